@@ -1,0 +1,140 @@
+"""What byre needs to know about a kind of agent. The base class fits one that is known only by its screen."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from byre.model.facts import Fact, RequestOpened, Settlement
+from byre.model.words import Mode
+
+Message = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What a run is to be."""
+
+    mode: Mode
+    program: Sequence[str]  # The executable, by its full path, and any fixed words after it.
+    args: Sequence[str]  # The user's. On a later run, only what `lasting_args` kept.
+    cwd: Path
+    env: Mapping[str, str]
+    folder: Path  # Private to the run, and removed after it.
+    hook: Sequence[str]  # A command that passes its standard input to `Adapter.hear`. See hook.py.
+    conversation: str | None = None  # Continue this one.
+    transcript: Path | None = None  # Its file, where byre knows it.
+    fork: bool = False  # Continue a copy of it instead.
+    model: str | None = None
+    system_prompt: str | None = None  # Added to the agent's own.
+    permission_mode: str | None = None
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: list[str]
+    env: dict[str, str] = field(default_factory=dict)  # Added to the run's.
+    protocol: "Protocol | None" = None  # For a headless run.
+    plain: bool = False  # The arguments ask for a one-off, such as --version, and not for a conversation.
+
+
+@dataclass
+class Step:
+    facts: list[Fact] = field(default_factory=list)
+    send: list[Message] = field(default_factory=list)  # Each becomes one line on the agent's standard input.
+
+
+class Protocol(Struct):
+    """One headless connection, without I/O. Its fields are its whole state: they are stored for the next daemon.
+
+    `prompt` is called only after `Ready` and between turns, and is followed by one `TurnStarted` and one `TurnEnded`.
+    """
+
+    def open(self) -> Step:
+        raise NotImplementedError
+
+    def receive(self, message: Message) -> Step:
+        raise NotImplementedError
+
+    def prompt(self, text: str) -> Step:
+        raise NotImplementedError
+
+    def interrupt(self) -> Step:
+        raise NotImplementedError
+
+    def settle(self, request: RequestOpened, settlement: Settlement) -> Step:
+        raise NotImplementedError
+
+
+class TranscriptReader(Struct):
+    """Turns a transcript's records into facts, without I/O. Its small state is stored for the next daemon.
+
+    It may be started at any record. Each turn gives one `TurnStarted` and, once it is over, one `TurnEnded`.
+    """
+
+    def read(self, record: Message) -> list[Fact]:
+        raise NotImplementedError
+
+
+class Adapter:
+    """Methods that look at files or run programs block, and are called off the daemon's loop."""
+
+    name: ClassVar[str]
+    programs: ClassVar[tuple[str, ...]] = ()  # What its process is called. The first is the default command.
+    packages: ClassVar[tuple[str, ...]] = ()  # npm packages whose scripts are this agent.
+    install: ClassVar[str] = ""  # The command that installs it, for error messages.
+    apps: ClassVar[tuple[str, ...]] = ()  # Its `app` in status reports.
+    folder_variable: ClassVar[str | None] = None
+    stored_variables: ClassVar[tuple[str, ...]] = ()  # Provider addresses and the like: no secrets.
+    credential_variables: ClassVar[tuple[str, ...]] = ()  # Only their names are stored.
+    markers: ClassVar[tuple[str, ...]] = ()  # Variables that it sets for its children, which a new run must not see.
+    interrupt_keys: ClassVar[tuple[str, ...]] = ("Escape",)
+    resumes: ClassVar[bool] = False
+    forks: ClassVar[bool] = False
+    protocol: ClassVar[type[Protocol] | None] = None
+    reader: ClassVar[type[TranscriptReader] | None] = None
+
+    def command(self, launch: Launch) -> Command:
+        """Raises ByreError("unsupported") for anything in `launch` that the agent cannot do."""
+        return Command([*launch.program, *launch.args])
+
+    def lasting_args(self, args: Sequence[str]) -> list[str]:
+        """The arguments that apply to every run: without a first prompt or a choice of conversation."""
+        return list(args)
+
+    def conversation_in(self, args: Sequence[str]) -> str | None:
+        """The conversation that these arguments would write to, if they name one."""
+        return None
+
+    def resume_args(self, conversation: str) -> list[str]:
+        """What a person would type after the program's name to continue the conversation."""
+        raise NotImplementedError
+
+    def hear(self, message: Message) -> list[Fact]:
+        """What one message from this run's hooks means."""
+        return []
+
+    def hook_answer(self, request: RequestOpened, settlement: Settlement) -> bytes:
+        """What the waiting hook that opened `request` must print."""
+        raise NotImplementedError
+
+    def inspect(self, pid: int, store: Path) -> list[Fact]:
+        """What the agent's own files say about the process `pid`, which may be its wrapper."""
+        return []
+
+    def is_shared_server(self, argv: Sequence[str]) -> bool:
+        """Whether this process serves the user's other terminals too, and so is not the run's to stop."""
+        return False
+
+    def store(self, env: Mapping[str, str]) -> Path | None:
+        """The folder that holds the agent's conversations and settings, under this environment."""
+        return None
+
+    def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
+        """Every conversation in the store, by id. Those of sub-agents are left out."""
+        return iter(())
+
+    def transcript(self, store: Path, conversation: str) -> Path | None:
+        return next((path for found, path in self.transcripts(store) if found == conversation), None)

@@ -1,0 +1,25 @@
+"""What a run has consumed. None means unknown, which is never shown as zero."""
+
+from msgspec import Struct, structs
+
+
+class Quota(Struct, frozen=True, omit_defaults=True):
+    window: str  # As people say it: "5h", "7d".
+    used_percent: float
+    resets_at: float | None = None
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    model: str | None = None
+    effort: str | None = None
+    version: str | None = None
+    input_tokens: int | None = None  # Cached ones included.
+    output_tokens: int | None = None
+    context_tokens: int | None = None
+    context_window: int | None = None
+    cost_usd: float | None = None
+    quotas: tuple[Quota, ...] | None = None
+
+    def updated(self, newer: "Usage") -> "Usage":
+        known = {name: value for name, value in structs.asdict(newer).items() if value is not None}
+        return structs.replace(self, **known)

@@ -1,0 +1,1 @@
+"""The use cases, as they run inside the daemon."""

@@ -1,0 +1,1 @@
+"""What differs between machines: paths, sockets, processes, boot identity."""
