@@ -1,0 +1,86 @@
+"""What config.toml may say."""
+
+import difflib
+import re
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from byre.config.toml_file import read_text, read_toml
+from byre.model.errors import ByreError
+
+_Table = TypeVar("_Table", bound=Struct)
+_AGENT_NAME = re.compile(r"\w[\w.-]*")
+# Ctrl with H, I, J, M or [ is another key in disguise: Backspace, Tab, Enter, Escape.
+_PREFIX = re.compile(r"(?:C-|ctrl[-+]|\^)([a-gkln-z\\\]^_]|space)", re.IGNORECASE)
+
+
+class AgentSettings(Struct, frozen=True):
+    """`[agents.NAME]`: adjusts a built-in agent, or defines a new one."""
+
+    like: str | None = None
+    command: str | list[str] | None = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+    model: str | None = None
+    system_prompt: str | None = None
+
+
+class Settings(Struct, frozen=True):
+    prefix: str = "C-\\"
+    scrollback: Annotated[int, Meta(ge=0, le=1_000_000)] = 10_000
+    max_sessions: Annotated[int, Meta(ge=1)] = 500
+    agents: dict[str, AgentSettings] = {}
+
+    @property
+    def prefix_key(self) -> str:
+        """The key that is pressed together with Ctrl."""
+        match = _PREFIX.fullmatch(self.prefix)
+        assert match, "checked on loading"
+        return match[1].lower().replace("space", " ")
+
+
+def load_settings(path: Path) -> Settings:
+    if not path.exists():
+        return Settings()
+    table = read_toml(path)
+    agents = table.pop("agents", {})
+    if not isinstance(agents, dict):
+        raise complaint(path, ["agents"], "must hold tables, such as [agents.work]")
+    settings = _convert(path, [], table, Settings)
+    if not _PREFIX.fullmatch(settings.prefix):
+        raise complaint(path, ["prefix"], "must be Ctrl and a key, such as 'C-a', 'C-]' or 'C-Space'")
+    for name, entry in agents.items():
+        if not _AGENT_NAME.fullmatch(name):
+            raise complaint(path, ["agents", name], "is no name for an agent: use letters, digits, '-', '_' and '.'")
+        if not isinstance(entry, dict):
+            raise complaint(path, ["agents", name], f"must be a table: [agents.{name}]")
+        settings.agents[name] = _convert(path, ["agents", name], entry, AgentSettings)
+    return settings
+
+
+def _convert(path: Path, place: list[str], table: dict[str, Any], kind: type[_Table]) -> _Table:
+    known = kind.__struct_fields__
+    for key, value in table.items():
+        if key not in known:
+            close = difflib.get_close_matches(key, known, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(known)}"
+            raise complaint(path, [*place, key], f"is not a setting; {hint}")
+        try:
+            msgspec.convert({key: value}, kind)
+        except msgspec.ValidationError as error:
+            raise complaint(path, [*place, key], f"has a wrong value: {str(error).partition(' - at')[0]}") from None
+    return msgspec.convert(table, kind)
+
+
+def complaint(path: Path, keys: list[str], problem: str) -> ByreError:
+    """An error that points at the line of `keys`. tomllib keeps no positions, so each key is sought after the last."""
+    text, position = read_text(path), 0
+    for key in keys:
+        pattern = re.compile(rf"""^[^#\n]*?(?<![\w-])({re.escape(key)})["']?\s*[=.\]]""", re.MULTILINE)
+        if match := pattern.search(text, text.rfind("\n", 0, position) + 1):
+            position = match.start(1)
+    line = text.count("\n", 0, position) + 1
+    return ByreError("invalid", f"{path}, line {line}: {'.'.join(keys)} {problem}")

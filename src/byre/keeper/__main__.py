@@ -1,0 +1,44 @@
+"""Run as `python -I -S __main__.py LISTENER` in the run's folder, with the run described in JSON on standard input.
+
+Everything is imported here and now: the installed package may be replaced while the keeper runs.
+"""
+
+import _socket
+import json
+import os
+import signal
+import sys
+
+sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
+
+from byre.keeper.holder import Holder
+from byre.keeper.program import Program, adopt_orphans, return_memory
+
+
+def main() -> None:
+    spec = json.loads(sys.stdin.buffer.read())
+    if os.fork():  # So that it is no child of the daemon, which need not reap it.
+        os._exit(0)
+    os.setsid()
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for standard in (0, 1, 2):
+        os.dup2(nowhere, standard)
+    os.close(nowhere)
+    listener = _socket.socket(fileno=int(sys.argv[1]))
+    os.set_inheritable(listener.fileno(), False)
+    listener.setblocking(False)
+    adopt_orphans()
+    program = Program(spec["argv"], spec["cwd"], spec["env"], spec["size"], spec["umask"], spec["open_files"])
+    signals, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    os.write(wake, bytes([signal.SIGCHLD]))  # The program may have exited already.
+    return_memory()
+    Holder(listener, program, spec, signals).serve()
+
+
+if __name__ == "__main__":
+    main()

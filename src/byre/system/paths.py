@@ -1,0 +1,57 @@
+"""Where byre keeps things. Plain strings, because the command line cannot afford to import pathlib."""
+
+import os
+
+
+class Home:
+    """The XDG folders, or everything under BYRE_HOME."""
+
+    def __init__(self, state: str, config: str) -> None:
+        self.state = state
+        self.config = config
+        self.config_file = f"{config}/config.toml"
+        self.screen_rules = f"{config}/screens"
+        self.database = f"{state}/byre.db"
+        self.checkpoints = f"{state}/checkpoints"
+        self.runs = f"{state}/runs"
+        self.log = f"{state}/daemon.log"
+        self.lock = f"{state}/daemon.lock"
+        self.crash = f"{state}/daemon.crash"
+        # Not in XDG_RUNTIME_DIR or the temp folder: both are emptied while agents still run.
+        self.socket = f"{state}/daemon.sock"
+
+    @classmethod
+    def locate(cls, env: "dict[str, str] | os._Environ[str]" = os.environ) -> "Home":
+        user = env.get("HOME") or os.path.expanduser("~")
+        if root := env.get("BYRE_HOME"):
+            root = os.path.abspath(user + root[1:] if root == "~" or root.startswith("~/") else root)
+            return cls(root, root)
+
+        def xdg(variable: str, default: str) -> str:
+            folder = env.get(variable, "")
+            return os.path.join(folder if os.path.isabs(folder) else os.path.join(user, default), "byre")
+
+        return cls(xdg("XDG_STATE_HOME", ".local/state"), xdg("XDG_CONFIG_HOME", ".config"))
+
+    def create(self) -> None:
+        for folder in (self.state, self.checkpoints, self.runs):
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+        os.chmod(self.state, 0o700)
+
+    def run(self, run_id: str) -> str:
+        return f"{self.runs}/{run_id}"
+
+
+def replace_file(path: str, content: bytes) -> None:
+    """Write a private file so that a crash, or a full disk, leaves either the old content or the new."""
+    draft = f"{path}.{os.getpid()}.new"
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError:
+        if os.path.exists(draft):
+            os.unlink(draft)
+        raise
