@@ -1,0 +1,158 @@
+"""Screen rules: what an agent's screen says about its state. docs/screen-rules.md describes the format."""
+
+import re
+from pathlib import Path
+
+from byre.agents.screen_format import Conditions, Pattern, Region, Rule, Rulebook
+from byre.model.reports import Sighting
+from byre.terminal.view import Colour, View
+
+_LONGEST_REASON = 200
+
+
+def load_rules(name: str, like: str | None, overrides: Path) -> "ScreenRules | None":
+    """The packaged rules of `like` or `name` under the user's own from `overrides`; None if there are none."""
+    layers = [Path(__file__).parent / (like or name) / "screen.toml"]
+    layers += [overrides / f"{agent}.toml" for agent in dict.fromkeys((like, name)) if agent]
+    book = Rulebook()
+    for path in layers:
+        if path.exists():
+            book.overlay(path)
+    return ScreenRules(book) if book.rules or book.draft else None
+
+
+class ScreenRules:
+    def __init__(self, book: Rulebook) -> None:
+        self._book = book
+        self._rules = sorted(book.rules.values(), key=lambda rule: -rule.priority)
+
+    def judge(self, view: View) -> Sighting | None:
+        """The verdict of the first rule that holds, by priority. None for a screen that is not recognised."""
+        screen = _Screen(view, self._book)
+        for rule in self._rules:
+            if (reason := screen.apply(rule)) is not None:
+                return None if rule.activity == "unknown" else Sighting(rule.activity, rule.id, reason, rule.block)
+        return None
+
+    def draft(self, view: View) -> str | None:
+        """The person's unsent text, a line for each row. None if no input region is recognised."""
+        draft = self._book.draft
+        rows = _Screen(view, self._book).rows(draft.region) if draft else None
+        if draft is None or rows is None:
+            return None
+        text = "\n".join(view.lines[row][draft.margin :] for row in rows).strip()
+        if not text or any(pattern.search(text) for pattern in draft.placeholder):
+            return ""
+        return text if any(_has_typed_text(view, row, draft.margin) for row in rows) else ""
+
+
+class _Screen:
+    """One view, and the regions found in it so far."""
+
+    def __init__(self, view: View, book: Rulebook) -> None:
+        self._view = view
+        self._regions = book.regions
+        # The title is one more row, below the screen.
+        self._lines = [*view.lines, view.title]
+        height = len(view.lines)
+        self._found: dict[str, range | None] = {"screen": range(height), "title": range(height, height + 1)}
+
+    def rows(self, name: str) -> range | None:
+        if name not in self._found:
+            self._found[name] = self._find(self._regions[name])
+        return self._found[name]
+
+    def apply(self, rule: Rule) -> str | None:
+        """The rule's reason, which may be empty, if it holds."""
+        rows = self.rows(rule.region)
+        matches = None if rows is None else self._test(rule, rows)
+        if rows is None or matches is None or (rule.red and not self._is_red(matches[0], rows)):
+            return None
+        quoted = next(filter(None, (match.groupdict().get("reason") for match in matches)), "")
+        return " ".join(quoted.split())[:_LONGEST_REASON] or rule.reason
+
+    def _find(self, region: Region) -> range | None:
+        rows = self.rows(region.within)
+        if rows is None:
+            return None
+        top, bottom = rows.start, rows.stop
+        if region.above:
+            if (other := self.rows(region.above)) is None:
+                return None
+            bottom = min(bottom, other.start)
+        if region.below:
+            if (other := self.rows(region.below)) is None:
+                return None
+            top = max(top, other.stop)
+        narrowed = self._narrow(region, top, bottom)
+        if narrowed is None or (region.cursor and self._view.cursor[1] not in narrowed):
+            return None
+        return None if self._test(region, narrowed) is None else narrowed
+
+    def _narrow(self, region: Region, top: int, bottom: int) -> range | None:
+        if region.before:
+            if (row := self._last(region.before, top, bottom)) is None:
+                return None
+            bottom = row
+        if region.after:
+            if (row := self._last(region.after, top, bottom)) is None:
+                return None
+            top = row + 1
+        if region.start:
+            if (row := self._last(region.start, top, bottom)) is None:
+                return None
+            top = row
+        if until := region.until:
+            bottom = next((row for row in range(top + 1, bottom) if until.search(self._lines[row])), bottom)
+        if region.last:
+            filled = [row for row in range(top, bottom) if self._lines[row]][-region.last :]
+            return range(filled[0], filled[-1] + 1) if filled else range(top, top)
+        return range(top, bottom)
+
+    def _last(self, pattern: Pattern, top: int, bottom: int) -> int | None:
+        return next((row for row in reversed(range(top, bottom)) if pattern.search(self._lines[row])), None)
+
+    def _test(self, conditions: Conditions, rows: range) -> list[re.Match[str]] | None:
+        """One match for each pattern in `match`, if all the conditions hold."""
+        if any(self.rows(name) is None for name in conditions.present):
+            return None
+        if any(self.rows(name) is not None for name in conditions.absent):
+            return None
+        text = "\n".join(self._lines[rows.start : rows.stop])
+        matches = []
+        for pattern in conditions.match:
+            if not (match := pattern.search(text)):
+                return None
+            matches.append(match)
+        return None if any(pattern.search(text) for pattern in conditions.unless) else matches
+
+    def _is_red(self, match: re.Match[str], rows: range) -> bool:
+        """Whether the first character of the match that is not blank is red."""
+        before = match.string[: match.end() - len(match[0].lstrip())]
+        row, offset = rows.start + before.count("\n"), len(before.rpartition("\n")[2])
+        for span in self._view.spans(row) if row < len(self._view.lines) else ():
+            if offset < len(span.text):
+                return _is_red(span.foreground)
+            offset -= len(span.text)
+        return False
+
+
+def _has_typed_text(view: View, row: int, margin: int) -> bool:
+    """A placeholder is faint, but for the first character where the agent paints its own cursor over that."""
+    cells = [(char, span) for span in view.spans(row) for char in span.text][margin:]
+    styles = [span for char, span in cells if not char.isspace()]
+    if len(styles) > 1 and styles[0].inverse:
+        del styles[0]
+    return any(not span.faint for span in styles)
+
+
+def _is_red(colour: Colour) -> bool:
+    if isinstance(colour, int):
+        if not 16 <= colour < 232:
+            return colour in (1, 9)
+        levels = (0, 95, 135, 175, 215, 255)  # Of the palette's 6 × 6 × 6 cube.
+        colour = (levels[(colour - 16) // 36], levels[(colour - 16) // 6 % 6], levels[(colour - 16) % 6])
+    if colour is None:
+        return False
+    red, green, blue = colour
+    return red - green >= 60 and red - blue >= 40 and green - blue <= 25
