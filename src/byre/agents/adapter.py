@@ -1,5 +1,6 @@
 """What byre needs to know about a kind of agent. The base class fits one that is known only by its screen."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
+from byre.model.errors import ByreError
 from byre.model.facts import Fact, RequestOpened, Settlement
 from byre.model.words import Mode
 
@@ -30,6 +32,18 @@ class Launch:
     model: str | None = None
     system_prompt: str | None = None  # Added to the agent's own.
     permission_mode: str | None = None
+
+    def refuse(self, agent: str, *fields: str) -> None:
+        """Raise if any of these fields, which the agent has no way to honour, is set."""
+        for name in fields:
+            if getattr(self, name):
+                raise ByreError("unsupported", f"{agent} takes no {name.replace('_', ' ')} in {self.mode} mode")
+
+    def one_off(self) -> "Command":
+        """The user's command line, untouched, for arguments that ask for no conversation."""
+        if self.mode == "headless":
+            raise ByreError("unsupported", f"{shlex.join(self.args)} starts no conversation; run it in a terminal")
+        return Command([*self.program, *self.args], plain=True)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,171 @@
+"""Claude Code: its command line and its files."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from byre.agents import places
+from byre.agents.adapter import Adapter, Command, Launch, Message
+from byre.agents.arguments import Arguments, Grammar
+from byre.agents.claude import hooks, settings
+from byre.agents.shapes import number, text
+from byre.model.facts import Conversation, Fact, Status
+from byre.system import processes
+
+_GRAMMAR = Grammar(
+    switches="""-c --continue -p --print -h --help -v --version --verbose --bare --brief --bg --background --chrome
+        --no-chrome --ide --desktop --tmux --fork-session --restricted --safe-mode --strict-mcp-config --mcp-debug
+        --dangerously-skip-permissions --allow-dangerously-skip-permissions --disable-slash-commands --ax-screen-reader
+        --exclude-dynamic-system-prompt-sections --no-session-persistence --init --init-only --maintenance""",
+    valued="""--agent --agents --append-system-prompt --append-system-prompt-file --system-prompt --system-prompt-file
+        --debug-file --effort --fallback-model --json-schema --model -n --name --permission-mode --plugin-dir
+        --session-id --setting-sources --settings""",
+    optional="-d --debug -r --resume -w --worktree --from-pr --teleport --cloud --remote-control",
+    variadic="""--add-dir --allowedTools --allowed-tools --disallowedTools --disallowed-tools --betas --file
+        --mcp-config --tools""",
+)
+_SUBCOMMANDS = """accept-program agents attach auth auto-mode config doctor gateway import install kill logs mcp
+    migrate-installer plugin plugins purge remote-control respawn rm setup-token stop ultrareview update upgrade"""
+_ONE_OFFS = "-p --print -h --help -v --version --bg --background --desktop --cloud --environment --init-only"
+_FIRST_RUN_ONLY = """-c --continue -r --resume --fork-session --session-id --from-pr --teleport -w --worktree --tmux
+    --file -n --name --init --maintenance"""
+_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Claude(Adapter):
+    name = "claude"
+    programs = ("claude", "claude.exe")
+    packages = ("@anthropic-ai/claude-code",)
+    install = "npm install -g @anthropic-ai/claude-code"
+    apps = ("claude-code", "claude")
+    folder_variable = "CLAUDE_CONFIG_DIR"
+    stored_variables = (
+        "ANTHROPIC_BASE_URL",
+        "ANTHROPIC_MODEL",
+        "ANTHROPIC_DEFAULT_OPUS_MODEL",
+        "ANTHROPIC_DEFAULT_SONNET_MODEL",
+        "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+        "ANTHROPIC_BEDROCK_BASE_URL",
+        "ANTHROPIC_VERTEX_BASE_URL",
+        "ANTHROPIC_VERTEX_PROJECT_ID",
+        "ANTHROPIC_FOUNDRY_BASE_URL",
+        "ANTHROPIC_FOUNDRY_RESOURCE",
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_VERTEX",
+        "CLAUDE_CODE_USE_FOUNDRY",
+        "AWS_PROFILE",
+        "AWS_REGION",
+        "CLOUD_ML_REGION",
+    )
+    credential_variables = (
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_FOUNDRY_API_KEY",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "AWS_BEARER_TOKEN_BEDROCK",
+    )
+    markers = (
+        "AI_AGENT",
+        "CLAUDECODE",
+        "CLAUDE_CODE_CHILD_NOTES_DIR",
+        "CLAUDE_CODE_CHILD_SESSION",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_EXECPATH",
+        "CLAUDE_CODE_MESSAGING_SOCKET",
+        "CLAUDE_CODE_MESSAGING_TOKEN",
+        "CLAUDE_CODE_PERSONS_COREDUMP_FILTER",
+        "CLAUDE_CODE_SESSION_ATTENDED",
+        "CLAUDE_CODE_SESSION_ID",
+        "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
+        "CLAUDE_EFFORT",
+        "CLAUDE_ENV_FILE",
+        "CLAUDE_PID",
+        "CLAUDE_PROJECT_DIR",
+    )
+    resumes = True
+    forks = True
+
+    def command(self, launch: Launch) -> Command:
+        args = _GRAMMAR.parse(launch.args)
+        if args.has(_ONE_OFFS) or args.subcommand in _SUBCOMMANDS.split():
+            return launch.one_off()
+        args = _with_choices(args, launch)
+        resume = self.resume_args(launch.conversation) if launch.conversation else []
+        fork = ["--fork-session"] if launch.fork else []
+        args = args.setting("--settings", settings.for_terminal(launch, args, self.store(launch.env)))
+        return Command([*launch.program, *resume, *fork, *args.words])
+
+    def lasting_args(self, args: Sequence[str]) -> list[str]:
+        return _GRAMMAR.parse(args).options().without(_FIRST_RUN_ONLY).words
+
+    def conversation_in(self, args: Sequence[str]) -> str | None:
+        parsed = _GRAMMAR.parse(args)
+        named = parsed.value("--session-id" if parsed.has("--fork-session") else "--session-id -r --resume")
+        found = _ID.fullmatch(Path(named or "").name.removesuffix(".jsonl"))
+        return found[0] if found else None
+
+    def resume_args(self, conversation: str) -> list[str]:
+        return ["--resume", conversation]
+
+    def hear(self, message: Message) -> list[Fact]:
+        return hooks.hear(message)
+
+    def inspect(self, pid: int, store: Path) -> list[Fact]:
+        for candidate in places.unwrap(pid, "claude"):
+            if record := _registration(candidate, store):
+                conversation = text(record, "sessionId")
+                expected = (
+                    store / "projects" / re.sub(r"[^a-zA-Z0-9]", "-", text(record, "cwd")) / f"{conversation}.jsonl"
+                )
+                path = expected if os.path.isfile(expected) else self.transcript(store, conversation)
+                return [Conversation(conversation, str(path) if path else None), *_status(record)]
+        return []
+
+    def store(self, env: Mapping[str, str]) -> Path:
+        return places.folder(env, "CLAUDE_CONFIG_DIR", ".claude")
+
+    def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
+        return ((path.stem, path) for path in store.glob("projects/*/*.jsonl") if _ID.fullmatch(path.stem))
+
+    def transcript(self, store: Path, conversation: str) -> Path | None:
+        if not _ID.fullmatch(conversation):
+            return None
+        return next(store.glob(f"projects/*/{conversation}.jsonl"), None)
+
+
+def _with_choices(args: Arguments, launch: Launch) -> Arguments:
+    if launch.system_prompt:
+        own = args.values("--append-system-prompt")[-1:]
+        args = args.setting("--append-system-prompt", "\n\n".join([*own, launch.system_prompt]))
+    if launch.permission_mode not in (None, "bypassPermissions") and args.has("--dangerously-skip-permissions"):
+        # That switch would outrank the mode to which the user has since moved.
+        others = args.without("--dangerously-skip-permissions").words
+        args = _GRAMMAR.parse(["--allow-dangerously-skip-permissions", *others])
+    return args.setting("--model", launch.model).setting("--permission-mode", launch.permission_mode)
+
+
+def _registration(pid: int, store: Path) -> Message | None:
+    """The file in which a running Claude Code describes itself. A killed one leaves it for the pid's next owner."""
+    try:
+        record: Message = json.loads((store / "sessions" / f"{pid}.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    process = processes.identify(pid)
+    if process is None or not _ID.fullmatch(text(record, "sessionId")):
+        return None
+    if text(record, "procStart").isdecimal():
+        return record if int(record["procStart"]) == process.started else None
+    return record if (number(record, "startedAt") or 0) / 1000 >= places.started_at(pid) - 2 else None
+
+
+def _status(record: Message) -> list[Fact]:
+    status, reason = text(record, "status"), text(record, "waitingFor")
+    if status == "waiting":
+        if "permission" in reason or reason.startswith("approve"):
+            return [Status("blocked", reason, "permission")]
+        return [Status("blocked", reason, "question" if "input" in reason else "dialog")]
+    if status == "busy":
+        return [Status("working")]
+    return [Status("idle")] if status in ("idle", "shell") else []

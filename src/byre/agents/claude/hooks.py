@@ -1,0 +1,56 @@
+"""What Claude Code's hooks and status line say."""
+
+from byre.agents.adapter import Message
+from byre.agents.shapes import count, items, number, table, text, total
+from byre.model.facts import Background, Conversation, Fact, Settings, TurnEnded, TurnStarted, Used
+from byre.model.usage import Quota, Usage
+
+_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
+
+
+def hear(message: Message) -> list[Fact]:
+    event = text(message, "hook_event_name")
+    if message.get("agent_id"):
+        return []
+    match event:
+        case "SessionStart" if conversation := text(message, "session_id"):
+            return [Conversation(conversation, text(message, "transcript_path") or None), *_settings(message)]
+        case "UserPromptSubmit":
+            return [*_settings(message), TurnStarted(text(message, "prompt"))]
+        case "Stop":
+            reply = text(message, "last_assistant_message")
+            return [*_settings(message), _background(message), TurnEnded("done", reply)]
+        case "StopFailure":
+            error = text(message, "last_assistant_message") or text(message, "error")
+            return [TurnEnded("failed", error=error, limited=message.get("error") == "rate_limit")]
+        case "" | "Status" if "cost" in message:
+            return [Used(_usage(message))]
+    return []
+
+
+def _settings(message: Message) -> list[Fact]:
+    settings = Settings(text(message, "model") or None, text(message, "permission_mode") or None)
+    return [settings] if settings != Settings() else []
+
+
+def _background(message: Message) -> Background:
+    tasks = items(message, "background_tasks")
+    return Background(tuple(text(task, "description") or text(task, "command") or text(task, "type") for task in tasks))
+
+
+def _usage(line: Message) -> Usage:
+    quotas = tuple(
+        Quota(_WINDOWS.get(window, window), used, number(limit, "resets_at"))
+        for window, limit in table(line, "rate_limits").items()
+        if (used := number(limit, "used_percentage")) is not None
+    )
+    current = table(line, "context_window", "current_usage")
+    return Usage(
+        model=text(line, "model", "id") or None,
+        effort=text(line, "effort", "level") or None,
+        version=text(line, "version") or None,
+        context_tokens=total(current, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
+        context_window=count(line, "context_window", "context_window_size"),
+        cost_usd=number(line, "cost", "total_cost_usd"),
+        quotas=quotas or None,
+    )

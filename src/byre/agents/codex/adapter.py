@@ -1,0 +1,100 @@
+"""Codex: its command line and its files. It gets no hooks, because it would ask the user to trust them."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from byre.agents import places, probe
+from byre.agents.adapter import Adapter, Command, Launch
+from byre.agents.arguments import Arguments, Grammar
+from byre.agents.codex import rollouts
+from byre.model.facts import Fact
+
+_GRAMMAR = Grammar(
+    switches="""-h --help -V --version --oss --search --no-alt-screen --no-daemon --strict-config --cloud --worktree
+        --approve-for-me --full-auto --yolo --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust
+        --last --all --include-non-interactive""",
+    valued="""-c --config --enable --disable --remote --remote-auth-token-env --env -m --model --local-provider
+        -p --profile -s --sandbox -C --cd --add-dir -a --ask-for-approval""",
+    variadic="-i --image",
+)
+_SUBCOMMANDS = """a agents app app-server apply archive cloud completion debug delete doctor e exec exec-server
+    execpolicy features help login logout mcp mcp-server migrate-nfs-db migrate-rollouts plugin proto queue
+    remote-control review sandbox unarchive update"""
+_FIRST_RUN_ONLY = "--last --all --include-non-interactive -i --image --worktree"
+
+
+class Codex(Adapter):
+    name = "codex"
+    programs = ("codex",)
+    packages = ("@openai/codex",)
+    install = "npm install -g @openai/codex"
+    apps = ("codex",)
+    folder_variable = "CODEX_HOME"
+    stored_variables = ("OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT", "CODEX_SQLITE_HOME")
+    credential_variables = ("OPENAI_API_KEY", "CODEX_API_KEY", "AZURE_OPENAI_API_KEY")
+    markers = (
+        "CODEX_APPLY_PATCH_PRESERVE_LINE_ENDINGS",
+        "CODEX_CI",
+        "CODEX_MANAGED_BY_NPM",
+        "CODEX_MANAGED_PACKAGE_ROOT",
+        "CODEX_PERMISSION_PROFILE",
+        "CODEX_SANDBOX",
+        "CODEX_SANDBOX_NETWORK_DISABLED",
+        "CODEX_SESSION_ID",
+        "CODEX_THREAD_ID",
+        "CODEX_TOOL_CALL_ID",
+        "CODEX_VERSION",
+    )
+    resumes = True
+    forks = True
+
+    def command(self, launch: Launch) -> Command:
+        args = _GRAMMAR.parse(launch.args)
+        if args.has("-h --help -V --version") or args.subcommand in _SUBCOMMANDS.split():
+            return launch.one_off()
+        args = _with_choices(args, launch)
+        added = ["fork" if launch.fork else "resume", launch.conversation] if launch.conversation else []
+        # With the shared server, neither the process nor the transcript would be this run's.
+        if not args.has("--no-daemon --remote --cloud") and "--no-daemon" in probe.ask(launch, "--help"):
+            added.append("--no-daemon")
+        if launch.system_prompt:
+            added += ["-c", f"developer_instructions={json.dumps(launch.system_prompt, ensure_ascii=False)}"]
+        return Command([*launch.program, *added, *args.words])
+
+    def lasting_args(self, args: Sequence[str]) -> list[str]:
+        return _GRAMMAR.parse(args).options().without(_FIRST_RUN_ONLY).words
+
+    def conversation_in(self, args: Sequence[str]) -> str | None:
+        match _GRAMMAR.parse(args).positionals:
+            case ["resume", conversation, *_] if rollouts.ID.fullmatch(conversation):
+                return conversation
+        return None
+
+    def resume_args(self, conversation: str) -> list[str]:
+        return ["resume", conversation]
+
+    def inspect(self, pid: int, store: Path) -> list[Fact]:
+        for candidate in places.unwrap(pid, "codex"):
+            if conversation := rollouts.current(candidate):
+                return [conversation]
+        return []
+
+    def is_shared_server(self, argv: Sequence[str]) -> bool:
+        if not argv or not os.path.basename(argv[0]).startswith("codex") or "app-server" not in argv:
+            return False
+        return "daemon" in argv or any(word.removeprefix("--listen=").startswith("unix://") for word in argv)
+
+    def store(self, env: Mapping[str, str]) -> Path:
+        return places.folder(env, "CODEX_HOME", ".codex")
+
+    def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
+        return rollouts.every(store)
+
+    def transcript(self, store: Path, conversation: str) -> Path | None:
+        return rollouts.find(store, conversation)
+
+
+def _with_choices(args: Arguments, launch: Launch) -> Arguments:
+    return args.setting("--model -m", launch.model)

@@ -1,0 +1,59 @@
+"""Gemini CLI: its command line."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from byre.agents import places
+from byre.agents.adapter import Adapter, Command, Launch
+from byre.agents.arguments import Grammar
+
+_GRAMMAR = Grammar(
+    switches="""-d --debug --skip-trust -s --sandbox -y --yolo --acp --experimental-acp -l --list-extensions
+        --list-models --list-sessions --screen-reader --raw-output --accept-raw-output-risk -v --version -h --help""",
+    valued="-m --model -p --prompt -i --prompt-interactive --include-directories --policy --admin-policy",
+    optional="-r --resume -w --worktree",
+)
+_SUBCOMMANDS = "mcp extensions extension skills skill hooks hook gemma models"
+_ONE_OFFS = """-p --prompt -h --help -v --version -l --list-extensions --list-models --list-sessions --delete-session
+    --acp --experimental-acp"""
+_FIRST_RUN_ONLY = "-i --prompt-interactive -r --resume --session-id --session-file -w --worktree"
+
+
+class Gemini(Adapter):
+    name = "gemini"
+    programs = ("gemini",)
+    packages = ("@google/gemini-cli",)
+    install = "npm install -g @google/gemini-cli"
+    folder_variable = "GEMINI_CLI_HOME"
+    stored_variables = (
+        "GEMINI_MODEL",
+        "GOOGLE_GEMINI_BASE_URL",
+        "GOOGLE_VERTEX_BASE_URL",
+        "GOOGLE_GENAI_USE_VERTEXAI",
+        "GOOGLE_CLOUD_PROJECT",
+        "GOOGLE_CLOUD_LOCATION",
+    )
+    credential_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    markers = ("GEMINI_CLI", "GEMINI_CLI_NO_RELAUNCH")
+    resumes = True
+
+    def command(self, launch: Launch) -> Command:
+        args = _GRAMMAR.parse(launch.args)
+        if args.has(_ONE_OFFS) or args.subcommand in _SUBCOMMANDS.split():
+            return launch.one_off()
+        launch.refuse(self.name, "fork", "system_prompt")
+        args = args.setting("--model -m", launch.model).setting("--approval-mode -y --yolo", launch.permission_mode)
+        return Command([*launch.program, *args.setting("--resume -r", launch.conversation).words])
+
+    def lasting_args(self, args: Sequence[str]) -> list[str]:
+        return _GRAMMAR.parse(args).options().without(_FIRST_RUN_ONLY).words
+
+    def conversation_in(self, args: Sequence[str]) -> str | None:
+        named = _GRAMMAR.parse(args).value("-r --resume --session-id")
+        return None if not named or named == "latest" or named.isdecimal() else named
+
+    def resume_args(self, conversation: str) -> list[str]:
+        return ["--resume", conversation]
+
+    def store(self, env: Mapping[str, str]) -> Path:
+        return places.folder(env, "GEMINI_CLI_HOME", "") / ".gemini"

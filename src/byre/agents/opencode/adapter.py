@@ -1,0 +1,53 @@
+"""opencode: its command line. Its conversations are rows of a database, which byre does not read."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from byre.agents import places
+from byre.agents.adapter import Adapter, Command, Launch
+from byre.agents.arguments import Grammar
+
+_GRAMMAR = Grammar(
+    switches="-h --help -v --version --print-logs --pure --mdns -c --continue --fork --auto --mini --no-replay",
+    valued="-m --model -s --session --prompt --agent",
+    variadic="--cors",
+)
+_SUBCOMMANDS = """acp agent attach auth completion db debug export github import mcp models plug plugin pr providers run
+    serve session stats uninstall upgrade web"""
+
+
+class Opencode(Adapter):
+    name = "opencode"
+    programs = ("opencode", "opencode.exe")
+    packages = ("opencode-ai",)
+    install = "npm install -g opencode-ai"
+    folder_variable = "XDG_DATA_HOME"
+    stored_variables = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "XDG_CONFIG_HOME")
+    credential_variables = ("OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
+    markers = ("AGENT", "OPENCODE", "OPENCODE_PID", "OPENCODE_CLIENT")
+    interrupt_keys = ("Escape", "Escape")
+    resumes = True
+    forks = True
+
+    def command(self, launch: Launch) -> Command:
+        args = _GRAMMAR.parse(launch.args)
+        if args.has("-h --help -v --version") or args.subcommand in _SUBCOMMANDS.split():
+            return launch.one_off()
+        launch.refuse(self.name, "system_prompt")
+        args = args.setting("--model -m", launch.model).setting("--agent", launch.permission_mode)
+        fork = ["--fork"] if launch.fork else []
+        return Command([*launch.program, *fork, *args.setting("--session -s", launch.conversation).words])
+
+    def lasting_args(self, args: Sequence[str]) -> list[str]:
+        # The positional word is the project's folder, and no prompt.
+        return _GRAMMAR.parse(args).without("-c --continue -s --session --fork --prompt").words
+
+    def conversation_in(self, args: Sequence[str]) -> str | None:
+        parsed = _GRAMMAR.parse(args)
+        return None if parsed.has("--fork") else parsed.value("-s --session")
+
+    def resume_args(self, conversation: str) -> list[str]:
+        return ["--session", conversation]
+
+    def store(self, env: Mapping[str, str]) -> Path:
+        return places.folder(env, "XDG_DATA_HOME", ".local/share") / "opencode"

@@ -1,0 +1,122 @@
+"""Pi: its command line and its files."""
+
+import glob
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import resources
+from pathlib import Path
+from typing import ClassVar
+
+from byre.agents import places
+from byre.agents.adapter import Adapter, Command, Launch, Message
+from byre.agents.arguments import Grammar
+from byre.agents.pi.state import describe
+from byre.model.facts import Fact, Signalled
+
+# Read now: the installed package may be replaced while the daemon runs.
+_EXTENSION = resources.files("byre.agents.pi").joinpath("extension.js").read_text()
+
+
+class Pi(Adapter):
+    name = "pi"
+    programs: ClassVar[tuple[str, ...]] = ("pi",)
+    packages: ClassVar[tuple[str, ...]] = ("@earendil-works/pi-coding-agent", "@mariozechner/pi-coding-agent")
+    install = "npm install -g @earendil-works/pi-coding-agent"
+    apps: ClassVar[tuple[str, ...]] = ("pi",)
+    folder_variable = "PI_CODING_AGENT_DIR"
+    stored_variables: ClassVar[tuple[str, ...]] = (
+        "PI_CODING_AGENT_SESSION_DIR",
+        "AZURE_OPENAI_BASE_URL",
+        "AZURE_OPENAI_RESOURCE_NAME",
+        "AWS_PROFILE",
+        "AWS_REGION",
+    )
+    credential_variables = (
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_OAUTH_TOKEN",
+        "AZURE_OPENAI_API_KEY",
+        "DEEPSEEK_API_KEY",
+        "GEMINI_API_KEY",
+        "GROQ_API_KEY",
+        "MISTRAL_API_KEY",
+        "OPENAI_API_KEY",
+        "OPENROUTER_API_KEY",
+        "XAI_API_KEY",
+    )
+    markers: ClassVar[tuple[str, ...]] = (
+        "AI_AGENT",
+        "PI_CODING_AGENT",
+        "PI_MODEL",
+        "PI_PROVIDER",
+        "PI_REASONING_LEVEL",
+        "PI_SESSION_FILE",
+        "PI_SESSION_ID",
+    )
+    resumes = True
+    forks = True
+
+    grammar: ClassVar[Grammar] = Grammar(
+        switches="""-p --print -c --continue -r --resume --no-session -nt --no-tools -nbt --no-builtin-tools -ne
+            --no-extensions --no-mcp -ns --no-skills -np --no-prompt-templates --no-themes -nc --no-context-files
+            --verbose -a --approve -na --no-approve --offline -h --help -v --version""",
+        valued="""--provider --model --models --api-key --system-prompt --append-system-prompt --mode --session
+            --session-id --fork --session-dir --agent-dir -n --name -t --tools -xt --exclude-tools --thinking -e
+            --extension --skill --prompt-template --theme --use-theme --export --tui-mode""",
+        clusters=False,
+    )
+    subcommands: ClassVar[str] = "install remove uninstall update list config auth mcp"
+    resume_options: ClassVar[str] = "--session --session-id"
+
+    def command(self, launch: Launch) -> Command:
+        args = self.grammar.parse(launch.args)
+        one_off = args.has("-p --print -h --help -v --version --export --list-models")
+        if (
+            one_off
+            or args.value("--mode") not in (None, "text")
+            or set(launch.args[:1]) & set(self.subcommands.split())
+        ):
+            return launch.one_off()
+        launch.refuse(self.name, "permission_mode")
+        if launch.model and "/" in launch.model and launch.conversation:
+            args = args.without("--provider")  # The model that the conversation moved to names its own.
+        added = ["--append-system-prompt", launch.system_prompt] if launch.system_prompt else []
+        if launch.conversation:
+            # Given an id, Pi stops to ask about a conversation that began in another folder.
+            source = str(launch.transcript or launch.conversation)
+            added += ["--fork", source] if launch.fork else self.resume_args(source)
+        words = [*added, *args.setting("--model", launch.model).words]
+        extension = launch.folder / "byre.js"
+        extension.write_text(f"const HOOK = {json.dumps(list(launch.hook))};\n{_EXTENSION}")
+        return Command([*launch.program, "-e", str(extension), *words])
+
+    def lasting_args(self, args: Sequence[str]) -> list[str]:
+        first_run_only = f"{self.resume_options} -c --continue -r --resume --fork -n --name"
+        return self.grammar.parse(args).options().without(first_run_only).words
+
+    def conversation_in(self, args: Sequence[str]) -> str | None:
+        named = self.grammar.parse(args).value(self.resume_options)
+        return _conversation(Path(named)) if named and named.endswith(".jsonl") else named
+
+    def resume_args(self, conversation: str) -> list[str]:
+        return [self.resume_options.split()[0], conversation]
+
+    def hear(self, message: Message) -> list[Fact]:
+        return [Signalled()] if message.get("event") == "signal" else describe(message)
+
+    def store(self, env: Mapping[str, str]) -> Path:
+        return places.folder(env, "PI_CODING_AGENT_DIR", ".pi/agent")
+
+    def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
+        return ((_conversation(path), path) for path in store.glob("sessions/*/*_*.jsonl"))
+
+    def transcript(self, store: Path, conversation: str) -> Path | None:
+        if "/" in conversation:
+            return None
+        found = store.glob(f"sessions/*/*_{glob.escape(conversation)}.jsonl")
+        return next((path for path in found if _conversation(path) == conversation), None)
+
+
+def _conversation(transcript: Path) -> str:
+    """Pi names a transcript TIME_ID.jsonl."""
+    return transcript.stem.split("_", 1)[-1]

@@ -1,0 +1,36 @@
+"""Asks an installed program about itself, once for each build of it."""
+
+import os
+import re
+import subprocess
+
+from byre.agents.adapter import Launch
+
+_answers: dict[tuple[object, ...], str] = {}
+
+
+def ask(launch: Launch, option: str) -> str:
+    """What the program prints for `option`, or nothing if it fails. A failure is not remembered."""
+    try:
+        build = os.stat(launch.program[0])
+        # npm gives every file the same modification time, so the inode's change time is what shows an upgrade.
+        key = (*launch.program, option, build.st_ino, build.st_mtime_ns, build.st_ctime_ns)
+        if key not in _answers:
+            _answers[key] = subprocess.run(
+                [*launch.program, option],
+                env=launch.env,
+                cwd=launch.cwd,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=20,
+                check=True,
+            ).stdout.decode(errors="replace")
+        return _answers[key]
+    except (OSError, subprocess.SubprocessError):
+        return ""
+
+
+def version(launch: Launch) -> tuple[int, ...]:
+    """Empty, and so older than any, if the program does not say."""
+    found = re.search(r"(\d+)\.(\d+)\.(\d+)", ask(launch, "--version"))
+    return tuple(map(int, found.groups())) if found else ()
