@@ -40,10 +40,15 @@ class ScreenRules:
         rows = _Screen(view, self._book).rows(draft.region) if draft else None
         if draft is None or rows is None:
             return None
-        text = "\n".join(view.lines[row][draft.margin :] for row in rows).strip()
+        columns = slice(draft.margin, None)
+        if draft.box:
+            if not (edge := next(filter(None, map(draft.box.search, view.lines[rows.stop :])), None)):
+                return None
+            columns = slice(edge.start() + draft.margin, edge.end())
+        text = "\n".join(view.lines[row][columns].rstrip() for row in rows).strip()
         if not text or any(pattern.search(text) for pattern in draft.placeholder):
             return ""
-        return text if any(_has_typed_text(view, row, draft.margin) for row in rows) else ""
+        return text if any(_has_typed_text(view, row, columns) for row in rows) else ""
 
 
 class _Screen:
@@ -85,7 +90,7 @@ class _Screen:
                 return None
             top = max(top, other.stop)
         narrowed = self._narrow(region, top, bottom)
-        if narrowed is None or (region.cursor and self._view.cursor[1] not in narrowed):
+        if narrowed is None or (region.holds_cursor and self._view.cursor[1] not in narrowed):
             return None
         return None if self._test(region, narrowed) is None else narrowed
 
@@ -114,6 +119,8 @@ class _Screen:
 
     def _test(self, conditions: Conditions, rows: range) -> list[re.Match[str]] | None:
         """One match for each pattern in `match`, if all the conditions hold."""
+        if conditions.cursor_visible not in (None, self._view.cursor_visible):
+            return None
         if any(self.rows(name) is None for name in conditions.present):
             return None
         if any(self.rows(name) is not None for name in conditions.absent):
@@ -137,9 +144,9 @@ class _Screen:
         return False
 
 
-def _has_typed_text(view: View, row: int, margin: int) -> bool:
+def _has_typed_text(view: View, row: int, columns: slice) -> bool:
     """A placeholder is faint, but for the first character where the agent paints its own cursor over that."""
-    cells = [(char, span) for span in view.spans(row) for char in span.text][margin:]
+    cells = [(char, span) for span in view.spans(row) for char in span.text][columns]
     styles = [span for char, span in cells if not char.isspace()]
     if len(styles) > 1 and styles[0].inverse:
         del styles[0]

@@ -56,6 +56,7 @@ class Conditions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     unless: tuple[Pattern, ...] = ()
     present: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()
+    cursor_visible: bool | None = None
 
 
 class Region(Conditions, frozen=True, kw_only=True):
@@ -69,7 +70,7 @@ class Region(Conditions, frozen=True, kw_only=True):
     start: Pattern | None = None
     until: Pattern | None = None
     last: Count | None = None
-    cursor: bool = False
+    holds_cursor: bool = False
 
     def needs(self) -> list[str]:
         return [name for name in (self.within, self.above, self.below, *self.present, *self.absent) if name]
@@ -96,6 +97,7 @@ class Rule(Conditions, frozen=True, kw_only=True):
 
 class Draft(Struct, frozen=True, forbid_unknown_fields=True):
     region: str
+    box: Pattern | None = None
     margin: Annotated[int, Meta(ge=0)] = 0
     placeholder: tuple[Pattern, ...] = ()
 
