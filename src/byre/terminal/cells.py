@@ -81,11 +81,12 @@ def draw_rows(rows: Iterable[Row], cols: int) -> str:
     for row in rows:
         parts += (advance, draw_row(row))
         last = row.stretches[-1] if row.stretches else None
+        edge = last if last and last.column + last.width == cols else None
         # Only printing past the margin marks a wrap. A wide blank does so and leaves the last cell empty.
         if not row.wrapped:
             advance = "\r\n"
-        elif last and last.text and last.column + last.width == cols:
+        elif edge and edge.text:
             advance = " \r\x1b[X"
         else:
-            advance = f"\x1b[{cols}G\u3000\r\x1b[2X"
+            advance = f"\x1b[{cols}G{pen(edge.style if edge else PLAIN)}\u3000{pen(PLAIN)}\r\x1b[{cols}X"
     return "".join(parts)

@@ -1,5 +1,6 @@
 """The terminal that a program runs in. It takes `Filtered.parsed`, never raw output: see `sequences`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -9,7 +10,7 @@ from msgspec import Struct
 from byre.terminal.colours import Colours
 from byre.terminal.ghostty import LIBRARY, Terminal
 from byre.terminal.redraw import redraw
-from byre.terminal.routes import REPORT_MODES
+from byre.terminal.routes import REPORT_MODES, SUPPORTED_MODES
 from byre.terminal.settings import Settings
 from byre.terminal.view import Span, View
 
@@ -19,7 +20,9 @@ MAX_SIZE = (1000, 1000)
 
 # How much scrollback the repaint beside a good snapshot holds. It is read only by another library version.
 _SPARE_HISTORY_ROWS = 1000
+_SLICE_NANOSECONDS, _NANOSECONDS_PER_BYTE = 45_000_000, 8000
 _ESC = 0x1B
+_MODE_REPLY = re.compile(rb"\x1b\[\?(\d+);\d\$y")
 
 
 def clamp_size(cols: int, rows: int) -> tuple[int, int]:
@@ -61,13 +64,15 @@ class Emulator:
         """Returns the replies to the queries in `parsed`, in order."""
         if _ESC in parsed or self.settings.unfinished:
             self.settings.follow(parsed)
-        return self.terminal.write(parsed)
+        replies = self.terminal.write(parsed)
+        return _MODE_REPLY.sub(_deny_unsupported, replies) if replies else replies
 
     @property
     def slice_bytes(self) -> int:
         """How much to feed at once, so that the costliest output holds the caller for tens of milliseconds."""
         cols, rows = self.size
-        return max(64, min(16 * 1024, 32_000_000 // (cols * rows)))
+        # A few bytes can fill or scroll the whole screen, so their cost grows with its area.
+        return _SLICE_NANOSECONDS // (_NANOSECONDS_PER_BYTE + cols * rows * 5 // 4)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -108,7 +113,7 @@ class Emulator:
         found = self._lines(0, self.size[1] - 1)
         if lines is None:
             return "\n".join(found)
-        history, wanted = self.terminal.history_rows, lines
+        history, wanted = min(self.terminal.history_rows, self.terminal.scrollback), lines
         while len(found) < lines and history:
             found = self._lines(-min(wanted, history), self.size[1] - 1)
             if wanted >= history:
@@ -152,6 +157,11 @@ class Emulator:
             spans.append(Span(before + (text or " " * width), *look))
             previous = look
         return spans
+
+
+def _deny_unsupported(reply: re.Match[bytes]) -> bytes:
+    """The library knows modes that the filter keeps from it, and must not offer them."""
+    return reply[0] if int(reply[1]) in SUPPORTED_MODES else b"\x1b[?%s;0$y" % reply[1]
 
 
 @contextmanager

@@ -20,7 +20,9 @@ from byre.terminal.view import Colour
 
 LIBRARY = f"pyghostty {pyghostty.__version__}"
 
-_CELL_PIXELS = (8, 16)
+# A program that asks for the mouse in pixels gets it in cells. At this scale it still finds the right cell.
+_CELL_PIXELS = (1, 1)
+_BYTES_PER_CELL, _PAGE_BYTES = 9, 1024 * 1024
 _MAX_UNFINISHED_BYTES = 64 * 1024
 _NAME = ffi.new("uint8_t[]", f"byre {__version__}".encode())
 
@@ -84,8 +86,7 @@ class Terminal:
         self._set("USERDATA", self._userdata)
         for option, callback in _CALLBACKS.items():
             self._set(option, callback)
-        self._set("SCROLLBACK_MAX_BYTES", ffi.NULL if scrollback else ffi.new("size_t*", 0))
-        self._set("SCROLLBACK_MAX_LINES", ffi.new("size_t*", scrollback))
+        self._limit_scrollback(*self.size)
         self._set("KITTY_IMAGE_STORAGE_LIMIT", ffi.new("uint64_t*", 0))
         self._set("GLYPH_PROTOCOL", ffi.new("bool*", False))
         self._set("APC_MAX_BYTES", ffi.new("size_t*", _MAX_UNFINISHED_BYTES))
@@ -127,7 +128,9 @@ class Terminal:
         return self._take_replies() if self._answers.replies else b""
 
     def resize(self, cols: int, rows: int) -> bytes:
+        self._limit_scrollback(*map(max, self.size, (cols, rows)))
         check(lib.ghostty_terminal_resize(self._handle, cols, rows, *_CELL_PIXELS), "resize")
+        self._limit_scrollback(cols, rows)
         self._answers.size = (cols, rows)
         return self._take_replies()
 
@@ -237,6 +240,11 @@ class Terminal:
         finally:
             lib.ghostty_key_event_free(event[0])
             lib.ghostty_key_encoder_free(encoder[0])
+
+    def _limit_scrollback(self, cols: int, rows: int) -> None:
+        """In bytes, where the library reuses its oldest page. At a limit in lines it scrolls four times slower."""
+        limit = (self.scrollback + rows) * (cols + 1) * _BYTES_PER_CELL + _PAGE_BYTES if self.scrollback else 0
+        self._set("SCROLLBACK_MAX_BYTES", ffi.new("size_t*", limit))
 
     def _take_replies(self) -> bytes:
         replies = b"".join(self._answers.replies)

@@ -14,7 +14,7 @@ from byre.terminal.settings import Settings
 ASCII_CHARSETS = "\x1b(B\x1b)B\x1b*B\x1b+B\x0f"
 
 _TAB_STOP = re.compile(r"\x1b\[(\d+)G\x1bH")
-_MARGINS = re.compile(r"\x1b\[(\d+);\d+([rs])")
+_MARGINS = re.compile(r"\x1b\[(\d+);\d+r")
 _CHARSET = re.compile(r"\x1b[()*+].|\x1b[no|}~]|\x0e")
 _MAX_JOINED_ROWS = 100
 
@@ -38,7 +38,7 @@ def redraw(live: Terminal, copy: Terminal | None, settings: Settings, history: i
         if alternate_keyboard:
             parts += "\x1b[?1049h", alternate_keyboard, "\x1b[?1049l"
         parts += _saved_cursor(copy), "\x1b7", _plain()
-    parts += _tab_stops(live), _cursor(live, with_margins=True), _modes(live, settings)
+    parts += _tab_stops(live), _cursor(live), _modes(live, settings)
     return "".join(parts).encode(errors="replace") + _decorations(settings)
 
 
@@ -73,28 +73,24 @@ def _content(terminal: Terminal, history: int) -> str:
 def _saved_cursor(copy: Terminal | None) -> str:
     if copy is None:
         return "\x1b[H"
-    copy.write(b"\x1b[?69l\x1b[r\x1b8")
-    return _cursor(copy, with_margins=False)
+    copy.write(b"\x1b[r\x1b8")
+    return _cursor(copy)
 
 
-def _cursor(terminal: Terminal, with_margins: bool) -> str:
-    """The position, pen and character sets, from a plain pen and no margins."""
+def _cursor(terminal: Terminal) -> str:
+    """The margins, position, pen and character sets, from a plain pen and no margins."""
     state = terminal.state()
-    margins = list(_MARGINS.finditer(state)) if with_margins else []
-    parts = ["\x1b[?69h" if with_margins and terminal.mode(69) else "", *(margin[0] for margin in margins)]
-    left = top = 0
-    if terminal.mode(6):
-        parts.append("\x1b[?6h")
-        starts = {margin[2]: int(margin[1]) - 1 for margin in margins}
-        left, top = starts.get("s", 0), starts.get("r", 0)
+    margins = _MARGINS.search(state)
+    parts = [margins[0] if margins else "", "\x1b[?6h" if terminal.mode(6) else ""]
+    top = int(margins[1]) - 1 if margins and terminal.mode(6) else 0
     x, y = terminal.cursor
     text = ""
     if terminal.wrap_pending and (stretches := terminal.row(y, x + 1).stretches):
         # No sequence puts the cursor past the margin: the row's end has to be printed again.
         last = stretches[-1]
-        if last.text and last.column >= left and last.column + last.width == x + 1:
+        if last.text and last.column + last.width == x + 1:
             x, text = last.column, pen(last.style) + last.text
-    parts += f"\x1b[{max(y - top, 0) + 1};{max(x - left, 0) + 1}H", text, pen(terminal.pen), *_CHARSET.findall(state)
+    parts += f"\x1b[{max(y - top, 0) + 1};{x + 1}H", text, pen(terminal.pen), *_CHARSET.findall(state)
     return "".join(parts)
 
 

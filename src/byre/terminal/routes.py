@@ -5,6 +5,7 @@ back from their terminal as typing, and `leave` knows every mode that may have t
 """
 
 import re
+from functools import lru_cache
 
 # What viewers get, and what the emulator gets.
 Route = tuple[bytes, bytes]
@@ -17,13 +18,16 @@ MAX_TITLE_BYTES = 1024
 
 SCREEN_MODES = frozenset({47, 1047, 1049})
 MOUSE_MODES = frozenset({9, 1000, 1002, 1003})
-MOUSE_ENCODINGS = frozenset({1005, 1006, 1015, 1016})
+MOUSE_ENCODINGS = frozenset({1005, 1006, 1015})
 # Private modes that are simply on or off, with their state in a fresh terminal.
-SWITCHES = dict.fromkeys((1, 4, 5, 12, 45, 66, 67, 1004, 1007, 1039, 1045, 2004, 2027), False)
+SWITCHES = dict.fromkeys((1, 4, 5, 12, 45, 66, 67, 1004, 1007, 1039, 1045, 2004), False)
 SWITCHES |= dict.fromkeys((7, 25, 1035, 1036), True)
 # These ask for reports (colour scheme, visibility, size), which the daemon alone sends.
 REPORT_MODES = frozenset({2031, 2033, 2048})
-_SHOWN_MODES = SCREEN_MODES | MOUSE_MODES | MOUSE_ENCODINGS | SWITCHES.keys() | {6, 69, 1048, 2026}
+_SHOWN_MODES = SCREEN_MODES | MOUSE_MODES | MOUSE_ENCODINGS | SWITCHES.keys() | {6, 1048, 2026}
+# Left out on purpose: 3 would resize the emulator behind the PTY's back; 69 (side margins) and 2027 (grapheme
+# widths) cannot be promised of every viewer; 1016 (the mouse in pixels) needs the viewer's font size.
+SUPPORTED_MODES = _SHOWN_MODES | REPORT_MODES
 
 _CSI = re.compile(rb"\x1b\[([<=>?]?)([0-9;:]*)([ -/]*[@-~])")
 _SHOWN_CSI = {
@@ -33,7 +37,7 @@ _SHOWN_CSI = {
 _QUERIES = {b"c", b">c", b"=c", b"n", b"?n", b"$p", b"?$p", b">q", b"?u", b"t"}
 _REPEATED = frozenset(b"bILMSTZ")
 # The emulator ignores DECSTR, and terminals disagree about it. Spelt out, it does the same everywhere.
-_SOFT_RESET = b"\x1b[0m\x1b(B\x1b)B\x1b*B\x1b+B\x0f\x1b7\x1b[?69l\x1b[r\x1b8\x1b[4l\x1b[?1l\x1b>\x1b[?7;25h"
+_SOFT_RESET = b"\x1b[0m\x1b(B\x1b)B\x1b*B\x1b+B\x0f\x1b7\x1b[r\x1b8\x1b[4l\x1b[?1l\x1b>\x1b[?7;25h"
 
 _SHOWN_ESCAPE = re.compile(rb"\x1b(?:[6789=>DEHMNOcno|}~]|[()*+][ -~]|#8)")
 _EMULATED_DCS = re.compile(rb"[$+]q[ -~]{0,1024}")
@@ -49,6 +53,7 @@ def route_escape(sequence: bytes) -> Route:
     return (sequence, sequence) if _SHOWN_ESCAPE.fullmatch(sequence) else NOWHERE
 
 
+@lru_cache(maxsize=512)
 def route_csi(sequence: bytes) -> Route:
     match = _CSI.fullmatch(sequence)
     if match is None:
@@ -60,7 +65,7 @@ def route_csi(sequence: bytes) -> Route:
     if name in (b"?h", b"?l", b"?s", b"?r"):
         modes = numbers(parameters)
         shown = [mode for mode in modes if mode in _SHOWN_MODES]
-        parsed = [mode for mode in modes if mode in _SHOWN_MODES or mode in REPORT_MODES]
+        parsed = [mode for mode in modes if mode in SUPPORTED_MODES]
         return _with_numbers(prefix, shown, ending), _with_numbers(prefix, parsed, ending)
     if name in (b"h", b"l"):
         sequence = _with_numbers(b"", [mode for mode in numbers(parameters) if mode in (4, 20)], ending)
