@@ -26,6 +26,11 @@ class ScreenRules:
         self._book = book
         self._rules = sorted(book.rules.values(), key=lambda rule: -rule.priority)
 
+    @property
+    def knows_input(self) -> bool:
+        """Whether `draft` can ever find an input region."""
+        return self._book.draft is not None
+
     def judge(self, view: View) -> Sighting | None:
         """The verdict of the first rule that holds, by priority. None for a screen that is not recognised."""
         screen = _Screen(view, self._book)
@@ -71,7 +76,7 @@ class _Screen:
         """The rule's reason, which may be empty, if it holds."""
         rows = self.rows(rule.region)
         matches = None if rows is None else self._test(rule, rows)
-        if rows is None or matches is None or (rule.red and not self._is_red(matches[0], rows)):
+        if rows is None or matches is None or (rule.alarm and not self._ends_in_alarm(matches[0], rows)):
             return None
         quoted = next(filter(None, (match.groupdict().get("reason") for match in matches)), "")
         return " ".join(quoted.split())[:_LONGEST_REASON] or rule.reason
@@ -133,13 +138,12 @@ class _Screen:
             matches.append(match)
         return None if any(pattern.search(text) for pattern in conditions.unless) else matches
 
-    def _is_red(self, match: re.Match[str], rows: range) -> bool:
-        """Whether the first character of the match that is not blank is red."""
-        before = match.string[: match.end() - len(match[0].lstrip())]
+    def _ends_in_alarm(self, match: re.Match[str], rows: range) -> bool:
+        before = match.string[: match.end()].rstrip()[:-1]
         row, offset = rows.start + before.count("\n"), len(before.rpartition("\n")[2])
         for span in self._view.spans(row) if row < len(self._view.lines) else ():
             if offset < len(span.text):
-                return _is_red(span.foreground)
+                return _is_alarm(span.foreground)
             offset -= len(span.text)
         return False
 
@@ -153,13 +157,14 @@ def _has_typed_text(view: View, row: int, columns: slice) -> bool:
     return any(not span.faint for span in styles)
 
 
-def _is_red(colour: Colour) -> bool:
+def _is_alarm(colour: Colour) -> bool:
+    """Red, orange or yellow: what themes give to errors and warnings, and never to a reply's prose."""
     if isinstance(colour, int):
         if not 16 <= colour < 232:
-            return colour in (1, 9)
+            return colour in (1, 3, 9, 11)
         levels = (0, 95, 135, 175, 215, 255)  # Of the palette's 6 × 6 × 6 cube.
         colour = (levels[(colour - 16) // 36], levels[(colour - 16) // 6 % 6], levels[(colour - 16) % 6])
     if colour is None:
         return False
     red, green, blue = colour
-    return red - green >= 60 and red - blue >= 40 and green - blue <= 25
+    return red >= green and red - blue >= 40 and red - min(green, blue) >= 60

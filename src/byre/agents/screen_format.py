@@ -81,15 +81,15 @@ class Rule(Conditions, frozen=True, kw_only=True):
     activity: Activity | Literal["unknown"]
     priority: int = 0
     region: str = "screen"
-    red: bool = False
+    alarm: bool = False
     block: Block | None = None
     reason: str = ""
 
     def __post_init__(self) -> None:
         if self.block and self.activity != "blocked":
             raise ValueError('`block` needs activity = "blocked"')
-        if self.red and not self.match:
-            raise ValueError("`red` needs `match`")
+        if self.alarm and not self.match:
+            raise ValueError("`alarm` needs `match`")
 
     def needs(self) -> list[str]:
         return [self.region, *self.present, *self.absent]
