@@ -39,6 +39,11 @@ class Launch:
             if getattr(self, name):
                 raise ByreError("unsupported", f"{agent} takes no {name.replace('_', ' ')} in {self.mode} mode")
 
+    def refuse_prompt(self, words: Sequence[str]) -> None:
+        """Raise if a headless run has words that are no options: the agent would ignore them."""
+        if words:
+            raise ByreError("unsupported", f"a headless agent takes no {words[0]!r} in its arguments; send it instead")
+
     def one_off(self) -> "Command":
         """The user's command line, untouched, for arguments that ask for no conversation."""
         if self.mode == "headless":
@@ -85,11 +90,19 @@ class Protocol(Struct):
 class TranscriptReader(Struct):
     """Turns a transcript's records into facts, without I/O. Its small state is stored for the next daemon.
 
-    It may be started at any record. Each turn gives one `TurnStarted` and, once it is over, one `TurnEnded`.
+    It may be started at any record. Each turn gives one `TurnStarted` and, once it is over, one `TurnEnded`;
+    a turn whose start was not read gives only the second.
     """
 
     def read(self, record: Message) -> list[Fact]:
         raise NotImplementedError
+
+    def rest(self) -> list[Fact]:
+        """Everything is read and the agent is known not to be working: end the open turn, if there is one.
+
+        Some ends leave no record, such as Esc before Claude Code's first word, or Pi giving up its retries.
+        """
+        return []
 
 
 class Adapter:
@@ -105,6 +118,9 @@ class Adapter:
     credential_variables: ClassVar[tuple[str, ...]] = ()  # Only their names are stored.
     markers: ClassVar[tuple[str, ...]] = ()  # Variables that it sets for its children, which a new run must not see.
     interrupt_keys: ClassVar[tuple[str, ...]] = ("Escape",)
+    shield: ClassVar[str] = ""  # Put before a message that begins with "!", it keeps that from being a command.
+    asks_by_hook: ClassVar[bool] = False  # In a terminal, its requests come through a waiting hook.
+    hides_signals: ClassVar[bool] = False  # It exits 0 when signalled, and nothing tells.
     resumes: ClassVar[bool] = False
     forks: ClassVar[bool] = False
     protocol: ClassVar[type[Protocol] | None] = None
@@ -125,6 +141,12 @@ class Adapter:
     def resume_args(self, conversation: str) -> list[str]:
         """What a person would type after the program's name to continue the conversation."""
         raise NotImplementedError
+
+    def pasteable(self, text: str) -> str:
+        """What to paste so that Enter sends `text` as a message. Raises ByreError("invalid") if nothing would."""
+        # A backslash would escape Enter, a mention would be completed by it, and "!" would run a shell command.
+        unfinished = text.endswith("\\") or text[-1000:].rpartition(" ")[2].rpartition("\n")[2].startswith(("@", "$"))
+        return (self.shield if text.lstrip().startswith("!") else "") + text + (" " if unfinished else "")
 
     def hear(self, message: Message) -> list[Fact]:
         """What one message from this run's hooks means."""

@@ -62,6 +62,19 @@ class TurnStarted(_Fact, frozen=True):
     at: float | None = None
 
 
+class Steered(_Fact, frozen=True):
+    """The user's message joined the turn that was running. It starts none."""
+
+    prompt: str
+
+
+class Handled(_Fact, frozen=True):
+    """The agent dealt with a command, such as /compact, by itself. It starts no turn."""
+
+    prompt: str
+    output: str = ""
+
+
 class Text(_Fact, frozen=True):
     """More of the agent's words. `fresh` marks the start of a new message."""
 
@@ -141,6 +154,8 @@ Fact = (
     | Settings
     | Used
     | TurnStarted
+    | Steered
+    | Handled
     | Text
     | Thinking
     | ToolCall

@@ -3,15 +3,17 @@
 import json
 import os
 import re
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from byre.agents import places
 from byre.agents.adapter import Adapter, Command, Launch, Message
 from byre.agents.arguments import Arguments, Grammar
-from byre.agents.claude import hooks, settings
+from byre.agents.claude import hooks, settings, stream
+from byre.agents.claude.transcript import ClaudeTranscript
 from byre.agents.shapes import number, text
-from byre.model.facts import Conversation, Fact, Status
+from byre.model.facts import Conversation, Fact, RequestOpened, Settlement, Status
 from byre.system import processes
 
 _GRAMMAR = Grammar(
@@ -86,6 +88,9 @@ class Claude(Adapter):
     )
     resumes = True
     forks = True
+    shield = " "
+    protocol = stream.ClaudeStream
+    reader = ClaudeTranscript
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
@@ -94,8 +99,18 @@ class Claude(Adapter):
         args = _with_choices(args, launch)
         resume = self.resume_args(launch.conversation) if launch.conversation else []
         fork = ["--fork-session"] if launch.fork else []
+        if launch.mode == "headless":
+            launch.refuse_prompt(args.positionals)
+            return self._headless(launch, [*resume, *fork, *args.words])
         args = args.setting("--settings", settings.for_terminal(launch, args, self.store(launch.env)))
         return Command([*launch.program, *resume, *fork, *args.words])
+
+    def _headless(self, launch: Launch, words: list[str]) -> Command:
+        args = _GRAMMAR.parse(words)
+        if not args.has("--session-id") and (args.has("--fork-session") or not args.has("-c --continue -r --resume")):
+            words = ["--session-id", str(uuid.uuid4()), *words]
+        protocol = stream.ClaudeStream(conversation=self.conversation_in(words) or "")
+        return Command([*launch.program, *stream.OPTIONS, *words], protocol=protocol)
 
     def lasting_args(self, args: Sequence[str]) -> list[str]:
         return _GRAMMAR.parse(args).options().without(_FIRST_RUN_ONLY).words
@@ -111,6 +126,9 @@ class Claude(Adapter):
 
     def hear(self, message: Message) -> list[Fact]:
         return hooks.hear(message)
+
+    def hook_answer(self, request: RequestOpened, settlement: Settlement) -> bytes:
+        return hooks.answer(request, settlement)
 
     def inspect(self, pid: int, store: Path) -> list[Fact]:
         for candidate in places.unwrap(pid, "claude"):

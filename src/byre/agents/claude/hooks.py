@@ -1,17 +1,31 @@
 """What Claude Code's hooks and status line say."""
 
-from byre.agents.adapter import Message
-from byre.agents.shapes import count, items, number, table, text, total
-from byre.model.facts import Background, Conversation, Fact, Settings, TurnEnded, TurnStarted, Used
-from byre.model.usage import Quota, Usage
+import json
 
-_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
+from byre.agents.adapter import Message
+from byre.agents.claude import requests
+from byre.agents.claude.messages import WINDOWS, input_tokens
+from byre.agents.shapes import count, items, number, table, text
+from byre.model.facts import (
+    Background,
+    Conversation,
+    Fact,
+    RequestOpened,
+    Settings,
+    Settlement,
+    TurnEnded,
+    TurnStarted,
+    Used,
+)
+from byre.model.usage import Quota, Usage
 
 
 def hear(message: Message) -> list[Fact]:
     event = text(message, "hook_event_name")
+    if event == "PermissionRequest":
+        return [requests.opened("", message)]
     if message.get("agent_id"):
-        return []
+        return []  # Of a sub-agent, only the requests matter.
     match event:
         case "SessionStart" if conversation := text(message, "session_id"):
             return [Conversation(conversation, text(message, "transcript_path") or None), *_settings(message)]
@@ -28,6 +42,11 @@ def hear(message: Message) -> list[Fact]:
     return []
 
 
+def answer(request: RequestOpened, settlement: Settlement) -> bytes:
+    output = {"hookEventName": "PermissionRequest", "decision": requests.decision(request, settlement)}
+    return json.dumps({"hookSpecificOutput": output}).encode()
+
+
 def _settings(message: Message) -> list[Fact]:
     settings = Settings(text(message, "model") or None, text(message, "permission_mode") or None)
     return [settings] if settings != Settings() else []
@@ -40,16 +59,15 @@ def _background(message: Message) -> Background:
 
 def _usage(line: Message) -> Usage:
     quotas = tuple(
-        Quota(_WINDOWS.get(window, window), used, number(limit, "resets_at"))
+        Quota(WINDOWS.get(window, window), used, number(limit, "resets_at"))
         for window, limit in table(line, "rate_limits").items()
         if (used := number(limit, "used_percentage")) is not None
     )
-    current = table(line, "context_window", "current_usage")
     return Usage(
         model=text(line, "model", "id") or None,
         effort=text(line, "effort", "level") or None,
         version=text(line, "version") or None,
-        context_tokens=total(current, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
+        context_tokens=input_tokens(table(line, "context_window", "current_usage")),
         context_window=count(line, "context_window", "context_window_size"),
         cost_usd=number(line, "cost", "total_cost_usd"),
         quotas=quotas or None,

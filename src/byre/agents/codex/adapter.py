@@ -8,7 +8,10 @@ from pathlib import Path
 from byre.agents import places, probe
 from byre.agents.adapter import Adapter, Command, Launch
 from byre.agents.arguments import Arguments, Grammar
-from byre.agents.codex import rollouts
+from byre.agents.codex import permissions, rollouts
+from byre.agents.codex.app_server import CodexAppServer
+from byre.agents.codex.transcript import CodexTranscript
+from byre.model.errors import ByreError
 from byre.model.facts import Fact
 
 _GRAMMAR = Grammar(
@@ -23,6 +26,8 @@ _SUBCOMMANDS = """a agents app app-server apply archive cloud completion debug d
     execpolicy features help login logout mcp mcp-server migrate-nfs-db migrate-rollouts plugin proto queue
     remote-control review sandbox unarchive update"""
 _FIRST_RUN_ONLY = "--last --all --include-non-interactive -i --image --worktree"
+_BYPASS = "--yolo --dangerously-bypass-approvals-and-sandbox"
+_LONGEST_MESSAGE = 1 << 20
 
 
 class Codex(Adapter):
@@ -49,12 +54,17 @@ class Codex(Adapter):
     )
     resumes = True
     forks = True
+    shield = " "
+    protocol = CodexAppServer
+    reader = CodexTranscript
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
         if args.has("-h --help -V --version") or args.subcommand in _SUBCOMMANDS.split():
             return launch.one_off()
         args = _with_choices(args, launch)
+        if launch.mode == "headless":
+            return _headless(args, launch)
         added = ["fork" if launch.fork else "resume", launch.conversation] if launch.conversation else []
         # With the shared server, neither the process nor the transcript would be this run's.
         if not args.has("--no-daemon --remote --cloud") and "--no-daemon" in probe.ask(launch, "--help"):
@@ -74,6 +84,11 @@ class Codex(Adapter):
 
     def resume_args(self, conversation: str) -> list[str]:
         return ["resume", conversation]
+
+    def pasteable(self, text: str) -> str:
+        if len(text) > _LONGEST_MESSAGE:
+            raise ByreError("invalid", f"codex takes at most {_LONGEST_MESSAGE:,} characters; put the rest in a file")
+        return super().pasteable(text)
 
     def inspect(self, pid: int, store: Path) -> list[Fact]:
         for candidate in places.unwrap(pid, "codex"):
@@ -97,4 +112,40 @@ class Codex(Adapter):
 
 
 def _with_choices(args: Arguments, launch: Launch) -> Arguments:
-    return args.setting("--model -m", launch.model)
+    policy, sandbox = permissions.split(launch.permission_mode)
+    args = args.setting("--model -m", launch.model)
+    # These switches stand for a policy and a sandbox, and Codex refuses them beside either.
+    if args.has(_BYPASS) and {policy, sandbox} <= {None, "never", "danger-full-access"}:
+        return args
+    if args.has("--approve-for-me --full-auto") and {policy, sandbox} <= {None, "on-request", "workspace-write"}:
+        return args
+    if launch.permission_mode:
+        args = args.without(f"{_BYPASS} --approve-for-me --full-auto")
+    return args.setting("--ask-for-approval -a", policy).setting("--sandbox -s", sandbox)
+
+
+def _headless(args: Arguments, launch: Launch) -> Command:
+    """The app-server ignores the terminal's options, so those that matter become parameters of the thread."""
+    launch.refuse_prompt(args.positionals)
+    if unfit := args.only("-p --profile --oss --local-provider --remote --cloud --worktree -i --image").words:
+        raise ByreError("unsupported", f"codex takes no {unfit[0]} in headless mode")
+    cwd = launch.cwd / (args.value("-C --cd") or ".")
+    bypass, automatic = args.has(_BYPASS), args.has("--approve-for-me --full-auto")
+    config: dict[str, object] = {"web_search": "live"} if args.has("--search") else {}
+    if folders := args.values("--add-dir"):
+        config["sandbox_workspace_write.writable_roots"] = [str(cwd / folder) for folder in folders]
+    parameters = {
+        "threadId": launch.conversation,
+        "excludeTurns": bool(launch.conversation),
+        "cwd": str(cwd),
+        "model": args.value("-m --model"),
+        "approvalPolicy": "never" if bypass else "on-request" if automatic else args.value("-a --ask-for-approval"),
+        "approvalsReviewer": args.has("--approve-for-me") and "auto_review",
+        "sandbox": "danger-full-access" if bypass else "workspace-write" if automatic else args.value("-s --sandbox"),
+        "developerInstructions": launch.system_prompt,
+        "config": config,
+    }
+    verb = "fork" if launch.fork else "resume" if launch.conversation else "start"
+    protocol = CodexAppServer(opening=f"thread/{verb}", parameters={k: v for k, v in parameters.items() if v})
+    passed = args.only("-c --config --enable --disable --strict-config").words
+    return Command([*launch.program, "app-server", *passed], protocol=protocol)

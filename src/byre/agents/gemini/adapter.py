@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from byre.agents import places
+from byre.agents.acp.adapter import connect
+from byre.agents.acp.client import AcpClient
 from byre.agents.adapter import Adapter, Command, Launch
 from byre.agents.arguments import Grammar
 
@@ -34,15 +36,23 @@ class Gemini(Adapter):
         "GOOGLE_CLOUD_LOCATION",
     )
     credential_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
-    markers = ("GEMINI_CLI", "GEMINI_CLI_NO_RELAUNCH")
+    markers = ("GEMINI_CLI", "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NO_RELAUNCH")
     resumes = True
+    shield = " "
+    protocol = AcpClient
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
         if args.has(_ONE_OFFS) or args.subcommand in _SUBCOMMANDS.split():
             return launch.one_off()
         launch.refuse(self.name, "fork", "system_prompt")
-        args = args.setting("--model -m", launch.model).setting("--approval-mode -y --yolo", launch.permission_mode)
+        mode = (
+            "auto_edit" if launch.permission_mode == "autoEdit" else launch.permission_mode
+        )  # As its protocol spells it.
+        args = args.setting("--model -m", launch.model).setting("--approval-mode -y --yolo", mode)
+        if launch.mode == "headless":
+            launch.refuse_prompt(args.positionals + args.only("-i --prompt-interactive -r --resume").words)
+            return Command([*launch.program, "--acp", *args.words], protocol=connect(launch, None, None))
         return Command([*launch.program, *args.setting("--resume -r", launch.conversation).words])
 
     def lasting_args(self, args: Sequence[str]) -> list[str]:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from byre.agents import places
+from byre.agents.acp.adapter import connect
+from byre.agents.acp.client import AcpClient
 from byre.agents.adapter import Adapter, Command, Launch
 from byre.agents.arguments import Grammar
 
@@ -27,6 +29,8 @@ class Opencode(Adapter):
     markers = ("AGENT", "OPENCODE", "OPENCODE_PID", "OPENCODE_CLIENT")
     interrupt_keys = ("Escape", "Escape")
     resumes = True
+    shield = " "
+    protocol = AcpClient
     forks = True
 
     def command(self, launch: Launch) -> Command:
@@ -35,6 +39,12 @@ class Opencode(Adapter):
             return launch.one_off()
         launch.refuse(self.name, "system_prompt")
         args = args.setting("--model -m", launch.model).setting("--agent", launch.permission_mode)
+        if launch.mode == "headless":
+            launch.refuse_prompt(args.positionals + args.only("-c --continue -s --session --prompt").words)
+            protocol = connect(launch, args.value("-m --model"), args.value("--agent"))
+            return Command(
+                [*launch.program, "acp", *args.only("--pure --print-logs --log-level").words], protocol=protocol
+            )
         fork = ["--fork"] if launch.fork else []
         return Command([*launch.program, *fork, *args.setting("--session -s", launch.conversation).words])
 

@@ -9,8 +9,11 @@ from typing import ClassVar
 
 from byre.agents import places
 from byre.agents.adapter import Adapter, Command, Launch, Message
-from byre.agents.arguments import Grammar
+from byre.agents.arguments import Arguments, Grammar
+from byre.agents.pi.messages import SHIELD
+from byre.agents.pi.rpc import PiRpc
 from byre.agents.pi.state import describe
+from byre.agents.pi.transcript import PiTranscript
 from byre.model.facts import Fact, Signalled
 
 # Read now: the installed package may be replaced while the daemon runs.
@@ -55,6 +58,9 @@ class Pi(Adapter):
     )
     resumes = True
     forks = True
+    shield = SHIELD
+    protocol = PiRpc
+    reader = PiTranscript
 
     grammar: ClassVar[Grammar] = Grammar(
         switches="""-p --print -c --continue -r --resume --no-session -nt --no-tools -nbt --no-builtin-tools -ne
@@ -67,6 +73,8 @@ class Pi(Adapter):
     )
     subcommands: ClassVar[str] = "install remove uninstall update list config auth mcp"
     resume_options: ClassVar[str] = "--session --session-id"
+    first_run_only: ClassVar[str] = "-c --continue -r --resume --fork -n --name"
+    rpc_mode: ClassVar[str] = "rpc"
 
     def command(self, launch: Launch) -> Command:
         args = self.grammar.parse(launch.args)
@@ -77,7 +85,7 @@ class Pi(Adapter):
             or set(launch.args[:1]) & set(self.subcommands.split())
         ):
             return launch.one_off()
-        launch.refuse(self.name, "permission_mode")
+        args = self._with_permission_mode(args, launch)
         if launch.model and "/" in launch.model and launch.conversation:
             args = args.without("--provider")  # The model that the conversation moved to names its own.
         added = ["--append-system-prompt", launch.system_prompt] if launch.system_prompt else []
@@ -86,13 +94,19 @@ class Pi(Adapter):
             source = str(launch.transcript or launch.conversation)
             added += ["--fork", source] if launch.fork else self.resume_args(source)
         words = [*added, *args.setting("--model", launch.model).words]
+        if launch.mode == "headless":
+            launch.refuse_prompt(args.positionals)
+            return Command([*launch.program, "--mode", self.rpc_mode, *words], protocol=PiRpc())
         extension = launch.folder / "byre.js"
         extension.write_text(f"const HOOK = {json.dumps(list(launch.hook))};\n{_EXTENSION}")
         return Command([*launch.program, "-e", str(extension), *words])
 
+    def _with_permission_mode(self, args: Arguments, launch: Launch) -> Arguments:
+        launch.refuse(self.name, "permission_mode")
+        return args
+
     def lasting_args(self, args: Sequence[str]) -> list[str]:
-        first_run_only = f"{self.resume_options} -c --continue -r --resume --fork -n --name"
-        return self.grammar.parse(args).options().without(first_run_only).words
+        return self.grammar.parse(args).options().without(self.resume_options).without(self.first_run_only).words
 
     def conversation_in(self, args: Sequence[str]) -> str | None:
         named = self.grammar.parse(args).value(self.resume_options)

@@ -1,0 +1,36 @@
+"""A tool's input, as a person who is asked to approve it needs to see it: readable, and with nothing left out."""
+
+import json
+from typing import Any
+
+from byre.agents.shapes import items, pretty, text
+
+_SUBJECTS = ("command", "cmd", "file_path", "filePath", "path", "url", "plan")
+_CHANGES = (("old_string", "new_string"), ("oldString", "newString"), ("oldText", "newText"), ("", "content"))
+
+
+def describe(arguments: Any) -> str:
+    """The command or the file first, then any change as lines of a diff, then whatever else was given."""
+    subject = next((key for key in _SUBJECTS if text(arguments, key)), None)
+    if subject is None:
+        return pretty(arguments) if arguments else ""
+    rest = {key: value for key, value in arguments.items() if key != subject}
+    edits = [dict(edit) for edit in items(rest, "edits") if isinstance(edit, dict)]
+    lines = [arguments[subject], *_take_change(rest)]
+    changes = [line for edit in edits for line in _take_change(edit)]
+    if edits and not any(edits) and len(edits) == len(rest["edits"]):
+        del rest["edits"]
+        lines += changes
+    lines += [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in rest.items() if value is not None]
+    return "\n".join(lines)
+
+
+def diff(old: str, new: str) -> list[str]:
+    return [f"-{line}" for line in old.splitlines()] + [f"+{line}" for line in new.splitlines()]
+
+
+def _take_change(fields: dict[str, Any]) -> list[str]:
+    for old, new in _CHANGES:
+        if isinstance(fields.get(new), str) and isinstance(fields.get(old, ""), str):
+            return diff(fields.pop(old, ""), fields.pop(new))
+    return []
