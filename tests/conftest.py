@@ -1,7 +1,9 @@
 import pytest
 
-from rig import packages
+from rig import packages, require
+from rig.byre import Byre
 from rig.model import Model
+from rig.tmux import Tmux
 from rig.world import World
 
 
@@ -26,3 +28,18 @@ def model():
 def world(model, npm_packages):
     with World(model, npm_packages) as world:
         yield world
+
+
+@pytest.fixture
+def byre(world):
+    with Byre(world) as byre:
+        yield byre
+        log = byre.log()
+    assert "Traceback" not in log, log
+
+
+@pytest.fixture
+def tmux(world, byre):
+    require("tmux")
+    with Tmux(world) as tmux:
+        yield tmux

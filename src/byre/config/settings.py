@@ -22,6 +22,7 @@ class AgentSettings(Struct, frozen=True):
 
     like: str | None = None
     command: str | list[str] | None = None
+    acp: list[str] | None = None  # The arguments that make `command` speak the Agent Client Protocol.
     args: list[str] = []
     env: dict[str, str] = {}
     model: str | None = None
@@ -32,6 +33,8 @@ class Settings(Struct, frozen=True):
     prefix: str = "C-\\"
     scrollback: Annotated[int, Meta(ge=0, le=1_000_000)] = 10_000
     max_sessions: Annotated[int, Meta(ge=1)] = 500
+    continue_after_limit: bool = False
+    agents_may_approve: bool = False
     agents: dict[str, AgentSettings] = {}
 
     @property

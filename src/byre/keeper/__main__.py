@@ -28,7 +28,8 @@ def main() -> None:
     os.set_inheritable(listener.fileno(), False)
     listener.setblocking(False)
     adopt_orphans()
-    program = Program(spec["argv"], spec["cwd"], spec["env"], spec["size"], spec["umask"], spec["open_files"])
+    env = spec["env"] | spec["added"]
+    program = Program(spec["argv"], spec["cwd"], env, spec["size"], spec["umask"], spec["open_files"])
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)

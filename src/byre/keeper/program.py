@@ -90,7 +90,7 @@ if sys.platform == "linux":
     def _libc(name: str, *arguments: int) -> None:
         """Call the C library through bare `_ctypes`: the `ctypes` package would cost every keeper memory."""
         try:
-            address = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[attr-defined, arg-type]
+            address = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
         except OSError:
             return
         _Function(address)(*arguments)

@@ -5,6 +5,7 @@ EXIT_STATUS = {
     "failed": 1,
     "not_found": 1,
     "conflict": 1,
+    "busy": 1,
     "forbidden": 1,
     "unavailable": 1,
     "invalid": 2,

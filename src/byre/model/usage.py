@@ -23,3 +23,11 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     def updated(self, newer: "Usage") -> "Usage":
         known = {name: value for name, value in structs.asdict(newer).items() if value is not None}
         return structs.replace(self, **known)
+
+    def plus(self, more: "Usage") -> "Usage":
+        sums = {
+            name: (getattr(self, name) or 0) + getattr(more, name)
+            for name in ("input_tokens", "output_tokens", "cost_usd")
+            if getattr(more, name) is not None
+        }
+        return structs.replace(self.updated(more), **sums)

@@ -1,6 +1,12 @@
 """Where byre keeps things. Plain strings, because the command line cannot afford to import pathlib."""
 
+from __future__ import annotations
+
 import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
 
 
 class Home:
@@ -21,7 +27,7 @@ class Home:
         self.socket = f"{state}/daemon.sock"
 
     @classmethod
-    def locate(cls, env: "dict[str, str] | os._Environ[str]" = os.environ) -> "Home":
+    def locate(cls, env: Mapping[str, str] = os.environ) -> Home:
         user = env.get("HOME") or os.path.expanduser("~")
         if root := env.get("BYRE_HOME"):
             root = os.path.abspath(user + root[1:] if root == "~" or root.startswith("~/") else root)

@@ -18,4 +18,5 @@ DEFAULT_MODES = (
 # For when the emulator's state is unknown. The cursor is saved first, so that leaving the alternate screen
 # restores something sensible on the primary one too. CAN ends a sequence that was cut short. Colours stay:
 # the user's own shell may have set them.
-RESET = b"\x18\x1b7" + PRIMARY_SCREEN + b"\x1b7" + NO_MARGINS + b"\x1b8" + DEFAULT_MODES + b"\r\n\x1b[J"
+RESET_MODES = b"\x18\x1b7" + PRIMARY_SCREEN + b"\x1b7" + NO_MARGINS + b"\x1b8" + DEFAULT_MODES
+RESET = RESET_MODES + b"\r\n\x1b[J"

@@ -86,6 +86,7 @@ class Claude(Adapter):
         "CLAUDE_PID",
         "CLAUDE_PROJECT_DIR",
     )
+    asks_by_hook = True
     resumes = True
     forks = True
     shield = " "

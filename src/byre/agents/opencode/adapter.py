@@ -20,6 +20,7 @@ _SUBCOMMANDS = """acp agent attach auth completion db debug export github import
 
 class Opencode(Adapter):
     name = "opencode"
+    hides_signals = True
     programs = ("opencode", "opencode.exe")
     packages = ("opencode-ai",)
     install = "npm install -g opencode-ai"

@@ -1,0 +1,107 @@
+"""The environment of a run: the client's, less what belongs to the client's own terminal or agent.
+
+A later run gets the same while byre has it in memory. After that it gets the restoring client's, under the
+few variables that are stored. No value that could be a secret is ever stored; only the names of those are.
+"""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+
+from byre.agents.catalog import Agent, markers
+from byre.model.errors import ByreError
+from byre.model.records import Recipe
+
+_OUTER = re.compile(
+    r"""(TMUX|TMUX_PANE|STY|WINDOW|WINDOWID|TERM|TERMCAP|TERM_PROGRAM(_VERSION)?|TERM_SESSION_ID|TERM_FEATURES
+    |VTE_VERSION|XTERM_VERSION|TERMINAL_EMULATOR|LC_TERMINAL(_VERSION)?|WT_(SESSION|PROFILE_ID)|COLUMNS|LINES
+    |GPG_TTY|OLDPWD|_|BYRE_SESSION|OSC7577_TOKEN
+    |(ZELLIJ|KITTY|WEZTERM|ITERM|GHOSTTY|KONSOLE|ALACRITTY|GNOME_TERMINAL|TILIX|WARP|HERDR)(_\w+)?)""",
+    re.VERBOSE,
+)
+_ALWAYS_STORED = re.compile(r"PATH|LANG|LANGUAGE|LC_\w+")
+_REFERENCE = re.compile(r"\$\{(\w+)\}|^~(?=/|$)")
+_SECRET_IN_ADDRESS = re.compile(r"://[^/]*@|\?")
+
+
+def first_environment(agent: Agent, client: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
+    """`given` are the variables set for this session alone."""
+    enclosing = markers()
+    env = {name: value for name, value in client.items() if not _OUTER.fullmatch(name) and name not in enclosing}
+    env |= configured(agent, client) | dict(given)
+    for name, value in env.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise ByreError("invalid", f"{name!r} cannot be an environment variable; write NAME=VALUE")
+    return env
+
+
+def configured(agent: Agent, client: Mapping[str, str]) -> dict[str, str]:
+    return {name: _expand(agent, name, value, client) for name, value in agent.settings.env.items()}
+
+
+def _expand(agent: Agent, name: str, value: str, client: Mapping[str, str]) -> str:
+    def look_up(match: re.Match[str]) -> str:
+        if (source := match[1] or "HOME") not in client:
+            raise ByreError("missing", f"{source} is not set, and agents.{agent.name}.env.{name} needs it; export it")
+        return client[source]
+
+    return _REFERENCE.sub(look_up, value)
+
+
+def remember(recipe: Recipe, agent: Agent, env: Mapping[str, str], given: Mapping[str, str]) -> None:
+    adapter = agent.adapter
+    recipe.variables = {
+        name: value for name, value in env.items() if _ALWAYS_STORED.fullmatch(name) and _is_text(value)
+    }
+    recipe.needs = []
+    # What was absent must stay so: a key in the restoring shell would move the session to another account.
+    for name in filter(None, (adapter.folder_variable, *adapter.stored_variables, *adapter.credential_variables)):
+        value = env.get(name)
+        if value and (name in adapter.credential_variables or _SECRET_IN_ADDRESS.search(value) or not _is_text(value)):
+            recipe.needs.append(name)
+        else:
+            recipe.variables[name] = value
+    recipe.given = sorted({*recipe.given, *given} - set(recipe.variables))
+
+
+def later_environment(
+    recipe: Recipe, agent: Agent, client: Mapping[str, str], given: Mapping[str, str]
+) -> dict[str, str]:
+    # A credential that was given to this session alone must be given again: the shell's may be another account's.
+    lacking = [name for name in recipe.given if name in recipe.needs and name not in given]
+    env = first_environment(agent, client, {})
+    for name, value in recipe.variables.items():
+        if value is None:
+            env.pop(name, None)
+        else:
+            env[name] = value
+    env |= given
+    if lacking:
+        raise ByreError("missing", f"it had its own {lacking[0]}, which byre never stores; pass --env {lacking[0]}=…")
+    if lacking := [name for name in (*recipe.needs, *recipe.given) if name not in env]:
+        raise ByreError("missing", f"it needs {', '.join(dict.fromkeys(lacking))}, which byre never stores; export it")
+    return env
+
+
+def login_environment() -> dict[str, str]:
+    """What the user's shell would give a program, for a run that no client asked for."""
+    seed = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    shell, fence = seed.get("SHELL") or "/bin/sh", "byre-environment"
+    try:
+        printed = subprocess.run(
+            [shell, "-l", "-i", "-c", f"echo {fence}; env -0"],
+            env=seed,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=10,
+            start_new_session=True,
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return seed
+    pairs = (item.partition("=") for item in os.fsdecode(printed).partition(fence + "\n")[2].split("\0"))
+    return {name: value for name, equals, value in pairs if equals} or seed
+
+
+def _is_text(value: str) -> bool:
+    return not re.search("[\ud800-\udfff]", value)

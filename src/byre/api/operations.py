@@ -1,0 +1,87 @@
+"""Every operation, declared once. The socket's methods, the MCP tools and the reference all come from here."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from byre.api import parameters as p
+from byre.api import results as r
+from byre.model.events import Event
+from byre.model.request import Request
+from byre.model.session import Session
+from byre.model.turn import Turn
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    takes: type[p.Nothing]
+    gives: Any
+    does: str
+    reads: bool = False  # It changes nothing, so its answer need not wait for a commit.
+    waits: bool = False  # It is given up when its caller hangs up. Others always run to their end.
+    streams: bool = False  # It sends each result as an `event` notification, and never returns.
+    tool: str | None = None  # Its name as an MCP tool, if agents may call it.
+
+
+_TABLE = [
+    Operation("sessions.new", p.New, Session, "Start an agent, or any command.", tool="start_session"),
+    Operation("sessions.list", p.List, list[Session], "List sessions, oldest first.", reads=True, tool="list_sessions"),
+    Operation("sessions.show", p.OneSession, r.Details, "One session in full.", reads=True),
+    Operation("sessions.explain", p.OneSession, r.Explanation, "Why a session is in its state.", reads=True),
+    Operation(
+        "sessions.read", p.Read, r.Text, "A session's screen, or its last lines.", reads=True, tool="read_screen"
+    ),
+    Operation("sessions.last", p.OneSession, r.Text, "A session's last reply.", tool="read_last_reply"),
+    Operation(
+        "sessions.transcript",
+        p.Transcript,
+        list[r.Passage],
+        "A session's conversation.",
+        reads=True,
+        tool="read_conversation",
+    ),
+    Operation(
+        "sessions.wait",
+        p.Wait,
+        list[Session],
+        "Wait until sessions rest or reach a state.",
+        reads=True,
+        waits=True,
+        tool="wait_for_sessions",
+    ),
+    Operation("sessions.keys", p.Keys, Session, "Press keys, by tmux's names."),
+    Operation(
+        "sessions.attach", p.Attach, r.Departure, "Show a session on the terminal whose descriptor comes with the call."
+    ),
+    Operation("sessions.rename", p.Rename, Session, "Rename a session. An empty name restores the default."),
+    Operation(
+        "sessions.restart", p.Restart, Session, "Stop a session's agent and start it again in the same conversation."
+    ),
+    Operation("sessions.switch", p.Switch, Session, "Move a conversation between terminal and headless.", waits=True),
+    Operation("sessions.close", p.OneSession, Session, "End a session and all that it started.", tool="close_session"),
+    Operation("sessions.interrupt", p.OneSession, Turn | None, "Stop the running turn.", tool="interrupt"),
+    Operation(
+        "turns.send", p.Send, Turn, "Queue a message, and wait for its reply if asked to.", waits=True, tool="send"
+    ),
+    Operation(
+        "turns.wait",
+        p.WaitTurn,
+        Turn,
+        "Wait until a turn ends or is blocked, or the time is up.",
+        waits=True,
+        tool="wait_for_turn",
+    ),
+    Operation("turns.cancel", p.OneTurn, Turn, "Drop a turn that is still queued."),
+    Operation("requests.list", p.Nothing, list[Request], "Every open approval and question, oldest first.", reads=True),
+    Operation("requests.approve", p.Approve, Request, "Approve a request."),
+    Operation("requests.deny", p.Deny, Request, "Deny a request, with a reason for the agent."),
+    Operation("requests.answer", p.Answer, Request, "Answer a question."),
+    Operation(
+        "agents.list", p.Nothing, list[r.AgentInfo], "The agents that can be started.", reads=True, tool="list_agents"
+    ),
+    Operation("events.follow", p.Follow, Event, "Follow the event stream.", reads=True, waits=True, streams=True),
+    Operation("daemon.status", p.Nothing, r.DaemonStatus, "The daemon's own state.", reads=True),
+    Operation("daemon.stop", p.Nothing, r.DaemonStatus, "Stop the daemon. Agents go on running.", reads=True),
+]
+
+OPERATIONS = {operation.name: operation for operation in _TABLE}

@@ -1,0 +1,14 @@
+"""What a client tells about itself when it may cause a run to start."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Cells = Annotated[int, Meta(ge=1, le=65535)]
+
+
+class Origin(Struct, frozen=True):
+    env: dict[str, str]
+    size: tuple[Cells, Cells] | None = None  # Columns and rows of its terminal.
+    umask: Annotated[int, Meta(ge=0, le=0o777)] = 0o022
+    colours: str = ""  # What its terminal answered when asked for its colours.

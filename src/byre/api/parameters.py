@@ -1,0 +1,122 @@
+"""What each operation takes. `session` is a name, an id, the start of an id, or a conversation id."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from byre.api.origin import Cells, Origin
+from byre.model.driver import Wish
+from byre.model.words import Mode, State
+
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+Key = Annotated[str, Meta(min_length=1, max_length=1000)]
+
+
+class Nothing(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class OneSession(Nothing, frozen=True, kw_only=True):
+    session: str
+
+
+class New(Nothing, frozen=True, kw_only=True):
+    agent: str | None = None  # None: `args` is any command.
+    args: list[str] = []
+    name: str | None = None
+    cwd: str | None = None
+    headless: bool = False
+    prompt: str | None = None
+    model: str | None = None
+    system_prompt: str | None = None
+    env: dict[str, str] = {}
+    key: Key | None = None  # A second call with the same key makes no second session.
+    origin: Origin | None = None  # Without it, the run gets the user's log-in environment.
+
+
+class List(Nothing, frozen=True, kw_only=True):
+    all: bool = False
+    states: list[State] = []
+    under: str | None = None  # Only those whose folder is this one or inside it.
+
+
+class Rename(OneSession, frozen=True, kw_only=True):
+    name: str
+
+
+class Restart(OneSession, frozen=True, kw_only=True):
+    env: dict[str, str] = {}
+    origin: Origin | None = None
+
+
+class Switch(OneSession, frozen=True, kw_only=True):
+    to: Mode
+    force: bool = False
+    origin: Origin | None = None
+
+
+class Keys(OneSession, frozen=True, kw_only=True):
+    keys: Annotated[list[str], Meta(min_length=1, max_length=10_000)]
+
+
+class Read(OneSession, frozen=True, kw_only=True):
+    lines: Count | None = None
+
+
+class Transcript(OneSession, frozen=True, kw_only=True):
+    turns: Count | None = None  # Only the last so many.
+
+
+class Wait(Nothing, frozen=True, kw_only=True):
+    sessions: list[str]
+    until: list[State] = []
+    any: bool = False
+    timeout: Seconds | None = None
+
+
+class Attach(OneSession, frozen=True, kw_only=True):
+    wish: Wish = "drive"
+    size: tuple[Cells, Cells]
+    again: bool = False  # The terminal shows this session already, from before the daemon restarted.
+    typed: str = ""  # Keys that the client has read already.
+    origin: Origin | None = None
+
+
+class Send(OneSession, frozen=True, kw_only=True):
+    text: str
+    key: Key | None = None  # A second call with the same key sends nothing, and gives the first one's turn.
+    wait: bool = False
+    timeout: Seconds | None = None
+    on_request: Literal["return", "wait", "deny"] = "return"
+    create: New | None = None  # Make a headless session of that name if there is none.
+    origin: Origin | None = None
+
+
+class OneTurn(Nothing, frozen=True, kw_only=True):
+    turn: str
+
+
+class WaitTurn(OneTurn, frozen=True, kw_only=True):
+    timeout: Seconds | None = None
+    on_request: Literal["return", "wait"] = "return"
+
+
+class Approve(Nothing, frozen=True, kw_only=True):
+    request: str
+    always: bool = False
+
+
+class Deny(Nothing, frozen=True, kw_only=True):
+    request: str
+    reason: str = ""
+
+
+class Answer(Nothing, frozen=True, kw_only=True):
+    request: str
+    answers: list[str]
+
+
+class Follow(Nothing, frozen=True, kw_only=True):
+    since: Annotated[int, Meta(ge=0, le=2**62)] | None = None  # None: from now on.
+    session: str | None = None

@@ -1,0 +1,59 @@
+"""What operations return, besides the model's own sessions, turns, requests and events."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from byre.model.session import Session
+from byre.model.words import Mode, State
+
+
+class Details(Session, frozen=True, kw_only=True):
+    args: list[str]
+    transcript: str | None
+    resume_command: str | None  # The agent's own, for use without byre.
+
+
+class Text(Struct, frozen=True):
+    text: str
+
+
+class Passage(Struct, frozen=True):
+    role: Literal["user", "agent", "thinking", "tool_call", "tool_result", "error"]
+    text: str
+    tool: str | None = None
+
+
+class Opinion(Struct, frozen=True):
+    source: str
+    state: State
+    reason: str
+    rule: str | None = None
+
+
+class Explanation(Struct, frozen=True):
+    state: State
+    reason: str
+    evidence: list[Opinion]  # Best first. The first decides.
+    draft: str | None
+
+
+class Departure(Struct, frozen=True):
+    why: Literal["detached", "stopped", "headless"]
+    session: Session
+
+
+class AgentInfo(Struct, frozen=True):
+    name: str
+    modes: list[Mode]
+    resumes: bool
+
+
+class DaemonStatus(Struct, frozen=True):
+    pid: int
+    version: str
+    started: float
+    home: str
+    running: int  # Sessions.
+    last_event: int
+    problems: list[str]

@@ -1,0 +1,29 @@
+"""Show a session in this terminal.
+
+Press Ctrl-\\ and then: d to detach, n or p for the next or previous session, a for the next that needs you,
+t to take over from another terminal, or Ctrl-\\ again to send that key itself.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from byre.cli.parser import add_session
+from byre.cli.talk import ask
+from byre.model.errors import ByreError
+
+PRINTS = False
+
+
+def declare(parser: ArgumentParser) -> None:
+    add_session(parser)
+    seat = parser.add_mutually_exclusive_group()
+    seat.add_argument("--take", action="store_true", help="drive it, and let whoever does now watch")
+    seat.add_argument("--watch", action="store_true", help="only watch")
+
+
+def run(args: Namespace) -> int:
+    from byre.cli import viewer
+
+    session = ask("sessions.show", session=args.session)
+    if not viewer.has_terminal():
+        raise ByreError("missing", "attaching needs a terminal; scripts can use `byre read` and `byre keys`")
+    return viewer.attach(session["id"], "take" if args.take else "watch" if args.watch else "drive")

@@ -1,0 +1,14 @@
+"""End sessions, and everything that they started."""
+
+from argparse import ArgumentParser, Namespace
+
+from byre.cli.parser import add_sessions
+from byre.cli.talk import ask, chosen, for_each
+
+
+def declare(parser: ArgumentParser) -> None:
+    add_sessions(parser)
+
+
+def run(args: Namespace) -> int:
+    return for_each(args, chosen(args), lambda session: ask("sessions.close", session=session), "closed")

@@ -1,0 +1,15 @@
+"""Deny a request."""
+
+from argparse import ArgumentParser, Namespace
+
+from byre.cli.talk import ask, report
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("request", metavar="REQUEST", help="its id from `inbox`, or the start of that")
+    parser.add_argument("-m", "--message", default="", metavar="WHY", help="tell the agent why")
+
+
+def run(args: Namespace) -> None:
+    request = ask("requests.deny", request=args.request, reason=args.message)
+    report(args, request, f"denied: {request['summary']}")

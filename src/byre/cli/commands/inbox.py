@@ -1,0 +1,21 @@
+"""List the approvals and questions that agents wait on."""
+
+from argparse import ArgumentParser, Namespace
+
+from byre.cli.talk import ask, print_json
+
+
+def declare(parser: ArgumentParser) -> None:
+    pass
+
+
+def run(args: Namespace) -> None:
+    requests = ask("requests.list")
+    if args.json:
+        print_json(requests)
+    elif not requests:
+        print("No agent is waiting for you.")
+    else:
+        from byre.cli.passages import print_requests
+
+        print_requests(requests, {session["id"]: session["name"] for session in ask("sessions.list")})

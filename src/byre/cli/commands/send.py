@@ -1,0 +1,47 @@
+"""Queue a message for a session, and print its turn's id or its reply.
+
+It is handed over once the agent is at its prompt: never into a dialog, and never into somebody's draft.
+With --create, the options of `new` and any words after -- apply to the session that is made.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from byre.cli.messages import conclude, message
+from byre.cli.parser import add_session, add_timeout
+from byre.cli.starting import add_recipe, recipe
+from byre.cli.talk import ask, note, report
+from byre.client.channel import new_key, origin
+
+PASSES_ON = "--create"
+
+
+def declare(parser: ArgumentParser) -> None:
+    add_session(parser)
+    parser.add_argument("text", metavar="TEXT", help="the message; - reads standard input")
+    parser.add_argument(
+        "--wait", action="store_true", help="print the reply; exits 3 if the turn is blocked on a request"
+    )
+    add_timeout(parser, "stop waiting, and leave the turn running")
+    parser.add_argument("--key", metavar="K", help="a retry with the same key sends nothing twice")
+    parser.add_argument("--create", metavar="AGENT", help="make a headless session of that name if there is none")
+    add_recipe(parser)
+
+
+def run(args: Namespace) -> int:
+    waits = args.wait or args.timeout is not None
+    turn = ask(
+        "turns.send",
+        session=args.session,
+        text=message(args.text),
+        key=args.key or new_key(),
+        wait=waits,
+        timeout=args.timeout,
+        create=recipe(args, args.create) if args.create else None,
+        origin=origin(),
+    )
+    if waits or turn["outcome"] == "failed":
+        return conclude(args, turn)
+    report(args, turn, turn["id"])
+    if turn["waiting"] and not args.json:
+        note(f"queued, because {turn['waiting']}")
+    return 0

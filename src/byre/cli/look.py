@@ -1,0 +1,103 @@
+"""How things look to a person. A state is always a word and a sign, never a colour alone."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from byre.cli.talk import printable
+from byre.model.names import one_line
+
+# In the order in which a list shows them.
+_STATES = {
+    "blocked": ("▲", "needs you", "bold yellow"),
+    "error": ("✗", "error", "bold red"),
+    "unread": ("●", "idle, unread", "bold green"),
+    "lost": ("!", "lost", "magenta"),
+    "working": ("▶", "working", "cyan"),
+    "background": ("◐", "background", "blue"),
+    "starting": ("…", "starting", "cyan"),
+    "idle": ("○", "idle", ""),
+    "asleep": ("☾", "asleep", "dim"),
+    "ended": ("·", "ended", "dim"),
+}
+
+
+def console() -> Console:
+    plain = bool(os.environ.get("NO_COLOR"))
+    width = None if sys.stdout.isatty() else 10_000
+    return Console(color_system=None if plain else "auto", width=width, markup=False, highlight=False, emoji=False)
+
+
+def _standing(session: dict[str, Any]) -> str:
+    return "unread" if session["state"] == "idle" and session["unread"] else str(session["state"])
+
+
+def urgency(session: dict[str, Any]) -> int:
+    return list(_STATES).index(_standing(session))
+
+
+def state(session: dict[str, Any]) -> Text:
+    sign, word, style = _STATES[_standing(session)]
+    return Text(
+        f"{sign} {word}" + ", unread" * (session["unread"] and session["state"] in ("background", "ended")), style
+    )
+
+
+def age(since: float) -> str:
+    seconds = max(0, int(time.time() - since))
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= length:
+            return f"{seconds // length}{unit}"
+    return f"{seconds}s"
+
+
+def clock(moment: float) -> str:
+    return time.strftime("%H:%M" if abs(moment - time.time()) < 72000 else "%b %d %H:%M", time.localtime(moment))
+
+
+def place(folder: str, limit: int = 32) -> str:
+    home = os.path.expanduser("~")
+    short = one_line("~" + folder[len(home) :] if f"{folder}/".startswith(f"{home}/") else folder, 4096)
+    return short if len(short) <= limit else "…" + short[1 - limit :]
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Text | str]], spare: Sequence[str] = ()) -> None:
+    """Empty columns are left out. The last column is cut to fit; before that, `spare` ones go, in order."""
+    out = console()
+    cells = [[cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row] for row in rows]
+    widths = {
+        name: max(len(name), widest)
+        for index, name in enumerate(headings)
+        if (widest := max(row[index].cell_len for row in cells))
+    }
+    last = headings[-1]
+
+    def room() -> int:
+        return out.width - sum(width + 2 for name, width in widths.items() if name != last)
+
+    for name in spare:
+        if room() < min(widths.get(last, 0), 24):
+            widths.pop(name, None)
+    if last in widths:
+        widths[last] = max(1, min(widths[last], room()))
+    for row in [[Text(name, "dim") for name in headings], *cells]:
+        kept = [cell for name, cell in zip(headings, row, strict=True) if name in widths]
+        for cell, width in zip(kept, widths.values(), strict=True):
+            cell.truncate(width, overflow="ellipsis", pad=True)
+        line = Text("  ").join(kept)
+        line.rstrip()
+        out.print(line, no_wrap=True, overflow="ellipsis")
+
+
+def print_fields(fields: Iterable[tuple[str, Text | str | None]]) -> None:
+    shown = [(name, value) for name, value in fields if value]
+    width, out = max(len(name) for name, _ in shown), console()
+    for name, value in shown:
+        out.print(
+            Text(name.ljust(width + 1), "dim"), value if isinstance(value, Text) else printable(value), soft_wrap=True
+        )

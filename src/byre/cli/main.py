@@ -1,0 +1,51 @@
+"""Finds the command and runs it. Only that command's module is imported, and only its parser is built."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from byre.cli.parser import COMMANDS, command_parser, load, whole_parser
+from byre.model.errors import EXIT_STATUS, ByreError
+
+
+def _run(words: list[str]) -> int:
+    name, *rest = words if words and words[0] != "--json" else ["ls", *words]
+    if name == "help":
+        return _run([*rest[:1], "--help"])
+    if name.startswith("-"):
+        whole_parser().parse_args(words)
+        return 2
+    if name not in COMMANDS:
+        from byre.cli.short_form import run_agent
+
+        return run_agent(name, rest)
+    command, passed = load(name), []
+    # PASSES_ON is true, or the option that makes it so, for a command whose words after -- are an agent's.
+    passes_on = getattr(command, "PASSES_ON", False)
+    if "--" in rest and (passes_on is True or passes_on in rest[: rest.index("--")]):
+        rest, passed = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
+    args = (
+        command_parser(name).parse_intermixed_args(rest) if "--" not in rest else command_parser(name).parse_args(rest)
+    )
+    args.passed = passed
+    return int(command.run(args) or 0)
+
+
+def main() -> int:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        status = _run(sys.argv[1:])
+        sys.stdout.flush()
+    except ByreError as error:
+        print(f"byre: {error}", file=sys.stderr)
+        return EXIT_STATUS.get(error.code, 1)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would complain again on its way out.
+        return 141
+    except OSError as error:
+        print(f"byre: {error}", file=sys.stderr)
+        return 1
+    return status

@@ -1,0 +1,60 @@
+"""Taking a message from the command line, and printing what became of its turn."""
+
+from __future__ import annotations
+
+import sys
+
+from byre.cli.talk import note, report
+from byre.model.errors import ByreError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from typing import Any
+
+_LONGEST_MESSAGE = 10 << 20
+BLOCKED, TIMED_OUT = 3, 124
+
+
+def message(text: str) -> str:
+    """`-` stands for standard input."""
+    if text != "-":
+        return text
+    raw = sys.stdin.buffer.read(_LONGEST_MESSAGE + 1)
+    if len(raw) > _LONGEST_MESSAGE:
+        raise ByreError("invalid", "a message may have 10 MiB; put the rest in a file and give the agent its path")
+    try:
+        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ByreError("invalid", f"the message is not UTF-8 text (at byte {error.start})") from None
+    return text.replace("\r\n", "\n").rstrip("\n")
+
+
+def how_to_settle(request: dict[str, Any]) -> str:
+    if request["needs_attach"]:
+        return f"byre attach {request['session']}"
+    if request["kind"] == "question":
+        return f"byre answer {request['id']} TEXT"
+    return f"byre approve {request['id']}, or byre deny {request['id']}"
+
+
+def conclude(args: Namespace, turn: dict[str, Any]) -> int:
+    """Print an awaited turn, and return the exit status."""
+    report(args, turn, turn["reply"] or "")
+    if turn["outcome"] == "done":
+        if turn["source"] == "screen":
+            note("this is the screen's new text, since the reply is in no transcript that byre reads")
+        return 0
+    if turn["outcome"]:
+        note(
+            f"the turn {'failed' if turn['outcome'] == 'failed' else 'was interrupted'}"
+            + f": {turn['error']}" * bool(turn["error"])
+        )
+        return 1
+    again = f"`byre wait --turn {turn['id']}`"
+    if request := turn["request"]:
+        note(f"the turn waits on a request: {request['summary']}\n  Settle it ({how_to_settle(request)}), then {again}")
+        return BLOCKED
+    doing = f"is still queued, because {turn['waiting']}" if turn["waiting"] else "goes on"
+    note(f"timed out; the turn {doing}. {again} waits for it")
+    return TIMED_OUT

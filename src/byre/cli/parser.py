@@ -1,0 +1,137 @@
+"""The list of commands, and the kinds of argument that they share.
+
+A command is a module in `commands`: its docstring is its help, `declare` adds its arguments, `run` does it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from byre import __version__
+from byre.model.errors import ByreError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from types import ModuleType
+    from typing import Any
+
+GROUPS = {
+    "Sessions": ["new", "ls", "show", "status", "attach", "rename", "restart", "switch", "close"],
+    "Talking to agents": ["send", "run", "keys", "read", "wait", "interrupt", "cancel"],
+    "Requests": ["inbox", "approve", "deny", "answer"],
+    "Looking closer": ["explain", "events", "usage"],
+    "byre itself": ["doctor", "daemon", "mcp", "completion"],
+}
+COMMANDS = [name for names in GROUPS.values() for name in names]
+STATES = ["starting", "working", "blocked", "idle", "background", "error", "asleep", "lost", "ended"]
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+class _Help(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        # With a width given, argparse need not import shutil.
+        super().__init__(
+            prog, max_help_position=28, width=min(110, os.get_terminal_size().columns or 110) if os.isatty(1) else 110
+        )
+
+
+def load(name: str) -> ModuleType:
+    __import__(f"byre.cli.commands.{name}")
+    return sys.modules[f"byre.cli.commands.{name}"]
+
+
+def summary(name: str) -> str:
+    return str(load(name).__doc__).partition("\n")[0]
+
+
+def _furnish(parser: argparse.ArgumentParser, name: str) -> argparse.ArgumentParser:
+    command = load(name)
+    parser.description, parser.formatter_class, parser.allow_abbrev = command.__doc__, _Help, False
+    command.declare(parser)
+    if getattr(command, "PRINTS", True):
+        parser.add_argument("--json", action="store_true", help="print JSON")
+    return parser
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    return _furnish(argparse.ArgumentParser(f"byre {name}", formatter_class=_Help), name)
+
+
+def whole_parser(agents: Sequence[str] = ()) -> argparse.ArgumentParser:
+    """For help, completion and the reference."""
+    lines = ["Keeps your coding agents running, and tells which one needs you.", ""]
+    lines += ["  byre AGENT [ARGS]   start claude, codex, pi, shell… and attach; Ctrl-\\ then d detaches"]
+    for group, names in GROUPS.items():
+        lines += ["", f"{group}:", *(f"  {name:12}{summary(name)}" for name in names)]
+    parser = argparse.ArgumentParser(
+        "byre", "byre COMMAND [ARGS]", "\n".join(lines), "`byre COMMAND --help` says more.", formatter_class=_Help
+    )
+    parser.add_argument("--version", action="version", version=f"byre {__version__}")
+    commands = parser.add_subparsers(prog="byre", help=argparse.SUPPRESS)
+    for name in COMMANDS:
+        for action in _furnish(commands.add_parser(name, help=summary(name)), name)._actions:
+            if action.metavar == "AGENT" and agents:
+                action.choices = agents
+    for agent in agents:
+        if agent not in COMMANDS:
+            commands.add_parser(agent, help=f"Start {agent} and attach to it.", add_help=False)
+    return parser
+
+
+def add_session(parser: argparse.ArgumentParser, name: str = "session", **options: Any) -> None:
+    options.setdefault("help", "a name, an id or its start, or a conversation id")
+    action = parser.add_argument(name, metavar="SESSION", **options)
+    action.complete = {"bash": "_byre_sessions", "zsh": "_byre_sessions"}  # type: ignore[attr-defined]
+
+
+def add_sessions(parser: argparse.ArgumentParser) -> None:
+    add_session(parser, "sessions", nargs="*")
+    parser.add_argument("--all", action="store_true", help="every session to which this applies")
+
+
+def add_timeout(parser: argparse.ArgumentParser, help: str) -> None:
+    parser.add_argument("--timeout", type=duration, metavar="S", help=f"{help}; exits 124")
+
+
+def add_env(parser: argparse.ArgumentParser) -> None:
+    help = "set a variable for this session alone; a bare NAME takes its value from here"
+    parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE", help=help)
+
+
+def given_env(args: argparse.Namespace) -> dict[str, str]:
+    if unset := [word for word in args.env if "=" not in word and word not in os.environ]:
+        raise ByreError("invalid", f"--env {unset[0]}: no such variable is set here; write NAME=VALUE")
+    return dict(word.split("=", 1) if "=" in word else (word, os.environ[word]) for word in args.env)
+
+
+def duration(text: str) -> float:
+    try:
+        seconds = float(text[:-1]) * _SECONDS[text[-1]] if text[-1:] in _SECONDS else float(text)
+    except ValueError:
+        seconds = -1
+    if not 0 <= seconds <= 1e9:
+        raise argparse.ArgumentTypeError(f"{text!r} is no length of time; write it as 30, 90s, 5m, 24h or 7d")
+    return seconds
+
+
+def states(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    if unknown := [name for name in names if name not in STATES]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is no state; choose from {', '.join(STATES)}")
+    return names
+
+
+def count(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= 1_000_000):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to 1000000")
+    return int(text)
+
+
+def folder(path: str) -> str:
+    try:
+        return os.path.realpath(os.path.expanduser(path))
+    except FileNotFoundError:
+        raise ByreError("missing", "the current folder no longer exists; change to another") from None

@@ -1,0 +1,119 @@
+"""Sessions, for a person to read."""
+
+import shlex
+from typing import Any
+
+from rich.text import Text
+
+from byre.cli import look
+from byre.model.names import one_line
+
+_Session = dict[str, Any]
+
+
+def print_sessions(sessions: list[_Session], *, filtered: bool) -> None:
+    if not sessions:
+        print("No session matches." if filtered else "No sessions. Start one with `byre claude`, or `byre shell`.")
+        return
+    rows = [
+        (
+            Text(one_line(session["name"], 40), "bold"),
+            look.state(session),
+            look.age(session["since"]),
+            _agent(session),
+            Text(look.place(session["cwd"]), "dim"),
+            Text(one_line(session["branch"] or "", 24), "dim"),
+            _about(session),
+        )
+        for session in sorted(sessions, key=look.urgency)
+    ]
+    look.print_table(
+        ["NAME", "STATE", "FOR", "AGENT", "FOLDER", "BRANCH", "ABOUT"], rows, spare=["FOLDER", "BRANCH", "AGENT"]
+    )
+    if lost := sum(session["state"] == "lost" for session in sessions):
+        print(
+            f"\n{lost} lost. `byre restore` brings {'it' if lost == 1 else 'them'} back; `byre forget --lost` does not."
+        )
+
+
+def _agent(session: _Session) -> str:
+    where = f" in {session['inside']}" if session["inside"] else " headless" if session["mode"] == "headless" else ""
+    return str(session["agent"] + where)
+
+
+def _about(session: _Session) -> Text:
+    parts = [
+        Text(f"resets {look.clock(session['resets_at'])}" if session["resets_at"] else "", "yellow"),
+        Text(f"{session['queued']} queued" if session["queued"] else "", "cyan"),
+        Text(session["reason"]),
+        Text(session["title"], "dim" if session["reason"] else ""),
+    ]
+    return Text(" · ").join(part for part in parts if part)
+
+
+def print_details(session: _Session) -> None:
+    usage = _usage(session["usage"])
+    look.print_fields(
+        [
+            ("name", session["name"]),
+            ("id", session["id"]),
+            ("state", look.state(session) + Text(f" for {look.age(session['since'])}", "not bold default")),
+            ("reason", session["reason"]),
+            ("limit resets", session["resets_at"] and look.clock(session["resets_at"])),
+            ("agent", _agent(session)),
+            ("arguments", shlex.join(session["args"])),
+            ("folder", session["cwd"]),
+            ("branch", session["branch"]),
+            ("title", session["title"]),
+            ("pid", session["pid"] and str(session["pid"])),
+            ("started", look.clock(session["created"])),
+            ("parent", session["parent"]),
+            ("viewers", session["viewers"] and str(session["viewers"])),
+            ("queued turns", session["queued"] and str(session["queued"])),
+            *((name.lower(), value) for name, value in usage.items()),
+            ("conversation", session["conversation"]),
+            ("transcript", session["transcript"]),
+            ("without byre", session["resume_command"]),
+        ]
+    )
+
+
+def print_usage(sessions: list[_Session]) -> None:
+    if not sessions:
+        print("No session has told its usage yet.")
+        return
+    rows: list[list[Text | str]] = [
+        [Text(one_line(session["name"], 40), "bold"), *_usage(session["usage"]).values()] for session in sessions
+    ]
+    totals = {
+        key: sum(known)
+        for key in ("input_tokens", "output_tokens", "cost_usd")
+        if (known := [session["usage"][key] for session in sessions if key in session["usage"]])
+    }
+    if len(sessions) > 1 and totals:
+        rows.append([Text("total", "dim"), *_usage(totals).values()])
+    look.print_table(["NAME", *_usage({})], rows, spare=["EFFORT"])
+
+
+def _usage(usage: dict[str, Any]) -> dict[str, str]:
+    context, window = usage.get("context_tokens"), usage.get("context_window")
+    quotas = [
+        f"{quota['window']}: {max(0, 100 - quota['used_percent']):.0f}% left"
+        + (f" until {look.clock(quota['resets_at'])}" if quota.get("resets_at") else "")
+        for quota in usage.get("quotas", [])
+    ]
+    return {
+        "MODEL": one_line(usage.get("model", ""), 40),
+        "EFFORT": one_line(usage.get("effort", ""), 12),
+        "TOKENS IN": _tokens(usage.get("input_tokens")),
+        "TOKENS OUT": _tokens(usage.get("output_tokens")),
+        "CONTEXT": f"{context / window:.0%} of {_tokens(window)}" if context and window else _tokens(context),
+        "COST": f"${usage['cost_usd']:.2f}" if "cost_usd" in usage else "",
+        "QUOTA": one_line(", ".join(quotas)),
+    }
+
+
+def _tokens(count: int | None) -> str:
+    if count is None:
+        return ""
+    return f"{count / 1e6:.3g}M" if count >= 999_500 else f"{count / 1e3:.3g}k" if count >= 1000 else str(count)

@@ -1,0 +1,46 @@
+"""The options with which a session is started, for `new`, `run` and `send --create`."""
+
+from __future__ import annotations
+
+from byre.cli.parser import add_env, folder, given_env
+from byre.cli.talk import ask
+from byre.client import channel
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
+    from typing import Any
+
+
+def add_recipe(parser: ArgumentParser) -> None:
+    place = parser.add_argument("-C", dest="cwd", default=".", metavar="DIR", help="the folder to work in")
+    place.complete = {"bash": "_shtab_compgen_dirs", "zsh": "_files -/"}  # type: ignore[attr-defined]
+    parser.add_argument("--model", metavar="M", help="the model, in the agent's own spelling")
+    parser.add_argument("--system-prompt", metavar="TEXT", help="add to the agent's system prompt")
+    add_env(parser)
+
+
+def recipe(args: Namespace, agent: str | None) -> dict[str, Any]:
+    return {
+        "agent": agent,
+        "args": args.passed,
+        "cwd": folder(args.cwd),
+        "model": args.model,
+        "system_prompt": args.system_prompt,
+        "env": given_env(args),
+    }
+
+
+def start(params: dict[str, Any], colours: str = "") -> dict[str, Any]:
+    origin = channel.origin() | {"colours": colours}
+    return dict(ask("sessions.new", **params, key=channel.new_key(), origin=origin))
+
+
+def start_and_attach(params: dict[str, Any]) -> int:
+    from byre.cli import viewer
+
+    # Raw from the first question to the attach, or a late answer would be echoed.
+    with viewer.raw_mode():
+        typed = viewer.ask_colours()
+        session = start(params, typed)
+    return viewer.attach(session["id"], "any", typed)

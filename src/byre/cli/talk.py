@@ -1,0 +1,76 @@
+"""Asking the daemon, and printing for scripts."""
+
+from __future__ import annotations
+
+import json
+import sys
+
+from byre.client import channel
+from byre.model.errors import EXIT_STATUS, ByreError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Callable, Collection
+    from typing import Any
+
+_warned: set[str] = set()
+
+
+def ask(method: str, /, **params: Any) -> Any:
+    return channel.call(method, params, hear=hear)
+
+
+def hear(method: str, params: Any) -> None:
+    if method == "warning" and params not in _warned:
+        _warned.add(params)
+        note(f"warning: {params}")
+
+
+def note(text: str) -> None:
+    print(f"byre: {printable(text)}", file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(json.dumps(value, ensure_ascii=False).encode() + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def report(args: Namespace, value: object, text: str) -> None:
+    """`value` with --json, else `text`."""
+    if args.json:
+        print_json(value)
+    elif text:
+        print(printable(text) if sys.stdout.isatty() else text)
+
+
+def printable(text: str) -> str:
+    """Agents' words must not steer the user's terminal, nor hide part of themselves."""
+    shown = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code not in (9, 10)}
+    shown |= {code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))}
+    return text.replace("\r\n", "\n").translate(shown)
+
+
+def chosen(args: Namespace, states: Collection[str] = ()) -> list[str]:
+    """The sessions that a command names, or with --all those in any of `states`."""
+    if args.all == bool(args.sessions):
+        raise ByreError("invalid", "name one or more sessions, or give --all")
+    if args.all:
+        return [session["id"] for session in ask("sessions.list", states=list(states))]
+    return list(dict.fromkeys(args.sessions))
+
+
+def for_each(args: Namespace, sessions: list[str], act: Callable[[str], Any], verb: str) -> int:
+    """Act on several sessions at once. One that fails does not stop the others."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    done, status = [], 0
+    with ThreadPoolExecutor(16) as pool:
+        for future in [pool.submit(act, session) for session in sessions]:
+            try:
+                done.append(future.result())
+            except ByreError as error:
+                note(str(error))
+                status = EXIT_STATUS.get(error.code, 1)
+    report(args, done, "\n".join(f"{verb} {session['name']}" for session in done))
+    return status

@@ -1,0 +1,140 @@
+"""The client's methods, each written once: a function that describes a call, for either client to make."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+
+from byre.client.channel import new_key
+from byre.model.request import Request
+from byre.model.session import Session
+from byre.model.turn import Turn
+from byre.model.words import Mode, State
+
+Result = TypeVar("Result")
+Folder = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Call(Generic[Result]):
+    method: str
+    params: dict[str, Any]
+    read: Callable[[Any], Result]
+    starts: bool = False  # It may start a run, which gets the client's environment.
+
+
+def _as(kind: type[Result]) -> Callable[[Any], Result]:
+    return lambda value: msgspec.convert(value, kind)
+
+
+def _text(value: Any) -> str:
+    return str(value["text"])
+
+
+def new(
+    agent: str,
+    *,
+    name: str | None = None,
+    cwd: Folder = ".",
+    headless: bool = False,
+    args: Sequence[str] = (),
+    model: str | None = None,
+    system_prompt: str | None = None,
+    env: Mapping[str, str] | None = None,
+) -> Call[Session]:
+    """Start an agent. `env` is added to the client's environment."""
+    params = {"agent": agent, "name": name, "cwd": os.path.abspath(cwd), "headless": headless, "args": list(args)}
+    options = {"model": model, "system_prompt": system_prompt, "env": dict(env or {}), "key": new_key()}
+    return Call("sessions.new", params | options, _as(Session), starts=True)
+
+
+def sessions(*, all: bool = False) -> Call[list[Session]]:
+    """The sessions, oldest first. `all` adds those that have ended."""
+    return Call("sessions.list", {"all": all}, _as(list[Session]))
+
+
+def show(session: str) -> Call[Session]:
+    return Call("sessions.show", {"session": session}, _as(Session))
+
+
+def send(
+    session: str,
+    text: str,
+    *,
+    wait: bool = True,
+    timeout: float | None = None,
+    key: str | None = None,
+    create: str | None = None,
+    cwd: Folder = ".",
+    on_request: Literal["return", "wait", "deny"] = "return",
+) -> Call[Turn]:
+    """Queue a turn, and wait until it has an `outcome`, is blocked on a `request`, or the time is up.
+
+    `create` names the agent for a headless session in `cwd`, which is made if none has this name.
+    A second call with the same `key` sends nothing and gives the first one's turn.
+    """
+    params = {"session": session, "text": text, "wait": wait, "timeout": timeout, "on_request": on_request}
+    recipe = {"agent": create, "cwd": os.path.abspath(cwd)} if create else None
+    return Call("turns.send", params | {"key": key or new_key(), "create": recipe}, _as(Turn), starts=True)
+
+
+def wait_turn(
+    turn: str, *, timeout: float | None = None, on_request: Literal["return", "wait"] = "return"
+) -> Call[Turn]:
+    return Call("turns.wait", {"turn": turn, "timeout": timeout, "on_request": on_request}, _as(Turn))
+
+
+def wait(
+    *sessions: str, until: Sequence[State] = (), any: bool = False, timeout: float | None = None
+) -> Call[list[Session]]:
+    """Wait until nothing is starting, queued or working. Raises ByreError("timeout") when the time is up."""
+    params = {"sessions": sessions, "until": list(until), "any": any, "timeout": timeout}
+    return Call("sessions.wait", params, _as(list[Session]))
+
+
+def cancel(turn: str) -> Call[Turn]:
+    return Call("turns.cancel", {"turn": turn}, _as(Turn))
+
+
+def interrupt(session: str) -> Call[Turn | None]:
+    return Call("sessions.interrupt", {"session": session}, lambda value: value and msgspec.convert(value, Turn))
+
+
+def keys(session: str, *keys: str) -> Call[Session]:
+    """Press keys by tmux's names, such as Enter and C-c. Any other word is typed."""
+    return Call("sessions.keys", {"session": session, "keys": keys}, _as(Session))
+
+
+def read(session: str, *, lines: int | None = None) -> Call[str]:
+    """The screen, or the last `lines` lines with scrollback."""
+    return Call("sessions.read", {"session": session, "lines": lines}, _text)
+
+
+def last_reply(session: str) -> Call[str]:
+    return Call("sessions.last", {"session": session}, _text)
+
+
+def inbox() -> Call[list[Request]]:
+    return Call("requests.list", {}, _as(list[Request]))
+
+
+def approve(request: str, *, always: bool = False) -> Call[Request]:
+    return Call("requests.approve", {"request": request, "always": always}, _as(Request))
+
+
+def deny(request: str, reason: str = "") -> Call[Request]:
+    return Call("requests.deny", {"request": request, "reason": reason}, _as(Request))
+
+
+def answer(request: str, *answers: str) -> Call[Request]:
+    return Call("requests.answer", {"request": request, "answers": answers}, _as(Request))
+
+
+def switch(session: str, to: Mode, *, force: bool = False) -> Call[Session]:
+    return Call("sessions.switch", {"session": session, "to": to, "force": force}, _as(Session), starts=True)
+
+
+def close(session: str) -> Call[Session]:
+    return Call("sessions.close", {"session": session}, _as(Session))

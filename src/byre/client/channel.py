@@ -1,0 +1,210 @@
+"""Calls to the daemon, which is started if need be. Every command passes through here, so it imports little."""
+
+from __future__ import annotations
+
+import _socket
+import json
+import os
+import sys
+import time
+
+from byre import __version__
+from byre.model.errors import ByreError
+from byre.system import own, sockets
+from byre.system.paths import Home
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Mapping
+    from typing import Any
+
+# If the daemon dies during one of these, nobody can know whether it took effect. Every other call is made again.
+_NOT_REPEATABLE = {
+    "sessions.keys",
+    "sessions.rename",
+    "sessions.interrupt",
+    "requests.approve",
+    "requests.deny",
+    "requests.answer",
+}
+_MOST_ATTEMPTS = 100
+# The daemon gets nothing else of its starter's environment: no secret, and nothing that could leak into a run.
+_DAEMON_NEEDS = ("HOME", "PATH", "LANG", "LC_", "SHELL", "USER", "LOGNAME", "TMPDIR", "XDG_", "PYTHONPATH", "BYRE_HOME")
+
+
+class Severed(Exception):
+    """The daemon went away before it had answered."""
+
+
+def origin(env: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """What a run that this process causes should inherit from it."""
+    umask = os.umask(0o077)
+    os.umask(umask)
+    return {"env": dict(os.environ if env is None else env), "umask": umask, "size": terminal_size()}
+
+
+def terminal_size() -> tuple[int, int] | None:
+    for descriptor in (0, 1, 2):
+        if os.isatty(descriptor) and all(size := os.get_terminal_size(descriptor)):
+            return size.columns, size.lines
+    return None
+
+
+def new_key() -> str:
+    return os.urandom(16).hex()
+
+
+def try_connect(home: Home) -> _socket.socket | None:
+    sock = _socket.socket(_socket.AF_UNIX)
+    try:
+        sockets.connect(sock, home.socket)
+    except (FileNotFoundError, ConnectionError, NotADirectoryError):
+        sock.close()
+        return None
+    except OSError as error:
+        sock.close()
+        raise ByreError("unavailable", f"cannot reach the daemon at {home.socket}: {error.strerror}") from None
+    return sock
+
+
+def connect(env: Mapping[str, str] | None = None) -> _socket.socket:
+    env = os.environ if env is None else env
+    home = Home.locate(env)
+    for _ in range(10):
+        if sock := try_connect(home):
+            return sock
+        _start_daemon(home, env)
+    raise ByreError("unavailable", f"the daemon keeps stopping as it starts; see {home.log}")
+
+
+def _start_daemon(home: Home, env: Mapping[str, str]) -> None:
+    import subprocess
+
+    needed = {name: value for name, value in env.items() if name.startswith(_DAEMON_NEEDS)}
+    if needed.get("BYRE_HOME"):
+        needed["BYRE_HOME"] = home.state
+    said = subprocess.run(
+        [*own.DAEMON, "--detach"],
+        env=needed,
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ).stdout.decode(errors="replace")
+    if refusal := said.partition(own.REFUSAL)[2]:
+        raise ByreError(*refusal.strip().split(": ", 1))
+    if "Traceback" in said:
+        raise ByreError("unavailable", f"the daemon cannot start ({said.strip().splitlines()[-1]}); reinstall byre")
+
+
+def request(method: str, params: Mapping[str, Any], *, versioned: bool = True) -> bytes:
+    """A daemon that is older than a `versioned` request makes way for a new one."""
+    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    return json.dumps(message | {"byre": __version__} if versioned else message).encode() + b"\n"
+
+
+def result_of(response: dict[str, Any]) -> Any:
+    if error := response.get("error"):
+        if error["data"]["code"] == "outdated":
+            raise Severed("outdated")
+        raise ByreError(error["data"]["code"], error["message"])
+    return response["result"]
+
+
+def attempts(method: str, params: Mapping[str, Any]) -> Iterator[bytes]:
+    """The request, again each time that the daemon has gone away, with what is left of its timeout."""
+    began, timeout = time.monotonic(), params.get("timeout")
+    for attempt in range(_MOST_ATTEMPTS):
+        left = {} if timeout is None or not attempt else {"timeout": max(0, timeout - (time.monotonic() - began))}
+        yield request(method, {**params, **left})
+    raise ByreError("unavailable", f"the daemon went away {_MOST_ATTEMPTS} times during {method}; see its log")
+
+
+def forgive(method: str, severed: Exception) -> None:
+    if method in _NOT_REPEATABLE and severed.args != ("outdated",):
+        raise ByreError("unavailable", "the daemon went away, so this may or may not have happened; look, then retry")
+
+
+class Channel:
+    """One connection."""
+
+    def __init__(self, sock: _socket.socket) -> None:
+        self.sock = sock
+        self._received = bytearray()
+
+    def send(self, line: bytes, descriptor: int | None = None) -> None:
+        try:
+            if descriptor is not None:
+                rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor.to_bytes(4, sys.byteorder))
+                line = line[self.sock.sendmsg([line[:1]], [rights]) :]
+            self.sock.sendall(line)
+        except ConnectionError:
+            pass  # It may have said why before it hung up.
+
+    def receive(self) -> list[dict[str, Any]]:
+        """The messages that one read completes."""
+        try:
+            data = self.sock.recv(1 << 20)
+        except ConnectionError:
+            data = b""
+        if not data:
+            raise Severed
+        self._received += data
+        if b"\n" not in data:
+            return []
+        *lines, self._received = self._received.split(b"\n")
+        return [json.loads(line) for line in lines]
+
+    def messages(self) -> Iterator[dict[str, Any]]:
+        try:
+            while True:
+                yield from self.receive()
+        finally:
+            self.sock.close()
+
+
+def call(
+    method: str,
+    params: Mapping[str, Any],
+    env: Mapping[str, str] | None = None,
+    hear: Callable[[str, Any], None] = lambda method, params: None,
+) -> Any:
+    """`hear` gets the notifications that come before the answer."""
+    for line in attempts(method, params):
+        channel = Channel(connect(env))
+        channel.send(line)
+        try:
+            for message in channel.messages():
+                if "id" in message:
+                    return result_of(message)
+                hear(message["method"], message["params"])
+        except Severed as severed:
+            forgive(method, severed)
+            time.sleep(0.02)
+    raise AssertionError("`attempts` raises when it runs out")
+
+
+def follow(params: dict[str, Any], env: Mapping[str, str] | None = None) -> Iterator[dict[str, Any]]:
+    """Events, without gap or repeat, across restarts of the daemon."""
+    while True:
+        channel = Channel(connect(env))
+        channel.send(request("events.follow", params))
+        try:
+            for message in channel.messages():
+                if event := event_in(message, params):
+                    yield event
+        except Severed:
+            time.sleep(0.02)
+
+
+def event_in(message: dict[str, Any], params: dict[str, Any]) -> dict[str, Any] | None:
+    """Keeps `params` such that following with them goes on after this message."""
+    if "id" in message:
+        result_of(message)
+    elif message["method"] == "following":
+        params.update(message["params"])
+    elif message["method"] == "event":
+        params["since"] = message["params"]["seq"]
+        return dict(message["params"])
+    return None

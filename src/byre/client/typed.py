@@ -1,0 +1,100 @@
+"""The two clients. They hold no connection, so either may be shared between threads or tasks."""
+
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec
+
+import msgspec
+
+from byre.client import async_channel, calls, channel
+from byre.client.calls import Call, Result
+from byre.model.errors import ByreError
+from byre.model.events import Event
+from byre.model.request import Request
+from byre.model.session import Session
+from byre.model.turn import Turn
+
+__all__ = ["AsyncClient", "ByreError", "Client", "Event", "Request", "Session", "Turn"]
+
+_Given = ParamSpec("_Given")
+
+
+class _Base:
+    def __init__(self, env: Mapping[str, str] | None = None) -> None:
+        """`env` stands in for this process's environment: it locates byre, and runs inherit it."""
+        self._env = env
+
+    def _params(self, call: Call[Any]) -> dict[str, Any]:
+        return call.params | {"origin": channel.origin(self._env)} if call.starts else call.params
+
+
+def _blocking(describe: Callable[_Given, Call[Result]]) -> Callable[Concatenate[_Base, _Given], Result]:
+    @wraps(describe, assigned=("__name__", "__doc__"))
+    def method(self: _Base, /, *args: _Given.args, **options: _Given.kwargs) -> Result:
+        call = describe(*args, **options)
+        return call.read(channel.call(call.method, self._params(call), self._env))
+
+    del method.__wrapped__
+    return method
+
+
+def _awaitable(
+    describe: Callable[_Given, Call[Result]],
+) -> Callable[Concatenate[_Base, _Given], Coroutine[Any, Any, Result]]:
+    @wraps(describe, assigned=("__name__", "__doc__"))
+    async def method(self: _Base, /, *args: _Given.args, **options: _Given.kwargs) -> Result:
+        call = describe(*args, **options)
+        return call.read(await async_channel.call(call.method, self._params(call), self._env))
+
+    del method.__wrapped__
+    return method
+
+
+class Client(_Base):
+    new = _blocking(calls.new)
+    sessions = _blocking(calls.sessions)
+    show = _blocking(calls.show)
+    send = _blocking(calls.send)
+    wait_turn = _blocking(calls.wait_turn)
+    wait = _blocking(calls.wait)
+    cancel = _blocking(calls.cancel)
+    interrupt = _blocking(calls.interrupt)
+    keys = _blocking(calls.keys)
+    read = _blocking(calls.read)
+    last_reply = _blocking(calls.last_reply)
+    inbox = _blocking(calls.inbox)
+    approve = _blocking(calls.approve)
+    deny = _blocking(calls.deny)
+    answer = _blocking(calls.answer)
+    switch = _blocking(calls.switch)
+    close = _blocking(calls.close)
+
+    def events(self, *, since: int | None = None, session: str | None = None) -> Iterator[Event]:
+        """Every event after `since`, or from the first step of the iteration on. It never ends."""
+        for event in channel.follow({"since": since, "session": session}, self._env):
+            yield msgspec.convert(event, Event)
+
+
+class AsyncClient(_Base):
+    new = _awaitable(calls.new)
+    sessions = _awaitable(calls.sessions)
+    show = _awaitable(calls.show)
+    send = _awaitable(calls.send)
+    wait_turn = _awaitable(calls.wait_turn)
+    wait = _awaitable(calls.wait)
+    cancel = _awaitable(calls.cancel)
+    interrupt = _awaitable(calls.interrupt)
+    keys = _awaitable(calls.keys)
+    read = _awaitable(calls.read)
+    last_reply = _awaitable(calls.last_reply)
+    inbox = _awaitable(calls.inbox)
+    approve = _awaitable(calls.approve)
+    deny = _awaitable(calls.deny)
+    answer = _awaitable(calls.answer)
+    switch = _awaitable(calls.switch)
+    close = _awaitable(calls.close)
+
+    async def events(self, *, since: int | None = None, session: str | None = None) -> AsyncIterator[Event]:
+        """Every event after `since`, or from the first step of the iteration on. It never ends."""
+        async for event in async_channel.follow({"since": since, "session": session}, self._env):
+            yield msgspec.convert(event, Event)

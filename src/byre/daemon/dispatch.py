@@ -1,0 +1,126 @@
+"""From a call, on whatever transport, to its operation and back."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from byre import __version__
+from byre.agents.configuration import Configuration
+from byre.api.operations import OPERATIONS, Operation
+from byre.daemon.connection import INVALID_PARAMS, NO_SUCH_METHOD, REFUSED, Connection
+from byre.model.errors import ByreError
+from byre.sessions.tasks import spawn
+from byre.store.journal import Journal
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Caller:
+    pid: int
+    connection: Connection
+
+
+Handler = Callable[[Any, Caller], Awaitable[object]]
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        handlers: Mapping[str, Handler],
+        configuration: Configuration,
+        journal: Journal,
+        retire: Callable[[], None],
+    ) -> None:
+        assert handlers.keys() == OPERATIONS.keys()
+        self._handlers = handlers
+        self._configuration = configuration
+        self._journal = journal
+        self._retire = retire
+
+    def dispatch(self, connection: Connection, message: dict[str, Any]) -> None:
+        call, operation = message["id"], OPERATIONS.get(message["method"])
+        if _version(message.get("byre")) > _version(__version__):
+            # The package was upgraded under this daemon. The client starts its successor and asks again.
+            connection.fail(call, REFUSED, "outdated", f"the daemon is byre {__version__}, and is stopping")
+            self._retire()
+        elif operation is None:
+            connection.fail(
+                call, NO_SUCH_METHOD, "invalid", f"byre {__version__} has no operation {message['method']!r}"
+            )
+        else:
+            try:
+                params = decode(operation, message.get("params", {}))
+            except ByreError as error:
+                connection.fail(call, INVALID_PARAMS, error.code, error.message)
+                return
+            connection.calls += 1
+            task = spawn(self._answer(connection, call, operation, params))
+            cancel = task.cancel
+            if operation.waits:
+                connection.on_hang_up.add(cancel)
+            task.add_done_callback(lambda _: _finish(connection, cancel))
+
+    async def _answer(self, connection: Connection, call: int | str, operation: Operation, params: object) -> None:
+        try:
+            try:
+                result = await self.perform(operation, params, Caller(connection.pid, connection))
+            finally:
+                self._warn(connection)
+        except ByreError as error:
+            connection.fail(call, REFUSED, error.code, error.message)
+        else:
+            connection.reply(call, result)
+
+    async def perform(self, operation: Operation, params: object, caller: Caller) -> object:
+        self._configuration.refresh()
+        try:
+            result = await self._handlers[operation.name](params, caller)
+        except (ByreError, asyncio.CancelledError):
+            raise
+        except Exception as error:
+            log.exception("%s failed", operation.name)
+            raise ByreError("failed", f"{operation.name} failed inside byre ({error!r}); daemon.log has more") from None
+        if not operation.reads:
+            result = msgspec.Raw(msgspec.json.encode(result))
+            await self._journal.committed()
+        return result
+
+    def _warn(self, connection: Connection) -> None:
+        journal = self._journal
+        for warning in (self._configuration.problem, journal.failure, journal.untold):
+            if warning:
+                connection.notify("warning", str(warning))
+        journal.untold = None
+
+
+def decode(operation: Operation, params: object) -> object:
+    try:
+        decoded = msgspec.convert(params, operation.takes)
+        msgspec.json.encode(_without_origin(params))
+    except msgspec.ValidationError as error:
+        raise ByreError("invalid", f"{operation.name}: {error}") from None
+    except (UnicodeEncodeError, RecursionError):
+        raise ByreError("invalid", "names, folders, arguments and messages must be valid UTF-8") from None
+    return decoded
+
+
+def _without_origin(params: object) -> object:
+    if not isinstance(params, dict):
+        return params
+    return {key: _without_origin(value) for key, value in params.items() if key != "origin"}
+
+
+def _finish(connection: Connection, cancel: Callable[[], object]) -> None:
+    connection.on_hang_up.discard(cancel)
+    connection.calls -= 1
+    connection.close_if_done()
+
+
+def _version(text: object) -> list[int]:
+    return [int(part) for part in re.findall(r"[0-9]{1,6}", text)[:3]] if isinstance(text, str) else []

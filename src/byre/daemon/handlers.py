@@ -1,0 +1,253 @@
+"""Each operation, as a call to its use case. A method's name is the operation's."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from msgspec import structs
+
+from byre import __version__
+from byre.api import parameters as p
+from byre.api import results as r
+from byre.api.operations import OPERATIONS
+from byre.daemon.attachment import Attachment
+from byre.daemon.dispatch import Caller, Handler
+from byre.model.errors import ByreError
+from byre.model.names import clean_name
+from byre.model.request import Request
+from byre.model.session import Session
+from byre.model.turn import LONGEST_MESSAGE, Turn
+from byre.sessions import reading, waiting
+from byre.sessions.events import Events
+from byre.sessions.launch import Launcher
+from byre.sessions.lifecycle import Lifecycle
+from byre.sessions.listing import list_sessions
+from byre.sessions.registry import Entry
+from byre.sessions.requests import Requests
+from byre.sessions.run import Surroundings
+from byre.sessions.tasks import happens, spawn
+from byre.sessions.terminal_run import TerminalRun
+from byre.sessions.turns import Turns, check_message
+
+_KEYS_TAKEN_WITHIN = 10.0
+
+
+@dataclass
+class Handlers:
+    around: Surroundings
+    events: Events
+    launcher: Launcher
+    lifecycle: Lifecycle
+    turns: Turns
+    requests: Requests
+    retire: Callable[[], None]
+    started: float = field(default_factory=time.time)
+    _creating: dict[str, asyncio.Task[Entry]] = field(default_factory=dict)
+
+    def table(self) -> dict[str, Handler]:
+        return {name: getattr(self, name.replace(".", "_")) for name in OPERATIONS}
+
+    def _find(self, reference: str) -> Entry:
+        return self.around.registry.find(reference)
+
+    def _is_agent(self, caller: Caller) -> bool:
+        """A guard rail, not a sandbox: an agent that means to can get out from under its keeper."""
+        inside = self.around.registry.containing(caller.pid)
+        allowed = self.around.configuration.settings.agents_may_approve
+        return bool(inside and inside.run and not inside.run.agent.is_plain and not allowed)
+
+    def _require_person(self, caller: Caller, what: str) -> None:
+        if self._is_agent(caller):
+            raise ByreError("forbidden", f"an agent may not {what}: ask the user, who decides with agents_may_approve")
+
+    async def sessions_new(self, params: p.New, caller: Caller) -> Session:
+        if params.prompt is not None:
+            check_message(params.prompt)
+        entry = await self.launcher.create(params, self.around.registry.containing(caller.pid))
+        if params.prompt is not None and entry.is_running:
+            await self.turns.send(entry, params.prompt, "first prompt")
+        return entry.shown
+
+    async def sessions_list(self, params: p.List, caller: Caller) -> list[Session]:
+        return await list_sessions(self.around.registry, params)
+
+    async def sessions_show(self, params: p.OneSession, caller: Caller) -> r.Details:
+        entry = self._find(params.session)
+        return reading.details(entry, reading.agent_of(entry, self.around.configuration.catalog))
+
+    async def sessions_explain(self, params: p.OneSession, caller: Caller) -> r.Explanation:
+        return reading.explain(self._find(params.session))
+
+    async def sessions_read(self, params: p.Read, caller: Caller) -> r.Text:
+        entry = self._find(params.session)
+        if entry.record.recipe.mode == "headless":
+            raise ByreError("unsupported", f"{entry.name!r} is headless and has no screen; use --last or --transcript")
+        with reading.emulator_of(entry, self.around.screens) as emulator:
+            return r.Text(emulator.text(params.lines))
+
+    async def sessions_last(self, params: p.OneSession, caller: Caller) -> r.Text:
+        entry = self._find(params.session)
+        agent = reading.agent_of(entry, self.around.configuration.catalog)
+        reply = await self.turns.last_reply(entry)
+        if reply is None:
+            reply = await reading.last_reply(entry, agent)
+        self.around.registry.seen(entry)
+        return r.Text(reply)
+
+    async def sessions_transcript(self, params: p.Transcript, caller: Caller) -> list[r.Passage]:
+        entry = self._find(params.session)
+        return await reading.conversation(
+            entry, reading.agent_of(entry, self.around.configuration.catalog), params.turns
+        )
+
+    async def sessions_wait(self, params: p.Wait, caller: Caller) -> list[Session]:
+        entries = [self._find(reference) for reference in params.sessions]
+        return await waiting.wait(self.around.registry, entries, params.until, params.any, params.timeout)
+
+    async def sessions_keys(self, params: p.Keys, caller: Caller) -> Session:
+        entry = self._find(params.session)
+        if sum(map(len, params.keys)) > LONGEST_MESSAGE:
+            raise ByreError("invalid", "keys may have 10 MiB in all")
+        async with entry.lock:
+            run = entry.run
+        if entry.record.recipe.mode == "headless":
+            raise ByreError("unsupported", f"{entry.name!r} is headless and has no keyboard; use `byre send`")
+        if not (isinstance(run, TerminalRun) and entry.is_running):
+            raise ByreError("conflict", f"{entry.name!r} is {entry.record.state}; `byre resume` starts it again")
+        if entry.record.state == "blocked":
+            self._require_person(caller, "press keys in a session that waits for a person")
+        if not await happens(run.press(params.keys), _KEYS_TAKEN_WITHIN + len(params.keys) / 5):
+            raise ByreError("timeout", f"{entry.name!r} is not reading its input; the keys wait until it does")
+        return entry.shown
+
+    async def sessions_attach(self, params: p.Attach, caller: Caller) -> r.Departure:
+        if (terminal := caller.connection.take_descriptor()) is None:
+            raise ByreError("invalid", "attaching needs the descriptor of a terminal, passed with the request")
+
+        async def wake(entry: Entry) -> None:
+            async with entry.lock:
+                pass
+
+        try:
+            around = self.around
+            prefix, may_type = around.configuration.settings.prefix_key, not self._is_agent(caller)
+            attachment = Attachment(caller.connection, terminal, around.registry, around.screens, prefix, may_type)
+            return await attachment.serve(self._find(params.session), params, wake)
+        finally:
+            os.close(terminal)
+
+    async def sessions_rename(self, params: p.Rename, caller: Caller) -> Session:
+        entry = self._find(params.session)
+        self.around.registry.rename(entry, params.name)
+        if isinstance(entry.run, TerminalRun):
+            entry.run.rest_soon()
+        return entry.shown
+
+    async def sessions_restart(self, params: p.Restart, caller: Caller) -> Session:
+        entry = self._find(params.session)
+        await self.lifecycle.restart(entry, params.origin, params.env)
+        return entry.shown
+
+    async def sessions_switch(self, params: p.Switch, caller: Caller) -> Session:
+        entry = self._find(params.session)
+        await self.lifecycle.switch(entry, params.to, params.force, params.origin)
+        return entry.shown
+
+    async def sessions_close(self, params: p.OneSession, caller: Caller) -> Session:
+        entry = self._find(params.session)
+        await self.lifecycle.close(entry)
+        return entry.shown
+
+    async def sessions_interrupt(self, params: p.OneSession, caller: Caller) -> Turn | None:
+        entry = self._find(params.session)
+        if entry.record.state == "blocked" and entry.record.recipe.mode == "terminal":
+            self._require_person(caller, "press keys in a session that waits for a person")
+        return self.turns.interrupt(entry)
+
+    async def turns_send(self, params: p.Send, caller: Caller) -> Turn:
+        check_message(params.text)
+        # A caller that hangs up gives up the wait, but never leaves a session half started.
+        turn = await asyncio.shield(spawn(self._send(params, caller)))
+        if not params.wait:
+            return turn
+        return await self.turns.wait(turn, params.timeout, through_requests=params.on_request != "return")
+
+    async def _send(self, params: p.Send, caller: Caller) -> Turn:
+        entry = await self._find_or_create(params, caller) if params.create else self._find(params.session)
+        if not entry.is_running:
+            if earlier := await self.turns.sent_before(entry, params.key):
+                return earlier
+            await self.lifecycle.revive_for_turn(entry, params.origin)
+        return await self.turns.send(entry, params.text, params.key, deny_requests=params.on_request == "deny")
+
+    async def _find_or_create(self, params: p.Send, caller: Caller) -> Entry:
+        assert params.create
+        registry, name = self.around.registry, clean_name(params.session)
+        if not name:
+            raise ByreError("invalid", "a session that is created on first use needs a name")
+        if name not in self._creating:
+            if entry := registry.named(name):
+                return entry
+            new = structs.replace(params.create, name=name, headless=True, origin=params.create.origin or params.origin)
+            self._creating[name] = spawn(self.launcher.create(new, registry.containing(caller.pid)))
+            self._creating[name].add_done_callback(lambda _: self._creating.pop(name))
+        return await self._creating[name]
+
+    async def turns_wait(self, params: p.WaitTurn, caller: Caller) -> Turn:
+        turn = await self.turns.find(params.turn)
+        return await self.turns.wait(turn, params.timeout, through_requests=params.on_request == "wait")
+
+    async def turns_cancel(self, params: p.OneTurn, caller: Caller) -> Turn:
+        return await self.turns.cancel(params.turn)
+
+    async def requests_list(self, params: p.Nothing, caller: Caller) -> list[Request]:
+        return self.requests.all()
+
+    async def requests_approve(self, params: p.Approve, caller: Caller) -> Request:
+        self._require_person(caller, "settle a request")
+        return await self.requests.settle(params.request, "always" if params.always else "approve")
+
+    async def requests_deny(self, params: p.Deny, caller: Caller) -> Request:
+        self._require_person(caller, "settle a request")
+        return await self.requests.settle(params.request, "deny", reason=params.reason)
+
+    async def requests_answer(self, params: p.Answer, caller: Caller) -> Request:
+        self._require_person(caller, "settle a request")
+        return await self.requests.settle(params.request, "answer", texts=params.answers)
+
+    async def agents_list(self, params: p.Nothing, caller: Caller) -> list[r.AgentInfo]:
+        return [
+            r.AgentInfo(
+                agent.name, ["terminal", "headless"] if agent.adapter.protocol else ["terminal"], agent.adapter.resumes
+            )
+            for agent in self.around.configuration.catalog
+        ]
+
+    async def events_follow(self, params: p.Follow, caller: Caller) -> None:
+        session = self._find(params.session).id if params.session else None
+        since = self.events.published if params.since is None else params.since
+        caller.connection.notify("following", {"since": since, "session": session})
+        async for events in self.events.follow(since):
+            for event in events:
+                if session is None or event.session in (session, None):
+                    caller.connection.notify("event", event)
+            await caller.connection.drain()
+
+    async def daemon_status(self, params: p.Nothing, caller: Caller) -> r.DaemonStatus:
+        around = self.around
+        problems = (around.configuration.problem, around.journal.failure, around.journal.damage)
+        return r.DaemonStatus(
+            pid=os.getpid(),
+            version=__version__,
+            started=self.started,
+            home=around.home.state,
+            running=sum(entry.is_running for entry in around.registry),
+            last_event=self.events.published,
+            problems=[str(problem) for problem in problems if problem],
+        )
+
+    async def daemon_stop(self, params: p.Nothing, caller: Caller) -> r.DaemonStatus:
+        self.retire()
+        return await self.daemon_status(params, caller)

@@ -1,0 +1,97 @@
+"""Wires the daemon's parts together and serves until told to stop."""
+
+import asyncio
+import logging
+import resource
+import signal
+import socket
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from byre.agents.configuration import Configuration
+from byre.daemon.connection import Connection
+from byre.daemon.dispatch import Dispatcher
+from byre.daemon.handlers import Handlers
+from byre.sessions import recovery
+from byre.sessions.crash_guard import CrashGuard
+from byre.sessions.events import Events
+from byre.sessions.launch import Launcher
+from byre.sessions.lifecycle import Lifecycle
+from byre.sessions.registry import Registry
+from byre.sessions.requests import Requests
+from byre.sessions.run import Surroundings
+from byre.sessions.screen import Screens
+from byre.sessions.tasks import spawn
+from byre.sessions.turns import Turns
+from byre.store.checkpoints import Checkpoints
+from byre.store.journal import Journal
+from byre.system.paths import Home
+
+log = logging.getLogger(__name__)
+
+_EVENTS_POSSIBLY_LOST = 1_000_000
+_OPEN_FILES = 10_240  # Two for each session and each viewer; macOS allows no more.
+_LAST_CHECKPOINTS = 5.0
+_THREADS = 32  # They mostly wait: for programs to start, and for folders that hang.
+
+
+async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) -> None:
+    loop = asyncio.get_running_loop()
+    loop.set_default_executor(ThreadPoolExecutor(_THREADS))
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES), hard)
+        )
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        loop.add_signal_handler(number, stopping.set)
+
+    journal = Journal(Path(home.database))
+    configuration, checkpoints = Configuration(home), Checkpoints(home.checkpoints)
+    events = Events(journal)
+    registry = Registry(journal, events, await recovery.load_records(home, journal, checkpoints))
+    screens = Screens(checkpoints, CrashGuard(home.crash), configuration, journal)
+    around = Surroundings(home, journal, registry, configuration, screens)
+    turns = Turns(registry, journal, events, configuration)
+    requests = Requests(registry, journal, events, turns)
+    launcher = Launcher(around)
+    lifecycle = Lifecycle(registry, journal, launcher)
+    handlers = Handlers(around, events, launcher, lifecycle, turns, requests, stopping.set)
+    dispatcher = Dispatcher(handlers.table(), configuration, journal, stopping.set)
+
+    def report_damage() -> None:
+        log.error("%s", journal.damage)
+        journal.untold = journal.damage
+        events.skip(_EVENTS_POSSIBLY_LOST)
+        events.emit("warning", None, {"message": journal.damage})
+        for entry in registry:
+            registry.save(entry)
+
+    journal.on_replaced = report_damage
+    if journal.damage:
+        report_damage()
+    await turns.load()
+    await recovery.reconnect(around)
+
+    def accept() -> None:
+        try:
+            Connection(listener.accept()[0], dispatcher.dispatch)
+        except BlockingIOError:
+            pass
+        except OSError as error:  # Out of descriptors: let some close.
+            log.error("cannot accept a client: %s", error)
+            loop.remove_reader(listener)
+            loop.call_later(0.1, loop.add_reader, listener, accept)
+
+    listener.setblocking(False)
+    loop.add_reader(listener, accept)
+    ready()
+    await stopping.wait()
+    loop.remove_reader(listener)
+    # At shutdown this is the last chance to keep the screens. Otherwise the keepers hold what is missing.
+    if suspending := [spawn(entry.run.suspend()) for entry in registry if entry.run]:
+        await asyncio.wait(suspending, timeout=_LAST_CHECKPOINTS)
+    await journal.flush()

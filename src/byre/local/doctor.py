@@ -1,0 +1,100 @@
+"""What could keep byre from doing its job on this machine."""
+
+import glob
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal
+
+from byre import __version__
+from byre.agents.catalog import Agent
+from byre.agents.configuration import Configuration
+from byre.agents.program import find_program
+from byre.client import channel
+from byre.model.errors import ByreError
+from byre.model.names import one_line
+from byre.system.paths import Home
+
+_LITTLE_SPACE = 200 << 20
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "note", "warning", "failed"]
+    detail: str
+
+
+def checks() -> Iterator[Check]:
+    home = Home.locate()
+    configuration = Configuration(home)
+    yield _config(home, configuration)
+    yield _emulator()
+    yield from _daemon(configuration)
+    yield from _storage(home)
+    with ThreadPoolExecutor() as pool:
+        yield from pool.map(_agent, [agent for agent in configuration.catalog if not agent.is_plain])
+
+
+def _config(home: Home, configuration: Configuration) -> Check:
+    if configuration.problem:
+        return Check("config", "failed", str(configuration.problem))
+    return Check("config", "ok", home.config_file if os.path.exists(home.config_file) else "none; the defaults apply")
+
+
+def _emulator() -> Check:
+    try:
+        from byre.terminal.emulator import Emulator
+
+        emulator = Emulator(80, 24, 0)
+        emulator.feed(b"\x1b[1mmoo")
+    except (ImportError, OSError) as error:
+        return Check("emulator", "failed", f"{error}; reinstall byre")
+    return (
+        Check("emulator", "ok", "works") if emulator.text() == "moo" else Check("emulator", "failed", "reinstall byre")
+    )
+
+
+def _daemon(configuration: Configuration) -> Iterator[Check]:
+    try:
+        status = channel.call("daemon.status", {})
+    except ByreError as error:
+        yield Check("daemon", "failed", str(error))
+        return
+    yield Check("daemon", "ok", f"pid {status['pid']}, byre {status['version']}, {status['running']} sessions running")
+    if status["version"] != __version__:
+        yield Check("daemon", "warning", f"this command is byre {__version__}; run `byre daemon restart`")
+    for problem in status["problems"]:
+        if problem != str(configuration.problem):
+            yield Check("daemon", "warning", problem)
+
+
+def _storage(home: Home) -> Iterator[Check]:
+    if not os.path.isdir(home.state):
+        return
+    free = shutil.disk_usage(home.state).free
+    if free < _LITTLE_SPACE:
+        yield Check("storage", "warning", f"only {free >> 20} MB are free under {home.state}; free some space")
+    else:
+        yield Check("storage", "ok", home.state)
+    for aside in sorted(glob.glob(f"{glob.escape(home.database)}.damaged-*")):
+        if not aside.endswith(("-wal", "-shm")):
+            yield Check("storage", "warning", f"a damaged database was set aside as {aside}; delete it when you like")
+
+
+def _agent(agent: Agent) -> Check:
+    try:
+        program = find_program(agent, agent.program(os.environ), "/", os.environ)
+    except ByreError as error:
+        return Check(agent.name, "warning" if agent.settings.command else "note", str(error))
+    if not agent.adapter.programs or agent.settings.command:
+        return Check(agent.name, "ok", program[0])  # An unknown program might take --version for anything.
+    try:
+        asked = subprocess.run([*program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return Check(agent.name, "warning", f"{program[0]} does not start: {error}")
+    said = one_line((asked.stdout or asked.stderr).decode(errors="replace"), 80)
+    return Check(agent.name, "warning" if asked.returncode else "ok", f"{said} at {program[0]}")

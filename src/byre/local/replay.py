@@ -1,0 +1,100 @@
+"""The states that byre would have shown for a recording, by the same rules as for a live terminal."""
+
+import gzip
+import io
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from byre.agents.catalog import Agent
+from byre.agents.witness import LOOK_EVERY, Witness
+from byre.model.errors import ByreError
+from byre.model.evidence import Evidence
+from byre.model.rhythm import SETTLED, Rhythm
+from byre.model.verdict import background
+from byre.terminal.emulator import Emulator
+from byre.terminal.sequences import SequenceFilter
+
+_EPOCH = 1000.0  # In evidence, a time of 0 means never.
+
+
+class _Replay:
+    def __init__(self, agent: Agent, cols: int, rows: int) -> None:
+        self._emulator, self._filter = Emulator(cols, rows, 0), SequenceFilter()
+        self._evidence = Evidence(Rhythm(_EPOCH))
+        self._witness = Witness(self._evidence, agent)
+        self._look_at = self._due = math.inf
+        self.changes: list[dict[str, Any]] = []
+        self._judge(_EPOCH)
+
+    def play(self, at: float, kind: str, data: str) -> None:
+        self.wait_until(at)
+        if kind == "o":
+            sifted = self._filter.feed(data.encode(errors="replace"))
+            self._emulator.feed(sifted.parsed)
+            if sifted.shown:
+                self._evidence.rhythm.output(at)
+            for mark in sifted.marks:
+                self._witness.mark(mark, at)
+                self._judge(at)
+        elif kind == "i" and not data.startswith(("\x1b]", "\x1bP", "\x1b[?")):  # Those are a terminal's answers.
+            self._evidence.note_typing(at)
+        elif kind == "r":
+            self._emulator.resize(*map(int, data.split("x")))
+            self._evidence.rhythm.prodded = at
+        else:
+            return
+        self._look_at = min(self._look_at, at + LOOK_EVERY)
+
+    def wait_until(self, end: float) -> None:
+        while (now := min(self._look_at, self._due)) <= end:
+            if now == self._look_at:
+                self._look_at = math.inf if self._witness.look(self._emulator, now) else now + LOOK_EVERY
+            self._judge(now)
+
+    def _judge(self, now: float) -> None:
+        verdict = self._witness.verdict(now)
+        self._due = verdict.due or math.inf
+        state = "background" if verdict.activity == "idle" and background(self._evidence) else verdict.activity
+        if not self.changes or self.changes[-1]["state"] != state:
+            self.changes.append(
+                {"t": round(now - _EPOCH, 3), "state": state, "reason": verdict.reason, "source": verdict.source}
+            )
+
+
+def replay(path: Path, agent: Agent) -> list[dict[str, Any]]:
+    """Each change of state in an asciicast of version 2 or 3, gzipped or not."""
+    number, at, playing, relative = 0, 0.0, None, False
+    try:
+        for number, line in _lines(path):  # noqa: B007
+            value = json.loads(line)
+            if playing is None:
+                relative = value["version"] == 3
+                size = (value["term"]["cols"], value["term"]["rows"]) if relative else (value["width"], value["height"])
+                playing = _Replay(agent, *map(int, size))
+            else:
+                time, kind, data = value
+                at = at + float(time) if relative else max(at, float(time))
+                if not math.isfinite(at):
+                    raise ValueError
+                playing.play(_EPOCH + at, kind, data)
+    except OSError as error:
+        raise ByreError("missing", f"cannot read {path}: {error.strerror or error}") from None
+    except (ValueError, TypeError, KeyError, AttributeError, EOFError, OverflowError):
+        what = "an asciicast event: [time, kind, data]" if playing else "the header of an asciicast, version 2 or 3"
+        raise ByreError("invalid", f"{path}, line {max(number, 1)}: this is not {what}") from None
+    if playing is None:
+        raise ByreError("invalid", f"{path} is empty; record one with `asciinema rec --stdin`")
+    playing.wait_until(_EPOCH + at + SETTLED)
+    return playing.changes
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    with path.open("rb") as raw:
+        start = raw.peek(2)[:2]
+        encoding = "utf-16" if start in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        for number, line in enumerate(io.TextIOWrapper(gzip.open(raw) if start == b"\x1f\x8b" else raw, encoding), 1):  # noqa: SIM115
+            if line.strip() and not line.startswith("#"):
+                yield number, line

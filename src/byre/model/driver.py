@@ -1,0 +1,17 @@
+"""Who drives a terminal. One viewer types and sets the size; the rest watch."""
+
+from typing import Literal
+
+Role = Literal["driver", "watcher"]
+
+# "drive" insists on a free seat, "any" takes it if it is free, and "take" unseats the driver.
+Wish = Literal["drive", "any", "take", "watch"]
+
+
+def seat(wish: Wish, driven: bool) -> Role | None:
+    """The role that a new viewer gets, or None if it must be told that the session is busy."""
+    if wish == "watch":
+        return "watcher"
+    if wish == "take" or not driven:
+        return "driver"
+    return "watcher" if wish == "any" else None

@@ -1,0 +1,113 @@
+"""A session as it is stored. Fields may be added, with defaults; anything else needs a migration."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from byre.model.attention import Attention
+from byre.model.ending import Exit, Intent, Stop
+from byre.model.evidence import Evidence
+from byre.model.facts import Status
+from byre.model.process import Process
+from byre.model.reports import ResumeReport
+from byre.model.usage import Usage
+from byre.model.words import Activity, Mode, State
+
+
+class Recipe(Struct, omit_defaults=True):
+    """How to start the session's agent again. It holds no value of a variable that could be secret."""
+
+    agent: str
+    mode: Mode
+    cwd: str
+    like: str | None = None  # The built-in agent behind a configured one.
+    store: str | None = None  # The agent's own folder, which stands for its account.
+    args: list[str] = []
+    variables: dict[str, str | None] = {}  # None: it must not be set.
+    needs: list[str] = []  # The names of the credential variables that the first run had.
+    given: list[str] = []  # The names of the variables that were set for this session alone.
+    model: str | None = None
+    system_prompt: str | None = None
+    permission_mode: str | None = None
+    size: tuple[int, int] = (120, 40)
+    umask: int = 0o022
+
+
+class Bookmark(Struct, omit_defaults=True):
+    """How far a transcript has been followed."""
+
+    since: float  # Older records belong to earlier runs.
+    path: str | None = None
+    offset: int | None = None
+    reader: dict[str, Any] = {}
+    latest: float = 0.0  # The time of the newest record that was read.
+
+
+class RunRecord(Struct, omit_defaults=True):
+    """Invariant: all of it, and every event stored with it, reflects the keeper's stream up to `seen` exactly."""
+
+    id: str
+    boot: str
+    evidence: Evidence
+    bookmark: Bookmark
+    token: str  # Signs the program's resume reports.
+    first_size: tuple[int, int] = (120, 40)
+    plain: bool = False
+    keeper: Process | None = None
+    process: Process | None = None
+    seen: int = 0
+    writes: int = 0  # The number of the last write that was ordered.
+    activity: Activity = "starting"
+    reason: str = ""
+    background: tuple[str, ...] = ()
+    title: str = ""
+    guest: str | None = None  # The agent that was started by hand in this shell.
+    foreground: int = 0  # The process group that gave the evidence.
+    drafting: bool = False  # There has been typing since the last Enter.
+    protocol: dict[str, Any] = {}
+    asking: dict[str, Status] = {}  # A headless agent's open requests, by key.
+    unblocked: Status | None = None  # What it was doing before the first of them.
+    stderr: str = ""  # The end of it.
+    resume: ResumeReport | None = None
+    hooked: bool = False  # A hook has named the conversation, so the files, which lag, are not asked.
+    signalled: bool = False
+    strikes: int = 0  # How often its output has brought the emulator down.
+    intent: Intent | None = None
+    failure: str = ""  # Why, when the intent is to fail it.
+    exit: Exit | None = None
+    stop: Stop | None = None
+    released: bool = False  # Its keeper is gone and its folder removed.
+
+
+class SessionRecord(Struct, omit_defaults=True):
+    id: str
+    number: int  # Never reused. Orders the sessions and makes the default name.
+    created: float
+    recipe: Recipe
+    run: RunRecord  # The current one, or the last.
+    name: str = ""
+    key: str | None = None  # The creator's, so that a retry makes no second session.
+    parent: str | None = None
+    conversation: str | None = None
+    transcript: str | None = None
+    first_prompt: str = ""
+    last_turn: str | None = None  # The newest one with a reply, in this conversation.
+    branch: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    attention: Attention = field(default_factory=Attention)
+    state: State = "starting"
+    since: float = 0.0
+    revision: int = 0  # Rises with every change, to tell the newer of two copies.
+
+    @property
+    def default_name(self) -> str:
+        return f"{self.recipe.agent}-{self.number}"
+
+
+def derive_state(run: RunRecord) -> tuple[State, str]:
+    """The state and its reason, from three facts: is it running, what is it doing, what work lives behind it."""
+    if run.stop:
+        return run.stop.state, run.stop.reason
+    if run.activity == "idle" and run.background:
+        return "background", ", ".join(run.background)
+    return run.activity, run.reason

@@ -1,0 +1,64 @@
+"""An approval or a question that an agent waits on."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from byre.model.errors import ByreError
+from byre.model.facts import Question, RequestOpened
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    id: str
+    session: str
+    kind: Literal["approval", "question"]
+    summary: str
+    detail: str  # The whole command or edit.
+    questions: tuple[Question, ...]
+    always: bool  # It can be approved for good.
+    needs_attach: bool  # A dialog that byre cannot answer safely: a person must attach.
+    turn: str | None
+    created: float
+
+
+class RequestRecord(Struct, omit_defaults=True):
+    request: Request
+    run: str
+    opened: RequestOpened | None  # None for a dialog that is known only from the state.
+    shown: bool = False  # The session has been seen blocked on it.
+    closed: str = ""  # How it ended.
+
+
+def fit_answers(questions: Sequence[Question], texts: Sequence[str]) -> tuple[tuple[str, ...], ...]:
+    """Match a person's words to the questions: one text each, or several choices for a lone question.
+
+    A choice is given by its label or its number. Where several are allowed, commas separate them too.
+    """
+    if len(questions) == 1 and questions[0].multiple and texts:
+        return (tuple(dict.fromkeys(choice for text in texts for choice in _fit(questions[0], text))),)
+    if len(texts) != len(questions):
+        asked = "; ".join(question.text for question in questions)
+        raise ByreError(
+            "invalid", f"give one answer for each question, {len(questions)} in all, and quote each: {asked}"
+        )
+    return tuple(_fit(question, text) for question, text in zip(questions, texts, strict=True))
+
+
+def _fit(question: Question, text: str) -> tuple[str, ...]:
+    for parts in ([text], text.split(",")) if question.multiple else ([text],):
+        choices = [choice for part in parts if (choice := _choice(question, part.strip())) is not None]
+        if len(choices) == len(parts):
+            return tuple(choices)
+    if question.free_text and text.strip():
+        return (text,)
+    options = ", ".join(f"{number} {option}" for number, option in enumerate(question.options, 1))
+    raise ByreError(
+        "invalid", f"{text!r} does not answer {question.text!r}" + (f"; choose from {options}" * bool(options))
+    )
+
+
+def _choice(question: Question, word: str) -> str | None:
+    labels = {option.casefold(): option for option in question.options}
+    numbers = {str(number): option for number, option in enumerate(question.options, 1)}
+    return (numbers | labels).get(word.casefold())

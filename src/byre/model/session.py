@@ -1,0 +1,31 @@
+"""A session as every interface shows it."""
+
+from msgspec import Struct
+
+from byre.model.usage import Usage
+from byre.model.words import Mode, State
+
+
+class Session(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    agent: str
+    mode: Mode
+    state: State
+    reason: str
+    since: float  # When it entered this state, in seconds since 1970 like every time.
+    unread: bool
+    cwd: str
+    conversation: str | None
+    pid: int | None  # The agent's, while it runs.
+    created: float
+    parent: str | None  # The session from inside which this one was started.
+    inside: str | None  # "shell", for an agent that was started by hand in a shell session.
+    title: str  # The first prompt, else the terminal's title, else the command.
+    branch: str | None
+    exit_code: int | None
+    background: tuple[str, ...]  # The work that runs behind its prompt.
+    viewers: int
+    queued: int  # Turns that have not reached the agent yet.
+    resets_at: float | None  # When a usage limit lifts.
+    usage: Usage

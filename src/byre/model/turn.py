@@ -1,0 +1,53 @@
+"""One message and the agent's work on it."""
+
+import difflib
+from typing import Literal
+
+from msgspec import Struct
+
+from byre.model.request import Request
+from byre.model.words import Outcome
+
+LONGEST_MESSAGE = 10 << 20
+
+
+class Turn(Struct, kw_only=True):
+    """It goes queued, written, accepted, ended. Once written it is never written again, whatever happens."""
+
+    id: str
+    session: str
+    phase: Literal["queued", "written", "accepted", "ended"] = "queued"
+    outcome: Outcome | None = None
+    reply: str | None = None
+    source: Literal["protocol", "transcript", "screen"] | None = None  # Where the reply was read.
+    error: str = ""
+    waiting: str = ""  # Why it is still queued.
+    request: Request | None = None  # What it is blocked on.
+    origin: Literal["byre", "other"] = "byre"  # "other": typed by a person, or begun by the agent.
+    prompt: str = ""  # The start of the message.
+    created: float
+    ended: float | None = None
+
+
+class TurnRecord(Struct, omit_defaults=True):
+    turn: Turn
+    order: int  # The event that announced it.
+    run: str = ""
+    written_at: float = 0.0
+    bound: bool = False  # The agent's protocol or transcript has begun this very turn.
+    interrupting: bool = False
+    deny_requests: bool = False
+    screen_before: str = ""
+
+
+def new_text(before: str, after: str) -> str:
+    """The lines that a screen has gained."""
+    old, new = before.splitlines(), after.splitlines()
+    changes = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    gained = [line for tag, _, _, start, end in changes if tag in ("insert", "replace") for line in new[start:end]]
+    return "\n".join(gained).strip("\n")
+
+
+def resembles(message: str, prompt: str) -> bool:
+    """Whether a transcript's prompt is this message. Agents trim it, wrap it and change its line ends."""
+    return "".join(message[:400].split())[:60] in "".join(prompt[:4000].split())

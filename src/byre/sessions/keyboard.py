@@ -1,0 +1,72 @@
+"""The driver's keys, written straight to the terminal: going through the keeper would slow every echo."""
+
+import asyncio
+import os
+import termios
+from collections.abc import Callable
+from contextlib import suppress
+
+_BACKLOG = 1 << 16
+
+
+class Keyboard:
+    def __init__(self, is_held: Callable[[], bool]) -> None:
+        """While `is_held`, the keeper is writing a message, into the middle of which no key may fall."""
+        self._is_held = is_held
+        self._terminal: int | None = None
+        self._waiting = bytearray()
+        self._watching = False
+        self.on_drained: Callable[[], None] = lambda: None
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._waiting) > _BACKLOG
+
+    @property
+    def foreground(self) -> int:
+        """The process group that has the terminal, or 0."""
+        with suppress(OSError):
+            if self._terminal is not None:
+                return os.tcgetpgrp(self._terminal)
+        return 0
+
+    @property
+    def in_line_mode(self) -> bool:
+        with suppress(termios.error):
+            if self._terminal is not None:
+                return bool(termios.tcgetattr(self._terminal)[3] & termios.ICANON)
+        return True
+
+    def plug(self, terminal: int | None) -> None:
+        if self._terminal is not None:
+            self._watch(False)
+            os.close(self._terminal)
+        self._terminal = terminal
+        self.flush()
+
+    def type(self, data: bytes) -> None:
+        self._waiting += data
+        self.flush()
+
+    def flush(self) -> None:
+        if self._terminal is None or not self._waiting or self._is_held():
+            self._watch(False)
+            return
+        was_full = self.is_full
+        try:
+            del self._waiting[: os.write(self._terminal, self._waiting)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self._waiting.clear()
+        self._watch(bool(self._waiting))
+        if was_full and not self.is_full:
+            self.on_drained()
+
+    def _watch(self, wanted: bool) -> None:
+        if wanted != self._watching and self._terminal is not None:
+            self._watching = wanted
+            if wanted:
+                asyncio.get_running_loop().add_writer(self._terminal, self.flush)
+            else:
+                asyncio.get_running_loop().remove_writer(self._terminal)

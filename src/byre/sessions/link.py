@@ -1,0 +1,193 @@
+"""The daemon's connection to one keeper."""
+
+import asyncio
+import json
+import logging
+import os
+import socket
+import time
+from collections import deque
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from byre.keeper import wire
+from byre.system import sockets
+
+log = logging.getLogger(__name__)
+
+_READ = 1 << 17
+_BUDGET = 0.002  # How long one keeper's records may hold the loop before the others get a turn.
+
+
+class Follower(Protocol):
+    @property
+    def slice_bytes(self) -> int:
+        """The most output to hand over at once."""
+
+    def take(self, kind: bytes, end: int, at: float, payload: bytes) -> None:
+        """A record, or another frame with an offset of 0."""
+
+    def hung_up(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Welcome:
+    keeper: int
+    pid: int | None
+    taken: int
+    spec: dict[str, Any]
+    terminal: int | None  # The receiver closes it.
+
+
+class Link:
+    def __init__(self, sock: socket.socket | None) -> None:
+        self._sock = sock
+        self.was_connected = sock is not None
+        self._loop = asyncio.get_running_loop()
+        self._frames = wire.Frames()
+        self._waiting: deque[tuple[bytes, int, float, bytes]] = deque()
+        self._unsent = bytearray()
+        self._follower: Follower | None = None
+        self._reading = False
+
+    @classmethod
+    async def open(cls, folder: str) -> "tuple[Link, Welcome | None]":
+        """With no welcome, the keeper is gone, and the link plays back the tail that it left."""
+        sock = socket.socket(socket.AF_UNIX)
+        sock.setblocking(False)
+        link = cls(sock)
+        try:
+            sockets.connect(sock, f"{folder}/{wire.SOCKET}")
+            sock.send(wire.frame(wire.HELLO))
+            return link, await link._welcome(sock)
+        except (FileNotFoundError, ConnectionError):
+            sock.close()
+        except BaseException:
+            sock.close()
+            raise
+        link = cls(None)
+        link._queue(await asyncio.to_thread(_read_tail, folder))
+        return link, None
+
+    async def _welcome(self, sock: socket.socket) -> Welcome:
+        descriptors: list[int] = []
+        readable = asyncio.Event()
+        self._loop.add_reader(sock, readable.set)
+        try:
+            while True:
+                await readable.wait()
+                readable.clear()
+                try:
+                    data, passed, _, _ = socket.recv_fds(sock, _READ, 1)
+                except BlockingIOError:
+                    continue
+                descriptors += passed
+                if not data:
+                    raise ConnectionResetError
+                for _, body in self._frames.feed(data):
+                    facts = json.loads(body)
+                    terminal = descriptors.pop() if descriptors else None
+                    return Welcome(facts["keeper"], facts["pid"], facts["taken"], facts["spec"], terminal)
+        finally:
+            self._loop.remove_reader(sock)
+            for descriptor in descriptors:
+                os.close(descriptor)
+
+    def follow(self, offset: int, follower: Follower) -> None:
+        self._follower = follower
+        self.send(wire.FOLLOW, wire.NUMBER.pack(offset))
+        self._loop.call_soon(self._deliver)
+
+    def send(self, kind: bytes, body: bytes = b"") -> None:
+        if self._sock:
+            blocked = bool(self._unsent)
+            self._unsent += wire.frame(kind, body)
+            if not blocked and not self._flush():
+                self._loop.add_writer(self._sock, self._flush_later, self._sock)
+
+    def _flush(self) -> bool:
+        assert self._sock
+        try:
+            del self._unsent[: self._sock.send(self._unsent)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self._unsent.clear()  # Reading will find that it has gone.
+        return not self._unsent
+
+    def _flush_later(self, sock: socket.socket) -> None:
+        if self._flush():
+            self._loop.remove_writer(sock)
+
+    def close(self) -> None:
+        self._follower = None
+        self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._sock:
+            self._loop.remove_reader(self._sock)
+            self._loop.remove_writer(self._sock)
+            self._sock.close()
+            self._sock = None
+
+    def _queue(self, data: bytes) -> None:
+        for kind, body in self._frames.feed(data):
+            if kind in wire.RECORDS:
+                end, at = wire.STAMP.unpack_from(body)
+                self._waiting.append((kind, end, at, body[wire.STAMP.size :]))
+            else:
+                self._waiting.append((kind, 0, 0.0, body))
+
+    def _receive(self) -> None:
+        assert self._sock
+        try:
+            data = self._sock.recv(_READ)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if data:
+            self._queue(data)
+        else:
+            self._disconnect()
+        self._deliver()
+
+    def _deliver(self) -> None:
+        began = time.monotonic()
+        while self._waiting and (follower := self._follower):
+            kind, end, at, payload = self._waiting.popleft()
+            try:
+                if kind == wire.OUTPUT and len(payload) > (most := follower.slice_bytes):
+                    self._waiting.appendleft((kind, end, at, payload[most:]))
+                    end, payload = end - len(payload) + most, payload[:most]
+                follower.take(kind, end, at, payload)
+            except Exception:
+                log.exception("cannot take a record of kind %r", kind)
+            if self._waiting and (spent := time.monotonic() - began) > _BUDGET:
+                self._listen(False)
+                # Costly output waits as long again, so that it cannot take over the daemon.
+                self._loop.call_later(spent if spent > 4 * _BUDGET else 0, self._deliver)
+                return
+        if self._sock:
+            self._listen(True)
+        elif follower := self._follower:
+            self._follower = None
+            follower.hung_up()
+
+    def _listen(self, wanted: bool) -> None:
+        if self._sock and wanted != self._reading:
+            self._reading = wanted
+            if wanted:
+                self._loop.add_reader(self._sock, self._receive)
+            else:
+                self._loop.remove_reader(self._sock)
+
+
+def _read_tail(folder: str) -> bytes:
+    try:
+        with open(f"{folder}/{wire.TAIL}", "rb") as file:
+            tail = file.read()
+        wire.Frames().feed(tail)
+    except (OSError, ValueError):
+        return b""
+    return tail

@@ -1,0 +1,40 @@
+"""The list of sessions, with each folder's branch as it is now."""
+
+import asyncio
+import os
+
+from byre.api.parameters import List
+from byre.model.session import Session
+from byre.sessions.registry import Entry, Registry
+from byre.sessions.tasks import spawn
+from byre.system.repository import branch_of
+
+_PATIENCE = 0.05  # A folder on a hung network drive must not hang the list.
+_looking: set[asyncio.Task[None]] = set()
+
+
+async def list_sessions(registry: Registry, wanted: List) -> list[Session]:
+    entries = [entry for entry in registry if _is_wanted(entry, wanted)]
+    if not _looking:
+        _looking.add(task := spawn(_refresh_branches(registry, [e for e in entries if e.record.state != "ended"])))
+        task.add_done_callback(_looking.discard)
+        await asyncio.wait([task], timeout=_PATIENCE)
+    return [entry.shown for entry in entries]
+
+
+def _is_wanted(entry: Entry, wanted: List) -> bool:
+    state, cwd = entry.record.state, entry.record.recipe.cwd
+    if wanted.under and not os.path.join(cwd, "").startswith(os.path.join(wanted.under, "")):
+        return False
+    if wanted.states:
+        return state in wanted.states
+    return wanted.all or state != "ended"
+
+
+async def _refresh_branches(registry: Registry, entries: list[Entry]) -> None:
+    folders = {entry.record.recipe.cwd for entry in entries}
+    branches = await asyncio.to_thread(lambda: {folder: branch_of(folder) for folder in folders})
+    for entry in entries:
+        if (branch := branches.get(entry.record.recipe.cwd)) != entry.record.branch:
+            entry.record.branch = branch
+            registry.changed(entry)

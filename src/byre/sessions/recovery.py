@@ -1,0 +1,81 @@
+"""What a new daemon finds: stored sessions, their keepers, and whatever the last daemon left half done."""
+
+import asyncio
+import os
+import shutil
+from collections import defaultdict
+
+import msgspec
+
+from byre.model.records import SessionRecord
+from byre.sessions.launch import open_run
+from byre.sessions.link import Link
+from byre.sessions.registry import Entry
+from byre.sessions.run import Surroundings
+from byre.sessions.stopping import stop
+from byre.sessions.tasks import spawn
+from byre.store.checkpoints import Checkpoints
+from byre.store.journal import Journal
+from byre.system.paths import Home
+
+_PATIENCE = 2.0  # A stuck keeper must not keep the daemon from serving the others.
+
+
+async def load_records(home: Home, journal: Journal, checkpoints: Checkpoints) -> list[SessionRecord]:
+    """The stored sessions, with any that the database has lost taken from their checkpoints and keepers."""
+    records: dict[str, SessionRecord] = journal.load("sessions", SessionRecord)
+
+    def consider(found: SessionRecord) -> None:
+        if found.id not in records or found.revision > records[found.id].revision:
+            records[found.id] = found
+            journal.put("sessions", found.id, found)
+
+    if journal.damage:
+        for found in checkpoints.records():
+            consider(found)
+    named = {record.run.id for record in records.values() if not record.run.released}
+    for run_id in set(os.listdir(home.runs)) - named:
+        try:
+            link, welcome = await asyncio.wait_for(Link.open(home.run(run_id)), _PATIENCE)
+        except (OSError, TimeoutError):
+            continue
+        link.close()
+        if welcome is None:
+            shutil.rmtree(home.run(run_id), ignore_errors=True)
+            continue
+        if welcome.terminal is not None:
+            os.close(welcome.terminal)
+        if welcome.pid:
+            consider(msgspec.json.decode(welcome.spec["record"], type=SessionRecord))
+    return list(records.values())
+
+
+async def reconnect(around: Surroundings) -> None:
+    """Follow every keeper again. Returns once each session's state is current, or has had its chance."""
+    if entry := around.registry.get(around.screens.guard.culprit or ""):
+        entry.record.run.strikes += 1
+        around.screens.checkpoints.remove(entry.id)
+        around.registry.save(entry, durable=True)
+        await around.journal.committed()
+    around.screens.guard.arm()
+    unwritten: defaultdict[str, dict[int, bytes]] = defaultdict(dict)
+    for key, body in around.journal.load("writes", bytes).items():
+        run_id, _, number = key.partition(":")
+        unwritten[run_id][int(number)] = body
+    entries = [entry for entry in around.registry if not entry.record.run.released]
+    if entries:
+        await asyncio.wait([spawn(_resume(entry, around, unwritten)) for entry in entries], timeout=_PATIENCE)
+
+
+async def _resume(entry: Entry, around: Surroundings, unwritten: dict[str, dict[int, bytes]]) -> None:
+    run = open_run(entry, around)
+    await run.connect(unwritten.get(run.record.id))
+    if run.record.intent:
+        spawn(_finish_stopping(entry, around))
+    await run.settled.wait()
+
+
+async def _finish_stopping(entry: Entry, around: Surroundings) -> None:
+    async with entry.lock:
+        if intent := entry.record.run.intent:
+            await stop(entry, intent, around.registry, around.journal)

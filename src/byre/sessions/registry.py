@@ -1,0 +1,190 @@
+"""All sessions: finding them, naming them, and telling everybody when one changes."""
+
+import asyncio
+import shlex
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from byre.model.errors import ByreError
+from byre.model.facts import Fact
+from byre.model.names import clean_name, one_line
+from byre.model.records import SessionRecord, derive_state
+from byre.model.session import Session
+from byre.sessions.events import Events
+from byre.store.journal import Journal
+from byre.system import processes
+
+if TYPE_CHECKING:
+    from byre.sessions.run import Run
+
+Channel = Literal["hook", "file", "transcript", "protocol"]
+
+
+@dataclass(eq=False)
+class Entry:
+    """A session inside the daemon: its record, and what is known only in memory."""
+
+    record: SessionRecord
+    run: "Run | None" = None  # Until its keeper is released.
+    env: dict[str, str] | None = None  # That of its last run.
+    viewers: int = 0
+    queued: int = 0
+    in_turn: bool = False  # The agent has a turn that byre sent.
+    paused: int = 0  # While above 0, no turn is handed over.
+    sending: asyncio.Lock = field(default_factory=asyncio.Lock)  # Keeps turns in the order of their calls.
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # Held while a run is being started or stopped.
+    shown: Session = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.shown = self.describe()
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def name(self) -> str:
+        return self.record.name or self.record.default_name
+
+    @property
+    def is_running(self) -> bool:
+        return self.record.run.stop is None
+
+    def describe(self) -> Session:
+        record, run, recipe = self.record, self.record.run, self.record.recipe
+        ending = run.evidence.ending
+        return Session(
+            id=record.id,
+            name=self.name,
+            agent=run.guest or recipe.agent,
+            mode=recipe.mode,
+            state=record.state,
+            reason=one_line(derive_state(run)[1], 500),
+            since=record.since,
+            unread=record.attention.unread,
+            cwd=recipe.cwd,
+            conversation=record.conversation,
+            pid=run.process.pid if run.process and self.is_running else None,
+            created=record.created,
+            parent=record.parent,
+            inside=recipe.agent if run.guest else None,
+            title=record.first_prompt or run.title or (one_line(shlex.join(recipe.args)) if run.plain else ""),
+            branch=record.branch,
+            exit_code=run.exit.code if run.exit else None,
+            background=run.background if self.is_running else (),
+            viewers=self.viewers,
+            queued=self.queued,
+            resets_at=ending.resets_at if ending and ending.limited else None,
+            usage=record.usage,
+        )
+
+
+class Registry:
+    def __init__(self, journal: Journal, events: Events, records: Iterable[SessionRecord]) -> None:
+        self._journal = journal
+        self._events = events
+        self._entries = {record.id: Entry(record) for record in sorted(records, key=lambda record: record.number)}
+        counters = journal.load("meta", object)
+        self._number = max([int(str(counters.get("number", 0))), *(entry.record.number for entry in self)])
+        self.on_change: list[Callable[[Entry], None]] = []
+        self.on_fact: list[Callable[[Entry, Fact, float, Channel], None]] = []
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(list(self._entries.values()))
+
+    def get(self, session_id: str) -> Entry | None:
+        return self._entries.get(session_id)
+
+    def named(self, name: str) -> Entry | None:
+        """The session that holds this name: one that has not ended."""
+        return next((entry for entry in self if entry.record.state != "ended" and entry.name == name), None)
+
+    def find(self, reference: str) -> Entry:
+        def in_conversation(entry: Entry) -> bool:
+            conversation = entry.record.conversation
+            return conversation is not None and reference in (conversation, f"{entry.shown.agent}:{conversation}")
+
+        name = clean_name(reference)
+        if exact := self.named(name) or self.get(reference):
+            return exact
+        if namesakes := [entry for entry in self if entry.name == name]:
+            return max(namesakes, key=lambda entry: entry.record.since)
+        matches = [entry for entry in self if (reference and entry.id.startswith(reference)) or in_conversation(entry)]
+        if matches and all(map(in_conversation, matches)):
+            matches = [entry for entry in matches if entry.record.state != "ended"] or matches[-1:]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            listed = ", ".join(f"{entry.id} ({one_line(entry.name, 40)})" for entry in matches[:20])
+            raise ByreError("conflict", f"{reference!r} could mean any of: {listed}. Give more of the id, or the name")
+        raise ByreError("not_found", f"there is no session {reference!r}; `byre ls --all` lists them")
+
+    def containing(self, pid: int) -> Entry | None:
+        """The session inside whose run this process was started."""
+        keepers = {keeper: entry for entry in self if entry.run and (keeper := entry.record.run.keeper)}
+        if not keepers:
+            return None
+        ancestors = processes.lineage(pid, since=min(keeper.started for keeper in keepers))
+        return next((keepers[ancestor] for ancestor in ancestors if ancestor in keepers), None)
+
+    def require_free(self, name: str, owner: Entry | None = None) -> None:
+        holder = self.named(name)
+        if holder and holder is not owner:
+            raise ByreError(
+                "conflict",
+                f"the name {name!r} belongs to session {holder.id}, which is {holder.record.state}; "
+                "choose another, or close that one",
+            )
+
+    def next_number(self, agent: str) -> int:
+        self._number += 1
+        while self.named(f"{agent}-{self._number}"):
+            self._number += 1
+        self._journal.put("meta", "number", self._number)
+        return self._number
+
+    def add(self, record: SessionRecord) -> Entry:
+        entry = self._entries[record.id] = Entry(record)
+        self.save(entry, durable=True)
+        self._events.emit("session.created", entry.id, entry.shown)
+        return entry
+
+    def remove(self, entry: Entry) -> None:
+        del self._entries[entry.id]
+        self._journal.delete("sessions", entry.id)
+        self._events.emit("session.removed", entry.id, entry.shown)
+
+    def rename(self, entry: Entry, text: str) -> None:
+        name = clean_name(text)
+        if entry.record.state != "ended":
+            self.require_free(name or entry.record.default_name, entry)
+        entry.record.name = name
+        self.changed(entry, durable=True)
+
+    def save(self, entry: Entry, *, durable: bool = False) -> None:
+        if entry.id in self._entries:
+            entry.record.revision += 1
+            self._journal.put("sessions", entry.id, entry.record, durable=durable)
+
+    def changed(self, entry: Entry, at: float | None = None, *, durable: bool = False) -> None:
+        """Store the record, and announce whatever is now different about the session."""
+        record, before = entry.record, entry.shown
+        state, _ = derive_state(record.run)
+        if state != record.state:
+            record.state, record.since = state, at or time.time()
+        self.save(entry, durable=durable)
+        entry.shown = entry.describe()
+        if entry.shown != before:
+            self._events.emit("session.state" if state != before.state else "session.changed", entry.id, entry.shown)
+        for listener in list(self.on_change):
+            listener(entry)
+
+    def seen(self, entry: Entry, *, collected: bool = False) -> None:
+        """Somebody has looked at the session, given it input, or `collected` the reply of its last turn."""
+        attention = entry.record.attention
+        before = (attention.unread, attention.owed)
+        attention.seen(over=collected or entry.record.run.activity == "idle")
+        if (attention.unread, attention.owed) != before:
+            self.changed(entry)

@@ -1,0 +1,335 @@
+"""One process serving a session, as the daemon follows it through its keeper."""
+
+import asyncio
+import shutil
+import signal
+import time
+from dataclasses import dataclass
+
+import msgspec
+
+from byre.agents.catalog import Agent
+from byre.agents.configuration import Configuration
+from byre.agents.transcript_file import parse_line
+from byre.keeper import wire
+from byre.model.ending import Circumstances, Exit, ending
+from byre.model.evidence import Evidence
+from byre.model.facts import Conversation, Fact, RequestOpened, Settings, Settlement, Signalled, TurnStarted, Used
+from byre.model.names import one_line
+from byre.model.process import Process
+from byre.model.verdict import Verdict, background, judge
+from byre.sessions.link import Link, Welcome
+from byre.sessions.registry import Channel, Entry, Registry
+from byre.sessions.screen import Screens
+from byre.sessions.tasks import spawn
+from byre.store.journal import Journal
+from byre.system import processes
+from byre.system.own import is_own
+from byre.system.paths import Home
+
+_JUST_BEFORE = 10.0  # Input this recent explains an exit.
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What every run works with."""
+
+    home: Home
+    journal: Journal
+    registry: Registry
+    configuration: Configuration
+    screens: Screens
+
+
+class Run:
+    """The part that the modes share: the stream's position, writes that happen once, facts, and the end."""
+
+    def __init__(self, entry: Entry, around: Surroundings) -> None:
+        self.entry = entry
+        self.record = entry.record.run
+        self.evidence: Evidence = self.record.evidence
+        self.verdict = judge(self.evidence, time.time())
+        self.current = False  # All that the keeper held has been taken.
+        self.settled = asyncio.Event()  # Set once the state can be trusted: it is current, or has stopped.
+        self.exited = asyncio.Event()  # Set once the stop is on record.
+        self.preserved = asyncio.Event()  # Set once nothing depends on the keeper any more.
+        self._around = around
+        self._folder = around.home.run(self.record.id)
+        self._link: Link | None = None
+        self._position = self.record.seen  # Behind `seen` while a screen is being brought up to date.
+        self._unwritten: dict[int, bytes] = {}
+        self._written: dict[int, asyncio.Event] = {}
+        self._concluding = False
+
+    @property
+    def agent(self) -> Agent:
+        """The one in front: in a shell, whichever was started there."""
+        recipe, catalog = self.entry.record.recipe, self._around.configuration.catalog
+        return (
+            catalog.running(self.record.guest, None)
+            if self.record.guest
+            else catalog.running(recipe.agent, recipe.like)
+        )
+
+    @property
+    def slice_bytes(self) -> int:
+        return wire.LONGEST_BODY
+
+    # What each mode does in its own way.
+
+    def obstacle(self) -> str | None:
+        """Why a turn cannot be handed to the agent right now."""
+        raise NotImplementedError
+
+    def prompt(self, text: str) -> None:
+        raise NotImplementedError
+
+    def interrupt(self) -> None:
+        raise NotImplementedError
+
+    def settle(self, request: RequestOpened, settlement: Settlement) -> None:
+        raise NotImplementedError
+
+    def ask_to_quit(self, firmly: bool) -> None:
+        raise NotImplementedError
+
+    def _connected(self, welcome: Welcome) -> None:
+        pass
+
+    def _take(self, kind: bytes, end: int, at: float, payload: bytes, fresh: bool) -> None:
+        """`fresh` is false for a record whose meaning is already on record."""
+        raise NotImplementedError
+
+    def _caught_up(self) -> None:
+        pass
+
+    async def _wind_down(self) -> str:
+        """Finish reading what the program left, and return its last words."""
+        raise NotImplementedError
+
+    async def _preserve(self) -> bool:
+        """Store whatever must outlive the keeper."""
+        return await self._around.journal.committed()
+
+    def _left_by_signal(self, exit: Exit, prompted: bool) -> bool:
+        return self.record.signalled
+
+    # The link.
+
+    async def connect(self, unwritten: dict[int, bytes] | None = None) -> None:
+        self._unwritten |= unwritten or {}
+        self._link, welcome = await Link.open(self._folder)
+        self._link.follow(self._position, self)
+        if welcome is None:
+            return
+        self.entry.env = welcome.spec["env"]
+        self.record.writes = max(self.record.writes, welcome.taken)
+        if self.record.keeper is None:
+            self.record.keeper = processes.identify(welcome.keeper)
+            self.record.process = processes.identify(welcome.pid) if welcome.pid else None
+            self._around.registry.changed(self.entry)
+        for number, body in sorted(self._unwritten.items()):
+            if number > welcome.taken:
+                self._send(wire.WRITE, body)
+        self._connected(welcome)
+
+    def _send(self, kind: bytes, body: bytes = b"") -> None:
+        if self._link:
+            self._link.send(kind, body)
+
+    def take(self, kind: bytes, end: int, at: float, payload: bytes) -> None:
+        if kind == wire.CURRENT:
+            self.current = True
+            self._caught_up()
+            if not self._concluding:
+                self.settled.set()
+        elif kind == wire.REAPED:
+            if self.exited.is_set():
+                spawn(self._release_if_alone())
+        elif kind == wire.EXIT:
+            self._end(msgspec.json.decode(payload, type=Exit), at)
+        elif end > self._position:
+            record = self.record
+            if kind == wire.OUTPUT:
+                payload = payload[-(end - self._position) :]
+                if (old := record.seen - (end - len(payload))) > 0 and end > record.seen:
+                    self.take(kind, record.seen, at, payload[:old])
+                    payload = payload[old:]
+            fresh, self._position = end > record.seen, end
+            if fresh:
+                record.seen = end
+            if kind == wire.WRITTEN:
+                self._forget_write(wire.NUMBER.unpack(payload)[0])
+            self._take(kind, end, at, payload, fresh)
+
+    def hung_up(self) -> None:
+        was_connected, self.current = self._link is not None and self._link.was_connected, False
+        if self._concluding:
+            spawn(self._release_if_alone())
+        elif was_connected:
+            spawn(self.connect())  # The keeper may only have lost patience.
+        else:
+            self._end(None, time.time())
+
+    def write(self, parts: list[tuple[int, bytes]], *, stored: bool = True) -> asyncio.Event:
+        """Have the keeper write to the program, once whatever has changed so far is committed.
+
+        A stored write happens exactly once even if the daemon dies. Another happens at most once.
+        """
+        self.record.writes = number = self.record.writes + 1
+        self._unwritten[number] = body = wire.NUMBER.pack(number) + wire.pack_parts(parts)
+        self._written[number] = done = asyncio.Event()
+        if stored:
+            self._around.journal.put("writes", f"{self.record.id}:{number}", body)
+        self._around.registry.save(self.entry)
+        self._around.journal.after(lambda: self._send(wire.WRITE, body))
+        return done
+
+    def _forget_write(self, number: int) -> None:
+        if self._unwritten.pop(number, None):
+            self._around.journal.delete("writes", f"{self.record.id}:{number}")
+        if done := self._written.pop(number, None):
+            done.set()
+
+    # What is learnt.
+
+    def _hear(self, payload: bytes) -> list[Fact]:
+        message = parse_line(payload)
+        return self.agent.adapter.hear(message) if message else []
+
+    def note(self, fact: Fact, at: float, channel: Channel) -> None:
+        session = self.entry.record
+        if isinstance(fact, Conversation):
+            self._note_conversation(fact, channel)
+        elif isinstance(fact, Signalled):
+            self.record.signalled = True
+        elif isinstance(fact, Settings) and not self.record.guest:
+            recipe = session.recipe
+            recipe.model = fact.model or recipe.model
+            recipe.permission_mode = fact.permission_mode or recipe.permission_mode
+        elif isinstance(fact, Used):
+            session.usage = session.usage.plus(fact.usage) if fact.adds else session.usage.updated(fact.usage)
+        elif isinstance(fact, TurnStarted) and fact.prompt:
+            session.first_prompt = session.first_prompt or one_line(fact.prompt)
+        self.evidence.note_fact(fact, at)
+        for listener in self._around.registry.on_fact:
+            listener(self.entry, fact, at, channel)
+
+    def _note_conversation(self, fact: Conversation, channel: Channel) -> None:
+        session = self.entry.record
+        if fact.id == session.conversation:
+            session.transcript = fact.transcript or session.transcript
+        elif channel != "file" or not self.record.hooked:
+            session.conversation, session.transcript, session.first_prompt = fact.id, fact.transcript, ""
+            session.last_turn = None
+            self._around.registry.save(self.entry, durable=True)
+        self.record.hooked |= channel == "hook"
+
+    def conclude(self, verdict: Verdict, at: float, *, dirty: bool = False) -> None:
+        """Make the verdict the session's state. With `dirty` the record is stored even if that changes nothing."""
+        record, attention = self.record, self.entry.record.attention
+        if record.stop:
+            return
+        before = (self.verdict.sure, record.activity, record.reason, record.background, attention.unread)
+        attention.follow(record.activity, verdict)
+        self.verdict = verdict
+        record.activity, record.reason, record.background = verdict.activity, verdict.reason, background(self.evidence)
+        if dirty or before != (verdict.sure, record.activity, record.reason, record.background, attention.unread):
+            self._around.registry.changed(self.entry, at)
+
+    # The end.
+
+    def _end(self, exit: Exit | None, at: float) -> None:
+        if not self._concluding:
+            self._concluding = True
+            spawn(self._record_stop(exit, at))
+
+    async def _record_stop(self, exit: Exit | None, at: float) -> None:
+        record, session = self.record, self.entry.record
+        last_words = await self._wind_down()
+        for number in list(self._unwritten):
+            self._forget_write(number)
+        if exit is None and record.process:
+            await _hang_up(record.process)
+        if record.stop is None:
+            prompted = at - max(self.evidence.typed_at, self.evidence.prompted_at) < _JUST_BEFORE
+            run = Circumstances(
+                intent=record.intent,
+                ready=self.evidence.ready,
+                plain=record.plain,
+                prompted=prompted,
+                signalled=exit is not None and self._left_by_signal(exit, prompted),
+                rebooted=record.boot != processes.boot_id(),
+                last_words=record.failure or last_words,
+            )
+            record.exit, record.stop = exit, ending(exit, run)
+            finished_alone = record.plain and not self.agent.is_shell and not (record.intent or prompted)
+            if record.stop.state == "error" or (record.stop.state == "ended" and finished_alone):
+                session.attention.unread = True
+            elif record.stop.state == "ended":
+                session.attention.unread = False
+            self._around.registry.changed(self.entry, at, durable=True)
+        self.exited.set()
+        self.settled.set()
+        while not record.released and not await self._preserve():
+            await asyncio.sleep(5)  # The disk is full. Until it is not, the keeper holds the only record.
+        self.preserved.set()
+        await self._release_if_alone()
+
+    async def family(self) -> list[Process]:
+        """The program and all that it started, except what is not this run's to stop."""
+        keeper, catalog = self.record.keeper, self._around.configuration.catalog
+
+        def spare(argv: list[str]) -> bool:
+            return is_own(argv) or catalog.is_shared_server(argv)
+
+        def find() -> list[Process]:
+            # The program counts even if it looks like one that is spared.
+            own = [self.record.process] if self.record.process and processes.is_alive(self.record.process) else []
+            roots = [keeper, *own] if keeper else own
+            return list(dict.fromkeys(own + [found for root in roots for found in processes.descendants(root, spare)]))
+
+        return await asyncio.to_thread(find)
+
+    async def _release_if_alone(self) -> None:
+        """The keeper stays while it has orphans, so that `close` can still find them."""
+        if self.preserved.is_set() and not await self.family():
+            self.release()
+
+    def release(self) -> None:
+        if self.record.released:
+            return
+        self._send(wire.RELEASE)
+        self.disconnect()
+        self.record.released = True
+        if self.entry.run is self:
+            self.entry.run = None
+        self._around.registry.save(self.entry)
+        self._around.journal.after(lambda: _remove_later(self._folder))
+
+    async def suspend(self) -> None:
+        """The daemon is stopping."""
+
+    def disconnect(self) -> None:
+        if self._link:
+            self._link.close()
+
+
+def _remove_later(folder: str) -> None:
+    spawn(asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True))
+
+
+async def _hang_up(process: Process) -> None:
+    """A program without a keeper can never be reached again, and must not write beside its successor."""
+    for number in (signal.SIGHUP, signal.SIGKILL):
+        processes.send_signal(process, number)
+        await gone([process], 3.0)
+
+
+async def gone(family: list[Process], within: float) -> bool:
+    deadline = time.monotonic() + within
+    while family := [process for process in family if processes.is_alive(process)]:
+        if time.monotonic() > deadline:
+            return False
+        await asyncio.sleep(0.02)
+    return True

@@ -1,0 +1,67 @@
+"""Preparing a run's folder and starting its keeper. All of this blocks, and is called off the loop."""
+
+import json
+import os
+import resource
+import shutil
+import socket
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from byre.agents import hook
+from byre.keeper import wire
+from byre.model.errors import ByreError
+from byre.system import own, sockets
+
+# The limit that the daemon was started with, before it raised its own.
+OPEN_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+_HOOK = Path(hook.__file__).read_bytes()
+
+
+def make_run_folder(folder: str) -> list[str]:
+    """Returns the hook command. It is a copy, so that replacing byre cannot break a running agent's hooks."""
+    os.makedirs(folder, mode=0o700)
+    Path(folder, "hook.py").write_bytes(_HOOK)
+    return [*own.BARE_PYTHON, f"{folder}/hook.py", f"{folder}/{wire.SOCKET}"]
+
+
+def listen(folder: str) -> socket.socket:
+    """The keeper's socket is made here, so that it accepts exactly as long as a keeper lives or is about to."""
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        sockets.bind(listener, f"{folder}/{wire.SOCKET}")
+        listener.listen(128)
+    except OSError:
+        listener.close()
+        raise
+    return listener
+
+
+def start_keeper(folder: str, listener: socket.socket, spec: Mapping[str, object]) -> None:
+    command = [*own.KEEPER, str(listener.fileno())]
+    for wrapper, env in (*_own_scope(command), ([], {})):
+        started = subprocess.run(
+            wrapper + command,
+            input=json.dumps(spec).encode(),  # Not on the command line: it holds the environment.
+            cwd=folder,
+            env=env,
+            pass_fds=[listener.fileno()],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        if started.returncode == 0:
+            return
+    complaint = started.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    raise ByreError(
+        "failed", f"cannot start a keeper: {complaint}. If byre was just upgraded, run `byre daemon restart`"
+    )
+
+
+def _own_scope(command: list[str]) -> list[tuple[list[str], dict[str, str]]]:
+    """systemd stops a unit's every process together, so each keeper gets a unit of its own where it can."""
+    runtime, program = os.environ.get("XDG_RUNTIME_DIR", ""), shutil.which("systemd-run")
+    if not (program and os.path.exists(f"{runtime}/systemd/private")) or "$" in "".join(command):
+        return []
+    return [([program, "--user", "--scope", "--quiet", "--collect", "--"], {"XDG_RUNTIME_DIR": runtime})]

@@ -1,0 +1,99 @@
+"""Reading what lies outside the terminal: the process in front, the agent's own files, and its transcript."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from byre.agents import transcript_file
+from byre.agents.catalog import Agent, Catalog
+from byre.model.facts import Conversation, Fact
+from byre.model.process import Process
+from byre.model.records import Bookmark
+from byre.sessions.tasks import happens, spawn
+from byre.system import processes
+from byre.system.own import is_own
+
+_SOON = 0.02
+_WHILE_BUSY = 0.5
+_GIVE_UP_AFTER = 3.0  # Files are written within this long of the output that they go with.
+
+
+@dataclass(frozen=True)
+class Subject:
+    agent: Agent
+    process: Process | None
+    store: Path | None
+    conversation: str | None
+    transcript: str | None
+    bookmark: Bookmark
+    resting: bool
+
+
+@dataclass
+class Findings:
+    bookmark: Bookmark
+    at: float = field(default_factory=time.time)
+    inspected: list[Fact] = field(default_factory=list)
+    followed: list[tuple[float, Fact]] = field(default_factory=list)
+
+
+def examine(subject: Subject) -> Findings:
+    adapter, findings = subject.agent.adapter, Findings(subject.bookmark)
+    if subject.store is None:
+        return findings
+    if subject.process and processes.is_alive(subject.process):
+        findings.inspected = adapter.inspect(subject.process.pid, subject.store)
+    transcript = subject.transcript
+    if subject.conversation and not transcript and (path := adapter.transcript(subject.store, subject.conversation)):
+        transcript = str(path)
+        findings.inspected.insert(0, Conversation(subject.conversation, transcript))
+    if adapter.reader and transcript:
+        with suppress(OSError):
+            findings.followed, findings.bookmark = transcript_file.follow(
+                adapter.reader, Path(transcript), subject.bookmark, resting=subject.resting
+            )
+    return findings
+
+
+def find_guest(catalog: Catalog, foreground: int) -> tuple[Agent, Process, Path | None] | None:
+    """The shallowest agent in the terminal's foreground job, with its own folder."""
+    leader = processes.identify(foreground)
+    for process in [leader, *processes.descendants(leader, is_own)] if leader else []:
+        if recognised := catalog.recognise(processes.argv(process.pid)):
+            agent = recognised[0]
+            env = processes.environment(process.pid) or processes.environment(foreground)
+            return agent, process, agent.adapter.store(env)
+    return None
+
+
+class Study:
+    """Calls `once` soon after each stir and then ever more rarely, so that a quiet session costs nothing."""
+
+    def __init__(self, once: Callable[[], Awaitable[None]]) -> None:
+        self._once = once
+        self._urged = asyncio.Event()
+        self._until = 0.0
+        self._task: asyncio.Task[None] | None = None
+
+    def stir(self, *, urgent: bool = False) -> None:
+        self._until = time.monotonic() + _GIVE_UP_AFTER
+        if urgent:
+            self._urged.set()
+        if self._task is None:
+            self._task = spawn(self._go_on())
+
+    async def _go_on(self) -> None:
+        pause = _WHILE_BUSY / 4
+        try:
+            while time.monotonic() < self._until:
+                pause = _SOON if await happens(self._urged, pause) else min(pause * 1.5, _WHILE_BUSY)
+                self._urged.clear()
+                await self._once()
+        finally:
+            self._task = None
+
+    def stop(self) -> None:
+        self._until = 0.0

@@ -1,0 +1,431 @@
+"""A run on byre's own terminal: its output goes to viewers, to the emulator, and into evidence."""
+
+import asyncio
+import re
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import structs
+
+from byre.agents.witness import LOOK_EVERY, Witness
+from byre.keeper import wire
+from byre.model.ending import Exit
+from byre.model.errors import ByreError
+from byre.model.facts import RequestClosed, RequestOpened, Settlement
+from byre.model.names import one_line
+from byre.model.process import Process
+from byre.model.reports import Mark, ResumeReport
+from byre.sessions.audience import Audience
+from byre.sessions.checkpointing import Checkpointing
+from byre.sessions.keyboard import Keyboard
+from byre.sessions.link import Welcome
+from byre.sessions.registry import Entry
+from byre.sessions.run import Run, Surroundings
+from byre.sessions.screen import Screen
+from byre.sessions.study import Study, Subject, examine, find_guest
+from byre.system import processes
+from byre.terminal.colours import Colours
+from byre.terminal.keys import encode_keys, encode_paste
+
+# A program gives up on a query within about this long. A later answer would arrive as typing.
+_STALE_QUERY = 2.0
+# Milliseconds. Agents take keys that come together for a paste, in which Enter is only a new line.
+_BETWEEN_KEYS = 150
+_BEFORE_ENTER = 50
+_RESTED = 1.5  # An agent that has been at its prompt this long has written all that it will about its turn.
+_HANDS_OFF = 1.0  # A key takes a moment to show up as a draft.
+_LONGEST_COOKED_LINE = 4096 if sys.platform == "linux" else 1024
+_GAP_MARK = b"\x1b[0m\r\n[byre: output was dropped here, because too much piled up while the daemon was away]\r\n"
+_ORNAMENT = re.compile(r"^[^\w~/.\[(]+")  # Agents put a spinner before their title.
+
+
+class TerminalRun(Run):
+    def __init__(self, entry: Entry, around: Surroundings) -> None:
+        super().__init__(entry, around)
+        self.screen = Screen(around.screens, entry.record)
+        self.screen.muted = self.record.strikes > 0 and not self.screen.offset
+        self._position = self.screen.offset
+        self.audience = Audience(self.screen, self._order_size)
+        self.keyboard = Keyboard(lambda: bool(self._unwritten))
+        self.title = ""
+        self.last_output = 0.0
+        self._witness = Witness(self.evidence, self.agent)
+        self._study = Study(self.study)
+        self._studying = asyncio.Lock()
+        self._checkpointing = Checkpointing(self._checkpoint, self.screen.compress, self._position)
+        self._checkpointed: object = None
+        self._guest: tuple[Process, Path | None] | None = None
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_due = 0.0
+        self._stirred = False  # There has been output or input since the last look.
+        self._typed = False
+        self._redraw = self.screen.muted
+
+    @property
+    def slice_bytes(self) -> int:
+        return self.screen.slice_bytes
+
+    def _connected(self, welcome: Welcome) -> None:
+        self.keyboard.plug(welcome.terminal)
+
+    def _caught_up(self) -> None:
+        self.screen.muted = False
+        if self._redraw:
+            # The screen has lost something. A change of size makes a full-screen program draw it all again.
+            cols, rows = self.entry.record.recipe.size
+            self._redraw = False
+            self._order_size(cols - 1, rows)
+            self._loop.call_later(0.2, self._restore_size, (cols, rows))
+        self.audience.refresh(ready=True)
+        self._study.stir(urgent=True)
+        self._tick()
+
+    # Output.
+
+    def _take(self, kind: bytes, end: int, at: float, payload: bytes, fresh: bool) -> None:
+        if kind == wire.OUTPUT:
+            self._output(end, at, payload, fresh)
+        elif kind == wire.RESIZED:
+            self.entry.record.recipe.size = cols, rows = wire.SIZE.unpack(payload)
+            self._answer(end, at, self.screen.resize(cols, rows), fresh)
+            self.evidence.rhythm.prodded = at
+            self.audience.refresh()
+            self._stir()
+        elif kind == wire.GAP:
+            self.screen.break_off()
+            self._redraw = True
+            self._output(end, at, _GAP_MARK + payload, fresh)
+        elif kind == wire.WRITTEN:
+            self.evidence.rhythm.prodded = at
+            self.keyboard.flush()
+        elif fresh and kind in (wire.HOOK, wire.WAITING_HOOK, wire.HOOK_LEFT):
+            self._hook(kind, end, at, payload)
+        self._checkpointing.advanced(end)
+
+    def _output(self, end: int, at: float, data: bytes, fresh: bool) -> None:
+        sifted = self.screen.sift(data)
+        if sifted.shown:
+            self.audience.show(sifted.shown)
+        if sifted.parsed and (replies := self.screen.feed(sifted.parsed)):
+            self._answer(end, at, replies, fresh)
+        if sifted.retitled:
+            self._retitle()
+        if fresh:
+            if not self.current:  # No timer ran while the daemon was away.
+                self._judge(at)
+            if sifted.shown:
+                self.last_output = at
+                self.evidence.rhythm.output(at)
+            for mark in sifted.marks:
+                self._mark(mark, at)
+        self._stir()
+
+    def _answer(self, end: int, at: float, replies: bytes, fresh: bool) -> None:
+        if replies and fresh and (self.current or time.time() - at < _STALE_QUERY):
+            self._send(wire.REPLY, wire.NUMBER.pack(end) + replies)
+
+    def _retitle(self) -> None:
+        with self.screen as emulator:
+            self.title = emulator.title
+        for viewer in self.audience.viewers:
+            viewer.retitled()
+
+    def _mark(self, mark: Mark, at: float) -> None:
+        if isinstance(mark, ResumeReport):
+            # The agent takes the token out of its environment, so no child of its can sign one.
+            if self.agent.adapter.resumes:
+                self.record.resume = mark
+                self._around.registry.save(self.entry)
+            return
+        if self.current:
+            self._check_foreground()
+        self._witness.mark(mark, at)
+        self._judge(at, dirty=True)
+        self._study.stir(urgent=True)
+
+    def _hook(self, kind: bytes, end: int, at: float, payload: bytes) -> None:
+        if kind == wire.HOOK_LEFT:
+            self.note(RequestClosed(str(wire.NUMBER.unpack(payload)[0])), at, "hook")
+        else:
+            facts = self._hear(payload)
+            for fact in facts:
+                self.note(structs.replace(fact, key=str(end)) if isinstance(fact, RequestOpened) else fact, at, "hook")
+            if kind == wire.WAITING_HOOK and not any(isinstance(fact, RequestOpened) for fact in facts):
+                self.release_hook(str(end))
+        self._judge(at, dirty=True)
+        self._study.stir(urgent=True)
+
+    def release_hook(self, key: str, answer: bytes = b"") -> None:
+        self._send(wire.ANSWER, wire.NUMBER.pack(int(key)) + answer)
+
+    # Evidence.
+
+    def _stir(self) -> None:
+        if not self._stirred:
+            self._stirred = True
+            self._wake_at(time.time() + LOOK_EVERY)
+
+    def _wake_at(self, due: float) -> None:
+        if self._timer is None or due < self._timer_due:
+            if self._timer:
+                self._timer.cancel()
+            self._timer_due = due
+            self._timer = self._loop.call_later(max(0.0, due - time.time()) + 0.001, self._tick)
+
+    def _tick(self) -> None:
+        self._timer = None
+        stirred, self._stirred = self._stirred, False
+        if not self.current or self._concluding:
+            self._stirred = stirred
+            return
+        now, dirty = time.time(), self._typed
+        self._typed = False
+        if stirred:
+            self._check_foreground()
+            with self.screen as emulator:
+                # While the agent reports, the screen is not asked: `explain` looks for itself.
+                if "" in self.evidence.reports:
+                    self.evidence.sighting = None
+                elif not self._witness.look(emulator, now):
+                    self._stir()
+                title = one_line(_ORNAMENT.sub("", emulator.title))
+            dirty |= title != self.record.title
+            self.record.title = title
+            if not self._is_bare_shell():
+                self._study.stir()
+        self._judge(now, dirty=dirty)
+
+    def _judge(self, at: float, *, dirty: bool = False) -> None:
+        was_ready, verdict = self.evidence.ready, self._witness.verdict(at)
+        self.conclude(verdict, at, dirty=dirty or was_ready != self.evidence.ready)
+        if verdict.due:
+            self._wake_at(verdict.due)
+
+    def _is_bare_shell(self) -> bool:
+        record = self.record
+        return self.agent.is_shell and record.process is not None and record.foreground == record.process.pid
+
+    def _check_foreground(self) -> None:
+        """What a program in a shell has reported goes when that program does."""
+        record = self.record
+        if record.plain and (group := self.keyboard.foreground) and group != record.foreground:
+            before, record.foreground = record.foreground, group
+            if record.guest or (before and not processes.identify(before)):
+                self._host(None)
+            self._study.stir(urgent=not self._is_bare_shell())
+
+    def _host(self, guest: str | None) -> None:
+        session = self.entry.record
+        if self.record.guest:
+            session.conversation, session.transcript, session.first_prompt = None, None, ""
+        if guest is None:
+            self._guest = None
+            self.evidence.forget_program()
+        self.record.guest = guest
+        self.evidence.ready = guest is None
+        self.evidence.rhythm.started = time.time()
+        self._witness.follow(self.agent)
+        self._around.registry.changed(self.entry)
+        self._stir()
+
+    async def study(self) -> None:
+        async with self._studying:
+            record, session = self.record, self.entry.record
+            process, store = record.process, Path(session.recipe.store) if session.recipe.store else None
+            if record.plain:
+                await self._look_for_guest()
+                if self._guest is None:
+                    return
+                process, store = self._guest
+            busy_at = max(session.since, self.evidence.prompted_at, record.bookmark.latest)
+            resting = record.activity in ("idle", "error") and self.current and time.time() - busy_at > _RESTED
+            conversation, transcript = session.conversation, session.transcript
+            subject = Subject(self.agent, process, store, conversation, transcript, record.bookmark, resting)
+            findings = await asyncio.to_thread(examine, subject)
+            if record.stop or subject.agent.name != self.agent.name:
+                return
+            before = (session.conversation, session.transcript, self.evidence.status, record.bookmark)
+            record.bookmark = findings.bookmark
+            for at, fact in findings.followed:
+                self.note(fact, at, "transcript")
+            for fact in findings.inspected:
+                self.note(fact, findings.at, "file")
+            if before != (session.conversation, session.transcript, self.evidence.status, record.bookmark):
+                self._judge(time.time(), dirty=True)
+                self._study.stir(urgent=before[1] != session.transcript)
+                if before[0] != session.conversation:
+                    self._checkpointing.touch()
+
+    async def _look_for_guest(self) -> None:
+        self._check_foreground()
+        record, group = self.record, self.record.foreground
+        if self._concluding or (self._guest and processes.is_alive(self._guest[0])):
+            return
+        found = await asyncio.to_thread(find_guest, self._around.configuration.catalog, group) if group else None
+        if group == record.foreground:
+            name = found[0].name if found else None
+            if name != record.guest:
+                self._host(name)
+            self._guest = found[1:] if found else None
+
+    # Input.
+
+    def type(self, data: bytes, *, deliberate: bool) -> None:
+        """From the driver. Focus and mouse movement are not `deliberate`."""
+        self.keyboard.type(data)
+        if deliberate:
+            self._note_input(submits=data.endswith((b"\r", b"\x03", b"\x15")))
+        else:
+            self.evidence.rhythm.prodded = time.time()
+
+    def _note_input(self, *, submits: bool) -> None:
+        now = time.time()
+        # Stored now and then, for the next daemon to know that an exit was asked for.
+        self._typed |= now - self.evidence.typed_at > 1 or submits
+        self.evidence.note_typing(now)
+        self.record.drafting = not submits
+        self._around.registry.seen(self.entry)
+        self._stir()
+
+    def press(self, words: Sequence[str]) -> asyncio.Event:
+        with self.screen as emulator:
+            keys = encode_keys(emulator, words)
+        self._note_input(submits=words[-1] in ("Enter", "C-c", "C-u", "C-m"))
+        pause = 10 if self.agent.is_plain else _BETWEEN_KEYS
+        return self.write([(pause if index else 0, key) for index, key in enumerate(keys)], stored=False)
+
+    @property
+    def is_writing(self) -> bool:
+        return bool(self._unwritten)
+
+    @property
+    def runs_a_command(self) -> bool:
+        """The shell has handed the terminal to a program that shows no prompt of its own."""
+        self._check_foreground()
+        return self.agent.is_shell and not self._is_bare_shell() and self.keyboard.in_line_mode
+
+    def refusal(self, text: str) -> str | None:
+        """Why this message could not arrive whole and as one."""
+        try:
+            self.agent.adapter.pasteable(text)
+        except ByreError as error:
+            return str(error)
+        if self.keyboard.in_line_mode and max(map(len, text.encode().splitlines())) >= _LONGEST_COOKED_LINE:
+            return f"the program reads whole lines, of which a terminal holds only {_LONGEST_COOKED_LINE} bytes"
+        with self.screen as emulator:
+            if "\n" in text.strip() and not emulator.bracketed_paste and not self.agent.is_plain:
+                return "the agent takes no pastes, so each line would be a message of its own"
+        return None
+
+    def study_soon(self) -> None:
+        self._study.stir(urgent=True)
+
+    def rest_soon(self) -> None:
+        """Reading the scrollback has unpacked it."""
+        self._checkpointing.touch()
+
+    def obstacle(self) -> str | None:
+        if not self.verdict.sure:
+            return "its screen is not recognised"
+        if self._unwritten or time.time() - self.evidence.typed_at < _HANDS_OFF:
+            return "somebody is typing"
+        agent = self.agent
+        if self.runs_a_command:
+            return "a command is running"
+        with self.screen as emulator:
+            draft = agent.rules.draft(emulator.view()) if agent.rules else None
+        if draft or (draft is None and self.record.drafting):
+            return "its input holds a draft"
+        if draft is None and agent.rules and agent.rules.knows_input:
+            return "its prompt is not on the screen"
+        return None
+
+    def prompt(self, text: str) -> None:
+        with self.screen as emulator:
+            paste, (enter,) = (
+                encode_paste(emulator, self.agent.adapter.pasteable(text)),
+                encode_keys(emulator, ["Enter"]),
+            )
+        self.evidence.prompted_at = time.time()
+        self.write([(0, paste), (_BEFORE_ENTER, enter)])
+
+    def interrupt(self) -> None:
+        with self.screen as emulator:
+            keys = encode_keys(emulator, self.agent.adapter.interrupt_keys)
+        self.write([(_BETWEEN_KEYS if index else 0, key) for index, key in enumerate(keys)], stored=False)
+
+    def settle(self, request: RequestOpened, settlement: Settlement) -> None:
+        self.release_hook(request.key, self.agent.adapter.hook_answer(request, settlement))
+
+    def _order_size(self, cols: int, rows: int) -> None:
+        self._send(wire.RESIZE, wire.SIZE.pack(cols, rows))
+
+    def _restore_size(self, size: tuple[int, int]) -> None:
+        if driver := self.audience.driver:
+            self.audience.resized(driver)
+        else:
+            self._order_size(*size)
+
+    def recolour(self, colours: Colours) -> None:
+        self._around.screens.learn(colours)
+        with self.screen as emulator:
+            if report := emulator.set_colours(colours):
+                self.keyboard.type(report)
+
+    # The end.
+
+    def ask_to_quit(self, firmly: bool) -> None:
+        # An interactive shell ignores SIGTERM; hanging up is how a terminal asks it.
+        recipe = self.entry.record.recipe
+        hang_up = firmly or self._around.configuration.catalog.running(recipe.agent, recipe.like).is_shell
+        if process := self.record.process:
+            processes.send_signal(process, signal.SIGHUP if hang_up else signal.SIGTERM)
+            processes.send_signal(process, signal.SIGCONT)
+
+    def _left_by_signal(self, exit: Exit, prompted: bool) -> bool:
+        record = self.record
+        # All input comes through byre, so a program that leaves with none was not quit.
+        if record.plain:
+            return self.agent.is_shell and not prompted and not self.entry.record.recipe.args
+        if self.agent.adapter.hides_signals and self.evidence.ready and not prompted:
+            return True
+        return record.signalled or bool(record.resume and record.resume.argv)
+
+    async def _wind_down(self) -> str:
+        self.keyboard.plug(None)
+        self._study.stop()
+        if self.record.stop is None:
+            await self.study()
+        with self.screen as emulator:
+            lines = [line for line in emulator.text(6).splitlines() if line.strip()]
+        return one_line(" ".join(lines[-3:]), 300)
+
+    async def _preserve(self) -> bool:
+        self.audience.dismiss()
+        self._checkpointing.stop()
+        return await self._checkpoint()
+
+    async def _checkpoint(self) -> bool:
+        offset, session = self._position, self.entry.record
+        content = (offset, session.name, session.conversation, self.record.stop)
+        if content == self._checkpointed:
+            return True
+        self._around.registry.save(self.entry)
+        if saved := await self.screen.save(offset, self._around.journal):
+            self._checkpointed = content
+            self._send(wire.ACK, wire.NUMBER.pack(offset))
+        return saved
+
+    async def suspend(self) -> None:
+        if self._position != self.screen.offset:
+            await self._checkpoint()
+
+    def disconnect(self) -> None:
+        super().disconnect()
+        self._checkpointing.stop()
+        self.keyboard.plug(None)
+        self.screen.unload()

@@ -1,0 +1,203 @@
+"""Sending turns, waiting for them and taking them back, across all sessions."""
+
+import asyncio
+import hashlib
+import secrets
+import time
+
+import msgspec
+
+from byre.agents.configuration import Configuration
+from byre.model.errors import ByreError
+from byre.model.events import Event
+from byre.model.facts import Fact, Text
+from byre.model.names import one_line
+from byre.model.turn import LONGEST_MESSAGE, Turn, TurnRecord
+from byre.sessions.events import Events
+from byre.sessions.registry import Channel, Entry, Registry
+from byre.sessions.terminal_run import TerminalRun
+from byre.sessions.turn_queue import TurnQueue
+from byre.store.journal import Journal
+
+MOST_QUEUED = 1000
+CONTINUE = "Continue from where you were cut off."
+
+
+def check_message(text: str) -> None:
+    if not text.strip():
+        raise ByreError("invalid", "the message is empty")
+    if len(text) > LONGEST_MESSAGE or len(text.encode()) > LONGEST_MESSAGE:
+        raise ByreError("invalid", "a message may have 10 MiB; put the rest in a file and give the agent its path")
+
+
+class Turns:
+    def __init__(self, registry: Registry, journal: Journal, events: Events, configuration: Configuration) -> None:
+        self._registry = registry
+        self._journal = journal
+        self._events = events
+        self._configuration = configuration
+        self._queues: dict[str, TurnQueue] = {}
+        self._open: dict[str, TurnRecord] = {}
+        self._waiters: dict[str, set[asyncio.Event]] = {}
+        self._resets: dict[str, asyncio.TimerHandle] = {}
+        registry.on_change.append(self._changed)
+        registry.on_fact.append(self._heard)
+
+    async def load(self) -> None:
+        messages = self._journal.load("messages", bytes)
+        for record in sorted(self._journal.load("open_turns", TurnRecord).values(), key=lambda record: record.order):
+            turn = record.turn
+            if (entry := self._registry.get(turn.session)) is None:
+                self._journal.delete("open_turns", turn.id)
+                continue
+            queue = self.queue(entry)
+            self._open[turn.id], queue.messages[turn.id] = record, messages.get(turn.id, b"").decode()
+            if record.bound:
+                queue.open = record
+                await self._recall_text(queue, record)
+            elif turn.phase == "queued":
+                queue.queued.append(record)
+            else:
+                queue.sent = record
+            queue.count()
+            if self._journal.damage and turn.phase == "queued":
+                # The backup cannot know what was sent after it was made.
+                queue.end(record, "failed", error="the database was damaged, so it is unknown whether this was sent")
+            self._registry.changed(entry)
+
+    async def _recall_text(self, queue: TurnQueue, record: TurnRecord) -> None:
+        for (body,) in await self._journal.query("SELECT body FROM events WHERE id > ?", record.order):
+            event = msgspec.json.decode(body, type=Event)
+            if event.turn == record.turn.id and event.type == "turn.text":
+                queue.remember(Text(**event.data))
+
+    def queue(self, entry: Entry) -> TurnQueue:
+        if entry.id not in self._queues:
+            self._queues[entry.id] = TurnQueue(entry, self._registry, self._journal, self._events, self.moved)
+        return self._queues[entry.id]
+
+    def _changed(self, entry: Entry) -> None:
+        if queue := self._queues.get(entry.id):
+            queue.advance_soon()
+            if not queue.records and not entry.is_running:
+                del self._queues[entry.id]
+        resets_at = entry.shown.resets_at
+        if resets_at and entry.is_running and entry.id not in self._resets:
+            delay = min(60.0, max(1.0, resets_at - time.time() + 1))  # In steps, since a laptop may be suspended.
+            self._resets[entry.id] = asyncio.get_running_loop().call_later(delay, self._continue_at_reset, entry)
+
+    def _continue_at_reset(self, entry: Entry) -> None:
+        del self._resets[entry.id]
+        resets_at, queue = entry.shown.resets_at, self.queue(entry)
+        if resets_at and time.time() < resets_at:
+            self._changed(entry)
+        elif resets_at and self._configuration.settings.continue_after_limit and queue.is_held and not queue.active:
+            self._add(entry, secrets.token_hex(8), CONTINUE, first=True)
+
+    def _heard(self, entry: Entry, fact: Fact, at: float, channel: Channel) -> None:
+        self.queue(entry).hear(fact, at, channel)
+
+    def moved(self, record: TurnRecord) -> None:
+        turn = record.turn
+        if turn.phase == "ended":
+            self._open.pop(turn.id, None)
+        else:
+            self._open[turn.id] = record
+        for waiter in self._waiters.get(turn.id, ()):
+            waiter.set()
+
+    async def sent_before(self, entry: Entry, key: str | None) -> Turn | None:
+        return await self._look_up(_turn_id(entry, key)) if key else None
+
+    async def _look_up(self, turn_id: str) -> Turn | None:
+        if record := self._open.get(turn_id):
+            return record.turn
+        return await self._journal.get("ended_turns", turn_id, Turn)
+
+    async def send(self, entry: Entry, text: str, key: str | None = None, *, deny_requests: bool = False) -> Turn:
+        """Returns once the turn is on disk."""
+        check_message(text)
+        if isinstance(entry.run, TerminalRun):
+            entry.run.agent.adapter.pasteable(text)
+        async with entry.sending:
+            if earlier := await self.sent_before(entry, key):
+                return earlier
+            if self._journal.failure:
+                raise ByreError("failed", f"nothing was sent, because byre {self._journal.failure}; free some space")
+            if entry.queued >= MOST_QUEUED:
+                raise ByreError("conflict", f"{MOST_QUEUED} turns are queued for {entry.name!r}; wait for some")
+            record = self._add(entry, _turn_id(entry, key or secrets.token_hex(16)), text, deny_requests=deny_requests)
+        self._registry.seen(entry)
+        await self._journal.committed()
+        return record.turn
+
+    def _add(
+        self, entry: Entry, turn_id: str, text: str, *, first: bool = False, deny_requests: bool = False
+    ) -> TurnRecord:
+        queue = self.queue(entry)
+        turn = Turn(id=turn_id, session=entry.id, prompt=one_line(text), created=time.time())
+        order = queue.queued[0].order - 1 if first and queue.queued else self._events.last
+        record = TurnRecord(turn, order, deny_requests=deny_requests)
+        queue.add(record, text, first=first)
+        return record
+
+    async def find(self, turn_id: str) -> Turn:
+        if turn := await self._look_up(turn_id):
+            return turn
+        raise ByreError("not_found", f"there is no turn {turn_id!r}; use the whole id that `byre send` printed")
+
+    async def last_reply(self, entry: Entry) -> str | None:
+        """For where no transcript is being followed. An agent's protocol is ahead of its transcript, too."""
+        turn = await self._look_up(entry.record.last_turn) if entry.record.last_turn else None
+        headless = entry.record.recipe.mode == "headless" and entry.is_running
+        if turn is None or turn.created < entry.record.run.bookmark.since:
+            return None
+        return turn.reply if headless or entry.record.transcript is None else None
+
+    async def wait(self, turn: Turn, timeout: float | None, *, through_requests: bool = False) -> Turn:
+        """Until it has ended or is blocked on a request, or the time is up. Collecting a reply marks it as read."""
+        moved = asyncio.Event()
+        self._waiters.setdefault(turn.id, set()).add(moved)
+        try:
+            async with asyncio.timeout(timeout):
+                while turn.phase != "ended" and (through_requests or turn.request is None):
+                    await moved.wait()
+                    moved.clear()
+        except TimeoutError:
+            return turn
+        finally:
+            self._waiters[turn.id].remove(moved)
+            if not self._waiters[turn.id]:
+                del self._waiters[turn.id]
+        if turn.phase == "ended" and (entry := self._registry.get(turn.session)):
+            queue = self._queues.get(entry.id)
+            if queue is None or queue.active is None:
+                self._registry.seen(entry, collected=True)
+        return turn
+
+    async def cancel(self, turn_id: str) -> Turn:
+        turn = await self.find(turn_id)
+        if turn.phase == "queued":
+            self._queues[turn.session].end(self._open[turn.id], "interrupted", error="cancelled before it was sent")
+        elif turn.phase != "ended":
+            raise ByreError(
+                "conflict", f"the agent already has that turn; stop it with `byre interrupt {turn.session}`"
+            )
+        elif turn.source is not None:
+            raise ByreError("conflict", f"that turn has already ended ({turn.outcome})")
+        return turn
+
+    def interrupt(self, entry: Entry) -> Turn | None:
+        """The turn that is being stopped, if byre knows it. An idle agent is left alone: its keys could mean more."""
+        record, run = self.queue(entry).active, entry.run
+        if run is None or not entry.is_running:
+            raise ByreError("conflict", f"{entry.name!r} is {entry.record.state}, so there is nothing to interrupt")
+        if record:
+            record.interrupting = True
+        if record or run.verdict.activity == "working" or run.agent.is_plain:
+            run.interrupt()
+        return record.turn if record else None
+
+
+def _turn_id(entry: Entry, key: str) -> str:
+    return hashlib.sha256(f"{entry.id}:{key}".encode()).hexdigest()[:16]

@@ -1,0 +1,115 @@
+"""Opening the SQLite database: its format, its backup, and what happens when it is damaged."""
+
+import os
+import shutil
+import sqlite3
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+from byre.model.errors import ByreError
+
+# Each entry takes the database to the next format. One that was released is never edited.
+MIGRATIONS = [
+    """
+    CREATE TABLE meta (id TEXT PRIMARY KEY, body BLOB NOT NULL);
+    CREATE TABLE sessions (id TEXT PRIMARY KEY, body BLOB NOT NULL);
+    CREATE TABLE events (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
+    CREATE TABLE writes (id TEXT PRIMARY KEY, body BLOB NOT NULL);
+    CREATE TABLE messages (id TEXT PRIMARY KEY, body BLOB NOT NULL);
+    CREATE TABLE open_turns (id TEXT PRIMARY KEY, body BLOB NOT NULL);
+    CREATE TABLE ended_turns (id TEXT PRIMARY KEY, body BLOB NOT NULL);
+    CREATE TABLE open_requests (id TEXT PRIMARY KEY, body BLOB NOT NULL);
+    CREATE TABLE closed_requests (id TEXT PRIMARY KEY, body BLOB NOT NULL);
+    """,
+]
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+
+
+def open_database(path: Path) -> tuple[sqlite3.Connection, str | None]:
+    """The connection, and what the user must be told if the database had to be replaced."""
+    emptied = _backup_of(path).exists() and not (path.exists() and path.stat().st_size)
+    if not emptied and (connection := _open_sound(path)):
+        return connection, None
+    return replace_database(path)
+
+
+def replace_database(path: Path) -> tuple[sqlite3.Connection, str]:
+    """Set the database aside, never deleting it, and go on from the backup."""
+    notice = (
+        f"the database was damaged and is kept as {aside}" if (aside := _set_aside(path)) else "the database was gone"
+    )
+    if _backup_of(path).exists():
+        shutil.copy(_backup_of(path), path)
+        if connection := _open_sound(path):
+            return connection, f"{notice}; its backup was loaded and running agents were found again"
+        _set_aside(path)
+    connection = _open_sound(path)
+    if connection is None:
+        raise ByreError("failed", f"cannot make a sound database at {path}; check that disk")
+    return connection, f"{notice}; there was no usable backup, so sessions were rebuilt from their last screens"
+
+
+def back_up(connection: sqlite3.Connection, path: Path) -> None:
+    """Replace the backup, unless the copy turns out damaged or the disk is full."""
+    draft = Path(f"{_backup_of(path)}.new")
+    draft.unlink(missing_ok=True)
+    try:
+        connection.execute("VACUUM INTO ?", (str(draft),))
+        draft.chmod(0o600)
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(_backup_of(path))
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _backup_of(path: Path) -> Path:
+    return path.with_name(path.name + ".backup")
+
+
+def _open_sound(path: Path) -> sqlite3.Connection | None:
+    """None if it is damaged."""
+    try:
+        if path.exists() and not _is_sound(path):
+            return None
+        path.touch(mode=0o600)
+        connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA journal_size_limit = 16777216")
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if 0 < version < len(MIGRATIONS):
+            back_up(connection, path)
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
+    except (sqlite3.Error, OSError) as error:
+        if isinstance(error, sqlite3.Error) and is_damage(error):
+            return None
+        raise ByreError("failed", f"cannot open {path}: {error}. Is the disk full?") from None
+    return connection
+
+
+def _is_sound(path: Path) -> bool:
+    # Read-only, so that a newer or damaged database stays exactly as it is.
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version > len(MIGRATIONS):
+            raise ByreError(
+                "missing",
+                f"{path} was written by a newer byre (format {version}; this one knows {len(MIGRATIONS)}). "
+                "Upgrade byre, or set BYRE_HOME to another folder",
+            )
+        return bool(connection.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+
+
+def _set_aside(path: Path) -> Path | None:
+    aside = path.with_name(f"{path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            os.rename(f"{path}{suffix}", f"{aside}{suffix}")
+    return aside if aside.exists() else None

@@ -1,0 +1,191 @@
+"""Writes to the database, batched and committed off the loop.
+
+A batch is cut only between two callbacks of the loop. So whatever one callback changes, such as a run's offset
+and the events that it led to, is committed together or not at all.
+"""
+
+import asyncio
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from byre.store.database import back_up, is_damage, open_database, replace_database
+
+log = logging.getLogger(__name__)
+
+_Row = TypeVar("_Row")
+_Key = tuple[str, str | int]  # Table and id.
+
+# The newest rows that are kept of what only grows.
+KEPT_ROWS = {"events": 20_000, "ended_turns": 20_000, "closed_requests": 2_000}
+_UPKEEP_EVERY = 60.0
+_RETRY_AFTER = 2.0
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._connection, self.damage = open_database(path)
+        self.failure: str | None = None  # Why commits fail, while they do.
+        self.untold: str | None = None  # What the next client is to be warned of.
+        self.on_replaced: Callable[[], None] = lambda: None
+        self._thread = ThreadPoolExecutor(1, "journal")
+        self._changes: dict[_Key, Any] = {}  # None deletes. Values are encoded when their batch is cut.
+        self._callbacks: list[Callable[[], None]] = []
+        self._durable = False
+        self._busy = False
+        self._upkeep: asyncio.TimerHandle | None = None
+        self._backing_up = threading.Lock()
+        self._upkept = -_UPKEEP_EVERY
+
+    def load(self, table: str, kind: type[_Row]) -> dict[Any, _Row]:
+        """A whole table, at start-up. A row that cannot be read stays in the database and is reported."""
+        rows = {}
+        for key, body in self._connection.execute(f"SELECT id, body FROM {table} ORDER BY rowid"):
+            try:
+                rows[key] = body if kind is bytes else msgspec.json.decode(body, type=kind)
+            except (msgspec.DecodeError, TypeError, UnicodeDecodeError) as error:
+                log.error("cannot read %s %s: %s", table, key, error)
+                self.damage = self.damage or f"the record {key} in {self._path} is damaged and was left out"
+        return rows
+
+    def last_id(self, table: str) -> int:
+        return int(self._connection.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0])
+
+    def put(self, table: str, key: str | int, value: object, *, durable: bool = False) -> None:
+        """Every commit survives the daemon's death. A durable one also survives a power cut, and waits for the disk."""
+        self._changes[table, key] = value
+        self._durable |= durable
+        self._schedule()
+
+    def delete(self, table: str, key: str | int) -> None:
+        self.put(table, key, None)
+
+    def after(self, callback: Callable[[], None]) -> None:
+        """Call back, in order, once all that was put so far is committed. If the disk refuses, life goes on too."""
+        self._callbacks.append(callback)
+        self._schedule()
+
+    async def committed(self) -> bool:
+        done = asyncio.Event()
+        self.after(done.set)
+        await done.wait()
+        return self.failure is None
+
+    async def get(self, table: str, key: str, kind: type[_Row]) -> _Row | None:
+        if (table, key) in self._changes:
+            return self._changes[table, key]  # type: ignore[no-any-return]
+        rows = await self.query(f"SELECT body FROM {table} WHERE id = ?", key)
+        return msgspec.json.decode(rows[0][0], type=kind) if rows else None
+
+    async def query(self, statement: str, *values: object) -> list[Any]:
+        """Runs after the batch that is being committed."""
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._thread, lambda: self._connection.execute(statement, values).fetchall())
+
+    async def flush(self) -> None:
+        """Before the daemon leaves."""
+        await self.committed()
+        await asyncio.to_thread(self._back_up)
+        await self.committed()
+
+    def _schedule(self) -> None:
+        if not self._busy:
+            self._busy = True
+            asyncio.get_running_loop().call_soon(self._cut)
+
+    def _cut(self) -> None:
+        changes, callbacks, durable = self._changes, self._callbacks, self._durable
+        self._changes, self._callbacks, self._durable = {}, [], False
+        if not changes:
+            self._finish(changes, callbacks, None)
+            return
+        rows = {key: _encode(value) for key, value in changes.items()}
+        commit = asyncio.get_running_loop().run_in_executor(self._thread, self._commit, rows, durable)
+        commit.add_done_callback(lambda done: self._finish(changes, callbacks, done.exception()))
+
+    def _commit(self, rows: dict[_Key, bytes | None], durable: bool) -> None:
+        execute = self._connection.execute
+        execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        execute("BEGIN IMMEDIATE")
+        try:
+            for (table, key), body in rows.items():
+                if body is None:
+                    execute(f"DELETE FROM {table} WHERE id = ?", (key,))
+                else:
+                    execute(f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT DO UPDATE SET body = ?2", (key, body))
+            execute("COMMIT")
+        finally:
+            if self._connection.in_transaction:
+                execute("ROLLBACK")
+
+    def _finish(
+        self, changes: dict[_Key, Any], callbacks: list[Callable[[], None]], error: BaseException | None
+    ) -> None:
+        loop = asyncio.get_running_loop()
+        self._busy = False
+        if self._changes or self._callbacks:
+            self._schedule()
+        if error:
+            self._keep_for_later(changes, error)
+        elif changes:
+            self.failure = None
+            if not self._upkeep:
+                delay = max(1.0, self._upkept + _UPKEEP_EVERY - time.monotonic())
+                self._upkeep = loop.call_later(delay, self._start_upkeep)
+        for callback in callbacks:
+            try:
+                callback()
+            except Exception:
+                log.exception("after a commit")
+
+    def _keep_for_later(self, changes: dict[_Key, Any], error: BaseException) -> None:
+        if not self.failure:
+            log.error("cannot commit: %s", error)
+        self.failure = f"cannot write to {self._path}: {error}"
+        self._changes = changes | self._changes
+        events = [key for key in self._changes if key[0] == "events"]
+        for key in events[: -KEPT_ROWS["events"]]:
+            del self._changes[key]
+        if isinstance(error, sqlite3.Error) and is_damage(error):
+            self._connection, self.damage = self._thread.submit(self._replace).result()
+            self.on_replaced()
+        asyncio.get_running_loop().call_later(_RETRY_AFTER, self._schedule)
+
+    def _replace(self) -> tuple[sqlite3.Connection, str]:
+        self._connection.close()
+        return replace_database(self._path)
+
+    def _start_upkeep(self) -> None:
+        self._upkeep, self._upkept = None, time.monotonic()
+        self._thread.submit(self._prune)
+        asyncio.get_running_loop().run_in_executor(None, self._back_up)
+
+    def _prune(self) -> None:
+        try:
+            for table, kept in KEPT_ROWS.items():
+                self._connection.execute(
+                    f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - {kept}"
+                )
+        except sqlite3.Error as error:
+            log.error("cannot prune: %s", error)
+
+    def _back_up(self) -> None:
+        # On a connection of its own, so that commits need not wait for it.
+        try:
+            with self._backing_up, closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)) as connection:
+                back_up(connection, self._path)
+        except (sqlite3.Error, OSError) as error:
+            log.error("cannot back up: %s", error)
+
+
+def _encode(value: object) -> bytes | None:
+    return value if value is None or isinstance(value, bytes) else msgspec.json.encode(value)
