@@ -133,6 +133,7 @@ class OpenAI:
         texts = [_text(item["content"]) for item in items if item.get("role") == "user"]
         rules = [_text(item["content"]) for item in items if item.get("role") in ("developer", "system")]
         tools = [tool.get("name", "") for tool in body.get("tools", [])]
+        tools += [f"{group['name']}.{t['name']}" for group in body.get("tools", []) for t in group.get("tools", [])]
         prompt = texts[-1] if tools and items[-1].get("role") == "user" else ""
         system = "\n".join([body.get("instructions", ""), *rules])
         return Request(path, body["model"], system, list(filter(None, texts)), prompt, _key(headers), tools, body)
@@ -142,7 +143,10 @@ class OpenAI:
 
     def call(self, request: Request, call: Call) -> Response:
         arguments = json.dumps(call.arguments)
-        item = {"type": "function_call", "call_id": _new_id("call"), "name": call.tool, "arguments": arguments}
+        namespace, _, name = call.tool.rpartition(".")
+        item = {"type": "function_call", "call_id": _new_id("call"), "name": name, "arguments": arguments}
+        if namespace:
+            item["namespace"] = namespace
         return Response(200, self._stream([{"type": "response.output_item.done", "item": item}]))
 
     def failure(self, status: int) -> Response:

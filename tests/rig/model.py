@@ -5,7 +5,7 @@ The last directive in the newest user message picks the reply. Anything else, a 
     @@say:TEXT       answer TEXT; \n is a new line     @@run:CMD     call the shell tool
     @@think:TEXT     think TEXT, then answer           @@bg:CMD      the same, in the background (Claude Code)
     @@size:N         answer with N bytes               @@write:PATH  write WRITTEN there with the agent's own tool
-    @@slow:N         stream for N seconds              @@ask         ask "Which colour?" (not Pi)
+    @@slow:N         stream for N seconds              @@ask         ask "Which colour?" (not Pi; Codex after /plan)
     @@mute:N         be silent for N seconds           @@recall      list every CODEWORD-x in the conversation
     @@hold:NAME      stream "holding", wait for `Model.release(NAME)`, stream "released"
     @@fail:CODE      fail with that HTTP status

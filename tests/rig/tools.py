@@ -46,6 +46,7 @@ def _spellings(verb: str, argument: str) -> dict[str, dict[str, Any]]:
             return {
                 "AskUserQuestion": {"questions": [_QUESTION | {"multiSelect": False}]},
                 "request_user_input": {"questions": [_QUESTION | {"id": "colour"}]},
+                "message_user.request_user_input": {"questions": [_QUESTION | {"id": "colour"}]},
                 "ask_user": {"questions": [_QUESTION | {"type": "choice"}]},
                 "question": {"questions": [_QUESTION]},
             }
