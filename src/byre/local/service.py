@@ -1,0 +1,151 @@
+"""`daemon install` and `uninstall`: puts the service files in place, and tells systemd or launchd."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from byre.model.errors import ByreError
+from byre.system import commands, service, wsl
+from byre.system.paths import Home, replace_file
+from byre.system.service import DAEMON, RESTORE, Job
+
+
+class _Systemd:
+    render = staticmethod(service.unit)
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        config = env.get("XDG_CONFIG_HOME", "")
+        self._folder = (Path(config) if os.path.isabs(config) else _user_home(env) / ".config") / "systemd/user"
+
+    def path(self, name: str) -> Path:
+        return self._folder / f"{name}.service"
+
+    def problem(self) -> str | None:
+        if (complaint := self._ask("show", "--property=Version")) is None:
+            return None
+        if wsl.is_wsl(self._env):
+            way_out = "set systemd=true under [boot] in /etc/wsl.conf, then run `wsl --shutdown` in Windows"
+        else:
+            way_out = "run this from a full log-in, not under su or sudo, or put `byre restore` in a log-in script"
+        return f"systemd does not serve this user ({complaint}); {way_out}"
+
+    def activate(self, names: Sequence[str]) -> str | None:
+        units = [f"{name}.service" for name in names]
+        return self._ask("daemon-reload") or self._ask("enable", *units) or self._ask("start", units[0])
+
+    def remove(self, name: str) -> None:
+        # Where systemd does not answer, the files must go all the same.
+        self._ask("disable", "--now", f"{name}.service")
+        (self._folder / f"default.target.wants/{name}.service").unlink(missing_ok=True)
+        self.path(name).unlink()
+        self._ask("daemon-reload")
+
+    def checks(self) -> list[tuple[bool, str]]:
+        found = []
+        if self.path(DAEMON).exists() and self._ask("is-enabled", f"{DAEMON}.service"):
+            found.append((False, "systemd does not have the service enabled; run `byre daemon install` again"))
+        linger = commands.ask(["loginctl", "show-user", str(os.getuid()), "--property=Linger"], self._env).output
+        if linger == "Linger=yes":
+            found.append((True, "agents outlive your last log-out"))
+        elif linger == "Linger=no":
+            found.append((False, "systemd stops agents at your last log-out; run: loginctl enable-linger"))
+        return found
+
+    def _ask(self, *words: str) -> str | None:
+        return commands.ask(["systemctl", "--user", *words], self._env).complaint
+
+
+class _Launchd:
+    render = staticmethod(service.plist)
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self._domain = f"gui/{os.getuid()}"
+
+    def path(self, name: str) -> Path:
+        return _user_home(self._env) / f"Library/LaunchAgents/{name}.plist"
+
+    def problem(self) -> str | None:
+        complaint = self._ask("print", self._domain)
+        return complaint and f"launchd has no desktop session for this user ({complaint}); log in at the Mac first"
+
+    def activate(self, names: Sequence[str]) -> str | None:
+        # Loading a job runs it, so the restore job is left for the next log-in, which loads the whole folder.
+        if self._ask("print", f"{self._domain}/{DAEMON}") is None:
+            return self._ask("kickstart", f"{self._domain}/{DAEMON}")
+        return self._ask("bootstrap", self._domain, str(self.path(DAEMON)))
+
+    def remove(self, name: str) -> None:
+        self._ask("bootout", f"{self._domain}/{name}")
+        self.path(name).unlink()
+
+    def checks(self) -> list[tuple[bool, str]]:
+        return []
+
+    def _ask(self, *words: str) -> str | None:
+        return commands.ask(["launchctl", *words], self._env).complaint
+
+
+def install(home: Home, env: Mapping[str, str], *, restore: bool, platform: str = sys.platform) -> list[str]:
+    """Replaces any earlier installation. Returns lines that say what was done."""
+    system, jobs = _system(env, platform), service.jobs(home, restore=restore)
+    if problem := system.problem():
+        raise ByreError("missing", problem)
+    with _changing_files():
+        lines = [_write(system, job) for job in jobs] + ([] if restore else _remove(system, RESTORE))
+    if complaint := system.activate([job.name for job in jobs]):
+        raise ByreError("failed", f"the service did not start: {complaint}. `byre daemon uninstall` removes its files")
+    return [*lines, f"The daemon starts at log-in{', and lost sessions are restored then' if restore else ''}."]
+
+
+def uninstall(home: Home, env: Mapping[str, str], *, platform: str = sys.platform) -> list[str]:
+    with _changing_files():
+        lines = _remove(_system(env, platform), RESTORE, DAEMON)
+    if not lines:
+        return ["The service is not installed."]
+    return [*lines, f"Agents keep running, and their sessions stay in {home.state}."]
+
+
+def checks(env: Mapping[str, str], *, platform: str = sys.platform) -> list[tuple[bool, str]]:
+    """For `doctor`: whether each is well, and what to say. Having no service is no fault."""
+    system = _system(env, platform)
+    if not system.path(DAEMON).exists():
+        state = "no service: the daemon starts when needed, or with `byre daemon install` at log-in"
+    elif system.path(RESTORE).exists():
+        state = "the service is installed, and restores lost sessions at log-in"
+    else:
+        state = "the service is installed"
+    return [(True, state), *system.checks()]
+
+
+def _system(env: Mapping[str, str], platform: str) -> _Systemd | _Launchd:
+    return _Launchd(env) if platform == "darwin" else _Systemd(env)
+
+
+def _user_home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
+def _write(system: _Systemd | _Launchd, job: Job) -> str:
+    path = system.path(job.name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(str(path), system.render(job))
+    return f"Wrote {path}"
+
+
+def _remove(system: _Systemd | _Launchd, *names: str) -> list[str]:
+    installed = [name for name in names if system.path(name).exists()]
+    for name in installed:
+        system.remove(name)
+    return [f"Removed {system.path(name)}" for name in installed]
+
+
+@contextmanager
+def _changing_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ByreError("failed", f"cannot change the service files: {error}") from None
