@@ -30,7 +30,7 @@ def post(model, text, stream=False):
 
 @pytest.mark.parametrize("agent", ONE_SHOT)
 def test_each_agent_writes_a_file_on_the_models_word(world, agent):
-    argv = [agent, *ONE_SHOT[agent], "please @@write:note.txt"]
+    argv = [agent, *ONE_SHOT[agent], "please @@write:note.txt\n"]  # opencode puts a quote after the last line.
     subprocess.run(argv, cwd=world.project, env=world.env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
     assert (world.project / "note.txt").read_text() == WRITTEN
     request = world.model.wait_request("@@write")
