@@ -1,0 +1,169 @@
+"""Measures the search index against `grep -r`, on generated transcripts: `python bench/history.py [--megabytes N]`."""
+
+import argparse
+import itertools
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from byre.store.search import Query, search
+
+NEEDLE = "xylophonist"  # In one conversation of fifty.
+_COMMON = "the to and of in is that for it with this file test function error return value change should not"
+_SYLLABLES = [first + second for first in "bcdfghklmnprstvw" for second in "aeiou"]
+Record = dict[str, object]
+Turn = tuple[str, str, str, str]  # A prompt, a command, its output and the reply.
+
+
+class _Writer:
+    """Text whose words are as unevenly common as real ones, with some Chinese and ever new identifiers."""
+
+    def __init__(self, seed: int) -> None:
+        self.random = random.Random(seed)
+        rare = ("".join(self.random.choices(_SYLLABLES, k=self.random.randint(2, 4))) for _ in range(60_000))
+        words = [*_COMMON.split(), *rare]
+        words[300], words[3000] = "数据库连接失败", "修复内存泄漏"
+        weights = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
+        self._pool = self.random.choices(words, cum_weights=weights, k=1_000_000)
+
+    def text(self, mean: int) -> str:
+        count = 3 + int(self.random.expovariate(1 / mean))
+        start = self.random.randrange(len(self._pool) - count)
+        return f"{' '.join(self._pool[start : start + count])} {self.random.getrandbits(32):08x}."
+
+    def turn(self) -> Turn:
+        return self.text(40), f"grep -r {self.text(5)}", self.text(1200), self.text(150)
+
+
+def _claude(turn: Turn, cwd: str, conversation: str) -> Iterator[Record]:
+    prompt, command, output, reply = turn
+    call = {"type": "tool_use", "id": "call", "name": "Bash", "input": {"command": command}}
+    result = {"type": "tool_result", "tool_use_id": "call", "content": output}
+    shared = {"isSidechain": False, "cwd": cwd, "sessionId": conversation, "version": "2.1.358", "gitBranch": "main"}
+    usage = {"input_tokens": 1200, "cache_read_input_tokens": 50_000, "output_tokens": 20}
+    agent = {"role": "assistant", "model": "scripted", "usage": usage}
+    for message in (
+        {"role": "user", "content": prompt},
+        agent | {"content": [call], "stop_reason": "tool_use"},
+        {"role": "user", "content": [result]},
+        agent | {"content": [{"type": "text", "text": reply}], "stop_reason": "end_turn"},
+    ):
+        yield {"type": message["role"], "message": message, "uuid": conversation, **shared}
+
+
+def _codex(turn: Turn, cwd: str, conversation: str) -> Iterator[Record]:
+    prompt, command, output, reply = turn
+    call = {"type": "function_call", "name": "exec_command", "arguments": json.dumps({"cmd": command})}
+    for kind, payload in (
+        ("event_msg", {"type": "task_started"}),
+        ("turn_context", {"cwd": cwd, "model": "scripted", "approval_policy": "on-request"}),
+        ("response_item", {"type": "message", "role": "user", "content": [{"type": "input_text", "text": prompt}]}),
+        ("event_msg", {"type": "user_message", "message": prompt}),
+        ("response_item", call),
+        ("response_item", {"type": "function_call_output", "output": output}),
+        (
+            "response_item",
+            {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply}]},
+        ),
+        ("event_msg", {"type": "task_complete", "last_agent_message": reply}),
+    ):
+        yield {"type": kind, "payload": payload}
+
+
+def _pi(turn: Turn, cwd: str, conversation: str) -> Iterator[Record]:
+    prompt, command, output, reply = turn
+    call = {"type": "toolCall", "id": "call", "name": "bash", "arguments": {"command": command}}
+    for message in (
+        {"role": "user", "content": [{"type": "text", "text": prompt}]},
+        {"role": "assistant", "content": [call], "stopReason": "toolUse"},
+        {"role": "toolResult", "toolCallId": "call", "content": [{"type": "text", "text": output}]},
+        {"role": "assistant", "content": [{"type": "text", "text": reply}], "stopReason": "stop"},
+    ):
+        yield {"type": "message", "message": message}
+
+
+_AGENTS = {
+    "claude": (".claude", "projects/-work/{}.jsonl", _claude),
+    "codex": (".codex", "sessions/2026/01/01/rollout-2026-01-01T00-00-00-{}.jsonl", _codex),
+    "pi": (".pi/agent", "sessions/--work--/2026-01-01T00-00-00-000Z_{}.jsonl", _pi),
+}
+
+
+def generate(home: Path, size: int, seed: int = 0) -> list[dict[str, str]]:
+    """Writes about `size` bytes of transcripts where the agents keep them in `home`. Returns the indexer's input."""
+    writer, written = _Writer(seed), 0
+    for number, agent in enumerate(itertools.cycle(_AGENTS)):
+        if written >= size:
+            break
+        store, name, spell = _AGENTS[agent]
+        conversation, cwd = str(uuid.UUID(int=writer.random.getrandbits(128), version=4)), f"/work/{number % 40}"
+        turns = [writer.turn() for _ in range(1 + int(writer.random.lognormvariate(3, 1)))]
+        if number % 50 == 0:
+            turns.append((f"ask the {NEEDLE}", *writer.turn()[1:]))
+        header = {"id": conversation, "cwd": cwd}
+        headers = {"codex": [{"type": "session_meta", "payload": header}], "pi": [{"type": "session", **header}]}
+        records = [*headers.get(agent, []), *(record for turn in turns for record in spell(turn, cwd, conversation))]
+        when = {"timestamp": datetime.fromtimestamp(1_767_225_600 + 600 * number, UTC).isoformat()}
+        path = home / store / name.format(conversation)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lines = (json.dumps(when | record, ensure_ascii=False, separators=(",", ":")) + "\n" for record in records)
+        written += path.write_bytes("".join(lines).encode())
+    return [{"agent": agent, "like": agent, "store": str(home / store)} for agent, (store, *_) in _AGENTS.items()]
+
+
+def _index(database: Path, stores: list[dict[str, str]]) -> str:
+    started = time.perf_counter()
+    # Through a small parent, because a child's peak memory starts from that of the process that made it.
+    parent = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); "
+    parent += "u = r.getrusage(r.RUSAGE_CHILDREN); print(u.ru_utime + u.ru_stime, u.ru_maxrss)"
+    command = [sys.executable, "-c", parent, sys.executable, "-P", "-m", "byre.store.indexer", str(database)]
+    processor, peak = map(float, subprocess.check_output(command, input=json.dumps(stores).encode()).split())
+    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
+    return f"{time.perf_counter() - started:.1f} s ({processor:.1f} s of CPU), peak memory {megabytes:.0f} MB"
+
+
+def _median(action: Callable[[], object], times: int) -> float:
+    def once() -> float:
+        started = time.perf_counter()
+        action()
+        return time.perf_counter() - started
+
+    return statistics.median(once() for _ in range(times))
+
+
+def _compare(database: Path, home: Path) -> None:
+    # grep at its fastest for a word that it must look for everywhere: cached files, a fixed string, the C locale.
+    command, env = ["grep", "-rlF", NEEDLE, str(home)], {"PATH": os.environ["PATH"], "LC_ALL": "C"}
+    grep = _median(partial(subprocess.run, command, env=env, capture_output=True, check=True), 5)
+    print(f"grep -rlF {NEEDLE}: {grep * 1000:.0f} ms")
+    for words in (NEEDLE, "absentword", "内存", "function", "the", "test error return", '"the file"', ""):
+        taken = _median(partial(search, database, Query(words)), 9)
+        print(f"search {words or '(no words)'}: {taken * 1000:.1f} ms, {grep / taken:.0f} times as fast")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megabytes", type=int, default=1000)
+    full = parser.parse_args().megabytes
+    for megabytes in (full / 4, full):
+        with tempfile.TemporaryDirectory(prefix="byre-bench-") as folder:
+            home, database = Path(folder, "home"), Path(folder, "history.db")
+            stores = generate(home, int(megabytes * 1e6))
+            print(f"{megabytes:g} MB in {len(list(home.rglob('*.jsonl')))} files: {_index(database, stores)}")
+            print(f"  index of {database.stat().st_size / 1e6:.0f} MB; with nothing new: {_index(database, stores)}")
+            if megabytes == full:
+                _compare(database, home)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""What can be told about a whole transcript: where it took place, and whether it holds nothing."""
+
+import codecs
+from contextlib import suppress
+from pathlib import Path
+
+from byre.agents.adapter import Adapter, Message
+from byre.agents.claude.transcript import ClaudeTranscript
+from byre.agents.codex.transcript import CodexTranscript
+from byre.agents.pi.transcript import PiTranscript
+from byre.agents.shapes import text
+from byre.agents.transcript_file import parse_line, records
+from byre.keeper.wire import LONGEST_LINE
+
+# A transcript may be deleted on the word of this table, so it lists only types that can hold nothing that was said.
+_NO_MESSAGE: dict[object, str] = {
+    ClaudeTranscript: "mode permission-mode cost-state file-history-snapshot api-request-route atis-latch",
+    CodexTranscript: "session_meta turn_context",
+    PiTranscript: "session model_change thinking_level_change",
+}
+
+
+def folder_in(record: Message) -> str | None:
+    """Claude Code names its folder in each message, Pi and OMP in their header, and Codex in its header's payload."""
+    return text(record, "cwd") or text(record, "payload", "cwd") or None
+
+
+def folder_of(path: Path) -> str | None:
+    """The folder in which the conversation began, where the agent looks for it. Later records follow its `cd`."""
+    with suppress(OSError):
+        return next(filter(None, (folder_in(record) for _, record in records(path))), None)
+    return None
+
+
+def is_provably_empty(adapter: Adapter, path: Path) -> bool:
+    """Whether every line was read, and is of a type known to be no message."""
+    harmless = _NO_MESSAGE.get(adapter.reader, "").split()
+    try:
+        if not harmless or not path.is_file():
+            return False
+        with path.open("rb") as file:
+            while line := file.readline(LONGEST_LINE):
+                if line.removeprefix(codecs.BOM_UTF8).strip() and text(parse_line(line), "type") not in harmless:
+                    return False
+    except OSError:
+        return False
+    return True

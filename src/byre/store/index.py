@@ -1,0 +1,86 @@
+"""The search index: a database of its own, which holds nothing that the transcripts do not, and so is never migrated.
+
+A conversation's text is cut into passages. A passage's id is its transcript's id and then its own number, so that
+the full-text index alone tells which conversations hold a word.
+"""
+
+import os
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+
+# Raise it with any change to the schema, to `wording.indexed`, or to what is taken from a transcript.
+FORMAT = 1
+PASSAGE_BITS = 24
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE transcripts (
+    id INTEGER PRIMARY KEY,
+    path TEXT NOT NULL UNIQUE,
+    agent TEXT NOT NULL,
+    store TEXT NOT NULL,
+    conversation TEXT NOT NULL,
+    cwd TEXT,
+    title TEXT NOT NULL DEFAULT '',
+    updated REAL,  -- Null until it has a message.
+    problem TEXT,
+    stamp TEXT  -- The file's identity when it was last read to its end.
+);
+CREATE INDEX newest ON transcripts (updated);
+CREATE TABLE bookmarks (id INTEGER PRIMARY KEY, bookmark BLOB NOT NULL);
+CREATE TABLE passages (id INTEGER PRIMARY KEY, text TEXT NOT NULL);
+CREATE VIRTUAL TABLE words USING fts5 (text, content='', columnsize=0, tokenize='unicode61 remove_diacritics 2');
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+def open_to_read(database: Path) -> sqlite3.Connection | None:
+    """None if there is no index of this format yet."""
+    if not database.exists():
+        return None
+    connection = sqlite3.connect(f"{database.absolute().as_uri()}?mode=rw", uri=True, isolation_level=None)
+    try:
+        connection.execute("BEGIN")  # One snapshot for the whole search.
+        if connection.execute("PRAGMA user_version").fetchone()[0] == FORMAT:
+            return connection
+    except sqlite3.Error:
+        connection.close()
+        raise
+    connection.close()
+    return None
+
+
+def open_to_write(database: Path) -> sqlite3.Connection:
+    """Begins again if the index is of another format or was condemned. The caller holds the indexer's lock."""
+    connection = None if _verdict(database).exists() else open_to_read(database)
+    if connection is None:
+        for suffix in ("", "-wal", "-shm", "-journal"):
+            Path(f"{database}{suffix}").unlink(missing_ok=True)
+        _verdict(database).unlink(missing_ok=True)
+        os.close(os.open(database, os.O_WRONLY | os.O_CREAT, 0o600))
+        connection = sqlite3.connect(database, isolation_level=None)
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.executescript(_SCHEMA)
+    connection.commit()
+    connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA journal_size_limit = 16000000")
+    return connection
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    """As opposed to a full disk or a held lock, which beginning again would not cure."""
+    # An error without a code is Python's own: stored text that is not UTF-8.
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
+
+
+def condemn(database: Path) -> None:
+    """Have the next indexer begin again. A search meets damage in pages that an indexer has no cause to read."""
+    with suppress(OSError):
+        _verdict(database).touch(0o600)
+
+
+def _verdict(database: Path) -> Path:
+    return Path(f"{database}.damaged")
