@@ -160,6 +160,10 @@ class Adapter:
         """What the agent's own files say about the process `pid`, which may be its wrapper."""
         return []
 
+    def writers(self, store: Path, conversation: str) -> list[int]:
+        """The pids of the agents that have this conversation open, by their own files. 0 is one of unknown pid."""
+        return []
+
     def is_shared_server(self, argv: Sequence[str]) -> bool:
         """Whether this process serves the user's other terminals too, and so is not the run's to stop."""
         return False

@@ -13,6 +13,7 @@ from byre.agents.plain import PlainCommand, Shell
 from byre.agents.screen import ScreenRules, load_rules
 from byre.config.settings import AgentSettings, Settings, complaint
 from byre.model.errors import ByreError
+from byre.system import processes
 from byre.system.paths import Home
 
 COMMAND = PlainCommand.name
@@ -91,6 +92,29 @@ class Catalog:
             if program in own or any(f"/node_modules/{package}/" in words[0] for package in adapter.packages):
                 return agent, words[1:]
         return None
+
+    def is_program_of(self, agent: Agent, argv: Sequence[str]) -> bool:
+        return self._split(agent, argv) is not None
+
+    def arguments_in(self, agent: Agent, argv: Sequence[str]) -> list[str]:
+        """What follows the agent's program in a command that runs it."""
+        return self._split(agent, argv) or []
+
+    def _split(self, agent: Agent, argv: Sequence[str]) -> list[str] | None:
+        program = [] if agent.is_plain else agent.program({})
+        if program and [*map(os.path.basename, argv[: len(program)])] == [*map(os.path.basename, program)]:
+            return list(argv[len(program) :])
+        found = self.recognise(argv)
+        return found[1] if found and found[0].adapter is agent.adapter else None
+
+    def is_wrapped(self, agent: Agent, root: int, pid: int) -> bool:
+        """Whether `pid` is the agent that the process `root` only wraps, and not one that the agent started."""
+        top = processes.identify(root)
+        for process in [top, *processes.descendants(top)] if top else []:
+            argv = processes.argv(process.pid)
+            if self.recognise(argv) if agent.is_plain else self.is_program_of(agent, argv):
+                return process.pid == pid
+        return False
 
     def is_shared_server(self, argv: Sequence[str]) -> bool:
         if argv and os.path.basename(argv[0]) in _SHARED_SERVERS:

@@ -8,6 +8,7 @@ from byre.terminal.emulator import Emulator
 
 LOOK_EVERY = 0.1  # While output flows.
 _LONGEST_FRAME = 1.0
+_FIRST_PROMPT = 1.0  # A starting agent may show its prompt for a moment before it opens a dialog.
 _STEADY = 0.3  # A working screen may lose its spinner for a moment; so long it must look otherwise.
 
 
@@ -39,6 +40,9 @@ class Witness:
         sighting = rules.judge(emulator.view())
         fading = before and (sighting is None or (before.activity == "working" and sighting.activity == "idle"))
         if fading and self._doubts(now, _STEADY):
+            return False
+        opening = sighting and sighting.activity == "idle" and not self._evidence.ready
+        if opening and self._doubts(now, _FIRST_PROMPT):
             return False
         self._evidence.sighting, self._doubt_since = sighting, None
         return True

@@ -6,6 +6,7 @@ from typing import Any
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.model.events import Event
+from byre.model.history import Match
 from byre.model.request import Request
 from byre.model.session import Session
 from byre.model.turn import Turn
@@ -58,6 +59,16 @@ _TABLE = [
         "sessions.restart", p.Restart, Session, "Stop a session's agent and start it again in the same conversation."
     ),
     Operation("sessions.switch", p.Switch, Session, "Move a conversation between terminal and headless.", waits=True),
+    Operation(
+        "sessions.sleep", p.OneSession, Session, "Stop an idle agent to free its memory. It wakes when addressed."
+    ),
+    Operation("sessions.resume", p.Resume, Session, "Bring back one session or conversation, however it stopped."),
+    Operation("sessions.fork", p.Fork, Session, "Start a new session from a copy of a conversation."),
+    Operation("sessions.restore", p.Restore, list[r.Restoration], "Bring back every session that was lost."),
+    Operation("sessions.forget", p.Forget, list[Session], "Drop sessions that do not run. Their conversations stay."),
+    Operation(
+        "history.search", p.Search, list[Match], "Search past conversations, newest first.", reads=True, waits=True
+    ),
     Operation("sessions.close", p.OneSession, Session, "End a session and all that it started.", tool="close_session"),
     Operation("sessions.interrupt", p.OneSession, Turn | None, "Stop the running turn.", tool="interrupt"),
     Operation(

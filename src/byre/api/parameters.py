@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from byre.api.origin import Cells, Origin
 from byre.model.driver import Wish
@@ -53,6 +53,36 @@ class Restart(OneSession, frozen=True, kw_only=True):
 class Switch(OneSession, frozen=True, kw_only=True):
     to: Mode
     force: bool = False
+    origin: Origin | None = None
+
+
+class Resume(Restart, frozen=True, kw_only=True):
+    """`session` may also be any conversation in an agent's store."""
+
+
+class Fork(OneSession, frozen=True, kw_only=True):
+    name: str | None = None
+    key: Key | None = None
+    origin: Origin | None = None
+
+
+class Restore(Nothing, frozen=True, kw_only=True):
+    dry_run: bool = False
+    go_on: bool = field(default=False, name="continue")  # Tell those that were in mid-turn to go on.
+    origin: Origin | None = None
+
+
+class Forget(Nothing, frozen=True, kw_only=True):
+    sessions: list[str] = []
+    lost: bool = False  # All that `restore` would try.
+
+
+class Search(Nothing, frozen=True, kw_only=True):
+    words: Annotated[str, Meta(max_length=1000)] = ""
+    agents: list[str] = []
+    under: str | None = None
+    since: float | None = None
+    limit: Annotated[int, Meta(ge=1, le=10_000)] = 20
     origin: Origin | None = None
 
 

@@ -43,6 +43,14 @@ class Departure(Struct, frozen=True):
     session: Session
 
 
+class Restoration(Struct, frozen=True):
+    session: Session
+    # "fresh": it had no conversation to resume. "reopened": a shell.
+    action: Literal["resumed", "fresh", "reopened", "asleep", "skipped", "failed"]
+    reason: str = ""
+    mid_turn: bool = False
+
+
 class AgentInfo(Struct, frozen=True):
     name: str
     modes: list[Mode]

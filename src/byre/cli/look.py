@@ -4,13 +4,16 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.text import Text
 
 from byre.cli.talk import printable
 from byre.model.names import one_line
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 # In the order in which a list shows them.
 _STATES = {
@@ -27,10 +30,12 @@ _STATES = {
 }
 
 
-def console() -> Console:
+def console(*, stderr: bool = False) -> Console:
     plain = bool(os.environ.get("NO_COLOR"))
-    width = None if sys.stdout.isatty() else 10_000
-    return Console(color_system=None if plain else "auto", width=width, markup=False, highlight=False, emoji=False)
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000
+    return Console(
+        color_system=None if plain else "auto", width=width, stderr=stderr, markup=False, highlight=False, emoji=False
+    )
 
 
 def _standing(session: dict[str, Any]) -> str:
@@ -101,3 +106,19 @@ def print_fields(fields: Iterable[tuple[str, Text | str | None]]) -> None:
         out.print(
             Text(name.ljust(width + 1), "dim"), value if isinstance(value, Text) else printable(value), soft_wrap=True
         )
+
+
+def progress(what: str, total: float | None, *columns: Any) -> "Progress":
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+
+    bar = Progress(
+        SpinnerColumn(),
+        TextColumn(what),
+        BarColumn(),
+        *columns,
+        console=console(stderr=True),
+        transient=True,
+        disable=not sys.stderr.isatty(),
+    )
+    bar.add_task(what, total=total)
+    return bar

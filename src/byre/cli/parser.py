@@ -10,6 +10,7 @@ import os
 import sys
 
 from byre import __version__
+from byre.model.durations import seconds_in
 from byre.model.errors import ByreError
 
 TYPE_CHECKING = False
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 GROUPS = {
-    "Sessions": ["new", "ls", "show", "status", "attach", "rename", "restart", "switch", "close"],
+    "Sessions": ["new", "ls", "show", "status", "attach", "rename", "restart", "switch", "fork", "sleep", "close"],
+    "Coming back": ["restore", "resume", "forget", "history"],
     "Talking to agents": ["send", "run", "keys", "read", "wait", "interrupt", "cancel"],
     "Requests": ["inbox", "approve", "deny", "answer"],
     "Looking closer": ["explain", "events", "usage"],
@@ -27,7 +29,6 @@ GROUPS = {
 }
 COMMANDS = [name for names in GROUPS.values() for name in names]
 STATES = ["starting", "working", "blocked", "idle", "background", "error", "asleep", "lost", "ended"]
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 class _Help(argparse.RawDescriptionHelpFormatter):
@@ -108,11 +109,7 @@ def given_env(args: argparse.Namespace) -> dict[str, str]:
 
 
 def duration(text: str) -> float:
-    try:
-        seconds = float(text[:-1]) * _SECONDS[text[-1]] if text[-1:] in _SECONDS else float(text)
-    except ValueError:
-        seconds = -1
-    if not 0 <= seconds <= 1e9:
+    if (seconds := seconds_in(text)) < 0:
         raise argparse.ArgumentTypeError(f"{text!r} is no length of time; write it as 30, 90s, 5m, 24h or 7d")
     return seconds
 

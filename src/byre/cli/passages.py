@@ -56,3 +56,19 @@ def print_requests(requests: list[dict[str, Any]], names: dict[str, str]) -> Non
         )
         out.print(request_body(request), soft_wrap=True)
         out.print(Text(f"  {how_to_settle(request)}", "dim"), end="\n" if request is requests[-1] else "\n\n")
+
+
+def print_matches(matches: list[dict[str, Any]]) -> None:
+    out = look.console()
+    for match in matches:
+        facts = [match["agent"], f"{look.age(match['updated'])} ago", look.place(match["cwd"] or "", 48)]
+        live = Text(" · ") + Text("● live", "green") if match["live"] else ""
+        out.print(Text(printable(match["title"]), "bold"), no_wrap=True, overflow="ellipsis")
+        out.print(Text(f"  {match['conversation']} · ", "dim") + " · ".join(filter(None, facts)) + live, soft_wrap=True)
+        if match["snippet"]:
+            snippet = Text(match["snippet"])
+            for start, end in match["ranges"]:
+                snippet.stylize("bold yellow", start, end)
+            out.print(Text("  ") + snippet, soft_wrap=True)
+    if not matches:
+        print("No conversation matches.")

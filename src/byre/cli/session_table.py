@@ -31,9 +31,7 @@ def print_sessions(sessions: list[_Session], *, filtered: bool) -> None:
         ["NAME", "STATE", "FOR", "AGENT", "FOLDER", "BRANCH", "ABOUT"], rows, spare=["FOLDER", "BRANCH", "AGENT"]
     )
     if lost := sum(session["state"] == "lost" for session in sessions):
-        print(
-            f"\n{lost} lost. `byre restore` brings {'it' if lost == 1 else 'them'} back; `byre forget --lost` does not."
-        )
+        print(f"\n{lost} lost: `byre restore` brings {'it' if lost == 1 else 'them'} back.")
 
 
 def _agent(session: _Session) -> str:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
+
 from byre.cli.parser import add_env, folder, given_env
-from byre.cli.talk import ask
+from byre.cli.talk import ask, report
 from byre.client import channel
+from byre.model.errors import ByreError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,3 +47,25 @@ def start_and_attach(params: dict[str, Any]) -> int:
         typed = viewer.ask_colours()
         session = start(params, typed)
     return viewer.attach(session["id"], "any", typed)
+
+
+def add_detach(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-d", "--detach", action="store_true", help="do not attach: print the session's name once it runs"
+    )
+
+
+def attaches(args: Namespace) -> bool:
+    return not (args.detach or args.json) and os.isatty(0) and os.isatty(1)
+
+
+def present(args: Namespace, session: dict[str, Any]) -> int:
+    """Attach to a session that was just started, or say that it was."""
+    if attaches(args):
+        from byre.cli import viewer
+
+        return viewer.attach(session["id"])
+    report(args, session, session["name"])
+    if session["state"] == "error" and session["pid"] is None:
+        raise ByreError("failed", f"{session['name']} did not start: {session['reason']}")
+    return 0

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from byre.config.toml_file import read_text, read_toml
+from byre.model.durations import seconds_in
 from byre.model.errors import ByreError
 
 _Table = TypeVar("_Table", bound=Struct)
@@ -33,9 +34,17 @@ class Settings(Struct, frozen=True):
     prefix: str = "C-\\"
     scrollback: Annotated[int, Meta(ge=0, le=1_000_000)] = 10_000
     max_sessions: Annotated[int, Meta(ge=1)] = 500
+    max_awake: Annotated[int, Meta(ge=1)] = 16
+    sleep_after: Annotated[float, Meta(ge=0, le=1e9)] | str = "off"
+    wezterm: str | None = None
     continue_after_limit: bool = False
     agents_may_approve: bool = False
     agents: dict[str, AgentSettings] = {}
+
+    @property
+    def sleep_after_seconds(self) -> float:
+        """0 for never, and below 0 for a value that is no length of time."""
+        return 0 if self.sleep_after == "off" else seconds_in(str(self.sleep_after))
 
     @property
     def prefix_key(self) -> str:
@@ -55,6 +64,8 @@ def load_settings(path: Path) -> Settings:
     settings = _convert(path, [], table, Settings)
     if not _PREFIX.fullmatch(settings.prefix):
         raise complaint(path, ["prefix"], "must be Ctrl and a key, such as 'C-a', 'C-]' or 'C-Space'")
+    if settings.sleep_after_seconds < 0:
+        raise complaint(path, ["sleep_after"], 'must be seconds, a length of time such as "30m" or "2h", or "off"')
     for name, entry in agents.items():
         if not _AGENT_NAME.fullmatch(name):
             raise complaint(path, ["agents", name], "is no name for an agent: use letters, digits, '-', '_' and '.'")

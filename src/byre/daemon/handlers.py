@@ -15,18 +15,23 @@ from byre.api.operations import OPERATIONS
 from byre.daemon.attachment import Attachment
 from byre.daemon.dispatch import Caller, Handler
 from byre.model.errors import ByreError
+from byre.model.history import Match, Query
 from byre.model.names import clean_name
 from byre.model.request import Request
 from byre.model.session import Session
 from byre.model.turn import LONGEST_MESSAGE, Turn
 from byre.sessions import reading, waiting
 from byre.sessions.events import Events
+from byre.sessions.history import History
 from byre.sessions.launch import Launcher
 from byre.sessions.lifecycle import Lifecycle
 from byre.sessions.listing import list_sessions
+from byre.sessions.planning import login_origin
 from byre.sessions.registry import Entry
 from byre.sessions.requests import Requests
+from byre.sessions.restore import Restorer, is_restorable
 from byre.sessions.run import Surroundings
+from byre.sessions.sleep import Sleep
 from byre.sessions.tasks import happens, spawn
 from byre.sessions.terminal_run import TerminalRun
 from byre.sessions.turns import Turns, check_message
@@ -42,6 +47,9 @@ class Handlers:
     lifecycle: Lifecycle
     turns: Turns
     requests: Requests
+    sleep: Sleep
+    restorer: Restorer
+    history: History
     retire: Callable[[], None]
     started: float = field(default_factory=time.time)
     _creating: dict[str, asyncio.Task[Entry]] = field(default_factory=dict)
@@ -54,9 +62,11 @@ class Handlers:
 
     def _is_agent(self, caller: Caller) -> bool:
         """A guard rail, not a sandbox: an agent that means to can get out from under its keeper."""
-        inside = self.around.registry.containing(caller.pid)
-        allowed = self.around.configuration.settings.agents_may_approve
-        return bool(inside and inside.run and not inside.run.agent.is_plain and not allowed)
+        registry = self.around.registry
+        if self.around.configuration.settings.agents_may_approve:
+            return False
+        # A shell that an agent started is that agent's hands, not a person's.
+        return any(entry.holds_agent for entry in registry.lineage(registry.containing(caller.pid)))
 
     def _require_person(self, caller: Caller, what: str) -> None:
         if self._is_agent(caller):
@@ -71,6 +81,7 @@ class Handlers:
         return entry.shown
 
     async def sessions_list(self, params: p.List, caller: Caller) -> list[Session]:
+        await self.history.collect_lost()
         return await list_sessions(self.around.registry, params)
 
     async def sessions_show(self, params: p.OneSession, caller: Caller) -> r.Details:
@@ -128,7 +139,9 @@ class Handlers:
 
         async def wake(entry: Entry) -> None:
             async with entry.lock:
-                pass
+                asleep = entry.record.state == "asleep"
+            if asleep:
+                await self.lifecycle.revive(entry, params.origin)
 
         try:
             around = self.around
@@ -154,6 +167,46 @@ class Handlers:
         entry = self._find(params.session)
         await self.lifecycle.switch(entry, params.to, params.force, params.origin)
         return entry.shown
+
+    async def sessions_sleep(self, params: p.OneSession, caller: Caller) -> Session:
+        entry = self._find(params.session)
+        await self.sleep.put_to_sleep(entry)
+        return entry.shown
+
+    async def sessions_resume(self, params: p.Resume, caller: Caller) -> Session:
+        await self.history.collect_lost()
+        origin = params.origin or await login_origin()
+        try:
+            entry = self._find(params.session)
+        except ByreError as error:
+            if error.code != "not_found":
+                raise
+            entry = await self.history.take_up(params.session, origin.env)
+        await self.lifecycle.revive(entry, origin, params.env)
+        return entry.shown
+
+    async def sessions_fork(self, params: p.Fork, caller: Caller) -> Session:
+        return (await self.launcher.fork(self._find(params.session), params.name, params.key, params.origin)).shown
+
+    async def sessions_restore(self, params: p.Restore, caller: Caller) -> list[r.Restoration]:
+        await self.history.collect_lost()
+        return await self.restorer.restore(params)
+
+    async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[Session]:
+        await self.history.collect_lost()
+        entries = [self._find(reference) for reference in params.sessions]
+        entries += [entry for entry in self.around.registry if params.lost and is_restorable(entry)]
+        for entry in entries:
+            await self.restorer.forget(entry)
+        return [entry.shown for entry in entries]
+
+    async def history_search(self, params: p.Search, caller: Caller) -> list[Match]:
+        for agent in params.agents:
+            self.around.configuration.catalog.get(agent)
+        query = Query(params.words, tuple(params.agents), params.under, params.since, limit=params.limit)
+        return await self.history.search(
+            query, params.origin.env if params.origin else os.environ, caller.connection.notify
+        )
 
     async def sessions_close(self, params: p.OneSession, caller: Caller) -> Session:
         entry = self._find(params.session)

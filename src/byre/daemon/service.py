@@ -17,12 +17,16 @@ from byre.daemon.handlers import Handlers
 from byre.sessions import recovery
 from byre.sessions.crash_guard import CrashGuard
 from byre.sessions.events import Events
+from byre.sessions.history import History
 from byre.sessions.launch import Launcher
 from byre.sessions.lifecycle import Lifecycle
+from byre.sessions.planning import Planner
 from byre.sessions.registry import Registry
 from byre.sessions.requests import Requests
+from byre.sessions.restore import Restorer
 from byre.sessions.run import Surroundings
 from byre.sessions.screen import Screens
+from byre.sessions.sleep import Sleep
 from byre.sessions.tasks import spawn
 from byre.sessions.turns import Turns
 from byre.store.checkpoints import Checkpoints
@@ -57,9 +61,13 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     around = Surroundings(home, journal, registry, configuration, screens)
     turns = Turns(registry, journal, events, configuration)
     requests = Requests(registry, journal, events, turns)
-    launcher = Launcher(around)
-    lifecycle = Lifecycle(registry, journal, launcher)
-    handlers = Handlers(around, events, launcher, lifecycle, turns, requests, stopping.set)
+    planner = Planner(home, configuration, screens)
+    launcher = Launcher(around, planner)
+    lifecycle = Lifecycle(home, registry, journal, planner, launcher)
+    sleep = Sleep(registry, journal, configuration)
+    restorer = Restorer(registry, configuration, checkpoints, planner, launcher, turns)
+    history = History(home, registry, journal, configuration)
+    handlers = Handlers(around, events, launcher, lifecycle, turns, requests, sleep, restorer, history, stopping.set)
     dispatcher = Dispatcher(handlers.table(), configuration, journal, stopping.set)
 
     def report_damage() -> None:

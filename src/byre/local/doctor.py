@@ -14,8 +14,10 @@ from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
 from byre.agents.program import find_program
 from byre.client import channel
+from byre.local import service
 from byre.model.errors import ByreError
 from byre.model.names import one_line
+from byre.system import wsl
 from byre.system.paths import Home
 
 _LITTLE_SPACE = 200 << 20
@@ -35,6 +37,8 @@ def checks() -> Iterator[Check]:
     yield _emulator()
     yield from _daemon(configuration)
     yield from _storage(home)
+    for name, found in (("service", service.checks(os.environ)), ("wsl", wsl.checks(os.environ))):
+        yield from (Check(name, "ok" if well else "warning", detail) for well, detail in found)
     with ThreadPoolExecutor() as pool:
         yield from pool.map(_agent, [agent for agent in configuration.catalog if not agent.is_plain])
 

@@ -68,7 +68,11 @@ class RunRecord(Struct, omit_defaults=True):
     asking: dict[str, Status] = {}  # A headless agent's open requests, by key.
     unblocked: Status | None = None  # What it was doing before the first of them.
     stderr: str = ""  # The end of it.
-    resume: ResumeReport | None = None
+    resumable: bool = False  # It has reported a resume command, and not withdrawn it.
+    again: bool = False  # It is not its session's first.
+    busy_at: float = 0.0  # When it last stopped being in a turn.
+    residents: list[Process] | None = None  # What ran under it before its first turn: its own servers and workers.
+    duplicate: bool = False  # An agent outside byre has its conversation open too.
     hooked: bool = False  # A hook has named the conversation, so the files, which lag, are not asked.
     signalled: bool = False
     strikes: int = 0  # How often its output has brought the emulator down.
@@ -91,6 +95,11 @@ class SessionRecord(Struct, omit_defaults=True):
     conversation: str | None = None
     transcript: str | None = None
     first_prompt: str = ""
+    forked_from: str | None = None
+    resume: ResumeReport | None = None
+    guest_recipe: Recipe | None = None  # For the agent that is open in this shell.
+    mid_turn: bool = False  # A turn was running when it was lost.
+    used_at: float = 0.0
     last_turn: str | None = None  # The newest one with a reply, in this conversation.
     branch: str | None = None
     usage: Usage = field(default_factory=Usage)
@@ -98,6 +107,10 @@ class SessionRecord(Struct, omit_defaults=True):
     state: State = "starting"
     since: float = 0.0
     revision: int = 0  # Rises with every change, to tell the newer of two copies.
+
+    def forget_conversation(self) -> None:
+        self.conversation = self.transcript = self.last_turn = None
+        self.first_prompt = ""
 
     @property
     def default_name(self) -> str:
@@ -110,4 +123,4 @@ def derive_state(run: RunRecord) -> tuple[State, str]:
         return run.stop.state, run.stop.reason
     if run.activity == "idle" and run.background:
         return "background", ", ".join(run.background)
-    return run.activity, run.reason
+    return run.activity, run.reason or "its conversation is also open outside byre" * run.duplicate

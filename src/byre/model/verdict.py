@@ -85,7 +85,7 @@ def _by_reports(evidence: Evidence, now: float) -> Iterator[Verdict]:
 
 def _by_rhythm(evidence: Evidence, now: float) -> Verdict:
     rhythm, sure = evidence.rhythm, not evidence.has_rules
-    reason = "" if sure else "its screen is not recognised"
+    reason = "" if sure or evidence.sighting else "its screen is not recognised"
     if not evidence.ready and not sure and now < rhythm.started + _LONGEST_START:
         return Verdict("starting", "rhythm", due=rhythm.started + _LONGEST_START)
     if rhythm.is_working(now):

@@ -3,23 +3,29 @@
 import asyncio
 from collections.abc import Mapping
 
+from byre.agents import outside
 from byre.api.origin import Origin
 from byre.model.errors import ByreError
 from byre.model.words import Mode
 from byre.sessions.launch import Launcher
+from byre.sessions.planning import Planner
 from byre.sessions.registry import Entry, Registry
 from byre.sessions.stopping import stop
 from byre.sessions.tasks import spawn
 from byre.store.journal import Journal
+from byre.system.paths import Home
 
 
 class Lifecycle:
-    def __init__(self, registry: Registry, journal: Journal, launcher: Launcher) -> None:
+    def __init__(self, home: Home, registry: Registry, journal: Journal, planner: Planner, launcher: Launcher) -> None:
+        self._home = home
         self._registry = registry
         self._journal = journal
+        self._planner = planner
         self._launcher = launcher
         self._reviving: set[Entry] = set()
         registry.on_change.append(self._revive_for_queue)
+        registry.on_conversation.append(self._keep_one_writer)
 
     async def close(self, entry: Entry) -> None:
         async with entry.lock:
@@ -30,11 +36,11 @@ class Lifecycle:
     ) -> None:
         async with entry.lock:
             # Whatever could refuse the next run is found before this one is touched.
-            self._launcher.discard(await self._launcher.plan_again(entry, origin, given, mode))
+            self._planner.discard(await self._planner.again(entry, origin, given, mode))
             if entry.run:
                 await stop(entry, "restart", self._registry, self._journal)
             try:
-                await self._launcher.start_again(entry, await self._launcher.plan_again(entry, origin, given, mode))
+                await self._launcher.start_again(entry, await self._planner.again(entry, origin, given, mode))
             except ByreError:
                 entry.record.run.intent = None
                 self._registry.changed(entry)
@@ -45,7 +51,7 @@ class Lifecycle:
         async with entry.lock:
             if entry.is_running:
                 return False
-            await self._launcher.start_again(entry, await self._launcher.plan_again(entry, origin, given))
+            await self._launcher.start_again(entry, await self._planner.again(entry, origin, given))
             return True
 
     async def revive_for_turn(self, entry: Entry, origin: Origin | None) -> None:
@@ -63,7 +69,7 @@ class Lifecycle:
             raise ByreError(
                 "unsupported", f"{entry.name!r} is a shell or a plain command, which runs only in a terminal"
             )
-        self._launcher.discard(await self._launcher.plan_again(entry, origin, mode=mode))
+        self._planner.discard(await self._planner.again(entry, origin, mode=mode))
         entry.paused += 1  # Queued turns go to the next run.
         try:
             if not force:
@@ -88,19 +94,50 @@ class Lifecycle:
         finally:
             self._registry.on_change.remove(listen)
 
-    def _revive_for_queue(self, entry: Entry) -> None:
-        """A headless agent that dies takes only its open turn with it: the rest of the queue gets a new run."""
+    def _keep_one_writer(self, entry: Entry) -> None:
+        """An agent can move to a conversation by itself, as with --continue or /resume."""
         record = entry.record
-        crashed = record.state == "lost" and record.recipe.mode == "headless" and record.run.evidence.ready
-        meant = record.run.intent or (record.run.exit and record.run.exit.interrupted)
-        if crashed and not meant and entry.queued and entry.env is not None and entry not in self._reviving:
+        store = (record.guest_recipe or record.recipe).store
+        first = self._registry.writer_of(record.conversation, store, besides=entry)
+        if first and not record.run.guest:
+            record.run.intent, record.run.again = "fail", False
+            record.run.failure = f"stopped, because its conversation is already open in session {first.name!r}"
+            record.forget_conversation()
+            spawn(self._fail(entry))
+        else:
+            spawn(self._flag_duplicate(entry, store, first is not None))
+
+    async def _fail(self, entry: Entry) -> None:
+        async with entry.lock:
+            if entry.record.run.intent == "fail":
+                await stop(entry, "fail", self._registry, self._journal)
+
+    async def _flag_duplicate(self, entry: Entry, store: str | None, known: bool) -> None:
+        if (run := entry.run) and store and (conversation := entry.record.conversation):
+            writers = await asyncio.to_thread(outside.writers, self._home, run.agent.adapter, store, conversation)
+            own = {process.pid for process in await run.family()} if writers else set()
+            run.record.duplicate = known or bool(set(writers) - own - {0})
+            self._registry.changed(entry)
+
+    def _revive_for_queue(self, entry: Entry) -> None:
+        """A headless agent that dies takes only its open turn with it: the rest of the queue gets a new run.
+
+        So does a turn that was queued just as its agent fell asleep.
+        """
+        if entry.queued and entry.env is not None and entry not in self._reviving and _can_go_on(entry):
             self._reviving.add(entry)
             spawn(self._revive_if_still_needed(entry))
 
     async def _revive_if_still_needed(self, entry: Entry) -> None:
         try:
             await asyncio.sleep(0.5)  # So that one which always dies at once cannot spin.
-            if entry.record.state == "lost" and entry.queued:
+            if entry.queued and _can_go_on(entry):
                 await self.revive(entry, None)
         finally:
             self._reviving.discard(entry)
+
+
+def _can_go_on(entry: Entry) -> bool:
+    record, run = entry.record, entry.record.run
+    crashed = record.state == "lost" and not run.intent and run.exit is not None and not run.exit.interrupted
+    return record.state == "asleep" or (crashed and record.recipe.mode == "headless" and run.evidence.ready)

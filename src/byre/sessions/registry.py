@@ -1,6 +1,7 @@
 """All sessions: finding them, naming them, and telling everybody when one changes."""
 
 import asyncio
+import secrets
 import shlex
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from byre.model.errors import ByreError
 from byre.model.facts import Fact
 from byre.model.names import clean_name, one_line
-from byre.model.records import SessionRecord, derive_state
+from byre.model.records import Recipe, RunRecord, SessionRecord, derive_state
 from byre.model.session import Session
 from byre.sessions.events import Events
 from byre.store.journal import Journal
@@ -52,6 +53,10 @@ class Entry:
     def is_running(self) -> bool:
         return self.record.run.stop is None
 
+    @property
+    def holds_agent(self) -> bool:
+        return self.record.run.guest is not None or not self.record.run.plain
+
     def describe(self) -> Session:
         record, run, recipe = self.record, self.record.run, self.record.recipe
         ending = run.evidence.ending
@@ -89,6 +94,8 @@ class Registry:
         counters = journal.load("meta", object)
         self._number = max([int(str(counters.get("number", 0))), *(entry.record.number for entry in self)])
         self.on_change: list[Callable[[Entry], None]] = []
+        self.on_start: list[Callable[[Entry], object]] = []
+        self.on_conversation: list[Callable[[Entry], object]] = []
         self.on_fact: list[Callable[[Entry, Fact, float, Channel], None]] = []
 
     def __iter__(self) -> Iterator[Entry]:
@@ -138,12 +145,39 @@ class Registry:
                 "choose another, or close that one",
             )
 
-    def next_number(self, agent: str) -> int:
+    def lineage(self, entry: Entry | None) -> Iterator[Entry]:
+        """The session, the one from which it was started, and so on."""
+        while entry:
+            yield entry
+            entry = self.get(entry.record.parent or "")
+
+    def _holders(self, conversation: str | None, store: str | None) -> list[Entry]:
+        return [
+            entry
+            for entry in (self if conversation else ())
+            if (entry.record.conversation, (entry.record.guest_recipe or entry.record.recipe).store)
+            == (conversation, store)
+        ]
+
+    def writer_of(self, conversation: str | None, store: str | None, besides: Entry | None) -> Entry | None:
+        return next(
+            (entry for entry in self._holders(conversation, store) if entry.is_running and entry is not besides), None
+        )
+
+    def holder_of(self, conversation: str, store: str | None) -> Entry | None:
+        """The session that has this conversation open, or else had it last."""
+        return max(
+            self._holders(conversation, store), key=lambda entry: (entry.is_running, entry.record.since), default=None
+        )
+
+    def new_record(self, recipe: Recipe, run: RunRecord) -> SessionRecord:
         self._number += 1
-        while self.named(f"{agent}-{self._number}"):
+        while self.named(f"{recipe.agent}-{self._number}"):
             self._number += 1
         self._journal.put("meta", "number", self._number)
-        return self._number
+        while self.get(session_id := secrets.token_hex(4)):
+            pass
+        return SessionRecord(session_id, self._number, time.time(), recipe, run, since=time.time())
 
     def add(self, record: SessionRecord) -> Entry:
         entry = self._entries[record.id] = Entry(record)
@@ -183,7 +217,7 @@ class Registry:
 
     def seen(self, entry: Entry, *, collected: bool = False) -> None:
         """Somebody has looked at the session, given it input, or `collected` the reply of its last turn."""
-        attention = entry.record.attention
+        attention, entry.record.used_at = entry.record.attention, time.time()
         before = (attention.unread, attention.owed)
         attention.seen(over=collected or entry.record.run.activity == "idle")
         if (attention.unread, attention.owed) != before:

@@ -5,6 +5,7 @@ import shutil
 import signal
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 
@@ -27,6 +28,8 @@ from byre.system import processes
 from byre.system.own import is_own
 from byre.system.paths import Home
 
+_BUSY = ("working", "blocked")
+_LEAVING_TAKES = 3.0  # A signalled agent stops its turn, and says so, before it exits.
 _JUST_BEFORE = 10.0  # Input this recent explains an exit.
 
 
@@ -220,9 +223,13 @@ class Run:
         if fact.id == session.conversation:
             session.transcript = fact.transcript or session.transcript
         elif channel != "file" or not self.record.hooked:
-            session.conversation, session.transcript, session.first_prompt = fact.id, fact.transcript, ""
-            session.last_turn = None
+            if session.conversation:
+                session.forked_from = None
+            session.forget_conversation()
+            session.conversation, session.transcript = fact.id, fact.transcript
             self._around.registry.save(self.entry, durable=True)
+            for listener in self._around.registry.on_conversation:
+                listener(self.entry)
         self.record.hooked |= channel == "hook"
 
     def conclude(self, verdict: Verdict, at: float, *, dirty: bool = False) -> None:
@@ -232,6 +239,11 @@ class Run:
             return
         before = (self.verdict.sure, record.activity, record.reason, record.background, attention.unread)
         attention.follow(record.activity, verdict)
+        if record.activity in _BUSY and verdict.activity not in _BUSY:
+            record.busy_at = self.entry.record.used_at = at
+        if verdict.activity == "working" and record.residents is None and self.current:
+            record.residents = []
+            spawn(self._note_residents())
         self.verdict = verdict
         record.activity, record.reason, record.background = verdict.activity, verdict.reason, background(self.evidence)
         if dirty or before != (verdict.sure, record.activity, record.reason, record.background, attention.unread):
@@ -263,6 +275,10 @@ class Run:
                 last_words=record.failure or last_words,
             )
             record.exit, record.stop = exit, ending(exit, run)
+            if self.evidence.ready:
+                finished = self.evidence.ending is not None and self.evidence.ending.outcome != "interrupted"
+                cut_short = at - record.busy_at < _LEAVING_TAKES and exit is not None and not finished
+                session.mid_turn = record.stop.state == "lost" and (record.activity in _BUSY or cut_short)
             finished_alone = record.plain and not self.agent.is_shell and not (record.intent or prompted)
             if record.stop.state == "error" or (record.stop.state == "ended" and finished_alone):
                 session.attention.unread = True
@@ -290,6 +306,28 @@ class Run:
             return list(dict.fromkeys(own + [found for root in roots for found in processes.descendants(root, spare)]))
 
         return await asyncio.to_thread(find)
+
+    async def _note_residents(self) -> None:
+        self.record.residents = await self.family()
+
+    async def has_work_behind(self) -> bool:
+        residents = self.record.residents
+        return residents is not None and any(process not in residents for process in await self.family())
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether a later run would have all that was said in this one."""
+        session = self.entry.record
+        if self.record.residents is None and not session.first_prompt:
+            return True
+        if self.agent.adapter.reader is None:
+            return session.conversation is not None and session.recipe.mode == "headless"
+        found = session.transcript or (
+            session.conversation
+            and session.recipe.store
+            and self.agent.adapter.transcript(Path(session.recipe.store), session.conversation)
+        )
+        return Path(found).exists() if found else session.conversation is not None and not session.first_prompt
 
     async def _release_if_alone(self) -> None:
         """The keeper stays while it has orphans, so that `close` can still find them."""

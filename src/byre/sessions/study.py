@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from byre.agents import transcript_file
-from byre.agents.catalog import Agent, Catalog
+from byre.agents.catalog import Agent
 from byre.model.facts import Conversation, Fact
 from byre.model.process import Process
 from byre.model.records import Bookmark
 from byre.sessions.tasks import happens, spawn
 from byre.system import processes
-from byre.system.own import is_own
 
 _SOON = 0.02
 _WHILE_BUSY = 0.5
@@ -56,17 +55,6 @@ def examine(subject: Subject) -> Findings:
                 adapter.reader, Path(transcript), subject.bookmark, resting=subject.resting
             )
     return findings
-
-
-def find_guest(catalog: Catalog, foreground: int) -> tuple[Agent, Process, Path | None] | None:
-    """The shallowest agent in the terminal's foreground job, with its own folder."""
-    leader = processes.identify(foreground)
-    for process in [leader, *processes.descendants(leader, is_own)] if leader else []:
-        if recognised := catalog.recognise(processes.argv(process.pid)):
-            agent = recognised[0]
-            env = processes.environment(process.pid) or processes.environment(foreground)
-            return agent, process, agent.adapter.store(env)
-    return None
 
 
 class Study:

@@ -14,18 +14,18 @@ from byre.agents.witness import LOOK_EVERY, Witness
 from byre.keeper import wire
 from byre.model.ending import Exit
 from byre.model.errors import ByreError
-from byre.model.facts import RequestClosed, RequestOpened, Settlement
+from byre.model.facts import Conversation, RequestClosed, RequestOpened, Settlement
 from byre.model.names import one_line
-from byre.model.process import Process
 from byre.model.reports import Mark, ResumeReport
 from byre.sessions.audience import Audience
 from byre.sessions.checkpointing import Checkpointing
+from byre.sessions.guests import Foreground
 from byre.sessions.keyboard import Keyboard
 from byre.sessions.link import Welcome
 from byre.sessions.registry import Entry
 from byre.sessions.run import Run, Surroundings
 from byre.sessions.screen import Screen
-from byre.sessions.study import Study, Subject, examine, find_guest
+from byre.sessions.study import Study, Subject, examine
 from byre.system import processes
 from byre.terminal.colours import Colours
 from byre.terminal.keys import encode_keys, encode_paste
@@ -57,7 +57,7 @@ class TerminalRun(Run):
         self._studying = asyncio.Lock()
         self._checkpointing = Checkpointing(self._checkpoint, self.screen.compress, self._position)
         self._checkpointed: object = None
-        self._guest: tuple[Process, Path | None] | None = None
+        self._foreground = Foreground(entry.record, lambda: self.keyboard.foreground, self._guest_changed)
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = 0.0
@@ -73,7 +73,7 @@ class TerminalRun(Run):
         self.keyboard.plug(welcome.terminal)
 
     def _caught_up(self) -> None:
-        self.screen.muted = False
+        self.screen.muted = self.record.intent == "sleep"
         if self._redraw:
             # The screen has lost something. A change of size makes a full-screen program draw it all again.
             cols, rows = self.entry.record.recipe.size
@@ -135,17 +135,24 @@ class TerminalRun(Run):
             viewer.retitled()
 
     def _mark(self, mark: Mark, at: float) -> None:
-        if isinstance(mark, ResumeReport):
-            # The agent takes the token out of its environment, so no child of its can sign one.
-            if self.agent.adapter.resumes:
-                self.record.resume = mark
-                self._around.registry.save(self.entry)
-            return
         if self.current:
             self._check_foreground()
+        if isinstance(mark, ResumeReport):
+            self._note_resume(mark)
+            return
         self._witness.mark(mark, at)
         self._judge(at, dirty=True)
         self._study.stir(urgent=True)
+
+    def _note_resume(self, report: ResumeReport) -> None:
+        """Only the run's own agent counts: the program itself, what it wraps, or in a shell the job in front."""
+        record, catalog = self.record, self._around.configuration.catalog
+        root = record.foreground if record.plain else record.process and record.process.pid
+        if root and (report.pid == root or catalog.is_wrapped(self.agent, root, report.pid)):
+            record.resumable = bool(report.argv)
+            self.entry.record.resume = report if report.argv else None
+            self._around.registry.save(self.entry)
+            self._study.stir(urgent=True)
 
     def _hook(self, kind: bytes, end: int, at: float, payload: bytes) -> None:
         if kind == wire.HOOK_LEFT:
@@ -206,41 +213,29 @@ class TerminalRun(Run):
             self._wake_at(verdict.due)
 
     def _is_bare_shell(self) -> bool:
-        record = self.record
-        return self.agent.is_shell and record.process is not None and record.foreground == record.process.pid
+        return self._foreground.is_the_shell and self.agent.is_shell
 
     def _check_foreground(self) -> None:
-        """What a program in a shell has reported goes when that program does."""
-        record = self.record
-        if record.plain and (group := self.keyboard.foreground) and group != record.foreground:
-            before, record.foreground = record.foreground, group
-            if record.guest or (before and not processes.identify(before)):
-                self._host(None)
+        if self._foreground.check():
             self._study.stir(urgent=not self._is_bare_shell())
 
-    def _host(self, guest: str | None) -> None:
-        session = self.entry.record
-        if self.record.guest:
-            session.conversation, session.transcript, session.first_prompt = None, None, ""
-        if guest is None:
-            self._guest = None
-            self.evidence.forget_program()
-        self.record.guest = guest
-        self.evidence.ready = guest is None
-        self.evidence.rhythm.started = time.time()
+    def _guest_changed(self) -> None:
         self._witness.follow(self.agent)
-        self._around.registry.changed(self.entry)
+        self._judge(time.time(), dirty=True)
         self._stir()
 
     async def study(self) -> None:
         async with self._studying:
             record, session = self.record, self.entry.record
-            process, store = record.process, Path(session.recipe.store) if session.recipe.store else None
+            process, recipe = record.process, session.recipe
             if record.plain:
-                await self._look_for_guest()
-                if self._guest is None:
+                await self._foreground.look(self._around.configuration.catalog)
+                if (guest := self._foreground.guest) is None:
                     return
-                process, store = self._guest
+                process, recipe = guest.process, guest.recipe
+                if session.resume and (named := guest.agent.adapter.conversation_in(session.resume.argv[1:])):
+                    self.note(Conversation(named), time.time(), "file")
+            store = Path(recipe.store) if recipe.store else None
             busy_at = max(session.since, self.evidence.prompted_at, record.bookmark.latest)
             resting = record.activity in ("idle", "error") and self.current and time.time() - busy_at > _RESTED
             conversation, transcript = session.conversation, session.transcript
@@ -259,18 +254,6 @@ class TerminalRun(Run):
                 self._study.stir(urgent=before[1] != session.transcript)
                 if before[0] != session.conversation:
                     self._checkpointing.touch()
-
-    async def _look_for_guest(self) -> None:
-        self._check_foreground()
-        record, group = self.record, self.record.foreground
-        if self._concluding or (self._guest and processes.is_alive(self._guest[0])):
-            return
-        found = await asyncio.to_thread(find_guest, self._around.configuration.catalog, group) if group else None
-        if group == record.foreground:
-            name = found[0].name if found else None
-            if name != record.guest:
-                self._host(name)
-            self._guest = found[1:] if found else None
 
     # Input.
 
@@ -331,11 +314,12 @@ class TerminalRun(Run):
     def obstacle(self) -> str | None:
         if not self.verdict.sure:
             return "its screen is not recognised"
+        return "a command is running" if self.runs_a_command else self.draft_obstacle()
+
+    def draft_obstacle(self) -> str | None:
         if self._unwritten or time.time() - self.evidence.typed_at < _HANDS_OFF:
             return "somebody is typing"
         agent = self.agent
-        if self.runs_a_command:
-            return "a command is running"
         with self.screen as emulator:
             draft = agent.rules.draft(emulator.view()) if agent.rules else None
         if draft or (draft is None and self.record.drafting):
@@ -380,6 +364,7 @@ class TerminalRun(Run):
 
     def ask_to_quit(self, firmly: bool) -> None:
         # An interactive shell ignores SIGTERM; hanging up is how a terminal asks it.
+        self.screen.muted = self.record.intent == "sleep"  # It keeps the screen that it had.
         recipe = self.entry.record.recipe
         hang_up = firmly or self._around.configuration.catalog.running(recipe.agent, recipe.like).is_shell
         if process := self.record.process:
@@ -393,7 +378,7 @@ class TerminalRun(Run):
             return self.agent.is_shell and not prompted and not self.entry.record.recipe.args
         if self.agent.adapter.hides_signals and self.evidence.ready and not prompted:
             return True
-        return record.signalled or bool(record.resume and record.resume.argv)
+        return record.signalled or record.resumable
 
     async def _wind_down(self) -> str:
         self.keyboard.plug(None)
@@ -406,6 +391,11 @@ class TerminalRun(Run):
 
     async def _preserve(self) -> bool:
         self.audience.dismiss()
+        stop, exit = self.record.stop, self.record.exit
+        crashed = exit is not None and 0 < (exit.code or 0) < 128  # Then what it printed last matters more.
+        if stop and stop.state in ("lost", "asleep") and not (self.record.plain or crashed):
+            with self.screen as emulator:
+                emulator.recall_alternate()
         self._checkpointing.stop()
         return await self._checkpoint()
 

@@ -114,7 +114,9 @@ class Turns:
             return record.turn
         return await self._journal.get("ended_turns", turn_id, Turn)
 
-    async def send(self, entry: Entry, text: str, key: str | None = None, *, deny_requests: bool = False) -> Turn:
+    async def send(
+        self, entry: Entry, text: str, key: str | None = None, *, first: bool = False, deny_requests: bool = False
+    ) -> Turn:
         """Returns once the turn is on disk."""
         check_message(text)
         if isinstance(entry.run, TerminalRun):
@@ -126,7 +128,9 @@ class Turns:
                 raise ByreError("failed", f"nothing was sent, because byre {self._journal.failure}; free some space")
             if entry.queued >= MOST_QUEUED:
                 raise ByreError("conflict", f"{MOST_QUEUED} turns are queued for {entry.name!r}; wait for some")
-            record = self._add(entry, _turn_id(entry, key or secrets.token_hex(16)), text, deny_requests=deny_requests)
+            record = self._add(
+                entry, _turn_id(entry, key or secrets.token_hex(16)), text, first=first, deny_requests=deny_requests
+            )
         self._registry.seen(entry)
         await self._journal.committed()
         return record.turn
@@ -186,6 +190,11 @@ class Turns:
         elif turn.source is not None:
             raise ByreError("conflict", f"that turn has already ended ({turn.outcome})")
         return turn
+
+    def abandon(self, entry: Entry) -> None:
+        queue = self.queue(entry)
+        for record in queue.records:
+            queue.end(record, "failed", error="it was never sent: the session was forgotten")
 
     def interrupt(self, entry: Entry) -> Turn | None:
         """The turn that is being stopped, if byre knows it. An idle agent is left alone: its keys could mean more."""

@@ -21,9 +21,9 @@ def is_at_rest(entry: Entry) -> bool:
 
 def _has_reached(entry: Entry, until: Collection[State]) -> bool:
     state = entry.record.state
-    if until and state not in until:
-        return False
-    return state in ("starting", "working") if until and state in ("starting", "working") else is_at_rest(entry)
+    return (state in until or not until) and (
+        is_at_rest(entry) or (state in until and state in ("starting", "working"))
+    )
 
 
 async def wait(

@@ -121,6 +121,13 @@ class Emulator:
             wanted *= 2
         return "\n".join(found[max(len(found) - lines, 0) :])
 
+    def recall_alternate(self) -> None:
+        """Show again what a full-screen program had drawn before it tidied up and left, if that is still there."""
+        if not self.terminal.alternate:
+            self.feed(b"\x1b[?47h")
+            if not self.text():
+                self.feed(b"\x1b[?47l")
+
     def compress(self) -> None:
         """Packs the scrollback. Reading it unpacks it again."""
         self.terminal.compress()

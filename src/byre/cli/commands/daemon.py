@@ -1,21 +1,39 @@
 """Start, stop or ask about the daemon.
 
 Any command starts it when needed, an attached terminal too. Stopping it leaves agents running.
-`status` exits 1 when it is not running.
+`status` exits 1 when it is not running. `install` has systemd or launchd start it at log-in.
 """
 
+import os
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.talk import ask, report
 from byre.client.channel import Channel, Severed, request, result_of, try_connect
+from byre.model.errors import ByreError
 from byre.system.paths import Home
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("action", choices=["start", "stop", "restart", "status"], help="what to do")
+    parser.add_argument(
+        "action", choices=["start", "stop", "restart", "status", "install", "uninstall"], help="what to do"
+    )
+    parser.add_argument("--restore", action="store_true", help="with install: also restore lost sessions at log-in")
 
 
 def run(args: Namespace) -> int:
+    if args.restore and args.action != "install":
+        raise ByreError("invalid", "--restore goes with `byre daemon install`")
+    if args.action in ("install", "uninstall"):
+        from byre.local import service
+
+        home, env = Home.locate(), os.environ
+        done = (
+            service.install(home, env, restore=args.restore)
+            if args.action == "install"
+            else service.uninstall(home, env)
+        )
+        report(args, done, "\n".join(done))
+        return 0
     if args.action in ("stop", "restart"):
         stopped = _if_running("daemon.stop")
         if args.action == "stop":

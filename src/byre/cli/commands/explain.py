@@ -37,7 +37,7 @@ def run(args: Namespace) -> None:
     for place, opinion in enumerate(found["evidence"]):
         rule = f" (rule {opinion['rule']})" if opinion["rule"] else ""
         rank = "outranked:" if place else "decided by:"
-        lines.append(f"  {rank:12}{_SOURCES[opinion['source']]}{rule} says {_worded(opinion)}")
+        lines.append(f"  {rank:12}{_SOURCES[opinion['source']]}{rule} → {_worded(opinion)}")
     report(args, found, "\n".join(lines + [f"  its input holds a draft: {found['draft']!r}"] * bool(found["draft"])))
 
 

@@ -4,12 +4,10 @@ Words after -- go to the agent; with no AGENT they are the command to run.
 Without a terminal it does not attach, as with -d.
 """
 
-import os
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.messages import message
-from byre.cli.starting import add_recipe, recipe, start, start_and_attach
-from byre.cli.talk import report
+from byre.cli.starting import add_detach, add_recipe, attaches, present, recipe, start, start_and_attach
 from byre.model.errors import ByreError
 
 PASSES_ON = True
@@ -20,9 +18,7 @@ def declare(parser: ArgumentParser) -> None:
         "agent", nargs="?", metavar="AGENT", help="claude, codex, pi, omp, gemini, opencode, shell, or one of yours"
     )
     parser.add_argument("-n", "--name", help="name the session")
-    parser.add_argument(
-        "-d", "--detach", action="store_true", help="do not attach: print the session's name once it runs"
-    )
+    add_detach(parser)
     parser.add_argument("-p", "--prompt", help="send this as the first turn; - reads standard input")
     parser.add_argument("--headless", action="store_true", help="speak the agent's protocol, with no terminal")
     add_recipe(parser)
@@ -33,10 +29,4 @@ def run(args: Namespace) -> int:
         raise ByreError("invalid", "name an agent (`byre new claude`), or a command (`byre new -- make test`)")
     prompt = None if args.prompt is None else message(args.prompt)
     params = recipe(args, args.agent) | {"name": args.name, "headless": args.headless, "prompt": prompt}
-    if not (args.detach or args.json) and os.isatty(0) and os.isatty(1):
-        return start_and_attach(params)
-    session = start(params)
-    report(args, session, session["name"])
-    if session["state"] == "error" and session["pid"] is None:
-        raise ByreError("failed", f"{session['name']} did not start: {session['reason']}")
-    return 0
+    return start_and_attach(params) if attaches(args) else present(args, start(params))

@@ -1,0 +1,49 @@
+"""Bring back every session that was lost in a crash or a reboot.
+
+Each resumes its own conversation in its own folder. It exits 1 if any failed; those stay restorable.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from byre.cli.talk import ask, print_json
+from byre.client.channel import origin
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="only say what would happen")
+    parser.add_argument("--no-wait", action="store_true", help="return once the processes run, before they are ready")
+    parser.add_argument(
+        "--continue", dest="go_on", action="store_true", help="tell those that were in mid-turn to go on"
+    )
+    parser.add_argument(
+        "--into",
+        nargs="?",
+        const="here",
+        choices=["tmux", "wezterm", "kitty", "iterm", "here"],
+        metavar="PROGRAM",
+        help="open a tab on each session with no viewer, in tmux, wezterm, kitty, iterm or (by default) here",
+    )
+    parser.add_argument(
+        "--login", action="store_true", help="give the agents your log-in shell's environment, not this one"
+    )
+
+
+def run(args: Namespace) -> int:
+    program = None
+    if args.into:
+        from byre.cli.restoring import find_program
+
+        program = find_program(args.into)
+    results = ask(
+        "sessions.restore", dry_run=args.dry_run, origin=None if args.login else origin(), **{"continue": args.go_on}
+    )
+    from byre.cli import restoring  # Only now, so that the agents start while it loads.
+
+    opened = restoring.open_tabs(program) if program and not args.dry_run else True
+    if not (args.dry_run or args.no_wait):
+        restoring.wait_until_ready(results)
+    if args.json:
+        print_json(results)
+    else:
+        restoring.print_summary(results, dry_run=args.dry_run, told_to_go_on=args.go_on)
+    return int(not opened or (not args.dry_run and any(result["action"] == "failed" for result in results)))

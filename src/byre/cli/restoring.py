@@ -1,0 +1,103 @@
+"""Following a restore until each session is ready, and opening tabs on the result."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from rich.progress import MofNCompleteColumn
+from rich.text import Text
+
+from byre.cli import look
+from byre.cli.talk import ask, note
+from byre.config.settings import load_settings
+from byre.model.errors import ByreError
+from byre.model.names import one_line
+from byre.panes import programs
+from byre.panes.program import Program
+from byre.system.paths import Home
+
+_Restoration = dict[str, Any]
+STARTED = ("resumed", "fresh", "reopened")
+_READY_WITHIN = 120
+_WORDS = {
+    "resumed": ("✓", "green", "resumed", "would be resumed"),
+    "fresh": ("✓", "green", "started afresh", "would start afresh"),
+    "reopened": ("✓", "green", "reopened", "would be reopened"),
+    "asleep": ("☾", "", "asleep", "would come back asleep"),
+    "skipped": ("·", "yellow", "skipped", "would be skipped"),
+    "failed": ("✗", "bold red", "failed", "would fail"),
+}
+
+
+def wait_until_ready(results: list[_Restoration]) -> None:
+    """Brings each result up to date: an agent may yet refuse its conversation."""
+    pending = {result["session"]["id"]: result for result in results if result["action"] in STARTED}
+    with look.progress("Restoring", len(pending), MofNCompleteColumn()) as bar:
+        while pending:
+            try:
+                until = ["idle", "working", "blocked", "background", "error", "lost", "ended", "asleep"]
+                ready = ask("sessions.wait", sessions=list(pending), until=until, any=True, timeout=_READY_WITHIN)
+            except ByreError as error:
+                if error.code != "timeout":
+                    raise
+                for result in pending.values():
+                    result["reason"] = "it is still starting"
+                return
+            for session in ready:
+                result = pending.pop(session["id"])
+                result["session"] = session
+                if session["pid"] is None and session["state"] != "asleep":
+                    result["action"], result["reason"] = "failed", session["reason"]
+                elif session["state"] == "blocked":
+                    result["reason"] = f"needs you: {session['reason']}"
+                bar.advance(bar.task_ids[0])
+
+
+def print_summary(results: list[_Restoration], *, dry_run: bool, told_to_go_on: bool) -> None:
+    if not results:
+        print("Nothing was lost.")
+        return
+    out, names = look.console(), [Text(one_line(result["session"]["name"], 40), "bold") for result in results]
+    width = max(name.cell_len for name in names)
+    for name, result in zip(names, results, strict=True):
+        sign, style, done, would = _WORDS[result["action"]]
+        cut = "was in mid-turn" + ", told to go on" * (told_to_go_on and not dry_run and result["action"] == "resumed")
+        remarks = [look.place(result["session"]["cwd"]), cut * result["mid_turn"], one_line(result["reason"], 1000)]
+        name.truncate(width, pad=True)
+        out.print(
+            Text(sign, style),
+            name,
+            Text(would if dry_run else done, style),
+            "· " + " · ".join(filter(None, remarks)),
+            soft_wrap=True,
+        )
+    if any(result["action"] == "failed" for result in results) and not dry_run:
+        print(
+            "\nThose that failed stay restorable: mend the cause and run `byre restore` again, or `byre forget` them."
+        )
+
+
+def find_program(name: str) -> Program:
+    settings = load_settings(Path(Home.locate().config_file))
+    return programs.find(None if name == "here" else name, os.environ, wezterm=settings.wezterm)
+
+
+def open_tabs(program: Program) -> bool:
+    """One for each terminal session that runs with no viewer. Returns whether all of them opened."""
+    home, opened = Home.locate(), True
+    env = {name: os.environ[name] for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME") if name in os.environ}
+    env |= {"BYRE_HOME": home.state} if os.environ.get("BYRE_HOME") else {}
+    for session in ask("sessions.list"):
+        if session["pid"] and session["mode"] == "terminal" and not session["viewers"]:
+            cwd = session["cwd"] if os.path.isdir(session["cwd"]) else os.sep
+            try:
+                program.open_tab(
+                    session["name"], cwd, [sys.executable, "-P", "-m", "byre", "attach", session["id"]], env
+                )
+            except ByreError as error:
+                note(f"no tab for {session['name']}: {error}")
+                opened = False
+    if program.hint:
+        note(program.hint)
+    return opened

@@ -1,0 +1,1 @@
+"""`byre mcp`: the operations that agents may use, as MCP tools."""

@@ -1,0 +1,83 @@
+"""Agents that are started by hand inside a shell session, and what becomes of the evidence when a program exits."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from byre.agents import environment
+from byre.agents.catalog import Agent, Catalog
+from byre.model.process import Process
+from byre.model.records import Recipe, SessionRecord
+from byre.system import processes
+from byre.system.own import is_own
+
+
+@dataclass(frozen=True)
+class Guest:
+    agent: Agent
+    process: Process
+    recipe: Recipe
+
+
+def find_guest(catalog: Catalog, foreground: int, host: Recipe) -> Guest | None:
+    """The shallowest agent in the terminal's foreground job."""
+    leader = processes.identify(foreground)
+    for process in [leader, *processes.descendants(leader, is_own)] if leader else []:
+        if recognised := catalog.recognise(processes.argv(process.pid)):
+            agent, args = recognised
+            env = processes.environment(process.pid) or processes.environment(foreground)
+            recipe = Recipe(agent.name, "terminal", processes.folder(process.pid) or host.cwd, size=host.size)
+            recipe.args = agent.adapter.lasting_args([arg for arg in args if arg])
+            recipe.store = str(store) if (store := agent.adapter.store(env)) else None
+            environment.remember(recipe, agent, env, {})
+            return Guest(agent, process, recipe)
+    return None
+
+
+class Foreground:
+    """Follows which program has a shell's terminal. `changed` is called when that is another agent, or none."""
+
+    def __init__(self, session: SessionRecord, group: Callable[[], int], changed: Callable[[], None]) -> None:
+        self._session = session
+        self._run = session.run
+        self._group = group
+        self._changed = changed
+        self.guest: Guest | None = None
+
+    @property
+    def is_the_shell(self) -> bool:
+        return self._run.process is not None and self._run.foreground == self._run.process.pid
+
+    def check(self) -> bool:
+        """Whether another job has come to the front. What a program has reported goes when that program does."""
+        run = self._run
+        if not (run.plain and (group := self._group()) and group != run.foreground):
+            return False
+        before, run.foreground = run.foreground, group
+        if run.guest or (before and not processes.identify(before)):
+            self._seat(None)
+        return True
+
+    async def look(self, catalog: Catalog) -> None:
+        self.check()
+        run, group = self._run, self._run.foreground
+        if not self._group() or (self.guest and processes.is_alive(self.guest.process)):
+            return
+        found = await asyncio.to_thread(find_guest, catalog, group, self._session.recipe)
+        if group == run.foreground and self._group():
+            if (found and found.agent.name) != run.guest:
+                self._seat(found)
+            self.guest = found
+
+    def _seat(self, guest: Guest | None) -> None:
+        session, run = self._session, self._run
+        if run.guest:
+            session.forget_conversation()
+        if guest is None:
+            run.evidence.forget_program()
+            session.resume = None
+        self.guest = guest
+        run.guest, session.guest_recipe = (guest.agent.name, guest.recipe) if guest else (None, None)
+        run.evidence.ready, run.evidence.rhythm.started = guest is None, time.time()
+        self._changed()

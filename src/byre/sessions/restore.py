@@ -1,0 +1,132 @@
+"""Bringing sessions back, and letting them go."""
+
+import asyncio
+import shlex
+from collections.abc import Mapping
+
+from byre.agents.configuration import Configuration
+from byre.api.origin import Origin
+from byre.api.parameters import Restore
+from byre.api.results import Restoration
+from byre.model.ending import Stop
+from byre.model.errors import ByreError
+from byre.sessions.launch import Launcher
+from byre.sessions.planning import Plan, Planner, login_origin
+from byre.sessions.registry import Entry, Registry
+from byre.sessions.sleep import counts_as_awake
+from byre.sessions.turns import CONTINUE, Turns
+from byre.store.checkpoints import Checkpoints
+
+
+def is_restorable(entry: Entry) -> bool:
+    """Lost, or found lost and then failed to start again."""
+    run = entry.record.run
+    return run.stop is not None and (run.stop.state == "lost" or (run.stop.state == "error" and run.again))
+
+
+class Restorer:
+    def __init__(
+        self,
+        registry: Registry,
+        configuration: Configuration,
+        checkpoints: Checkpoints,
+        planner: Planner,
+        launcher: Launcher,
+        turns: Turns,
+    ) -> None:
+        self._registry = registry
+        self._configuration = configuration
+        self._checkpoints = checkpoints
+        self._planner = planner
+        self._launcher = launcher
+        self._turns = turns
+        self._restoring = asyncio.Lock()
+
+    async def restore(self, wanted: Restore) -> list[Restoration]:
+        """Returns once each process runs. One session's trouble is its own."""
+        self._configuration.require_sound()
+        origin = wanted.origin or await login_origin()
+        async with self._restoring:
+            entries = [entry for entry in self._registry if is_restorable(entry) and not entry.lock.locked()]
+            plans = await asyncio.gather(*(self._plan(entry, origin) for entry in entries))
+            ready = {entry: plan for entry, plan in zip(entries, plans, strict=True) if isinstance(plan, Plan)}
+            sleeping = self._past_the_cap(ready, wanted.go_on)
+            steps = (
+                self._bring_back(entry, plan, entry in sleeping, wanted)
+                for entry, plan in zip(entries, plans, strict=True)
+            )
+            return await asyncio.gather(*steps)
+
+    async def _plan(self, entry: Entry, origin: Origin) -> Plan | Restoration:
+        if why := self._needs_asking(entry):
+            return Restoration(entry.shown, "skipped", why)
+        try:
+            plan = await self._planner.again(entry, origin)
+        except ByreError as error:
+            return Restoration(entry.shown, "failed", str(error), entry.record.mid_turn)
+        try:
+            self._launcher.require_sole_writer(plan, entry)
+        except ByreError as error:
+            self._planner.discard(plan)
+            return Restoration(entry.shown, "skipped", str(error), entry.record.mid_turn)
+        return plan
+
+    def _needs_asking(self, entry: Entry) -> str | None:
+        record, name = entry.record, shlex.quote(entry.name)
+        agent = self._configuration.catalog.running(record.recipe.agent, record.recipe.like)
+        if record.guest_recipe and record.conversation:
+            return None
+        if (
+            record.resume
+            and not agent.adapter.resumes
+            and not self._configuration.catalog.is_program_of(agent, record.resume.argv)
+        ):
+            return f"it asks to be resumed with `{shlex.join(record.resume.argv)}`; `byre resume {name}` runs that"
+        if record.run.plain and not (agent.is_shell and not record.recipe.args):
+            return f"a command is not run again unasked; `byre resume {name}` runs it"
+        return None
+
+    def _past_the_cap(self, plans: Mapping[Entry, Plan], go_on: bool) -> list[Entry]:
+        """Those that have something to do come back awake, and then those that were used last."""
+        room = max(0, self._configuration.settings.max_awake - sum(map(counts_as_awake, self._registry)))
+        agents = [entry for entry, plan in plans.items() if plan.can_sleep]
+        busy = [entry for entry in agents if entry.queued or (go_on and entry.record.mid_turn)]
+        rest = sorted((entry for entry in agents if entry not in busy), key=lambda entry: -entry.record.used_at)
+        return rest[max(0, room - len(busy)) :]
+
+    async def _bring_back(self, entry: Entry, plan: Plan | Restoration, asleep: bool, wanted: Restore) -> Restoration:
+        if isinstance(plan, Restoration):
+            return plan
+        record, mid_turn = entry.record, entry.record.mid_turn
+        async with entry.lock:
+            if not is_restorable(entry) or self._registry.get(entry.id) is None:
+                self._planner.discard(plan)
+                return Restoration(entry.shown, "skipped", "somebody else has dealt with it")
+            if wanted.dry_run or asleep:
+                self._planner.discard(plan)
+                if not wanted.dry_run:
+                    record.run.stop, entry.env = Stop("asleep", ""), plan.env
+                    self._registry.changed(entry)
+                return Restoration(entry.shown, "asleep" if asleep else plan.kind, "", mid_turn)
+            lost_run = record.run.id
+            try:
+                await self._launcher.start_again(entry, plan)
+            except ByreError as error:
+                return Restoration(entry.shown, "failed", str(error), mid_turn)
+        if not entry.is_running:
+            return Restoration(entry.shown, "failed", entry.shown.reason, mid_turn)
+        if mid_turn and wanted.go_on and plan.kind == "resumed":
+            await self._turns.send(entry, CONTINUE, f"continue {lost_run}", first=True)
+        return Restoration(entry.shown, plan.kind, "", mid_turn)
+
+    async def forget(self, entry: Entry) -> None:
+        """The conversation stays where the agent keeps it."""
+        async with entry.lock:
+            if entry.is_running:
+                raise ByreError("conflict", f"{entry.name!r} is running; `byre close` ends it")
+            if self._registry.get(entry.id):
+                self._turns.abandon(entry)
+                if entry.run:
+                    entry.run.release()
+                self._registry.remove(entry)
+                self._checkpoints.remove(entry.id)

@@ -1,0 +1,105 @@
+"""Putting agents to sleep: when asked, past `max_awake`, and after `sleep_after`."""
+
+import asyncio
+import time
+
+from msgspec import structs
+
+from byre.agents.configuration import Configuration
+from byre.model.errors import ByreError
+from byre.model.eviction import Sleeper, drowsiest_first, objection
+from byre.sessions.registry import Entry, Registry
+from byre.sessions.run import Run
+from byre.sessions.stopping import stop
+from byre.sessions.tasks import spawn
+from byre.sessions.terminal_run import TerminalRun
+from byre.store.journal import Journal
+
+_LONGEST_PAUSE = 60.0
+
+
+def counts_as_awake(entry: Entry) -> bool:
+    run = entry.run
+    return bool(
+        run and entry.is_running and not run.record.intent and not run.record.plain and run.agent.adapter.resumes
+    )
+
+
+class Sleep:
+    def __init__(self, registry: Registry, journal: Journal, configuration: Configuration) -> None:
+        self._registry = registry
+        self._journal = journal
+        self._configuration = configuration
+        self._making_room = asyncio.Lock()
+        self._timer: asyncio.TimerHandle | None = None
+        registry.on_start.append(lambda entry: spawn(self._make_room(entry)))
+        registry.on_change.append(lambda entry: self.watch_the_clock())
+
+    async def put_to_sleep(self, entry: Entry) -> None:
+        if entry.record.state != "asleep" and (why := await self._try(entry, asked=True)):
+            raise ByreError("conflict", f"{entry.name!r} cannot sleep: {why}")
+
+    async def _try(self, entry: Entry, *, asked: bool = False) -> str | None:
+        async with entry.lock:
+            if (run := entry.run) is None or not entry.is_running:
+                return f"it is {entry.record.state}"
+            if isinstance(run, TerminalRun):
+                await run.study()  # It must wake in the conversation that it is in now.
+            working_behind = await run.has_work_behind()
+            # Nothing is awaited between this judgement and the intent, which stops turns from being handed over.
+            if why := objection(structs.replace(_sleeper(entry, run), working_behind=working_behind), asked=asked):
+                return why
+            await stop(entry, "sleep", self._registry, self._journal)
+            return None
+
+    def _candidates(self) -> list[tuple[Entry, float]]:
+        awake = {entry.id: entry for entry in self._registry if counts_as_awake(entry) and entry.record.state == "idle"}
+        sleepers = drowsiest_first(_sleeper(entry, entry.run) for entry in awake.values() if entry.run)
+        return [(awake[sleeper.id], sleeper.used_at) for sleeper in sleepers]
+
+    async def _make_room(self, newcomer: Entry) -> None:
+        async with self._making_room:
+            if (
+                counts_as_awake(newcomer)
+                and sum(map(counts_as_awake, self._registry)) > self._configuration.settings.max_awake
+            ):
+                for entry, _ in self._candidates():
+                    if entry is not newcomer and await self._try(entry) is None:
+                        return
+
+    def watch_the_clock(self) -> None:
+        if (after := self._configuration.settings.sleep_after_seconds) and self._timer is None:
+            pause = min(_LONGEST_PAUSE, after / 4)
+            self._timer = asyncio.get_running_loop().call_later(pause, lambda: spawn(self._tuck_in()))
+
+    async def _tuck_in(self) -> None:
+        try:
+            self._configuration.refresh()
+            if after := self._configuration.settings.sleep_after_seconds:
+                overdue = [
+                    entry
+                    for entry in self._registry
+                    if counts_as_awake(entry) and time.time() - entry.record.used_at > after
+                ]
+                for entry in overdue:
+                    if time.time() - entry.record.used_at > after:
+                        await self._try(entry)
+        finally:
+            self._timer = None
+            if any(map(counts_as_awake, self._registry)):
+                self.watch_the_clock()
+
+
+def _sleeper(entry: Entry, run: Run) -> Sleeper:
+    record, terminal = entry.record, run if isinstance(run, TerminalRun) else None
+    return Sleeper(
+        id=entry.id,
+        state=record.state,
+        used_at=entry.record.used_at,
+        # With a message but no transcript, as when the agent was told to keep none, the conversation would be lost.
+        resumable=counts_as_awake(entry) and run.can_resume,
+        recognised=run.current and run.verdict.sure,
+        driven=bool(terminal and terminal.audience.driver),
+        draft=bool(terminal and record.state in ("idle", "error") and terminal.draft_obstacle()),
+        turns=bool(entry.queued or entry.in_turn),
+    )
