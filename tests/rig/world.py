@@ -75,6 +75,25 @@ class World:
         path.write_text(content if isinstance(content, str) else json.dumps(content))
         return path
 
+    def add_omp(self) -> None:
+        """Put OMP on PATH, after installing it if this is its first use on the machine."""
+        programs = packages.install(packages.OMP_PINS) / "node_modules/.bin"
+        for name in ("omp", "bun"):
+            (self.bin / name).symlink_to(programs / name)
+        settings = {
+            "modelRoles": {"default": "scripted/scripted-1"},
+            "startup": {"checkUpdate": False, "setupWizard": False},
+            "marketplace": {"autoUpdate": "off"},
+            "dev": {"autoqa": False},
+            # It would look for model servers on this machine's well-known ports.
+            "disabledProviders": ["ollama", "llama.cpp", "lm-studio", "anthropic", "google"],
+        }
+        self.write(".omp/agent/config.yml", settings)
+        models = json.loads((self.home / ".pi/agent/models.json").read_text())
+        models["providers"]["scripted"]["auth"] = "apiKey"  # Or it renames its tools.
+        self.write(".omp/agent/models.yml", models)
+        self.env["PI_NO_THINKING_LOOP_GUARD"] = "1"  # A long scripted reply repeats itself.
+
     def _path(self, npm_packages: Path) -> str:
         (self.bin / "node").symlink_to(packages.NODE)
         for agent in AGENTS:

@@ -42,6 +42,7 @@ class AcpClient(JsonRpc):
     )  # The ids of the configuration options for them, if the agent has such.
     ready: bool = False
     in_turn: bool = False
+    interrupted: bool = False
     speaking: str | None = None  # The id of the message whose words arrive in pieces; it may be empty.
     announced: set[str] = field(default_factory=set)  # Tool calls that are under way.
     asking: list[str] = field(default_factory=list)
@@ -60,7 +61,7 @@ class AcpClient(JsonRpc):
     def interrupt(self) -> Step:
         if not self.in_turn:
             return Step()
-        asking, self.asking, self.reasons = self.asking, [], []
+        asking, self.asking, self.reasons, self.interrupted = self.asking, [], [], True
         withdrawn = [response(key, tool_calls.CANCELLED) for key in asking]
         cancel = notification("session/cancel", {"sessionId": self.session})
         return Step([RequestClosed(key) for key in asking], [cancel, *withdrawn])
@@ -146,7 +147,9 @@ class AcpClient(JsonRpc):
         return Step([used, *self._end(endings.get(stop) or TurnEnded("failed", error=f"the agent stopped: {stop}"))])
 
     def _end(self, ending: TurnEnded) -> list[Fact]:
-        facts: list[Fact] = [ending] if self.in_turn else []
+        # Agents report a cancelled turn as an error, or as a normal end.
+        facts: list[Fact] = [TurnEnded("interrupted") if self.interrupted else ending] if self.in_turn else []
+        self.interrupted = False
         self.in_turn, self.announced, self.asking, self.reasons = False, set(), [], []
         return facts
 
@@ -161,7 +164,10 @@ class AcpClient(JsonRpc):
 
     def _notified(self, method: str, params: Message) -> Step:
         ours = method == "session/update" and self.ready and params.get("sessionId") == self.session
-        return Step(self._update(table(params, "update")) if ours else [])
+        facts = self._update(table(params, "update")) if ours else []
+        # A cancellation that overtook its prompt found nothing to stop.
+        goes_on = self.interrupted and any(isinstance(fact, Text | Thinking | ToolCall) for fact in facts)
+        return Step(facts, [notification("session/cancel", {"sessionId": self.session})] if goes_on else [])
 
     def _update(self, update: Message) -> list[Fact]:
         words = text(update, "content", "text")

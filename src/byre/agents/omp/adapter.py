@@ -16,7 +16,7 @@ class Omp(Pi):
     install = "bun install -g @oh-my-pi/pi-coding-agent"
     apps = ("omp",)
     stored_variables = ("OMP_PROFILE", "PI_CONFIG_DIR", "PI_SMOL_MODEL", "PI_SLOW_MODEL", "PI_PLAN_MODEL")
-    markers = ("AGENT", "OMPCODE")
+    markers = ("AGENT", "CLAUDECODE", "OMPCODE")
 
     grammar = Grammar(
         switches="""-p --print -c --continue -h --help -v --version --prewalk --no-prewalk --plan-yolo --allow-home

@@ -2,7 +2,7 @@
 
 import re
 
-from msgspec import structs
+from msgspec import field, structs
 
 from byre.agents.adapter import Message, Protocol, Step
 from byre.agents.pi import messages
@@ -22,6 +22,7 @@ from byre.model.facts import (
     TurnStarted,
 )
 
+_ABORT: Message = {"type": "abort"}
 _GET_STATE = {"type": "get_state"}
 _VERDICTS = ("Approve", "Deny")  # The choices with which OMP asks to use a tool.
 _ELIDED = re.compile(r"elided for RPC frame\]$")  # OMP cuts a message of more than 1 MiB, but not its pieces.
@@ -35,6 +36,7 @@ class PiRpc(Protocol):
     interrupted: bool = False
     spoken: bool = False  # Words of the current message have arrived.
     ending: TurnEnded | None = None
+    asking: list[str] = field(default_factory=list)
 
     def open(self) -> Step:
         return Step(send=[_GET_STATE])
@@ -44,11 +46,16 @@ class PiRpc(Protocol):
         return Step([TurnStarted(text)], [{"type": "prompt", "message": text, "streamingBehavior": "followUp"}])
 
     def interrupt(self) -> Step:
-        self.interrupted = self.in_turn
-        return Step(send=[{"type": "abort"}] if self.in_turn else [])
+        if not self.in_turn:
+            return Step()
+        # An abort waits for open dialogs. One that came before the work began would be lost, or lose the turn's end.
+        asking, self.asking, self.interrupted = self.asking, [], True
+        dismissals: list[Message] = [{"type": "extension_ui_response", "id": key, "cancelled": True} for key in asking]
+        return Step([RequestClosed(key) for key in asking], [_ABORT, *dismissals] if self.running else dismissals)
 
     def settle(self, request: RequestOpened, settlement: Settlement) -> Step:
         denied = settlement.decision == "deny"
+        self.asking = [key for key in self.asking if key != request.key]
         answer: Message = {"type": "extension_ui_response", "id": request.key}
         if request.native["method"] == "confirm":
             answer["confirmed"] = not denied
@@ -72,8 +79,7 @@ class PiRpc(Protocol):
                 return self._handled()
             case "agent_start":
                 began, self.in_turn, self.running = not self.in_turn, True, True
-                # An abort that overtook the prompt found nothing to stop.
-                return Step([TurnStarted(None)] if began else [], [{"type": "abort"}] if self.interrupted else [])
+                return Step([TurnStarted(None)] if began else [], [_ABORT] if self.interrupted else [])
             case "message_start":
                 self.spoken = False
             case "message_update":
@@ -90,7 +96,9 @@ class PiRpc(Protocol):
             case "command_output" if self.in_turn:
                 return Step([Text(text(message, "text"), fresh=True)])
             case "extension_ui_request":
-                return self._dialog(message)
+                step = self._dialog(message)
+                self.asking += [fact.key for fact in step.facts if isinstance(fact, RequestOpened)]
+                return step
         return Step()
 
     def _response(self, response: Message) -> Step:
@@ -133,7 +141,7 @@ class PiRpc(Protocol):
             ending = TurnEnded("interrupted")
         facts: list[Fact] = [ending] if self.in_turn else []
         self.in_turn = self.running = self.interrupted = False
-        self.ending = None
+        self.ending, self.asking = None, []
         return Step(facts)
 
     def _dialog(self, dialog: Message) -> Step:
