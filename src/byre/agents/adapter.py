@@ -59,6 +59,15 @@ class Command:
     plain: bool = False  # The arguments ask for a one-off, such as --version, and not for a conversation.
 
 
+@dataclass(frozen=True)
+class Running:
+    """A live agent, and a conversation that it has open."""
+
+    pid: int  # 0 where the system does not tell.
+    conversation: str
+    interactive: bool  # It is a terminal interface, and neither a one-off nor a server.
+
+
 @dataclass
 class Step:
     facts: list[Fact] = field(default_factory=list)
@@ -160,9 +169,13 @@ class Adapter:
         """What the agent's own files say about the process `pid`, which may be its wrapper."""
         return []
 
+    def running(self, store: Path) -> list[Running]:
+        """The live agents that the store's own files name. One with several conversations has its newest first."""
+        return []
+
     def writers(self, store: Path, conversation: str) -> list[int]:
         """The pids of the agents that have this conversation open, by their own files. 0 is one of unknown pid."""
-        return []
+        return [found.pid for found in self.running(store) if found.conversation == conversation]
 
     def is_shared_server(self, argv: Sequence[str]) -> bool:
         """Whether this process serves the user's other terminals too, and so is not the run's to stop."""

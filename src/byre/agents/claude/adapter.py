@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from byre.agents import places
-from byre.agents.adapter import Adapter, Command, Launch, Message
+from byre.agents.adapter import Adapter, Command, Launch, Message, Running
 from byre.agents.arguments import Arguments, Grammar
 from byre.agents.claude import hooks, settings, stream
 from byre.agents.claude.transcript import ClaudeTranscript
@@ -142,6 +142,13 @@ class Claude(Adapter):
                 return [Conversation(conversation, str(path) if path else None), *_status(record)]
         return []
 
+    def running(self, store: Path) -> list[Running]:
+        pids = sorted(
+            int(path.stem) for path in store.glob("sessions/*.json") if re.fullmatch(r"[0-9]{1,9}", path.stem)
+        )
+        records = ((pid, _registration(pid, store)) for pid in pids)
+        return [Running(pid, record["sessionId"], _is_interactive(record)) for pid, record in records if record]
+
     def store(self, env: Mapping[str, str]) -> Path:
         return places.folder(env, "CLAUDE_CONFIG_DIR", ".claude")
 
@@ -177,6 +184,11 @@ def _registration(pid: int, store: Path) -> Message | None:
     if text(record, "procStart").isdecimal():
         return record if int(record["procStart"]) == process.started else None
     return record if (number(record, "startedAt") or 0) / 1000 >= places.started_at(pid) - 2 else None
+
+
+def _is_interactive(record: Message) -> bool:
+    """Print mode and the SDK are of the kind "interactive" too, but come in by another entry point."""
+    return text(record, "kind") in ("", "interactive") and text(record, "entrypoint") in ("", "cli")
 
 
 def _status(record: Message) -> list[Fact]:

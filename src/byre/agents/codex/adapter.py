@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from byre.agents import places, probe
-from byre.agents.adapter import Adapter, Command, Launch
+from byre.agents.adapter import Adapter, Command, Launch, Running
 from byre.agents.arguments import Arguments, Grammar
-from byre.agents.codex import permissions, rollouts
+from byre.agents.codex import locks, permissions, rollouts
 from byre.agents.codex.app_server import CodexAppServer
 from byre.agents.codex.transcript import CodexTranscript
 from byre.model.errors import ByreError
 from byre.model.facts import Fact
+from byre.system import processes
 
 _GRAMMAR = Grammar(
     switches="""-h --help -V --version --oss --search --no-alt-screen --no-daemon --strict-config --cloud --worktree
@@ -96,6 +97,9 @@ class Codex(Adapter):
                 return [conversation]
         return []
 
+    def running(self, store: Path) -> list[Running]:
+        return [Running(pid, thread, _is_interactive(pid)) for thread, pid in locks.holders(store).items()]
+
     def is_shared_server(self, argv: Sequence[str]) -> bool:
         if not argv or not os.path.basename(argv[0]).startswith("codex") or "app-server" not in argv:
             return False
@@ -109,6 +113,11 @@ class Codex(Adapter):
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
         return rollouts.find(store, conversation)
+
+
+def _is_interactive(pid: int) -> bool:
+    argv = processes.argv(pid) if pid else []
+    return bool(argv) and _GRAMMAR.parse(argv[1:]).subcommand not in _SUBCOMMANDS.split()
 
 
 def _with_choices(args: Arguments, launch: Launch) -> Arguments:
