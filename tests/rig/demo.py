@@ -1,0 +1,42 @@
+"""What scripts/demo runs: a few agents in different states, and a shell from which to try byre on them."""
+
+import os
+import subprocess
+
+from rig.byre import COMMAND, Byre
+from rig.world import World
+
+CAST = [
+    ("migration", "claude", "Run the migration @@run:touch migrated", "blocked"),
+    ("api", "codex", "Refactor the handlers @@slow:3000", "working"),
+    ("docs", "pi", "Proofread the README @@say:I fixed three typos.", "idle"),
+    ("release", "claude", "Tag the release @@fail:400", "error"),
+]
+WELCOME = r"""
+This shell has its own throwaway byre. Leaving it ends everything. Try:
+
+  byre attach api                   Ctrl-\ then d detaches, n moves on, a goes to what needs you
+  byre inbox                        then byre approve ID
+  byre send docs 'hi @@say:moo' --wait
+  byre daemon restart; byre ls      nothing happens to the agents
+  byre web                          the same in a browser
+
+The model is scripted: it obeys @@say:TEXT, @@slow:SECONDS, @@run:COMMAND and @@ask in a message.
+"""
+
+
+def main() -> None:
+    print("Starting Claude Code, Codex and Pi. The first time, they are downloaded.", flush=True)
+    with World() as world, Byre(world) as byre:
+        for name, agent, prompt, _ in CAST:
+            byre.new(agent, "-n", name, "-p", prompt, ready=False)
+        for name, _, _, state in CAST:
+            byre.wait(name, state)
+        env = world.env | {name: os.environ[name] for name in ("TERM", "NO_COLOR") if name in os.environ}
+        subprocess.run([COMMAND, "ls"], env=env, check=True)
+        print(WELCOME, flush=True)
+        subprocess.run(["bash", "--norc", "--noprofile"], env=env | {"PS1": "demo$ "}, cwd=world.project)
+
+
+if __name__ == "__main__":
+    main()
