@@ -16,7 +16,7 @@ from byre.system.paths import Home
 from rig.world import World
 
 COMMAND = str(Path(sys.executable).with_name("byre"))
-PATIENCE = 90
+PATIENCE = float(os.environ.get("PATIENCE", 90))  # Only a failing test waits this long.
 
 
 def eventually(probe, what="", timeout=PATIENCE):

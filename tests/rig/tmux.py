@@ -27,8 +27,11 @@ class Tmux:
             for found in [*processes.descendants(process), process]:
                 processes.send_signal(found, 9)
 
+    def command(self, *words):
+        return ["tmux", "-u", "-S", self._socket, "-f", str(self._settings), *words]
+
     def __call__(self, *words, check=True, input=None):
-        command = ["tmux", "-u", "-S", self._socket, "-f", self._settings, *words]
+        command = self.command(*words)
         where = {"env": self._world.env, "cwd": self._world.project}
         return subprocess.run(command, capture_output=True, text=True, check=check, input=input, **where).stdout
 
@@ -69,7 +72,7 @@ class Pane:
         self("resize-window", "-x", str(cols), "-y", str(rows))
 
     def screen(self, *options):
-        return "\n".join(line.rstrip() for line in self("capture-pane", "-p", *options).splitlines()).rstrip("\n")
+        return "\n".join(line.rstrip(" ") for line in self("capture-pane", "-p", *options).splitlines()).rstrip("\n")
 
     def history(self):
         return self.screen("-S", "-")

@@ -1,0 +1,36 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from byre.config.settings import AgentSettings, Settings
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_reference_is_what_the_code_generates():
+    generated = subprocess.run([sys.executable, ROOT / "scripts/reference"], capture_output=True, text=True, check=True)
+    assert (ROOT / "docs/reference.md").read_text() == generated.stdout, "run scripts/reference > docs/reference.md"
+
+
+def test_every_setting_is_in_the_manual_and_its_example_loads(byre):
+    manual = (ROOT / "docs/configuration.md").read_text()
+    keys = {*Settings.__struct_fields__, *AgentSettings.__struct_fields__} - {"agents"}
+    assert [key for key in keys if f"`{key}`" not in manual] == []
+    byre.configure(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
+    modes = {agent["name"]: agent["modes"] for agent in byre.call("agents.list")}
+    assert [len(modes[name]) for name in ("work", "aider", "goose")] == [2, 1, 2]
+
+
+def test_the_demo_shows_real_agents_in_several_states(npm_packages):
+    env = {name: value for name, value in os.environ.items() if name in ("HOME", "XDG_CACHE_HOME", "PATH")}
+    demo = subprocess.run(
+        [sys.executable, "-m", "rig.demo"],
+        input="byre status\n",
+        env=env,
+        cwd=ROOT / "tests",
+        capture_output=True,
+        text=True,
+    )
+    assert demo.stdout.endswith("1 needs you · 1 error · 1 unread · 1 working\n"), demo.stdout + demo.stderr

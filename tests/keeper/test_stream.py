@@ -1,0 +1,61 @@
+import itertools
+import os
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from byre.keeper import wire
+from byre.keeper.backlog import Backlog
+from byre.keeper.inputs import Inputs
+
+
+def records(data):
+    return [(kind, wire.STAMP.unpack_from(body)[0], body[wire.STAMP.size :]) for kind, body in wire.Frames().feed(data)]
+
+
+@settings(derandomize=True)
+@given(st.lists(st.tuples(st.binary(min_size=1, max_size=1), st.binary(max_size=40))), st.sets(st.integers(0, 400)))
+def test_any_split_of_the_stream_gives_the_same_frames(frames, cuts):
+    stream, reader = b"".join(wire.frame(*frame) for frame in frames) + b"O\0\0", wire.Frames()
+    pieces = [stream[start:end] for start, end in itertools.pairwise([0, *sorted(cuts), len(stream) + 400])]
+    assert [frame for piece in pieces for frame in reader.feed(piece)] == frames
+
+
+def test_an_impossible_length_is_refused_at_once():
+    with pytest.raises(ValueError, match="frame"):
+        wire.Frames().feed(b"GET / HTTP/1.1")
+
+
+def test_records_are_held_until_they_are_acknowledged():
+    backlog = Backlog()
+    for payload in (b"one", b"two", b"three"):
+        backlog.append(wire.OUTPUT, 0, payload)
+    backlog.acknowledge(4)
+    assert records(backlog.since(0)) == [(wire.OUTPUT, 6, b"two"), (wire.OUTPUT, 11, b"three")]
+    assert records(backlog.since(6)) == [(wire.OUTPUT, 11, b"three")]
+
+
+def test_dropping_output_keeps_hooks_and_the_last_reports_and_marks_the_gap():
+    backlog = Backlog()
+    backlog.append(wire.OUTPUT, 0, b"\x1b]7501;state=working\x07\x1b]7577;pid=1\x07 old \x1b]7501;sta")
+    backlog.append(wire.HOOK, 0, b"{}")
+    backlog.append(wire.OUTPUT, 0, b"te=blocked\x1b\\ old")
+    backlog.append(wire.OUTPUT, 0, b"new")
+    backlog.shrink(200)
+    assert [(kind, payload) for kind, _, payload in records(backlog.since(0))] == [
+        (wire.HOOK, b"{}"),
+        (wire.GAP, b"\x1b]7577;pid=1\x07\x1b]7501;state=blocked\x1b\\"),
+        (wire.OUTPUT, b"new"),
+    ]
+
+
+def test_a_write_or_a_reply_that_is_ordered_again_happens_once():
+    inputs, (reader, writer) = Inputs(), os.pipe()
+    for _ in range(2):
+        inputs.write(1, [(0, b"paste"), (0, b"\r")])
+        inputs.reply(70, b"<reply>")
+    assert inputs.flush(writer) == [1]
+    assert os.read(reader, 100) == b"paste\r<reply>"
+    os.close(reader)
+    os.close(writer)
