@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
+from byre.agents.integration import Integration
 from byre.model.errors import ByreError
 from byre.model.facts import Fact, RequestOpened, Settlement
 from byre.model.words import Mode
@@ -126,6 +127,7 @@ class Adapter:
     stored_variables: ClassVar[tuple[str, ...]] = ()  # Provider addresses and the like: no secrets.
     credential_variables: ClassVar[tuple[str, ...]] = ()  # Only their names are stored.
     markers: ClassVar[tuple[str, ...]] = ()  # Variables that it sets for its children, which a new run must not see.
+    ambiguous_markers: ClassVar[tuple[str, ...]] = ()  # Those of them that a user may well have set too.
     interrupt_keys: ClassVar[tuple[str, ...]] = ("Escape",)
     shield: ClassVar[str] = ""  # Put before a message that begins with "!", it keeps that from being a command.
     asks_by_hook: ClassVar[bool] = False  # In a terminal, its requests come through a waiting hook.
@@ -134,6 +136,8 @@ class Adapter:
     forks: ClassVar[bool] = False
     protocol: ClassVar[type[Protocol] | None] = None
     reader: ClassVar[type[TranscriptReader] | None] = None
+    shelf: ClassVar[tuple[str, int]] = ("", 0)  # The store's folder of transcripts, and how many folders deep they lie.
+    integration: ClassVar[Integration | None] = None
 
     def command(self, launch: Launch) -> Command:
         """Raises ByreError("unsupported") for anything in `launch` that the agent cannot do."""
@@ -188,6 +192,10 @@ class Adapter:
     def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
         """Every conversation in the store, by id. Those of sub-agents are left out."""
         return iter(())
+
+    def conversation_at(self, store: Path, path: Path) -> str | None:
+        """The id under which `transcripts` lists this file from the shelf, if it does."""
+        return None
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
         return next((path for found, path in self.transcripts(store) if found == conversation), None)

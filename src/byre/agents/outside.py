@@ -1,16 +1,20 @@
 """Agents that run outside byre, and that `byre integrate` has taught to register themselves. No daemon takes part.
 
-Each keeps one file, `PID.json`, in the home's `outside` folder, and removes it when its user quits. So a file
+Each keeps one JSON file in the home's `outside` folder, and removes it when its user quits. So a file
 whose process is gone stands for a conversation that was lost.
 """
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from byre.agents.adapter import Adapter
+from byre.agents import environment
+from byre.agents.adapter import Adapter, Message
+from byre.agents.catalog import Agent, Catalog, markers
+from byre.agents.shapes import text
 from byre.model.process import Process
 from byre.model.records import Recipe
 from byre.system import processes
@@ -24,6 +28,47 @@ class Registration(Struct):
     transcript: str | None = None
 
 
+def recipe_of(agent: Agent, args: Sequence[str], cwd: str, env: Mapping[str, str]) -> Recipe:
+    """How to start again an agent that byre did not start."""
+    recipe = Recipe(agent.name, "terminal", cwd, agent.settings.like)
+    recipe.args = agent.adapter.lasting_args(args)
+    recipe.store = str(store) if (store := agent.adapter.store(env)) else None
+    environment.remember(recipe, agent, env, {})
+    return recipe
+
+
+def describe(catalog: Catalog, agent: Agent, pid: int, message: Message) -> Registration | None:
+    """The registration of the agent that called this process, unless it is not one that a person started."""
+    process, integration = processes.identify(pid), agent.adapter.integration
+    # What it was started with: its children also get its markers, and the variables in its settings.
+    first = processes.environment(pid)
+    enclosing = markers() - {marker for known in catalog for marker in known.adapter.ambiguous_markers}
+    if not (process and integration) or any(map(first.get, [*enclosing, "BYRE_SESSION"])):
+        return None
+    env = first or os.environ
+    args = catalog.arguments_in(agent, processes.argv(pid))
+    store = agent.adapter.store(env)
+    started = integration.started(pid, args, store, message) if store else None
+    if not (started and (cwd := started.cwd or processes.folder(pid))):
+        return None
+    recipe = recipe_of(agent, started.args, cwd, env)
+    return Registration(process, recipe, text(message, "session_id"), text(message, "transcript_path") or None)
+
+
+def encode(registration: Registration) -> bytes:
+    return msgspec.json.encode(registration)
+
+
+def drop_superseded(home: Home, new: Registration) -> None:
+    """An agent has one conversation, and a lost conversation that the user took up by hand is lost no more."""
+    for path, old in registrations(home):
+        same_conversation = (old.conversation, old.recipe.store) == (new.conversation, new.recipe.store)
+        if old.process == new.process and old.conversation == new.conversation:
+            return  # The rest are newer.
+        if old.process == new.process or (same_conversation and not processes.is_alive(old.process)):
+            path.unlink(missing_ok=True)
+
+
 def registrations(home: Home) -> Iterator[tuple[Path, Registration]]:
     """Oldest first. One that cannot be read is passed over."""
     found = []
@@ -33,6 +78,15 @@ def registrations(home: Home) -> Iterator[tuple[Path, Registration]]:
         except (OSError, ValueError, msgspec.DecodeError):
             continue
     return ((path, registration) for _, path, registration in sorted(found, key=lambda item: item[:2]))
+
+
+def open_conversations(home: Home, adapters: Mapping[str, Adapter]) -> set[tuple[str | None, str]]:
+    """Each store and conversation that `writers` would name a pid for, given each store's adapter."""
+    named = {
+        (store, found.conversation) for store, adapter in adapters.items() for found in adapter.running(Path(store))
+    }
+    alive = (found for _, found in registrations(home) if processes.is_alive(found.process))
+    return {*named, *((found.recipe.store, found.conversation) for found in alive)}
 
 
 def writers(home: Home, adapter: Adapter, store: str | None, conversation: str | None) -> list[int]:

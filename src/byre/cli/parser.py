@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 GROUPS = {
     "Sessions": ["new", "ls", "show", "status", "attach", "rename", "restart", "switch", "fork", "sleep", "close"],
-    "Coming back": ["restore", "resume", "forget", "history"],
+    "Coming back": ["restore", "resume", "forget", "history", "integrate"],
     "Talking to agents": ["send", "run", "keys", "read", "wait", "interrupt", "cancel"],
     "Requests": ["inbox", "approve", "deny", "answer"],
     "Looking closer": ["explain", "events", "usage"],
@@ -91,6 +91,11 @@ def add_session(parser: argparse.ArgumentParser, name: str = "session", **option
 def add_sessions(parser: argparse.ArgumentParser) -> None:
     add_session(parser, "sessions", nargs="*")
     parser.add_argument("--all", action="store_true", help="every session to which this applies")
+
+
+def add_into(parser: argparse.ArgumentParser, help: str) -> None:
+    choices = ["tmux", "wezterm", "kitty", "iterm", "here"]
+    parser.add_argument("--into", nargs="?", const="here", choices=choices, metavar="PROGRAM", help=help)
 
 
 def add_timeout(parser: argparse.ArgumentParser, help: str) -> None:

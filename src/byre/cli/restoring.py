@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -83,13 +84,14 @@ def find_program(name: str) -> Program:
     return programs.find(None if name == "here" else name, os.environ, wezterm=settings.wezterm)
 
 
-def open_tabs(program: Program) -> bool:
+def open_tabs(program: Program, only: Collection[str] | None = None) -> bool:
     """One for each terminal session that runs with no viewer. Returns whether all of them opened."""
     home, opened = Home.locate(), True
     env = {name: os.environ[name] for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME") if name in os.environ}
     env |= {"BYRE_HOME": home.state} if os.environ.get("BYRE_HOME") else {}
     for session in ask("sessions.list"):
-        if session["pid"] and session["mode"] == "terminal" and not session["viewers"]:
+        wanted = only is None or session["id"] in only
+        if wanted and session["pid"] and session["mode"] == "terminal" and not session["viewers"]:
             cwd = session["cwd"] if os.path.isdir(session["cwd"]) else os.sep
             try:
                 program.open_tab(

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from byre.agents import environment
+from byre.agents import outside
 from byre.agents.catalog import Agent, Catalog
 from byre.model.process import Process
 from byre.model.records import Recipe, SessionRecord
@@ -27,10 +27,9 @@ def find_guest(catalog: Catalog, foreground: int, host: Recipe) -> Guest | None:
         if recognised := catalog.recognise(processes.argv(process.pid)):
             agent, args = recognised
             env = processes.environment(process.pid) or processes.environment(foreground)
-            recipe = Recipe(agent.name, "terminal", processes.folder(process.pid) or host.cwd, size=host.size)
-            recipe.args = agent.adapter.lasting_args([arg for arg in args if arg])
-            recipe.store = str(store) if (store := agent.adapter.store(env)) else None
-            environment.remember(recipe, agent, env, {})
+            cwd = processes.folder(process.pid) or host.cwd
+            recipe = outside.recipe_of(agent, [arg for arg in args if arg], cwd, env)
+            recipe.size = host.size
             return Guest(agent, process, recipe)
     return None
 

@@ -11,6 +11,7 @@ from byre.agents import places
 from byre.agents.adapter import Adapter, Command, Launch, Message, Running
 from byre.agents.arguments import Arguments, Grammar
 from byre.agents.claude import hooks, settings, stream
+from byre.agents.claude.integration import ClaudeHooks
 from byre.agents.claude.transcript import ClaudeTranscript
 from byre.agents.shapes import number, text
 from byre.model.facts import Conversation, Fact, RequestOpened, Settlement, Status
@@ -34,6 +35,10 @@ _ONE_OFFS = "-p --print -h --help -v --version --bg --background --desktop --clo
 _FIRST_RUN_ONLY = """-c --continue -r --resume --fork-session --session-id --from-pr --teleport -w --worktree --tmux
     --file -n --name --init --maintenance"""
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def _serves_a_person(pid: int, args: Sequence[str], store: Path) -> bool:
+    return not _GRAMMAR.parse(args).has(_ONE_OFFS) and _is_interactive(_registration(pid, store) or {})
 
 
 class Claude(Adapter):
@@ -86,12 +91,15 @@ class Claude(Adapter):
         "CLAUDE_PID",
         "CLAUDE_PROJECT_DIR",
     )
+    ambiguous_markers = ("CLAUDE_EFFORT", "CLAUDE_ENV_FILE", "CLAUDE_PROJECT_DIR")
     asks_by_hook = True
     resumes = True
     forks = True
     shield = " "
     protocol = stream.ClaudeStream
     reader = ClaudeTranscript
+    shelf = ("projects", 1)
+    integration = ClaudeHooks(_serves_a_person)
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
@@ -154,6 +162,9 @@ class Claude(Adapter):
 
     def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
         return ((path.stem, path) for path in store.glob("projects/*/*.jsonl") if _ID.fullmatch(path.stem))
+
+    def conversation_at(self, store: Path, path: Path) -> str | None:
+        return path.stem if path.parent.parent == store / "projects" and _ID.fullmatch(path.stem) else None
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
         if not _ID.fullmatch(conversation):

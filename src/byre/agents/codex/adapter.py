@@ -58,6 +58,7 @@ class Codex(Adapter):
     shield = " "
     protocol = CodexAppServer
     reader = CodexTranscript
+    shelf = ("sessions", 4)
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
@@ -110,6 +111,9 @@ class Codex(Adapter):
 
     def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
         return rollouts.every(store)
+
+    def conversation_at(self, store: Path, path: Path) -> str | None:
+        return rollouts.thread_of(path)
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
         return rollouts.find(store, conversation)

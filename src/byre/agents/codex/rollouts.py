@@ -17,8 +17,14 @@ _ROLLOUT = re.compile(rf"rollout-.*?({ID.pattern}).*\.jsonl")
 
 def every(store: Path) -> Iterator[tuple[str, Path]]:
     for path in store.glob("sessions/**/rollout-*.jsonl"):
-        if (found := _ROLLOUT.fullmatch(path.name)) and not _is_subagent(path):
-            yield found[1], path
+        if thread := thread_of(path):
+            yield thread, path
+
+
+def thread_of(path: Path) -> str | None:
+    """None for a sub-agent's."""
+    found = _ROLLOUT.fullmatch(path.name)
+    return found[1] if found and path.is_file() and not _is_subagent(path) else None
 
 
 def find(store: Path, conversation: str) -> Path | None:

@@ -17,6 +17,8 @@ class Omp(Pi):
     apps = ("omp",)
     stored_variables = ("OMP_PROFILE", "PI_CONFIG_DIR", "PI_SMOL_MODEL", "PI_SLOW_MODEL", "PI_PLAN_MODEL")
     markers = ("AGENT", "CLAUDECODE", "OMPCODE")
+    ambiguous_markers = ("AGENT",)
+    integration = None
 
     grammar = Grammar(
         switches="""-p --print -c --continue -h --help -v --version --prewalk --no-prewalk --plan-yolo --allow-home

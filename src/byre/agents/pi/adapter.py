@@ -10,6 +10,8 @@ from typing import ClassVar
 from byre.agents import places
 from byre.agents.adapter import Adapter, Command, Launch, Message
 from byre.agents.arguments import Arguments, Grammar
+from byre.agents.integration import Integration
+from byre.agents.pi.integration import PiExtension
 from byre.agents.pi.messages import SHIELD
 from byre.agents.pi.rpc import PiRpc
 from byre.agents.pi.state import describe
@@ -56,11 +58,13 @@ class Pi(Adapter):
         "PI_SESSION_FILE",
         "PI_SESSION_ID",
     )
+    ambiguous_markers: ClassVar[tuple[str, ...]] = ("PI_MODEL", "PI_PROVIDER", "PI_REASONING_LEVEL")
     resumes = True
     forks = True
     shield = SHIELD
     protocol = PiRpc
     reader = PiTranscript
+    shelf = ("sessions", 1)
 
     grammar: ClassVar[Grammar] = Grammar(
         switches="""-p --print -c --continue -r --resume --no-session -nt --no-tools -nbt --no-builtin-tools -ne
@@ -71,6 +75,7 @@ class Pi(Adapter):
             --extension --skill --prompt-template --theme --use-theme --export --tui-mode""",
         clusters=False,
     )
+    integration: ClassVar[Integration | None] = PiExtension(grammar)
     subcommands: ClassVar[str] = "install remove uninstall update list config auth mcp"
     resume_options: ClassVar[str] = "--session --session-id"
     first_run_only: ClassVar[str] = "-c --continue -r --resume --fork -n --name"
@@ -123,6 +128,9 @@ class Pi(Adapter):
 
     def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
         return ((_conversation(path), path) for path in store.glob("sessions/*/*_*.jsonl"))
+
+    def conversation_at(self, store: Path, path: Path) -> str | None:
+        return _conversation(path) if path.parent.parent == store / "sessions" and "_" in path.stem else None
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
         if "/" in conversation:

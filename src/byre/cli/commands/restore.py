@@ -5,6 +5,7 @@ Each resumes its own conversation in its own folder. It exits 1 if any failed; t
 
 from argparse import ArgumentParser, Namespace
 
+from byre.cli.parser import add_into
 from byre.cli.talk import ask, print_json
 from byre.client.channel import origin
 
@@ -15,14 +16,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--continue", dest="go_on", action="store_true", help="tell those that were in mid-turn to go on"
     )
-    parser.add_argument(
-        "--into",
-        nargs="?",
-        const="here",
-        choices=["tmux", "wezterm", "kitty", "iterm", "here"],
-        metavar="PROGRAM",
-        help="open a tab on each session with no viewer, in tmux, wezterm, kitty, iterm or (by default) here",
-    )
+    add_into(parser, "open a tab on each session with no viewer, in tmux, wezterm, kitty, iterm or (by default) here")
     parser.add_argument(
         "--login", action="store_true", help="give the agents your log-in shell's environment, not this one"
     )

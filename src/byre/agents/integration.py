@@ -1,0 +1,45 @@
+"""What `byre integrate` adds to an agent's own configuration, and how that agent then describes itself."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Callback:
+    """How an integrated agent reaches byre, which need not be on its PATH."""
+
+    byre: Sequence[str]  # The command line.
+    register: Sequence[str]  # Takes `enter` or `withdraw`, and then the agent's pid. See local/register.py.
+    env: Mapping[str, str]  # What `byre` needs to find its home, unless the agent's environment says otherwise.
+
+
+@dataclass(frozen=True)
+class Edit:
+    content: bytes | None  # None: there is to be no file.
+    details: Sequence[str] = ()  # What it adds (+) and removes (-). Never the user's own settings: they hold keys.
+
+
+@dataclass(frozen=True)
+class Started:
+    args: Sequence[str]
+    cwd: str | None = None  # If it is not the process's.
+
+
+class Integration:
+    """Changes one file. Its methods raise ValueError, saying why, for content that must be left alone."""
+
+    file: str  # Under the agent's store.
+    takes_effect: str
+
+    def add(self, content: bytes | None, callback: Callback) -> Edit:
+        """`content` itself, if that is up to date."""
+        raise NotImplementedError
+
+    def remove(self, content: bytes | None) -> Edit:
+        raise NotImplementedError
+
+    def started(self, pid: int, args: Sequence[str], store: Path, message: Mapping[str, Any]) -> Started | None:
+        """How the agent that sent `message` was started, if it is interactive. `args` are from the process table."""
+        raise NotImplementedError
