@@ -1,24 +1,38 @@
-"""Measures the search index against `grep -r`, on generated transcripts: `python bench/history.py [--megabytes N]`."""
+"""`byre history` beside `grep -r`, on generated transcripts: `python bench/history.py [--megabytes N]`."""
 
 import argparse
 import itertools
 import json
-import os
 import random
+import shlex
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from byre.store.search import Query, search
+from echo import ECHOER, percentile, report, terminal
+
+from rig.byre import COMMAND, Byre
+from rig.world import World
 
 NEEDLE = "xylophonist"  # In one conversation of fifty.
+_SEARCHES = (
+    NEEDLE,
+    "absentword",
+    "内存",
+    "function",
+    "the",
+    "test error return",
+    """'"the file"'""",
+    "--since 24h",
+    "",
+)
+_STATUS = (COMMAND, "daemon", "status", "--json")
 _COMMON = "the to and of in is that for it with this file test function error return value change should not"
 _SYLLABLES = [first + second for first in "bcdfghklmnprstvw" for second in "aeiou"]
 Record = dict[str, object]
@@ -141,14 +155,42 @@ def _median(action: Callable[[], object], times: int) -> float:
     return statistics.median(once() for _ in range(times))
 
 
-def _compare(database: Path, home: Path) -> None:
+def _compare(byre: Byre, folders: list[str]) -> None:
+    def run(*command: str, env: Mapping[str, str] = byre.env) -> None:
+        subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True)
+
     # grep at its fastest for a word that it must look for everywhere: cached files, a fixed string, the C locale.
-    command, env = ["grep", "-rlF", NEEDLE, str(home)], {"PATH": os.environ["PATH"], "LC_ALL": "C"}
-    grep = _median(partial(subprocess.run, command, env=env, capture_output=True, check=True), 5)
+    grep = _median(partial(run, "grep", "-rlF", NEEDLE, *folders, env=byre.env | {"LC_ALL": "C"}), 7)
     print(f"grep -rlF {NEEDLE}: {grep * 1000:.0f} ms")
-    for words in (NEEDLE, "absentword", "内存", "function", "the", "test error return", '"the file"', ""):
-        taken = _median(partial(search, database, Query(words)), 9)
-        print(f"search {words or '(no words)'}: {taken * 1000:.1f} ms, {grep / taken:.0f} times as fast")
+    print(f"byre daemon status, for what any command costs: {_median(partial(run, *_STATUS), 15) * 1000:.0f} ms")
+    growing = next(Path(folders[-1]).rglob("*.jsonl"))
+
+    def after_a_turn() -> None:
+        with growing.open("a") as file:
+            file.writelines(json.dumps(record) + "\n" for record in _pi(turn, "", ""))
+        run(COMMAND, "history", NEEDLE, "--json")
+
+    turn = _Writer(1).turn()
+    searches = {words: partial(run, COMMAND, "history", *shlex.split(words), "--json") for words in _SEARCHES}
+    for words, search in (searches | {f"{NEEDLE}, each time after a new turn": after_a_turn}).items():
+        taken = _median(search, 15)
+        print(f"byre history {words}: {taken * 1000:.0f} ms, {grep / taken:.1f} times as fast (target: 10)")
+
+
+def _echo_while_indexing(byre: Byre) -> None:
+    """Leaves the daemon's own index built."""
+    session = byre.json("new", "-d", "--", *ECHOER)["id"]
+    with terminal([COMMAND, "attach", session], byre.env) as user:
+        user.read_until(b"READY")
+        quiet, busy = user.echo_times(1500), []
+        search = byre.start("history", NEEDLE)
+        while search.poll() is None:
+            busy += user.echo_times(20)
+        quiet += user.echo_times(1500)
+    byre.run("close", session)
+    for what, share, target in (("median", 0.5, "≤ 1.2"), ("99th percentile", 0.99, "none")):
+        during, without = percentile(busy, share) * 1e3, percentile(quiet, share) * 1e3
+        report(f"key echo while indexing, {what}", during, without, "ms", "without", target)
 
 
 def main() -> None:
@@ -156,13 +198,14 @@ def main() -> None:
     parser.add_argument("--megabytes", type=int, default=1000)
     full = parser.parse_args().megabytes
     for megabytes in (full / 4, full):
-        with tempfile.TemporaryDirectory(prefix="byre-bench-") as folder:
-            home, database = Path(folder, "home"), Path(folder, "history.db")
-            stores = generate(home, int(megabytes * 1e6))
-            print(f"{megabytes:g} MB in {len(list(home.rglob('*.jsonl')))} files: {_index(database, stores)}")
+        with World() as world, Byre(world) as byre:
+            stores, database = generate(world.home, int(megabytes * 1e6)), world.home / "alone.db"
+            files = len(list(world.home.rglob("*.jsonl")))
+            print(f"{megabytes:g} MB in {files} files: {_index(database, stores)}", flush=True)
             print(f"  index of {database.stat().st_size / 1e6:.0f} MB; with nothing new: {_index(database, stores)}")
             if megabytes == full:
-                _compare(database, home)
+                _echo_while_indexing(byre)
+                _compare(byre, [store["store"] for store in stores])
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _SHOW_AFTER = 0.5
+_MUCH = 100e6
 
 
 def search(**params: Any) -> Any:
@@ -23,6 +24,8 @@ def search(**params: Any) -> Any:
 
     def hear(method: str, news: Any) -> None:
         talk.hear(method, news)
+        if method == "progress" and news["total"] > _MUCH and not news["done"] and not sys.stderr.isatty():
+            talk.note(f"indexing {news['total'] / 1e6:.0f} MB of conversations first; later searches are quick")
         if method != "progress" or not sys.stderr.isatty() or time.monotonic() - began < _SHOW_AFTER:
             return
         if not bars:

@@ -1,10 +1,8 @@
 """Conversations that no session holds: finding them, and taking one up."""
 
 import asyncio
-import json
 import os
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,10 +18,11 @@ from byre.model.facts import TurnStarted
 from byre.model.history import Match, Query
 from byre.model.names import one_line
 from byre.model.records import Recipe
+from byre.sessions.catching_up import CatchingUp, Tell
 from byre.sessions.planning import blank_run
 from byre.sessions.registry import Entry, Registry
-from byre.sessions.tasks import spawn
 from byre.store import search
+from byre.store.indexing import Source
 from byre.store.journal import Journal
 from byre.system import processes
 from byre.system.paths import Home
@@ -36,62 +35,56 @@ class History:
         self._configuration = configuration
         self._journal = journal
         self._collecting = asyncio.Lock()
-        self._indexing = asyncio.Lock()
+        self._catching_up = CatchingUp(Path(home.index))
 
     def _accounts(self, client: Mapping[str, str]) -> dict[Path, tuple[Agent, dict[str, str]]]:
         """Each store, with the agent that holds it and an environment that leads there."""
         catalog, accounts = self._configuration.catalog, {}
-        wanted: list[tuple[Agent, dict[str, str]]] = [(agent, {}) for agent in catalog]
-        for entry in self._registry:
-            recipe = entry.record.recipe
+        agents = [agent for agent in catalog if agent.adapter.reader]
+        # The folders that the client's own variables name come last: it may be on a second account, or inside one.
+        folders = {name: client[name] for agent in agents if (name := agent.adapter.folder_variable or "") in client}
+        plain = {name: value for name, value in client.items() if name not in folders}
+        wanted: dict[tuple[str, str | None], Agent] = {(agent.name, None): agent for agent in agents}
+        for recipe in (entry.record.recipe for entry in self._registry):
             agent = catalog.running(recipe.agent, recipe.like)
-            if (variable := agent.adapter.folder_variable) and (value := recipe.variables.get(variable)):
-                wanted.append((agent, {variable: value}))
-        for agent, given in wanted:
+            wanted.setdefault((agent.name, recipe.variables.get(agent.adapter.folder_variable or "")), agent)
+        for agent in agents:
+            wanted.setdefault((agent.name, folders.get(agent.adapter.folder_variable or "")), agent)
+        for (_, folder), agent in wanted.items():
+            given = {variable: folder} if folder and (variable := agent.adapter.folder_variable) else {}
             try:
-                env = environment.first_environment(agent, client, given)
+                env = environment.first_environment(agent, plain, given)
             except ByreError:
                 continue  # It lacks a variable here. Its own launch will say which.
             if agent.adapter.reader and (store := agent.adapter.store(env)) and store not in accounts:
                 accounts[store] = (agent, env)
         return accounts
 
-    async def search(self, query: Query, client: Mapping[str, str], tell: Callable[[str, object], None]) -> list[Match]:
-        accounts = self._accounts(client)
-        # The index goes on being built if the caller gives up.
-        await asyncio.shield(spawn(self._index(accounts, tell)))
-        matches = await asyncio.to_thread(search.search, Path(self._home.index), query)
-        adapters = {str(store): agent.adapter for store, (agent, _) in accounts.items()}
-
-        def mark(match: Match) -> Match:
+    async def search(self, query: Query, client: Mapping[str, str], tell: Tell) -> list[Match]:
+        agents = {str(store): agent for store, (agent, _) in self._accounts(client).items()}
+        try:
+            matches, live = await self._search(query, agents, tell)
+        except ByreError as error:
+            if error.code != "unavailable":
+                raise
+            matches, live = await self._search(query, agents, tell)  # It found the index damaged, which is now rebuilt.
+        for match in matches:
             entry = self._registry.holder_of(match.conversation, match.store)
-            adapter = adapters.get(match.store)
-            live = bool(entry and entry.is_running) or bool(
-                adapter and outside.writers(self._home, adapter, match.store, match.conversation)
-            )
-            return structs.replace(match, session=entry.id if entry else None, live=live)
+            match.session = entry.id if entry else None
+            match.live = bool(entry and entry.is_running) or (match.store, match.conversation) in live
+        return matches
 
-        return await asyncio.to_thread(lambda: [mark(match) for match in matches])
+    async def _search(
+        self, query: Query, agents: Mapping[str, Agent], tell: Tell
+    ) -> tuple[list[Match], set[tuple[str | None, str]]]:
+        await self._catching_up.now([Source(a.name, a.adapter.name, store) for store, a in agents.items()], tell)
 
-    async def _index(self, accounts: Mapping[Path, tuple[Agent, object]], tell: Callable[[str, object], None]) -> None:
-        """In a process of its own, which cannot slow a key's echo by holding the interpreter."""
-        stores = [
-            {"agent": agent.name, "like": agent.adapter.name, "store": str(store)}
-            for store, (agent, _) in accounts.items()
-        ]
-        async with self._indexing:
-            pipe = asyncio.subprocess.PIPE
-            command = (sys.executable, "-P", "-m", "byre.store.indexer", self._home.index)
-            indexer = await asyncio.create_subprocess_exec(
-                *command, stdin=pipe, stdout=pipe, stderr=asyncio.subprocess.DEVNULL
-            )
-            assert indexer.stdin and indexer.stdout
-            indexer.stdin.write(json.dumps(stores).encode())
-            indexer.stdin.close()
-            async for line in indexer.stdout:
-                tell("progress", json.loads(line))
-            if await indexer.wait():
-                tell("warning", "the search index could not be brought up to date, so results may be missing")
+        def look() -> tuple[list[Match], set[tuple[str | None, str]]]:
+            matches = search.search(self._home.index, query, list(agents))
+            adapters = {match.store: agents[match.store].adapter for match in matches}
+            return matches, outside.open_conversations(self._home, adapters)
+
+        return await asyncio.to_thread(look)
 
     async def take_up(self, reference: str, client: Mapping[str, str]) -> Entry:
         """A stopped session for the conversation, under the agent whose store holds it."""

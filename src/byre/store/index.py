@@ -8,6 +8,7 @@ import os
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 # Raise it with any change to the schema, to `wording.indexed`, or to what is taken from a transcript.
 FORMAT = 1
@@ -63,10 +64,24 @@ def open_to_write(database: Path) -> sqlite3.Connection:
         connection = sqlite3.connect(database, isolation_level=None)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.executescript(_SCHEMA)
+    prepare_to_write(connection)
+    return connection
+
+
+def prepare_to_write(connection: sqlite3.Connection) -> None:
     connection.commit()
     connection.execute("PRAGMA synchronous = NORMAL")
     connection.execute("PRAGMA journal_size_limit = 16000000")
-    return connection
+
+
+def lock(database: Path) -> BinaryIO:
+    """The file that whoever writes to the index holds a lock on."""
+    return open(os.open(f"{database}.lock", os.O_WRONLY | os.O_CREAT, 0o600), "wb")
+
+
+def is_there(database: Path) -> bool:
+    """It exists, and nobody has found it damaged."""
+    return database.exists() and database.stat().st_size > 0 and not _verdict(database).exists()
 
 
 def is_damage(error: sqlite3.Error) -> bool:

@@ -33,7 +33,7 @@ def _update(database: Path, sources: Sequence[indexing.Source]) -> None:
 
 def _run(database: Path, sources: Sequence[indexing.Source]) -> None:
     database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with open(f"{database}.lock", "ab") as lock:
+    with index.lock(database) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         try:
             _update(database, sources)

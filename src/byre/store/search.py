@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
@@ -17,12 +17,12 @@ _Found = TypeVar("_Found")
 _Passages = dict[int, list[int]]  # By transcript, in order.
 
 
-def search(database: str | Path, query: Query) -> list[Match]:
+def search(database: str | Path, query: Query, stores: Sequence[str] | None = None) -> list[Match]:
     """The conversations that hold all the words, anywhere in them, newest first.
 
     Raises ByreError("unavailable") for a damaged index, which the next indexer then rebuilds.
     """
-    return _consult(Path(database), lambda connection: _search(connection, query))
+    return _consult(Path(database), lambda connection: _search(connection, query, stores))
 
 
 def problems(database: str | Path) -> list[tuple[str, str]]:
@@ -44,7 +44,7 @@ def _consult(database: Path, ask: Callable[[sqlite3.Connection], list[_Found]]) 
         raise ByreError("unavailable", "the search index is damaged and will be rebuilt; try again") from None
 
 
-def _search(connection: sqlite3.Connection, query: Query) -> list[Match]:
+def _search(connection: sqlite3.Connection, query: Query, stores: Sequence[str] | None) -> list[Match]:
     terms = wording.terms(query.words)
     if query.words.strip() and not terms:
         return []
@@ -55,7 +55,7 @@ def _search(connection: sqlite3.Connection, query: Query) -> list[Match]:
         if not holders[-1]:
             return []
     matches: dict[tuple[str, str], Match] = {}
-    for key, agent, conversation, cwd, title, updated, path, store in _newest(connection, query, holders):
+    for key, agent, conversation, cwd, title, updated, path, store in _newest(connection, query, stores, holders):
         if len(matches) >= query.limit:
             break
         if (agent, conversation) not in matches:
@@ -73,10 +73,13 @@ def _holding(connection: sqlite3.Connection, term: wording.Term) -> _Passages:
     return found
 
 
-def _newest(connection: sqlite3.Connection, query: Query, holders: list[_Passages]) -> sqlite3.Cursor:
+def _newest(
+    connection: sqlite3.Connection, query: Query, stores: Sequence[str] | None, holders: list[_Passages]
+) -> sqlite3.Cursor:
     filters = {
         "id IN (SELECT value FROM json_each(?))": json.dumps(list(holders[-1])) if holders else None,
         "agent IN (SELECT value FROM json_each(?))": json.dumps(query.agents) if query.agents else None,
+        "store IN (SELECT value FROM json_each(?))": None if stores is None else json.dumps(stores),
         "instr(cwd || '/', ?) = 1": query.under and _storable(query.under.rstrip("/") + "/"),
         "updated >= ?": query.since,
         "conversation = ?": query.conversation and _storable(query.conversation),
