@@ -21,12 +21,13 @@ class Operation:
     reads: bool = False  # It changes nothing, so its answer need not wait for a commit.
     waits: bool = False  # It is given up when its caller hangs up. Others always run to their end.
     streams: bool = False  # It sends each result as an `event` notification, and never returns.
+    local: bool = False  # Not over HTTP: it needs a descriptor, or decides who may use HTTP at all.
     tool: str | None = None  # Its name as an MCP tool, if agents may call it.
 
 
 _TABLE = [
     Operation("sessions.new", p.New, Session, "Start an agent, or any command.", tool="start_session"),
-    Operation("sessions.list", p.List, list[Session], "List sessions, oldest first.", reads=True, tool="list_sessions"),
+    Operation("sessions.list", p.List, list[Session], "List sessions, in order.", reads=True, tool="list_sessions"),
     Operation("sessions.show", p.OneSession, r.Details, "One session in full.", reads=True),
     Operation("sessions.explain", p.OneSession, r.Explanation, "Why a session is in its state.", reads=True),
     Operation(
@@ -52,9 +53,18 @@ _TABLE = [
     ),
     Operation("sessions.keys", p.Keys, Session, "Press keys, by tmux's names."),
     Operation(
-        "sessions.attach", p.Attach, r.Departure, "Show a session on the terminal whose descriptor comes with the call."
+        "sessions.attach",
+        p.Attach,
+        r.Departure,
+        "Show a session on the terminal whose descriptor comes with the call.",
+        local=True,
     ),
     Operation("sessions.rename", p.Rename, Session, "Rename a session. An empty name restores the default."),
+    Operation("sessions.colour", p.Paint, Session, "Give a session one of five colours, or none."),
+    Operation("sessions.move", p.Move, Session, "Move a session to another place among those of its workspace."),
+    Operation(
+        "sessions.seen", p.OneSession, Session, "Say that the user has looked at a session, which clears unread."
+    ),
     Operation(
         "sessions.restart", p.Restart, Session, "Stop a session's agent and start it again in the same conversation."
     ),
@@ -83,6 +93,13 @@ _TABLE = [
         tool="wait_for_turn",
     ),
     Operation("turns.cancel", p.OneTurn, Turn, "Drop a turn that is still queued."),
+    Operation(
+        "turns.events",
+        p.OneSession,
+        list[Event],
+        "The kept events of a session's unended turns; of all its turns if byre cannot read its transcript.",
+        reads=True,
+    ),
     Operation("requests.list", p.Nothing, list[Request], "Every open approval and question, oldest first.", reads=True),
     Operation("requests.approve", p.Approve, Request, "Approve a request."),
     Operation("requests.deny", p.Deny, Request, "Deny a request, with a reason for the agent."),
@@ -91,6 +108,11 @@ _TABLE = [
         "agents.list", p.Nothing, list[r.AgentInfo], "The agents that can be started.", reads=True, tool="list_agents"
     ),
     Operation("events.follow", p.Follow, Event, "Follow the event stream.", reads=True, waits=True, streams=True),
+    Operation("web.on", p.Web, r.Web, "Serve the page and the HTTP API, until turned off.", local=True),
+    Operation("web.off", p.Nothing, r.Web, "Stop serving the page and the HTTP API.", local=True),
+    Operation("devices.pair", p.Pair, r.Pairing, "Make a one-time code that pairs a browser.", local=True),
+    Operation("devices.list", p.Nothing, list[r.Device], "The paired devices.", reads=True, local=True),
+    Operation("devices.revoke", p.OneDevice, r.Device, "Void a device's token and cut its connections.", local=True),
     Operation("daemon.status", p.Nothing, r.DaemonStatus, "The daemon's own state.", reads=True),
     Operation("daemon.stop", p.Nothing, r.DaemonStatus, "Stop the daemon. Agents go on running.", reads=True),
 ]

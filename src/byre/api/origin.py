@@ -8,7 +8,7 @@ Cells = Annotated[int, Meta(ge=1, le=65535)]
 
 
 class Origin(Struct, frozen=True):
-    env: dict[str, str]
+    env: dict[str, str] | None = None  # None: the user's log-in environment.
     size: tuple[Cells, Cells] | None = None  # Columns and rows of its terminal.
     umask: Annotated[int, Meta(ge=0, le=0o777)] | None = None
     inherit: bool = False  # If the client is inside a session, use that one's environment instead.

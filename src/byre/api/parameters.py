@@ -1,12 +1,12 @@
 """What each operation takes. `session` is a name, an id, the start of an id, or a conversation id."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct, field
 
 from byre.api.origin import Cells, Origin
 from byre.model.driver import Wish
-from byre.model.words import Mode, State
+from byre.model.words import Colour, Mode, State
 
 Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
@@ -15,6 +15,9 @@ Key = Annotated[str, Meta(min_length=1, max_length=1000)]
 
 class Nothing(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
+
+
+Parameters = TypeVar("Parameters", bound=Nothing)
 
 
 class OneSession(Nothing, frozen=True, kw_only=True):
@@ -43,6 +46,14 @@ class List(Nothing, frozen=True, kw_only=True):
 
 class Rename(OneSession, frozen=True, kw_only=True):
     name: str
+
+
+class Paint(OneSession, frozen=True, kw_only=True):
+    colour: Colour | None
+
+
+class Move(OneSession, frozen=True, kw_only=True):
+    to: int  # From 0. A place beyond either end means that end.
 
 
 class Restart(OneSession, frozen=True, kw_only=True):
@@ -113,6 +124,16 @@ class Attach(OneSession, frozen=True, kw_only=True):
     origin: Origin | None = None
 
 
+class View(OneSession, frozen=True, kw_only=True):
+    """The query of a terminal's WebSocket."""
+
+    wish: Wish = "drive"
+    cols: Cells = 80
+    rows: Cells = 24
+    crop: bool = False  # A watcher gets frames of its own size, and not of the session's.
+    tab: Annotated[str, Meta(max_length=100)] = ""  # A driver with the same one, from the same device, is replaced.
+
+
 class Send(OneSession, frozen=True, kw_only=True):
     text: str
     key: Key | None = None  # A second call with the same key sends nothing, and gives the first one's turn.
@@ -150,3 +171,24 @@ class Answer(Nothing, frozen=True, kw_only=True):
 class Follow(Nothing, frozen=True, kw_only=True):
     since: Annotated[int, Meta(ge=0, le=2**62)] | None = None  # None: from now on.
     session: str | None = None
+
+
+class Web(Nothing, frozen=True, kw_only=True):
+    port: Annotated[int, Meta(ge=0, le=65535)] | None = None
+    bind: str | None = None
+    cert: str | None = None
+    key: str | None = None
+    public_url: str | None = None
+    token: bool = False  # Also pair a script, and give its token.
+
+
+class Pair(Nothing, frozen=True, kw_only=True):
+    name: str = ""  # Empty: the browser names itself.
+
+
+class Redeem(Pair, frozen=True, kw_only=True):
+    code: str
+
+
+class OneDevice(Nothing, frozen=True, kw_only=True):
+    device: str  # Its id or its name.

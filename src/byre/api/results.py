@@ -55,6 +55,7 @@ class AgentInfo(Struct, frozen=True):
     name: str
     modes: list[Mode]
     resumes: bool
+    transcripts: bool  # byre can read its conversations.
 
 
 class DaemonStatus(Struct, frozen=True):
@@ -62,6 +63,38 @@ class DaemonStatus(Struct, frozen=True):
     version: str
     started: float
     home: str
+    user_home: str
     running: int  # Sessions.
     last_event: int
     problems: list[str]
+
+
+class Web(Struct, frozen=True):
+    url: str | None  # None: it is off.
+    public_url: str | None = None
+    token: str | None = None
+    device: str | None = None  # The id under which that token can be revoked.
+
+
+class Device(Struct, frozen=True):
+    id: str
+    name: str
+    created: float
+    used: float  # To the minute.
+
+
+class Pairing(Struct, frozen=True):
+    code: str
+    url: str
+    expires: float
+    private: bool  # No other machine can reach `url`, except through a tunnel.
+
+
+class Paired(Struct, frozen=True):
+    device: Device
+    token: str
+
+
+class Upload(Struct, frozen=True):
+    path: str
+    size: int

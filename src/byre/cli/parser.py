@@ -24,6 +24,7 @@ GROUPS = {
     "Coming back": ["restore", "resume", "forget", "history", "integrate"],
     "Talking to agents": ["send", "run", "keys", "read", "wait", "interrupt", "cancel"],
     "Requests": ["inbox", "approve", "deny", "answer"],
+    "Browser and phone": ["web", "device"],
     "Looking closer": ["explain", "events", "usage"],
     "byre itself": ["doctor", "daemon", "mcp", "completion"],
 }

@@ -16,6 +16,7 @@ from byre.daemon.connection import Connection
 from byre.model.driver import Role, Wish
 from byre.model.errors import ByreError
 from byre.model.names import one_line
+from byre.sessions import seating
 from byre.sessions.reading import emulator_of
 from byre.sessions.registry import Entry, Registry
 from byre.sessions.screen import Screens
@@ -136,27 +137,17 @@ class Attachment:
         self._registry.seen(entry)
 
     def _join(self, run: TerminalRun, wish: Wish, *, again: bool) -> None:
-        entry = run.entry
-        if isinstance(driver := run.audience.driver, Attachment):
-            driver._check_client(now=True)
         self._run = run
-        if run.audience.join(self, wish, history=not again) is None:
-            self._run = None
-            raise ByreError("busy", f"{entry.name!r} is busy: another terminal drives it. Use --watch or --take")
-        entry.viewers = len(run.audience)
+        seating.join(self._registry, run, self, wish, history=not again)
         if not again:
-            self._registry.seen(entry)
-        self._registry.changed(entry)
+            self._registry.seen(run.entry)
         self._listen()
 
     def _part(self) -> None:
         self._loop.remove_reader(self._terminal)
         if run := self._run:
             self._run = None
-            run.audience.part(self)
-            run.entry.viewers = len(run.audience)
-            run.rest_soon()
-            self._registry.changed(run.entry)
+            seating.part(self._registry, run, self)
 
     def _detach(self) -> None:
         self._part()
@@ -227,6 +218,9 @@ class Attachment:
             if title != self._title and not self._unsent:
                 self._title = title
                 self.write(f"\x1b]2;{title}\x07".encode())
+
+    def leave_if_gone(self) -> None:
+        self._check_client(now=True)
 
     def run_ended(self) -> None:
         self._part()

@@ -20,13 +20,27 @@ from byre.store.journal import Journal
 log = logging.getLogger(__name__)
 
 
+async def _at_once() -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Caller:
-    pid: int
-    connection: Connection
+    pid: int = 0  # 0 where it is no process that byre can see, as over HTTP.
+    notify: Callable[[str, object], None] = lambda method, params: None
+    drain: Callable[[], Awaitable[None]] = _at_once  # Returns once it has taken what it was notified of.
+    connection: Connection | None = None  # On the Unix socket, which alone can pass a descriptor.
 
 
 Handler = Callable[[Any, Caller], Awaitable[object]]
+
+
+def table_of(*groups: object) -> dict[str, Handler]:
+    """Each operation's handler: the method that has its name, in whichever group."""
+    methods = {name: name.replace(".", "_") for name in OPERATIONS}
+    return {
+        name: getattr(group, method) for name, method in methods.items() for group in groups if hasattr(group, method)
+    }
 
 
 class Dispatcher:
@@ -67,9 +81,10 @@ class Dispatcher:
             task.add_done_callback(lambda _: _finish(connection, cancel))
 
     async def _answer(self, connection: Connection, call: int | str, operation: Operation, params: object) -> None:
+        caller = Caller(connection.pid, connection.notify, connection.drain, connection)
         try:
             try:
-                result = await self.perform(operation, params, Caller(connection.pid, connection))
+                result = await self.perform(operation, params, caller)
             finally:
                 self._warn(connection)
         except ByreError as error:

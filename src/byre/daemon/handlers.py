@@ -11,9 +11,9 @@ from msgspec import structs
 from byre import __version__
 from byre.api import parameters as p
 from byre.api import results as r
-from byre.api.operations import OPERATIONS
 from byre.daemon.attachment import Attachment
-from byre.daemon.dispatch import Caller, Handler
+from byre.daemon.dispatch import Caller
+from byre.daemon.guard_rail import is_agent, require_person
 from byre.model.errors import ByreError
 from byre.model.history import Match, Query
 from byre.model.names import clean_name
@@ -26,7 +26,7 @@ from byre.sessions.history import History
 from byre.sessions.launch import Launcher
 from byre.sessions.lifecycle import Lifecycle
 from byre.sessions.listing import list_sessions
-from byre.sessions.planning import login_origin
+from byre.sessions.planning import environment_of, login_origin
 from byre.sessions.registry import Entry
 from byre.sessions.requests import Requests
 from byre.sessions.restore import Restorer, is_restorable
@@ -54,23 +54,8 @@ class Handlers:
     started: float = field(default_factory=time.time)
     _creating: dict[str, asyncio.Task[Entry]] = field(default_factory=dict)
 
-    def table(self) -> dict[str, Handler]:
-        return {name: getattr(self, name.replace(".", "_")) for name in OPERATIONS}
-
     def _find(self, reference: str) -> Entry:
         return self.around.registry.find(reference)
-
-    def _is_agent(self, caller: Caller) -> bool:
-        """A guard rail, not a sandbox: an agent that means to can get out from under its keeper."""
-        registry = self.around.registry
-        if self.around.configuration.settings.agents_may_approve:
-            return False
-        # A shell that an agent started is that agent's hands, not a person's.
-        return any(entry.holds_agent for entry in registry.lineage(registry.containing(caller.pid)))
-
-    def _require_person(self, caller: Caller, what: str) -> None:
-        if self._is_agent(caller):
-            raise ByreError("forbidden", f"an agent may not {what}: ask the user, who decides with agents_may_approve")
 
     async def sessions_new(self, params: p.New, caller: Caller) -> Session:
         if params.prompt is not None:
@@ -128,13 +113,13 @@ class Handlers:
         if not (isinstance(run, TerminalRun) and entry.is_running):
             raise ByreError("conflict", f"{entry.name!r} is {entry.record.state}; `byre resume` starts it again")
         if entry.record.state == "blocked":
-            self._require_person(caller, "press keys in a session that waits for a person")
+            require_person(self.around, caller, "press keys in a session that waits for a person")
         if not await happens(run.press(params.keys), _KEYS_TAKEN_WITHIN + len(params.keys) / 5):
             raise ByreError("timeout", f"{entry.name!r} is not reading its input; the keys wait until it does")
         return entry.shown
 
     async def sessions_attach(self, params: p.Attach, caller: Caller) -> r.Departure:
-        if (terminal := caller.connection.take_descriptor()) is None:
+        if not caller.connection or (terminal := caller.connection.take_descriptor()) is None:
             raise ByreError("invalid", "attaching needs the descriptor of a terminal, passed with the request")
 
         async def wake(entry: Entry) -> None:
@@ -145,7 +130,7 @@ class Handlers:
 
         try:
             around = self.around
-            prefix, may_type = around.configuration.settings.prefix_key, not self._is_agent(caller)
+            prefix, may_type = around.configuration.settings.prefix_key, not is_agent(around, caller)
             attachment = Attachment(caller.connection, terminal, around.registry, around.screens, prefix, may_type)
             return await attachment.serve(self._find(params.session), params, wake)
         finally:
@@ -175,13 +160,13 @@ class Handlers:
 
     async def sessions_resume(self, params: p.Resume, caller: Caller) -> Session:
         await self.history.collect_lost()
-        origin = params.origin or await login_origin()
+        origin = await login_origin(params.origin)
         try:
             entry = self._find(params.session)
         except ByreError as error:
             if error.code != "not_found":
                 raise
-            entry = await self.history.take_up(params.session, origin.env)
+            entry = await self.history.take_up(params.session, await environment_of(origin))
         await self.lifecycle.revive(entry, origin, params.env)
         return entry.shown
 
@@ -204,9 +189,7 @@ class Handlers:
         for agent in params.agents:
             self.around.configuration.catalog.get(agent)
         query = Query(params.words, tuple(params.agents), params.under, params.since, limit=params.limit)
-        return await self.history.search(
-            query, params.origin.env if params.origin else os.environ, caller.connection.notify
-        )
+        return await self.history.search(query, (params.origin and params.origin.env) or os.environ, caller.notify)
 
     async def sessions_close(self, params: p.OneSession, caller: Caller) -> Session:
         entry = self._find(params.session)
@@ -216,7 +199,7 @@ class Handlers:
     async def sessions_interrupt(self, params: p.OneSession, caller: Caller) -> Turn | None:
         entry = self._find(params.session)
         if entry.record.state == "blocked" and entry.record.recipe.mode == "terminal":
-            self._require_person(caller, "press keys in a session that waits for a person")
+            require_person(self.around, caller, "press keys in a session that waits for a person")
         return self.turns.interrupt(entry)
 
     async def turns_send(self, params: p.Send, caller: Caller) -> Turn:
@@ -259,21 +242,24 @@ class Handlers:
         return self.requests.all()
 
     async def requests_approve(self, params: p.Approve, caller: Caller) -> Request:
-        self._require_person(caller, "settle a request")
+        require_person(self.around, caller, "settle a request")
         return await self.requests.settle(params.request, "always" if params.always else "approve")
 
     async def requests_deny(self, params: p.Deny, caller: Caller) -> Request:
-        self._require_person(caller, "settle a request")
+        require_person(self.around, caller, "settle a request")
         return await self.requests.settle(params.request, "deny", reason=params.reason)
 
     async def requests_answer(self, params: p.Answer, caller: Caller) -> Request:
-        self._require_person(caller, "settle a request")
+        require_person(self.around, caller, "settle a request")
         return await self.requests.settle(params.request, "answer", texts=params.answers)
 
     async def agents_list(self, params: p.Nothing, caller: Caller) -> list[r.AgentInfo]:
         return [
             r.AgentInfo(
-                agent.name, ["terminal", "headless"] if agent.adapter.protocol else ["terminal"], agent.adapter.resumes
+                agent.name,
+                ["terminal", "headless"] if agent.adapter.protocol else ["terminal"],
+                agent.adapter.resumes,
+                agent.adapter.reader is not None,
             )
             for agent in self.around.configuration.catalog
         ]
@@ -281,12 +267,12 @@ class Handlers:
     async def events_follow(self, params: p.Follow, caller: Caller) -> None:
         session = self._find(params.session).id if params.session else None
         since = self.events.published if params.since is None else params.since
-        caller.connection.notify("following", {"since": since, "session": session})
+        caller.notify("following", {"since": since, "session": session})
         async for events in self.events.follow(since):
             for event in events:
                 if session is None or event.session in (session, None):
-                    caller.connection.notify("event", event)
-            await caller.connection.drain()
+                    caller.notify("event", event)
+            await caller.drain()
 
     async def daemon_status(self, params: p.Nothing, caller: Caller) -> r.DaemonStatus:
         around = self.around
@@ -296,6 +282,7 @@ class Handlers:
             version=__version__,
             started=self.started,
             home=around.home.state,
+            user_home=os.path.expanduser("~"),
             running=sum(entry.is_running for entry in around.registry),
             last_event=self.events.published,
             problems=[str(problem) for problem in problems if problem],

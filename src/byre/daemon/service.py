@@ -12,8 +12,10 @@ from pathlib import Path
 
 from byre.agents.configuration import Configuration
 from byre.daemon.connection import Connection
-from byre.daemon.dispatch import Dispatcher
+from byre.daemon.dispatch import Dispatcher, table_of
 from byre.daemon.handlers import Handlers
+from byre.daemon.page_handlers import PageHandlers
+from byre.daemon.web.handlers import WebHandlers
 from byre.sessions import recovery
 from byre.sessions.crash_guard import CrashGuard
 from byre.sessions.events import Events
@@ -68,7 +70,9 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     restorer = Restorer(registry, configuration, checkpoints, planner, launcher, turns)
     history = History(home, registry, journal, configuration)
     handlers = Handlers(around, events, launcher, lifecycle, turns, requests, sleep, restorer, history, stopping.set)
-    dispatcher = Dispatcher(handlers.table(), configuration, journal, stopping.set)
+    web = WebHandlers(around)
+    table = table_of(handlers, PageHandlers(around, turns), web)
+    dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, stopping.set)
 
     def report_damage() -> None:
         log.error("%s", journal.damage)
@@ -97,6 +101,7 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     listener.setblocking(False)
     loop.add_reader(listener, accept)
     ready()
+    spawn(web.resume())
     await stopping.wait()
     loop.remove_reader(listener)
     # At shutdown this is the last chance to keep the screens. Otherwise the keepers hold what is missing.

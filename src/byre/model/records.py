@@ -11,7 +11,7 @@ from byre.model.facts import Status
 from byre.model.process import Process
 from byre.model.reports import ResumeReport
 from byre.model.usage import Usage
-from byre.model.words import Activity, Mode, State
+from byre.model.words import Activity, Colour, Mode, State
 
 
 class Recipe(Struct, omit_defaults=True):
@@ -90,6 +90,8 @@ class SessionRecord(Struct, omit_defaults=True):
     recipe: Recipe
     run: RunRecord  # The current one, or the last.
     name: str = ""
+    colour: Colour | None = None
+    order: int | None = None  # Once it has been moved. Until then, its number.
     key: str | None = None  # The creator's, so that a retry makes no second session.
     parent: str | None = None
     conversation: str | None = None
@@ -111,6 +113,7 @@ class SessionRecord(Struct, omit_defaults=True):
     def forget_conversation(self) -> None:
         self.conversation = self.transcript = self.last_turn = None
         self.first_prompt = ""
+        self.usage = self.usage.without_counts()
 
     @property
     def default_name(self) -> str:

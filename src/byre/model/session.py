@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from byre.model.usage import Usage
-from byre.model.words import Mode, State
+from byre.model.words import Colour, Mode, State
 
 
 class Session(Struct, frozen=True, kw_only=True):
@@ -26,6 +26,9 @@ class Session(Struct, frozen=True, kw_only=True):
     exit_code: int | None
     background: tuple[str, ...]  # The work that runs behind its prompt.
     viewers: int
+    driven: bool  # One of them is the driver.
     queued: int  # Turns that have not reached the agent yet.
     resets_at: float | None  # When a usage limit lifts.
     usage: Usage
+    colour: Colour | None
+    order: int  # Lists are sorted by it.

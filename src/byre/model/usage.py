@@ -2,6 +2,8 @@
 
 from msgspec import Struct, structs
 
+_COUNTS = ("input_tokens", "output_tokens", "context_tokens", "cost_usd")
+
 
 class Quota(Struct, frozen=True, omit_defaults=True):
     window: str  # As people say it: "5h", "7d".
@@ -23,6 +25,14 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     def updated(self, newer: "Usage") -> "Usage":
         known = {name: value for name, value in structs.asdict(newer).items() if value is not None}
         return structs.replace(self, **known)
+
+    def counts(self) -> "Usage":
+        """What belongs to the conversation, and so holds for its next run too."""
+        return Usage(**{name: getattr(self, name) for name in _COUNTS})
+
+    def without_counts(self) -> "Usage":
+        """What belongs to the run, and so holds for its next conversation too."""
+        return structs.replace(self, **dict.fromkeys(_COUNTS))
 
     def plus(self, more: "Usage") -> "Usage":
         sums = {

@@ -4,6 +4,7 @@ from typing import Literal
 
 Mode = Literal["terminal", "headless"]
 State = Literal["starting", "working", "blocked", "idle", "background", "error", "asleep", "lost", "ended"]
+Colour = Literal["red", "yellow", "green", "blue", "purple"]
 Outcome = Literal["done", "interrupted", "failed"]
 
 # What a running agent is doing: one of the three facts from which a state is derived.

@@ -20,7 +20,8 @@ _WATCH, _UNWATCH = b"\x1b[?1049h", b"\x1b[?1049l"
 
 
 class Viewer(Protocol):
-    size: tuple[int, int]
+    @property
+    def size(self) -> tuple[int, int]: ...
 
     @property
     def backlog(self) -> int:
@@ -31,6 +32,9 @@ class Viewer(Protocol):
     def seated(self, role: Role) -> None: ...
 
     def retitled(self) -> None: ...
+
+    def leave_if_gone(self) -> None:
+        """Another viewer has come, which a dead driver must not keep from the seat."""
 
     def run_ended(self) -> None: ...
 

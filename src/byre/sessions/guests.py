@@ -73,6 +73,7 @@ class Foreground:
         session, run = self._session, self._run
         if run.guest:
             session.forget_conversation()
+            session.usage = session.usage.counts()
         if guest is None:
             run.evidence.forget_program()
             session.resume = None

@@ -94,7 +94,7 @@ class Launcher:
             record.forget_conversation()
         plan.run.evidence.rhythm.started = plan.run.bookmark.since = time.time()
         record.recipe, record.run, record.guest_recipe = plan.recipe, plan.run, None
-        record.attention.owed = False
+        record.attention.owed, record.usage = False, record.usage.counts()
         await self._start(entry, plan)
 
     async def _created_before(self, key: str | None) -> Entry | None:

@@ -19,7 +19,21 @@ async def list_sessions(registry: Registry, wanted: List) -> list[Session]:
         _looking.add(task := spawn(_refresh_branches(registry, [e for e in entries if e.record.state != "ended"])))
         task.add_done_callback(_looking.discard)
         await asyncio.wait([task], timeout=_PATIENCE)
-    return [entry.shown for entry in entries]
+    return sorted((entry.shown for entry in entries), key=lambda session: session.order)
+
+
+def move(registry: Registry, entry: Entry, to: int) -> None:
+    """A workspace's sessions trade places among themselves, so the workspace keeps its own."""
+    others = [
+        other
+        for other in sorted(registry, key=lambda other: other.shown.order)
+        if other is not entry and other.shown.cwd == entry.shown.cwd and other.shown.state != "ended"
+    ]
+    others.insert(min(max(to, 0), len(others)), entry)
+    for other, order in zip(others, sorted(other.shown.order for other in others), strict=True):
+        if other.shown.order != order:
+            other.record.order = order
+            registry.changed(other, durable=True)
 
 
 def _is_wanted(entry: Entry, wanted: List) -> bool:

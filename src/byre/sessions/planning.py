@@ -57,8 +57,16 @@ class _Start:
     reported: tuple[str, ...] = ()  # The command with which the program asked to be resumed.
 
 
-async def login_origin() -> Origin:
-    return Origin(await asyncio.to_thread(environment.login_environment))
+async def environment_of(origin: Origin | None) -> dict[str, str]:
+    """The client's, or the user's log-in environment for one that has none, such as a page."""
+    if origin and origin.env is not None:
+        return origin.env
+    return await asyncio.to_thread(environment.login_environment)
+
+
+async def login_origin(origin: Origin | None = None) -> Origin:
+    """The origin with its environment filled in, so that many runs need only one log-in shell."""
+    return msgspec.structs.replace(origin or Origin(), env=await environment_of(origin))
 
 
 def blank_run() -> RunRecord:
@@ -80,8 +88,8 @@ class Planner:
 
     async def first(self, new: New, parent: Entry | None) -> Plan:
         agent = self._agent(new.agent or COMMAND)
-        origin = new.origin or await login_origin()
-        client = parent.env if origin.inherit and parent and parent.env else origin.env
+        origin = new.origin or Origin()
+        client = parent.env if origin.inherit and parent and parent.env else await environment_of(origin)
         env = environment.first_environment(agent, client, new.env)
         recipe = Recipe(
             agent.name,
@@ -117,7 +125,7 @@ class Planner:
         if entry.env is not None and not guest:
             env = entry.env | dict(given)
         else:
-            env = environment.later_environment(recipe, agent, (origin or await login_origin()).env, given)
+            env = environment.later_environment(recipe, agent, await environment_of(origin), given)
         if given:
             environment.remember(recipe, agent, env, given)
         start = await asyncio.to_thread(_where_to_start, record, recipe, agent, fork)

@@ -31,6 +31,7 @@ class Entry:
     run: "Run | None" = None  # Until its keeper is released.
     env: dict[str, str] | None = None  # That of its last run.
     viewers: int = 0
+    driven: bool = False
     queued: int = 0
     in_turn: bool = False  # The agent has a turn that byre sent.
     paused: int = 0  # While above 0, no turn is handed over.
@@ -80,9 +81,12 @@ class Entry:
             exit_code=run.exit.code if run.exit else None,
             background=run.background if self.is_running else (),
             viewers=self.viewers,
+            driven=self.driven,
             queued=self.queued,
             resets_at=ending.resets_at if ending and ending.limited else None,
             usage=record.usage,
+            colour=record.colour,
+            order=record.order or record.number,
         )
 
 

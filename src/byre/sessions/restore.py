@@ -45,7 +45,7 @@ class Restorer:
     async def restore(self, wanted: Restore) -> list[Restoration]:
         """Returns once each process runs. One session's trouble is its own."""
         self._configuration.require_sound()
-        origin = wanted.origin or await login_origin()
+        origin = await login_origin(wanted.origin)
         async with self._restoring:
             entries = [entry for entry in self._registry if is_restorable(entry) and not entry.lock.locked()]
             plans = await asyncio.gather(*(self._plan(entry, origin) for entry in entries))

@@ -22,6 +22,7 @@ class Home:
         self.checkpoints = f"{state}/checkpoints"
         self.runs = f"{state}/runs"
         self.outside = f"{state}/outside"
+        self.uploads = f"{state}/uploads"
         self.log = f"{state}/daemon.log"
         self.lock = f"{state}/daemon.lock"
         self.crash = f"{state}/daemon.crash"

@@ -134,9 +134,13 @@ class AttachKeys:
             return key
         if other := _OTHER_KEY.fullmatch(token):
             return _modified(int(other[2]), int(other[1]))
-        mouse = _SGR_MOUSE.match(token)
-        moved = bool(mouse and int(mouse[1]) & _MOTION)
-        return _Key(deliberate=not moved and token not in (b"\x1b[I", b"\x1b[O"))
+        return _Key(deliberate=is_deliberate(token))
+
+
+def is_deliberate(token: bytes) -> bool:
+    """False for what a terminal sends though no key or button was pressed: focus, and mouse movement."""
+    mouse = _SGR_MOUSE.match(token[:16])
+    return not (mouse and int(mouse[1]) & _MOTION) and token not in (b"\x1b[I", b"\x1b[O")
 
 
 def _modified(code: int, modifiers: int) -> _Key:

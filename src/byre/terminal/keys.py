@@ -29,6 +29,14 @@ def encode_keys(emulator: Emulator, words: Sequence[str]) -> list[bytes]:
     return [_encode_key(emulator, word) or word.encode(errors="replace") for word in words]
 
 
+def encode_new_line(emulator: Emulator, *, plain: bool) -> bytes:
+    """Shift+Enter, for a viewer that cannot spell it. A shell has no such key; every agent takes Ctrl-J for it."""
+    settings = emulator.settings
+    if settings.keyboards[settings.alternate][-1] or settings.modify_other_keys:
+        return encode_keys(emulator, ["S-Enter"])[0]
+    return b"\r" if plain else b"\n"
+
+
 def encode_paste(emulator: Emulator, text: str) -> bytes:
     """Control characters other than tab and newline are removed, so the text cannot end its own paste."""
     lines = text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,62 @@
+"""Pair a phone or another browser with the page, list those that are paired, or revoke one.
+
+A pairing code works once, for 5 minutes. Revoking a device cuts its open connections at once.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from byre.cli.talk import ask, print_json, report
+from byre.model.errors import ByreError
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("action", choices=["pair", "ls", "revoke"], help="what to do")
+    parser.add_argument(
+        "devices", nargs="*", metavar="DEVICE", help="a name to pair it under, or ids or names to revoke"
+    )
+    parser.add_argument("--all", action="store_true", help="with revoke: every device")
+
+
+def run(args: Namespace) -> None:
+    if args.action == "revoke":
+        if args.all == bool(args.devices):
+            raise ByreError("invalid", "name one or more devices, or give --all; `byre device ls` lists them")
+        names = args.devices or [device["id"] for device in ask("devices.list")]
+        revoked = [ask("devices.revoke", device=name) for name in dict.fromkeys(names)]
+        report(args, revoked, "\n".join(f"revoked {device['id']} {device['name']}" for device in revoked))
+    elif args.all or (args.devices and args.action == "ls"):
+        raise ByreError("invalid", f"too many arguments for `byre device {args.action}`")
+    elif args.action == "ls":
+        _list(args, ask("devices.list"))
+    else:
+        _offer(args, ask("devices.pair", name=" ".join(args.devices)))
+
+
+def _list(args: Namespace, devices: list[dict[str, Any]]) -> None:
+    if args.json or not devices:
+        report(args, devices, "No device is paired. `byre web` pairs this machine's browser.")
+        return
+    from byre.cli.look import age
+
+    rows = [("ID", "PAIRED", "LAST USED", "NAME")]
+    rows += [(one["id"], f"{age(one['created'])} ago", f"{age(one['used'])} ago", one["name"]) for one in devices]
+    report(args, devices, "\n".join("{:10}{:10}{:11}{}".format(*row) for row in rows))
+
+
+def _offer(args: Namespace, pairing: dict[str, Any]) -> None:
+    if args.json:
+        print_json(pairing)
+        return
+    import segno
+
+    if sys.stdout.isatty():
+        # White on black whatever the terminal's colours: a camera may not read a code that is the other way round.
+        sys.stdout.write("\x1b[97;40m")
+        segno.make_qr(pairing["url"], error="l").terminal(compact=True, border=2)
+        sys.stdout.write("\x1b[0m\x1b[K\n")
+    print(f"Scan or open  {pairing['url']}\nor type       {pairing['code']}\nIt works once, for 5 minutes.")
+    if pairing["private"]:
+        print("\nOnly this machine, or an SSH tunnel to it, can reach that address. For a phone, put a proxy such as")
+        print("`tailscale serve` in front, and declare it with `byre web --public-url https://NAME`.")

@@ -1,0 +1,51 @@
+"""JSON into a request and out of a response."""
+
+import json
+from collections.abc import AsyncIterator, Mapping
+
+import msgspec
+from aiohttp import web
+
+from byre.model.errors import ByreError
+
+STATUS = {
+    "invalid": 400,
+    "forbidden": 403,
+    "not_found": 404,
+    "conflict": 409,
+    "busy": 409,
+    "unsupported": 422,
+    "missing": 422,
+    "failed": 500,
+    "unavailable": 503,
+    "timeout": 504,  # Not 408, after which a browser sends the request again by itself.
+}
+
+
+def answer(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
+    return web.Response(
+        body=msgspec.json.encode(value), status=status, headers=headers, content_type="application/json"
+    )
+
+
+def refusal(status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> web.Response:
+    return answer({"error": {"code": code, "message": message.encode(errors="replace").decode()}}, status, headers)
+
+
+async def body_of(request: web.Request, most: int, limit: str) -> AsyncIterator[bytes]:
+    """Refused before it is read if it says that it is too long, and otherwise as soon as it is."""
+    size = 0
+    if (request.content_length or 0) > most:
+        raise web.HTTPRequestEntityTooLarge(most, text=limit)
+    async for chunk in request.content.iter_any():
+        if (size := size + len(chunk)) > most:
+            raise web.HTTPRequestEntityTooLarge(most, text=limit)
+        yield chunk
+
+
+async def json_of(request: web.Request, most: int, limit: str) -> object:
+    body = b"".join([chunk async for chunk in body_of(request, most, limit)])
+    try:
+        return json.loads(body or b"{}")
+    except (ValueError, RecursionError):
+        raise ByreError("invalid", "the body is not JSON; send an object with the operation's parameters") from None

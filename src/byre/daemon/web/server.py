@@ -1,0 +1,145 @@
+"""The web server's routes, and its starting and stopping."""
+
+import asyncio
+import errno
+import logging
+import os
+import ssl
+import time
+from pathlib import Path
+
+import msgspec
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from msgspec import structs
+
+from byre.api import parameters as p
+from byre.api import results as r
+from byre.api.openapi import PREFIX, document
+from byre.api.operations import OPERATIONS
+from byre.daemon.connection import LONGEST_LINE
+from byre.daemon.dispatch import Caller, Dispatcher, decode
+from byre.daemon.web import event_stream, uploads
+from byre.daemon.web.address import Address
+from byre.daemon.web.answers import answer, json_of, refusal
+from byre.daemon.web.devices import Codes, Devices, TooManyGuesses
+from byre.daemon.web.gate import Gate, add_headers
+from byre.daemon.web.terminal import Terminal
+from byre.model.errors import ByreError
+from byre.model.names import one_line
+from byre.sessions.run import Surroundings
+from byre.sessions.tasks import spawn
+
+PAGE = Path(__file__).with_name("static")
+
+log = logging.getLogger(__name__)
+# What a stranger sends that is not HTTP is no fault of byre's, and must not fill its log.
+log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
+
+
+class Server:
+    def __init__(self, around: Surroundings, dispatcher: Dispatcher, devices: Devices, codes: Codes) -> None:
+        self._around = around
+        self._dispatcher = dispatcher
+        self._devices = devices
+        self._codes = codes
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/", self._file, name="shell"),
+            web.get(r"/{file:[\w-]+\.(?:js|css|svg|png|webmanifest)}", self._file, name="asset"),
+            web.post(f"{PREFIX}/pair", self._pair, name="pair"),
+            web.get(f"{PREFIX}/openapi.json", self._openapi),
+            web.get(f"{PREFIX}/events", self._events, allow_head=False),
+            web.get(f"{PREFIX}/terminal", self._terminal, allow_head=False),
+            web.post(f"{PREFIX}/uploads", self._upload),
+            *(web.post(f"{PREFIX}/{name}", self._operation) for name in OPERATIONS),
+        ]
+
+    async def start(self, address: Address) -> Address:
+        """The address, with the port that was given if any would do."""
+        tls = await asyncio.to_thread(_tls, address.cert, address.key) if address.cert else None
+        self._gate = Gate(address, self._devices)
+        app = web.Application(middlewares=[self._gate.admit])
+        app.add_routes(self.routes())
+        app.on_response_prepare.append(add_headers)
+        self._runner = web.AppRunner(
+            app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None, logger=log, auto_decompress=False
+        )
+        await self._runner.setup()
+        try:
+            await web.TCPSite(self._runner, address.bind, address.port, ssl_context=tls).start()
+        except OSError as error:
+            await self._runner.cleanup()
+            cause = os.strerror(error.errno) if error.errno else str(error)
+            raise ByreError(
+                "conflict" if error.errno == errno.EADDRINUSE else "missing",
+                f"cannot listen on {address.bind}, port {address.port}: {cause}. Choose another --port or --bind",
+            ) from None
+        self._devices.on_revoke = self._gate.cut
+        return structs.replace(address, port=self._runner.addresses[0][1])
+
+    async def stop(self) -> None:
+        self._gate.cut_all()
+        await self._runner.cleanup()
+
+    async def _file(self, request: web.Request) -> web.StreamResponse:
+        if not (PAGE / "index.html").exists():
+            raise ByreError("unavailable", "this install of byre lacks the page; install it again with npm in reach")
+        return web.FileResponse(
+            PAGE / request.match_info.get("file", "index.html"), headers={"Cache-Control": "no-cache"}
+        )
+
+    async def _pair(self, request: web.Request) -> web.Response:
+        try:
+            offer = msgspec.convert(await json_of(request, 4096, "a code and a name take less than 4 KiB"), p.Redeem)
+            name = self._codes.redeem(offer.code, time.time())
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise ByreError("invalid", f"pair: {error}") from None
+        except TooManyGuesses:
+            message = "too many wrong codes; wait a minute, or get a new one with `byre device pair`"
+            return refusal(429, "busy", message, {"Retry-After": "60"})
+        device, token = self._devices.add(name or one_line(offer.name.encode(errors="replace").decode(), 80))
+        await self._around.journal.committed()
+        return answer(r.Paired(device, token))
+
+    async def _openapi(self, request: web.Request) -> web.Response:
+        return answer(await asyncio.to_thread(document))
+
+    async def _operation(self, request: web.Request) -> web.StreamResponse:
+        operation = OPERATIONS[request.path.rpartition("/")[2]]
+        if operation.local:
+            raise ByreError("forbidden", f"{operation.name} works only from byre's command line, on its own machine")
+        params = decode(operation, await json_of(request, LONGEST_LINE, "a message may have 10 MiB"))
+        if isinstance(params, p.Follow):
+            return await event_stream.serve(request, self._dispatcher, params)
+        work = self._dispatcher.perform(operation, params, Caller())
+        return answer(await (work if operation.waits else asyncio.shield(spawn(work))))
+
+    async def _events(self, request: web.Request) -> web.StreamResponse:
+        return await event_stream.serve(request, self._dispatcher, _query(request, p.Follow))
+
+    async def _terminal(self, request: web.Request) -> web.StreamResponse:
+        view = _query(request, p.View)
+        return await Terminal(request, view, self._around).serve(self._around.registry.find(view.session))
+
+    async def _upload(self, request: web.Request) -> web.Response:
+        return answer(await uploads.receive(request, Path(self._around.home.uploads)))
+
+
+def _query(request: web.Request, kind: type[p.Parameters]) -> p.Parameters:
+    try:
+        return msgspec.convert(dict(request.query), kind, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise ByreError("invalid", f"in the query: {error}") from None
+
+
+def _tls(cert: str, key: str | None) -> ssl.SSLContext:
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(cert, key, password="")  # With none, OpenSSL would ask for one at a terminal.
+    except (OSError, ValueError) as error:
+        raise ByreError(
+            "missing", f"cannot use {cert} and {key} ({error}); give a PEM certificate and its unencrypted key"
+        ) from None
+    return context

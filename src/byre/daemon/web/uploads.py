@@ -1,0 +1,44 @@
+"""Files from the composer. Each gets a folder of its own, outside the user's, so that none can replace another."""
+
+import asyncio
+import re
+import secrets
+import shutil
+import time
+import unicodedata
+from contextlib import suppress
+from pathlib import Path
+
+from aiohttp import web
+
+from byre.api.results import Upload
+from byre.daemon.web.answers import body_of
+from byre.model.errors import ByreError
+from byre.model.names import clean_name
+
+LARGEST = 25 << 20
+_KEPT_FOR = 7 * 86400
+
+
+async def receive(request: web.Request, uploads: Path) -> Upload:
+    name = request.query.get("name", "")
+    if name in ("", ".", "..") or "/" in name or "\\" in name or len(name.encode(errors="replace")) > 200:
+        raise ByreError("invalid", "give ?name= a file's name of up to 200 bytes, with no folder in it")
+    if clean_name(name) != unicodedata.normalize("NFC", name).strip(" ") or re.search("[\ud800-\udfff]", name):
+        raise ByreError("invalid", "a file's name may hold no control characters")
+    content = b"".join([chunk async for chunk in body_of(request, LARGEST, "an upload may have 25 MiB")])
+    try:
+        return Upload(str(await asyncio.to_thread(_store, uploads, name, content)), len(content))
+    except OSError as error:
+        raise ByreError("failed", f"cannot store the upload in {uploads}: {error.strerror}") from None
+
+
+def _store(uploads: Path, name: str, content: bytes) -> Path:
+    folder = uploads / secrets.token_hex(6)
+    folder.mkdir(parents=True)
+    (folder / name).write_bytes(content)
+    for old in uploads.iterdir():
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > _KEPT_FOR:
+                shutil.rmtree(old)
+    return folder / name

@@ -1,0 +1,36 @@
+import pytest
+
+from rig import require
+from rig.browser import DESK, PHONE, chromium, paired
+from rig.web import Web
+
+
+@pytest.fixture
+def web(byre):
+    return Web(byre)
+
+
+# Not for the session: while Playwright runs, its thread can start no other event loop.
+@pytest.fixture(scope="module")
+def browser():
+    with chromium(require("chromium")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def open_page(browser, web):
+    """Pairs a new browser. The test fails if any of its pages throws, or breaks the content security policy."""
+    contexts, faults = [], []
+
+    def open_page(*, phone=False, script="", **options):
+        context = browser.new_context(**(PHONE if phone else DESK), reduced_motion="reduce", **options)
+        contexts.append(context)
+        context.add_init_script(script or ";")
+        context.on("weberror", lambda error: faults.append(error.error.stack or error.error.message))
+        context.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+        return paired(context, web)
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not faults

@@ -1,0 +1,54 @@
+/** Calls to the daemon. The token lives in localStorage, which unlike a cookie belongs to this port alone. */
+
+import { signal } from "@preact/signals";
+
+export const token = signal(localStorage.getItem("token"));
+
+addEventListener("storage", (event) => {
+  if (event.key === "token") token.value = event.newValue;
+});
+
+export class Refusal extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+async function post<Result>(path: string, body: BodyInit, signal?: AbortSignal): Promise<Result> {
+  const sent = token.peek();
+  const headers: HeadersInit = sent ? { Authorization: `Bearer ${sent}` } : {};
+  const response = await fetch(`/api/v1/${path}`, { method: "POST", body, headers, signal }).catch(() => null);
+  const answer = await response?.json().catch(() => undefined);
+  if (response?.ok && answer !== undefined) return answer;
+  if (answer?.error?.code === "unauthorized" && sent === token.peek()) {
+    localStorage.removeItem("token");
+    token.value = null;
+  }
+  throw new Refusal(answer?.error?.code ?? "unreachable", answer?.error?.message ?? "byre cannot be reached.");
+}
+
+export function call<Result>(operation: string, params: object = {}, signal?: AbortSignal): Promise<Result> {
+  return post(operation, JSON.stringify(params), signal);
+}
+
+export async function upload(file: File): Promise<string> {
+  if (file.size > 25 << 20) throw new Refusal("invalid", `${file.name} is larger than 25 MiB.`);
+  // The path goes into a prompt or a shell, where it has to be one word.
+  const name = file.name.replace(/[^\p{L}\p{N}._-]+/gu, "_").slice(-48) || "file";
+  return (await post<{ path: string }>(`uploads?${new URLSearchParams({ name })}`, file)).path;
+}
+
+export function openSocket(path: string, query: Record<string, string | number | boolean>): WebSocket {
+  const search = new URLSearchParams(Object.entries(query).map(([name, value]) => [name, String(value)]));
+  const url = `${location.origin.replace(/^http/, "ws")}/api/v1/${path}?${search}`;
+  const socket = new WebSocket(url, ["byre", `bearer.${token.peek()}`]);
+  socket.binaryType = "arraybuffer";
+  return socket;
+}
+
+export function randomKey(): string {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}

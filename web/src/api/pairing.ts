@@ -1,0 +1,34 @@
+/** Trading a one-time code for this browser's token. */
+
+import { signal } from "@preact/signals";
+import { call, token } from "./http";
+
+export const pairingProblem = signal("");
+
+const BROWSERS = { "Edg/": "Edge", Firefox: "Firefox", Chrom: "Chrome", CriOS: "Chrome", Safari: "Safari" };
+const SYSTEMS = { iPhone: "iPhone", iPad: "iPad", Android: "Android", Mac: "macOS", Win: "Windows", Linux: "Linux" };
+
+function named(names: Record<string, string>): string | undefined {
+  return Object.entries(names).find(([mark]) => navigator.userAgent.includes(mark))?.[1];
+}
+
+export async function pair(code: string): Promise<void> {
+  const name = `${named(BROWSERS) ?? "A browser"} on ${named(SYSTEMS) ?? "another system"}`;
+  try {
+    const paired = await call<{ token: string }>("pair", { code, name });
+    localStorage.setItem("token", paired.token);
+    token.value = paired.token;
+    pairingProblem.value = "";
+  } catch (error) {
+    pairingProblem.value = (error as Error).message;
+  }
+}
+
+/** A browser that is paired already stays the device that it is. */
+export async function pairFromLink(): Promise<void> {
+  const code = location.hash.match(/^#pair=(.+)/)?.[1];
+  if (!code) return;
+  history.replaceState(null, "", "/");
+  if (token.value) await call("daemon.status").catch(() => {});
+  if (!token.value) await pair(code);
+}

@@ -1,0 +1,119 @@
+/** The parts of the daemon's JSON that the page reads. `/api/v1/openapi.json` has all of it. */
+
+export type State = "starting" | "working" | "blocked" | "idle" | "background" | "error" | "asleep" | "lost" | "ended";
+export type Mode = "terminal" | "headless" | "observed";
+export const COLOURS = ["red", "yellow", "green", "blue", "purple"] as const;
+export type Colour = (typeof COLOURS)[number];
+
+export interface Usage {
+  model?: string;
+  effort?: string;
+  version?: string;
+  input_tokens?: number;
+  output_tokens?: number;
+  context_tokens?: number;
+  context_window?: number;
+  cost_usd?: number;
+  quotas?: { window: string; used_percent: number; resets_at?: number }[];
+}
+
+export interface Session {
+  id: string;
+  name: string;
+  agent: string;
+  mode: Mode;
+  state: State;
+  reason: string;
+  since: number;
+  unread: boolean;
+  cwd: string;
+  conversation: string | null;
+  pid: number | null;
+  title: string;
+  branch: string | null;
+  driven: boolean;
+  queued: number;
+  resets_at: number | null;
+  usage: Usage;
+  colour: Colour | null;
+  order: number;
+}
+
+export interface Question {
+  text: string;
+  options: string[];
+  multiple: boolean;
+  free_text: boolean;
+}
+
+export interface Request {
+  id: string;
+  session: string;
+  kind: "approval" | "question";
+  summary: string;
+  detail: string;
+  questions: Question[];
+  always: boolean;
+  needs_attach: boolean;
+  created: number;
+}
+
+export interface Turn {
+  id: string;
+  phase: "queued" | "written" | "accepted" | "ended";
+  outcome: "done" | "interrupted" | "failed" | null;
+  reply: string | null;
+  error: string;
+  waiting: string;
+  prompt: string;
+}
+
+export interface Passage {
+  role: "user" | "agent" | "thinking" | "tool_call" | "tool_result" | "error";
+  text: string;
+  tool?: string | null;
+}
+
+export type Event = { seq: number; session: string | null; turn: string | null } & (
+  | { type: "session.created" | "session.state" | "session.changed" | "session.removed"; data: Session }
+  | { type: "turn.queued" | "turn.waiting" | "turn.started" | "turn.ended"; data: Turn }
+  | { type: "turn.text" | "turn.thinking"; data: { text: string; fresh?: boolean } }
+  | { type: "turn.tool_call"; data: { name: string; input: string } }
+  | { type: "turn.tool_result"; data: { output: string } }
+  | { type: "request.opened"; data: Request }
+  | { type: "request.closed"; data: { id: string } }
+  | { type: "warning"; data: { message: string } }
+  | { type: "reload"; data: unknown }
+);
+
+export interface Agent {
+  name: string;
+  modes: Mode[];
+  resumes: boolean;
+  transcripts: boolean;
+}
+
+export interface Match {
+  agent: string;
+  conversation: string;
+  cwd: string | null;
+  title: string;
+  updated: number;
+  snippet: string;
+  ranges: [number, number][];
+  session: string | null;
+  live: boolean;
+}
+
+export interface Restoration {
+  session: Session;
+  action: string;
+  reason: string;
+}
+
+export interface DaemonStatus {
+  version: string;
+  user_home: string;
+  last_event: number;
+  problems: string[];
+}

@@ -1,0 +1,20 @@
+import "@xterm/xterm/css/xterm.css";
+import "./styles/base.css";
+import "./styles/controls.css";
+import "./styles/sidebar.css";
+import "./styles/session.css";
+import "./styles/conversation.css";
+import "./styles/places.css";
+import "./styles/sheets.css";
+import "./styles/phone.css";
+import { render } from "preact";
+import { pairFromLink } from "./api/pairing";
+import { followAttention } from "./state/attention";
+import { followPlace } from "./state/place";
+import { App } from "./views/App";
+
+addEventListener("hashchange", pairFromLink);
+await pairFromLink();
+followPlace();
+followAttention();
+render(<App />, document.getElementById("app") as HTMLElement);

@@ -1,0 +1,92 @@
+/** What the user can do to sessions. */
+
+import { call } from "../api/http";
+import type { Restoration, Session } from "../api/types";
+import { colourAnswers, likelySize } from "../terminal/look";
+import { touch } from "./attention";
+import { attempt, tell } from "./notices";
+import { go, leave, listed, selected, sheet, views } from "./place";
+import { isPhone } from "./preferences";
+import { agentOf, keep, sessions, wantsAttention } from "./sessions";
+
+export function select(session: Session): void {
+  if (!sessions.peek().has(session.id)) keep(session); // Its event is still on the way.
+  go(`session/${session.id}`);
+  touch(session);
+}
+
+export function act(operation: string, session: Session, params: object = {}): Promise<Session | undefined> {
+  return attempt(call<Session>(`sessions.${operation}`, { session: session.id, ...params }));
+}
+
+/** A phone leaves the size of a session that exists as the desk had it. */
+export function origin(isNew = false): object {
+  return { size: isNew || !isPhone.peek() ? likelySize() : null, colours: colourAnswers() };
+}
+
+export async function resume(reference: string): Promise<void> {
+  const session = await attempt(call<Session>("sessions.resume", { session: reference, origin: origin() }));
+  if (session) select(session);
+}
+
+export async function fork(session: Session): Promise<void> {
+  const copy = await act("fork", session, { origin: origin() });
+  if (copy) select(copy);
+}
+
+export async function close(session: Session): Promise<void> {
+  if (await act("close", session)) leave(session);
+}
+
+export function closeOrAsk(session: Session): void {
+  if (["working", "blocked", "background"].includes(session.state)) sheet.value = "close";
+  else void close(session);
+}
+
+export async function restore(): Promise<void> {
+  const results = await attempt(call<Restoration[]>("sessions.restore", { origin: origin() }));
+  const left = results?.filter(({ action }) => action === "failed" || action === "skipped") ?? [];
+  for (const { session, reason } of left) tell(`${session.name}: ${reason}`, "problem");
+  if (results) tell(`Restored ${results.length - left.length} of ${results.length}.`);
+}
+
+/** `to` counts the rows of its workspace as they are shown, which may include ended ones. */
+export function move(session: Session, to: number): void {
+  const others = listed.peek().filter(({ cwd, id }) => cwd === session.cwd && id !== session.id);
+  void act("move", session, { to: others.slice(0, Math.max(0, to)).filter(({ state }) => state !== "ended").length });
+}
+
+export function nudge(session: Session, by: number): void {
+  const rows = listed.peek().filter(({ cwd }) => cwd === session.cwd);
+  move(session, rows.findIndex(({ id }) => id === session.id) + by);
+}
+
+function fromHere(): Session[] {
+  const list = listed.peek();
+  const next = list.findIndex(({ id }) => id === selected.peek()?.id) + 1;
+  return [...list.slice(next), ...list.slice(0, next)];
+}
+
+export function step(forward: boolean): void {
+  const session = fromHere().at(forward ? 0 : selected.peek() ? -2 : -1);
+  if (session) select(session);
+}
+
+export function selectWanting(): void {
+  const session = fromHere().find(({ state }) => state === "blocked") ?? fromHere().find(wantsAttention);
+  if (session) select(session);
+  else tell("No session needs you.");
+}
+
+export function hasBothViews(session: Session): boolean {
+  return session.mode === "terminal" && Boolean(agentOf(session)?.transcripts);
+}
+
+export function viewOf(session: Session): "terminal" | "conversation" {
+  if (!hasBothViews(session)) return session.mode === "terminal" ? "terminal" : "conversation";
+  return views.value[session.id] ?? (isPhone.value ? "conversation" : "terminal");
+}
+
+export function show(session: Session, view: "terminal" | "conversation"): void {
+  views.value = { ...views.value, [session.id]: view };
+}

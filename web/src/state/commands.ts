@@ -1,0 +1,116 @@
+/** Every command, once: for the palette, a session's menu, and the keyboard. */
+
+import type { Session } from "../api/types";
+import {
+  act,
+  closeOrAsk,
+  fork,
+  hasBothViews,
+  nudge,
+  origin,
+  restore,
+  resume,
+  selectWanting,
+  show,
+  step,
+  viewOf,
+} from "./actions";
+import { finding, go, renaming, selected, sheet } from "./place";
+import { isDark, isMac, sound, theme } from "./preferences";
+import { agentOf, isRunning, lost } from "./sessions";
+
+export interface Command {
+  label: string;
+  run: () => unknown;
+  /** The key that runs it together with the chord, as `KeyboardEvent.code` names it. */
+  code?: string;
+}
+
+type Maybe = Command | false | undefined;
+
+/** Neither a terminal program nor the browser has a use for these. On a Mac, Option and Shift type letters. */
+const CHORD = isMac ? "⌃⇧" : "Alt+Shift+";
+const KEY_NAMES: Record<string, string> = { ArrowUp: "↑", ArrowDown: "↓", Slash: "/" };
+
+export function keysOf(code: string): string {
+  return CHORD + (KEY_NAMES[code] ?? code.replace("Key", ""));
+}
+
+function setting<Value>(target: { value: Value }, value: NoInfer<Value>): () => void {
+  return () => {
+    target.value = value;
+  };
+}
+
+function focus(selector: string): () => void {
+  return () => document.querySelector<HTMLElement>(selector)?.focus();
+}
+
+export function sessionCommands(session: Session): Command[] {
+  const [running, agent, view] = [isRunning(session), agentOf(session), viewOf(session)];
+  const otherView = view === "terminal" ? "conversation" : "terminal";
+  const otherMode = session.mode === "terminal" ? "headless" : "terminal";
+  const commands: Maybe[] = [
+    { label: "Rename", code: "KeyR", run: setting(renaming, session.id) },
+    view === "terminal" && { label: "Find in terminal", code: "KeyF", run: setting(finding, true) },
+    hasBothViews(session) && { label: `Show the ${otherView}`, code: "KeyV", run: () => show(session, otherView) },
+    { label: "Move up", run: () => nudge(session, -1) },
+    { label: "Move down", run: () => nudge(session, 1) },
+    session.state === "working" && { label: "Interrupt", run: () => act("interrupt", session) },
+    running && agent?.resumes && { label: "Put to sleep", run: () => act("sleep", session) },
+    !running && { label: session.state === "asleep" ? "Wake" : "Resume", run: () => resume(session.id) },
+    running && { label: "Restart", run: () => act("restart", session, { origin: origin() }) },
+    Boolean(session.conversation) && agent?.transcripts && { label: "Fork", run: () => fork(session) },
+    running &&
+      agent?.modes.includes("headless") && {
+        label: `Switch to ${otherMode}`,
+        run: () => act("switch", session, { to: otherMode, origin: origin() }),
+      },
+    session.state !== "ended" && { label: "Close session", code: "KeyW", run: () => closeOrAsk(session) },
+  ];
+  return commands.filter((command): command is Command => Boolean(command));
+}
+
+export const toggleTheme = () => setting(theme, isDark.value ? "light" : "dark")();
+export const toggleSound = () => setting(sound, sound.value === "on" ? "off" : "on")();
+
+export function allCommands(): Command[] {
+  const session = selected.value;
+  const commands: Maybe[] = [
+    { label: "Command palette", code: "KeyK", run: setting(sheet, "palette") },
+    { label: "New session", code: "KeyN", run: setting(sheet, "new") },
+    { label: "Next that needs you", code: "KeyA", run: selectWanting },
+    { label: "Next session", code: "ArrowDown", run: () => step(true) },
+    { label: "Previous session", code: "ArrowUp", run: () => step(false) },
+    { label: "Inbox", code: "KeyU", run: () => go("inbox") },
+    { label: "Overview", code: "KeyO", run: () => go("overview") },
+    { label: "Search history", code: "KeyH", run: () => go("history") },
+    session && { label: "Write a message", code: "KeyM", run: focus(".composer textarea") },
+    session && { label: "Focus the terminal", code: "KeyJ", run: focus(".xterm textarea") },
+    ...(session ? sessionCommands(session) : []),
+    lost.value.length > 0 && { label: "Restore lost sessions", run: restore },
+    { label: `Use the ${isDark.value ? "light" : "dark"} theme`, run: toggleTheme },
+    theme.value !== "system" && { label: "Follow the system's theme", run: setting(theme, "system") },
+    { label: `Turn sound ${sound.value === "on" ? "off" : "on"}`, run: toggleSound },
+    { label: "Keyboard shortcuts", code: "Slash", run: setting(sheet, "shortcuts") },
+  ];
+  return commands.filter((command): command is Command => Boolean(command));
+}
+
+function codeOf(event: KeyboardEvent): string | undefined {
+  const { altKey, ctrlKey, metaKey, shiftKey, code } = event;
+  if (shiftKey && !metaKey && (isMac ? ctrlKey && !altKey : altKey && !ctrlKey)) return code;
+  // Ctrl-K and Ctrl-F belong to the program while a terminal has the keyboard.
+  const inTerminal = event.target instanceof Element && event.target.closest(".xterm");
+  const free = isMac ? metaKey : ctrlKey && (shiftKey || !inTerminal);
+  return free && !altKey && (code === "KeyK" || code === "KeyF") ? code : undefined;
+}
+
+export function onShortcut(event: KeyboardEvent): void {
+  const code = sheet.value ? undefined : codeOf(event);
+  const command = code && allCommands().find((command) => command.code === code);
+  if (!command) return;
+  event.preventDefault();
+  event.stopPropagation();
+  command.run();
+}

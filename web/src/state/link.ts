@@ -1,0 +1,109 @@
+/** The link to the daemon. Every connection starts from a fresh snapshot, so no gap in the events can matter. */
+
+import { batch, signal } from "@preact/signals";
+import { call, openSocket } from "../api/http";
+import type { Agent, DaemonStatus, Event, Request, Session } from "../api/types";
+import { tell } from "./notices";
+import { agents, drop, keep, requests, sessions, userHome } from "./sessions";
+
+/** The daemon says something every 10 s. */
+const LONGEST_SILENCE = 25_000;
+const LONGEST_PAUSE = 3000;
+
+export const link = signal<"loading" | "up" | "down">("loading");
+/** How often the link has come up. What was loaded over an earlier one may be out of date. */
+export const epoch = signal(0);
+export const listeners = new Set<(event: Event) => void>();
+
+function apply(event: Event): void {
+  switch (event.type) {
+    case "session.created":
+    case "session.state":
+    case "session.changed":
+      keep(event.data);
+      break;
+    case "session.removed":
+      drop(event.data.id);
+      break;
+    case "request.opened":
+      requests.value = [...requests.value.filter(({ id }) => id !== event.data.id), event.data];
+      break;
+    case "request.closed":
+      requests.value = requests.value.filter(({ id }) => id !== event.data.id);
+      break;
+    case "warning":
+      tell(event.data.message, "problem");
+  }
+  for (const listener of listeners) listener(event);
+}
+
+async function load(stop: AbortSignal): Promise<number> {
+  const status = await call<DaemonStatus>("daemon.status", {}, stop);
+  const [all, open, known] = await Promise.all([
+    call<Session[]>("sessions.list", { all: true }, stop),
+    call<Request[]>("requests.list", {}, stop),
+    call<Agent[]>("agents.list", {}, stop),
+  ]);
+  batch(() => {
+    userHome.value = status.user_home;
+    agents.value = known;
+    requests.value = open;
+    sessions.value = new Map(all.map((session) => [session.id, session]));
+  });
+  for (const problem of status.problems) tell(problem, "problem");
+  return status.last_event;
+}
+
+/** Returns when this connection is over, for whatever reason. */
+async function connect(attempt: AbortController): Promise<void> {
+  const end = () => attempt.abort();
+  let watchdog = setTimeout(end, LONGEST_SILENCE);
+  const since = await load(attempt.signal).catch(end);
+  if (since === undefined || attempt.signal.aborted) return;
+  const socket = openSocket("events", { since });
+  socket.onclose = end;
+  socket.onopen = () =>
+    batch(() => {
+      link.value = "up";
+      epoch.value++;
+    });
+  socket.onmessage = ({ data }) => {
+    clearTimeout(watchdog);
+    watchdog = setTimeout(end, LONGEST_SILENCE);
+    const events: Event[] = JSON.parse(data);
+    if (events.some((event) => event.type === "reload")) end();
+    else batch(() => events.forEach(apply));
+  };
+  await new Promise((over) => attempt.signal.addEventListener("abort", over));
+  socket.onopen = socket.onmessage = null;
+  socket.close();
+}
+
+/** Keeps the link up until the returned function is called. */
+export function stayLinked(): () => void {
+  const stopped = new AbortController();
+  let attempt = new AbortController();
+  let retryNow = () => {};
+  const options = { signal: stopped.signal };
+  addEventListener("offline", () => attempt.abort(), options);
+  addEventListener("online", () => retryNow(), options);
+  document.addEventListener("visibilitychange", () => retryNow(), options);
+  void (async () => {
+    for (let pause = 0; !stopped.signal.aborted; attempt = new AbortController()) {
+      await connect(attempt);
+      if (stopped.signal.aborted) return;
+      pause = link.peek() === "up" ? 250 : Math.min(LONGEST_PAUSE, pause * 2 + 250);
+      link.value = "down";
+      await new Promise<void>((retry) => {
+        retryNow = retry;
+        setTimeout(retry, pause);
+      });
+    }
+  })();
+  return () => {
+    stopped.abort();
+    attempt.abort();
+    link.value = "loading";
+    epoch.value = 0;
+  };
+}

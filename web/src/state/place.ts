@@ -1,0 +1,69 @@
+/** Where this tab is. The URL holds it, so that a reload and the back button work. */
+
+import { computed, effect, signal } from "@preact/signals";
+import type { Session } from "../api/types";
+import { epoch } from "./link";
+import { isPhone } from "./preferences";
+import { isRunning, sessions, workspacesOf } from "./sessions";
+
+export type Sheet = "palette" | "new" | "menu" | "close" | "shortcuts" | "type";
+
+/** "", "inbox", "overview", "history", or "session/ID". */
+export const place = signal("");
+export const sheet = signal<Sheet | null>(null);
+export const renaming = signal<string | null>(null);
+export const finding = signal(false);
+/** For the sessions where the user has chosen one. */
+export const views = signal<Record<string, "terminal" | "conversation">>({});
+
+export const selected = computed(() => sessions.value.get(place.value.replace(/^session\//, "")));
+export const workspaces = computed(() => workspacesOf(sessions.value.values(), selected.value?.id));
+export const listed = computed(() => workspaces.value.flatMap((workspace) => workspace.sessions));
+
+export function openSheet(which: Sheet | null): void {
+  sheet.value = which;
+}
+
+export function go(to: string, how: "pushState" | "replaceState" = "pushState"): void {
+  if (to !== place.peek()) history[how](null, "", to ? `#/${to}` : "/");
+  place.value = to;
+}
+
+function settleOn(session: Session | undefined): void {
+  go(session && !isPhone.peek() ? `session/${session.id}` : "", "replaceState");
+}
+
+export function leave(session: Session): void {
+  if (place.peek() !== `session/${session.id}`) return;
+  const list = workspacesOf(new Map(sessions.peek()).set(session.id, session).values(), session.id).flatMap(
+    (workspace) => workspace.sessions,
+  );
+  const index = list.findIndex(({ id }) => id === session.id);
+  settleOn(list[index + 1] ?? list[index - 1]);
+}
+
+export function followPlace(): void {
+  const read = () => {
+    place.value = location.hash.startsWith("#/") ? location.hash.slice(2) : "";
+  };
+  read();
+  addEventListener("popstate", read);
+
+  const arrived = computed(() => epoch.value > 0);
+  effect(() => {
+    if (!arrived.value || place.peek()) return;
+    const free = listed.peek().filter((session) => !session.driven);
+    const session = free.find(isRunning) ?? free[0];
+    if (session) settleOn(session);
+    else if (listed.peek().length && !isPhone.peek()) go("overview", "replaceState");
+  });
+
+  let before: Session | undefined;
+  effect(() => {
+    const [was, now] = [before, selected.value];
+    before = now;
+    // One that has finished by itself stays, for its last screen to be read.
+    const closed = now?.state === "ended" && now.reason === "closed" && was?.state !== "ended";
+    if (was && (!now || (now.id === was.id && closed))) leave(was);
+  });
+}

@@ -1,0 +1,45 @@
+/** Numbers, times and folders, as a person reads them. */
+
+import { signal } from "@preact/signals";
+import { userHome } from "./sessions";
+
+export const now = signal(Date.now() / 1000);
+setInterval(() => {
+  now.value = Date.now() / 1000;
+}, 1000);
+
+export function age(since: number): string {
+  const seconds = Math.max(0, Math.floor(now.value - since));
+  for (const [unit, length] of Object.entries({ d: 86400, h: 3600, m: 60 })) {
+    if (seconds >= length) return `${Math.floor(seconds / length)}${unit}`;
+  }
+  return `${seconds}s`;
+}
+
+export function clock(moment: number): string {
+  const day = Math.abs(moment - now.peek()) > 72_000 ? ({ month: "short", day: "numeric" } as const) : {};
+  return new Date(moment * 1000).toLocaleString([], { ...day, hour: "numeric", minute: "2-digit" });
+}
+
+export function count(value: number): string {
+  return Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format(value);
+}
+
+export function shortPath(path: string): string {
+  return `${path}/`.startsWith(`${userHome.value}/`) ? `~${path.slice(userHome.value.length)}` : path;
+}
+
+export function lastName(path: string): string {
+  return shortPath(path).split("/").at(-1) || path;
+}
+
+/** What is approved must not hide or reorder part of itself, so controls and invisible marks are spelt out. */
+export function spelt(text: string): string {
+  const hidden = /(?![\n\t\u200d])[\p{Cc}\p{Cf}]/gu;
+  return text.replaceAll("\r\n", "\n").replace(hidden, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+}
+
+/** A refusal, which the daemon words to follow "byre: ", as a sentence of its own. */
+export function sentence(text: string): string {
+  return /^byre\b/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
+}

@@ -1,0 +1,77 @@
+import { LoaderCircle, Unplug, X } from "lucide-preact";
+import { useEffect } from "preact/hooks";
+import { token } from "../api/http";
+import { onShortcut } from "../state/commands";
+import { epoch, link, stayLinked } from "../state/link";
+import { dismiss, notices } from "../state/notices";
+import { place, selected } from "../state/place";
+import { isPhone } from "../state/preferences";
+import { sentence } from "../state/wording";
+import { History } from "./History";
+import { Inbox } from "./Inbox";
+import { Overview } from "./Overview";
+import { Pairing } from "./Pairing";
+import { Empty, IconButton } from "./parts";
+import { SessionPane } from "./SessionPane";
+import { Sheets } from "./Sheets";
+import { Sidebar } from "./Sidebar";
+
+export function App() {
+  return token.value ? <Paired /> : <Pairing />;
+}
+
+function Paired() {
+  useEffect(stayLinked, []);
+  useEffect(() => {
+    addEventListener("keydown", onShortcut, { capture: true });
+    return () => removeEventListener("keydown", onShortcut, { capture: true });
+  }, []);
+
+  if (!epoch.value) {
+    return link.value === "loading" ? (
+      <Empty icon={LoaderCircle} title="Loading your sessions" />
+    ) : (
+      <Empty icon={Unplug} title="byre cannot be reached">
+        <p>
+          This page keeps trying. If the daemon has stopped, run <code>byre web</code> on its machine.
+        </p>
+      </Empty>
+    );
+  }
+  return (
+    <>
+      {link.value === "down" && (
+        <div class="offline" role="status">
+          <LoaderCircle class="spin" size={14} />
+          <span>
+            <b>Reconnecting.</b> Your agents keep running. If this lasts, run <code>byre web</code> on their machine.
+          </span>
+        </div>
+      )}
+      <div class="frame">
+        {!(isPhone.value && place.value) && <Sidebar />}
+        {!(isPhone.value && !place.value) && (
+          <main>
+            <Place />
+          </main>
+        )}
+      </div>
+      <Sheets />
+      <div class="notices" role="status">
+        {notices.value.map((notice) => (
+          <div key={notice.text} class={`notice ${notice.kind}`}>
+            <span>{sentence(notice.text)}</span>
+            <IconButton icon={X} label="Dismiss" onClick={() => dismiss(notice)} />
+          </div>
+        ))}
+      </div>
+    </>
+  );
+}
+
+function Place() {
+  if (selected.value) return <SessionPane key={selected.value.id} session={selected.value} />;
+  if (place.value === "inbox") return <Inbox />;
+  if (place.value === "history") return <History />;
+  return <Overview />;
+}

@@ -1,0 +1,91 @@
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import type { Session } from "../api/types";
+import { select } from "../state/actions";
+import { epoch } from "../state/link";
+import { listed } from "../state/place";
+import { agentOf, wantsAttention } from "../state/sessions";
+import { Thread } from "../state/thread";
+import { lastName } from "../state/wording";
+import { Viewer } from "../terminal/viewer";
+import { NoSessions } from "./NoSessions";
+import { Standing, TopBar } from "./parts";
+
+export function Overview() {
+  const count = listed.value.length;
+  return (
+    <>
+      <TopBar>
+        <h2>Overview</h2>
+        {count > 0 && <span class="where">{count === 1 ? "1 session" : `${count} sessions`}</span>}
+      </TopBar>
+      {count ? (
+        <div class="scroller">
+          <div class="tiles">
+            {listed.value.map((session) => (
+              <Tile key={session.id} session={session} />
+            ))}
+          </div>
+        </div>
+      ) : (
+        <NoSessions />
+      )}
+    </>
+  );
+}
+
+/** Only a tile that is in sight has a terminal and a socket. */
+function Tile({ session }: { session: Session }) {
+  const tile = useRef<HTMLElement>(null);
+  const [inSight, setInSight] = useState(false);
+  useEffect(() => {
+    const observer = new IntersectionObserver((changes) => setInSight(Boolean(changes.at(-1)?.isIntersecting)));
+    if (tile.current) observer.observe(tile.current);
+    return () => observer.disconnect();
+  }, []);
+  const Inside = session.mode === "terminal" ? SmallScreen : LastWords;
+  return (
+    <article ref={tile} class={`tile${wantsAttention(session) ? " wanting" : ""}`} data-state={session.state}>
+      <header data-colour={session.colour}>
+        <button type="button" class="clipped" onClick={() => select(session)}>
+          {session.name}
+        </button>
+        <span class="where clipped">{lastName(session.cwd)}</span>
+        <Standing session={session} />
+      </header>
+      <div class="inside" inert>
+        {inSight && <Inside session={session} />}
+      </div>
+    </article>
+  );
+}
+
+function SmallScreen({ session }: { session: Session }) {
+  const host = useRef<HTMLDivElement>(null);
+  const viewer = useRef<Viewer | null>(null);
+  useEffect(() => {
+    viewer.current = host.current && new Viewer(host.current, session.id, "watch", "tile");
+    return () => viewer.current?.dispose();
+  }, [session.id]);
+  useEffect(() => viewer.current?.connect(), [session.pid, epoch.value]);
+  return <div class="screen" ref={host} />;
+}
+
+function LastWords({ session }: { session: Session }) {
+  const readsTranscript = Boolean(agentOf(session)?.transcripts);
+  const thread = useMemo(
+    () => new Thread(session.id, readsTranscript),
+    [readsTranscript, session.conversation, epoch.value],
+  );
+  useEffect(() => thread.follow(), [thread]);
+  const said = thread.passages.value?.filter(({ role }) => role !== "thinking" && role !== "tool_result").slice(-6);
+  return (
+    <div class="last-words">
+      {said?.length === 0 && <p class="tool_call">Nothing has been said yet.</p>}
+      {said?.map(({ role, text }, index) => (
+        <p key={index} class={role}>
+          {text.slice(-800)}
+        </p>
+      ))}
+    </div>
+  );
+}

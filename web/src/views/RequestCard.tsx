@@ -1,0 +1,174 @@
+import { Check, MessageCircleQuestionMark, SquareTerminal, TriangleAlert } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { call } from "../api/http";
+import type { Question, Request, Session } from "../api/types";
+import { select, show } from "../state/actions";
+import { attempt } from "../state/notices";
+import { sessions } from "../state/sessions";
+import { lastName, spelt } from "../state/wording";
+import { Detail } from "./Detail";
+import { Age, submitting, useFocused } from "./parts";
+
+type Settle = (how: "approve" | "deny" | "answer", params?: object) => Promise<void>;
+
+/** "Bash: ls" above a detail that says "ls" is just "Bash". */
+function titleOf({ summary, detail }: Request): string {
+  const [, tool, subject] = summary.match(/^([^:]+): (.+?)…?$/) ?? [];
+  return tool && subject && detail.replace(/\s+/g, " ").includes(subject) ? tool : summary;
+}
+
+export function RequestCard({ request, named = false }: { request: Request; named?: boolean }) {
+  const session = sessions.value.get(request.session);
+  const [settling, setSettling] = useState(false);
+  const [denying, setDenying] = useState(false);
+  if (!session) return null;
+  const settle: Settle = async (how, params) => {
+    setSettling(true);
+    if (!(await attempt(call(`requests.${how}`, { request: request.id, ...params })))) setSettling(false);
+  };
+  const asks = request.kind === "question" && !request.needs_attach;
+  const deny = (
+    <button type="button" class="button" onClick={() => setDenying(true)}>
+      {asks ? "Decline…" : "Deny…"}
+    </button>
+  );
+  return (
+    <article class="request">
+      <header>
+        {asks ? <MessageCircleQuestionMark size={16} /> : <TriangleAlert size={16} />}
+        {named && (
+          <button type="button" class="link clipped" onClick={() => select(session)}>
+            {session.name}
+          </button>
+        )}
+        <span class="clipped">
+          {named ? `${session.agent} in ${lastName(session.cwd)}` : asks ? "Question" : "Needs you"}
+        </span>
+        <Age since={request.created} />
+      </header>
+      <fieldset disabled={settling}>
+        {!asks && <h3>{spelt(titleOf(request))}</h3>}
+        {request.detail && <Detail text={request.detail.trim()} />}
+        {request.needs_attach ? (
+          <Attach session={session} />
+        ) : denying ? (
+          <Denial settle={settle} back={() => setDenying(false)} />
+        ) : asks ? (
+          <Answers questions={request.questions} settle={settle} deny={deny} />
+        ) : (
+          <div class="choices">
+            <button type="button" class="button primary" onClick={() => settle("approve")}>
+              <Check size={15} /> Approve
+            </button>
+            {request.always && (
+              <button type="button" class="button" onClick={() => settle("approve", { always: true })}>
+                Always
+              </button>
+            )}
+            {deny}
+          </div>
+        )}
+      </fieldset>
+    </article>
+  );
+}
+
+function Attach({ session }: { session: Session }) {
+  const open = () => {
+    show(session, "terminal");
+    select(session);
+  };
+  return (
+    <div class="choices">
+      <button type="button" class="button primary" onClick={open}>
+        <SquareTerminal size={15} /> Answer in the terminal
+      </button>
+    </div>
+  );
+}
+
+function Denial({ settle, back }: { settle: Settle; back: () => void }) {
+  const [reason, setReason] = useState("");
+  return (
+    <form class="choices" onSubmit={submitting(() => settle("deny", { reason }))}>
+      <input
+        ref={useFocused()}
+        aria-label="Reason"
+        placeholder="Tell the agent why (optional)"
+        value={reason}
+        onInput={(event) => setReason(event.currentTarget.value)}
+      />
+      <button type="submit" class="button danger">
+        Deny
+      </button>
+      <button type="button" class="button" onClick={back}>
+        Back
+      </button>
+    </form>
+  );
+}
+
+interface Answer {
+  chosen: string[];
+  written: string;
+}
+
+/** The daemon takes one text for each question, or one for each choice of a lone question. */
+function textsOf(questions: Question[], answers: Answer[]): string[] {
+  const parts = answers.map(({ chosen, written }) => (written.trim() ? [...chosen, written] : chosen));
+  return questions.length === 1 ? (parts[0] ?? []) : parts.map((part) => part.join(", "));
+}
+
+function Answers(props: { questions: Question[]; settle: Settle; deny: preact.ComponentChild }) {
+  const { questions } = props;
+  const [answers, setAnswers] = useState<Answer[]>(questions.map(() => ({ chosen: [], written: "" })));
+  const complete = answers.every(({ chosen, written }) => chosen.length || written.trim());
+  return (
+    <form onSubmit={submitting(() => props.settle("answer", { answers: textsOf(questions, answers) }))}>
+      {questions.map((question, index) => (
+        <Asked
+          key={question.text}
+          question={question}
+          answer={answers[index] as Answer}
+          change={(answer) => setAnswers(answers.with(index, answer))}
+        />
+      ))}
+      <div class="choices">
+        <button type="submit" class="button primary" disabled={!complete}>
+          Answer
+        </button>
+        {props.deny}
+      </div>
+    </form>
+  );
+}
+
+function Asked({ question, answer, change }: { question: Question; answer: Answer; change: (to: Answer) => void }) {
+  const { multiple } = question;
+  const { chosen, written } = answer;
+  const toggled = (option: string) =>
+    chosen.includes(option) ? chosen.filter((other) => other !== option) : [...chosen, option];
+  return (
+    <fieldset class="question">
+      <legend>{question.text}</legend>
+      {question.options.map((option) => (
+        <label key={option} class="option">
+          <input
+            type={multiple ? "checkbox" : "radio"}
+            checked={chosen.includes(option)}
+            onChange={() => change(multiple ? { chosen: toggled(option), written } : { chosen: [option], written: "" })}
+          />
+          {option}
+        </label>
+      ))}
+      {question.free_text && (
+        <input
+          aria-label="Your own answer"
+          placeholder={question.options.length ? "Something else" : "Your answer"}
+          value={written}
+          onInput={(event) => change({ chosen: multiple ? chosen : [], written: event.currentTarget.value })}
+        />
+      )}
+    </fieldset>
+  );
+}

@@ -1,0 +1,30 @@
+import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { openSheet } from "../state/place";
+
+/** A modal dialog. The browser traps the focus in it and closes it on Escape. */
+export function Sheet(props: { label: string; class?: string; children: ComponentChildren }) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => {
+    const element = dialog.current;
+    element?.showModal();
+    return () => element?.close();
+  }, []);
+  return (
+    <dialog
+      ref={dialog}
+      class={`sheet ${props.class ?? "padded"}`}
+      aria-label={props.label}
+      onCancel={() => openSheet(null)}
+      onPointerDown={(event) => event.target === event.currentTarget && openSheet(null)}
+    >
+      <div>{props.children}</div>
+    </dialog>
+  );
+}
+
+/** Once the sheet has gone and given the focus back, so that the action may move it. */
+export function closeThen(action: () => unknown): void {
+  openSheet(null);
+  setTimeout(action);
+}

@@ -1,0 +1,110 @@
+import { Ban } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { COLOURS, type Session } from "../api/types";
+import { act, close } from "../state/actions";
+import { allCommands, keysOf, sessionCommands } from "../state/commands";
+import { openSheet, selected, sheet } from "../state/place";
+import { isMac } from "../state/preferences";
+import { press } from "./KeyButtons";
+import { NewSession } from "./NewSession";
+import { Palette } from "./Palette";
+import { submitting } from "./parts";
+import { closeThen, Sheet } from "./Sheet";
+
+export function Sheets() {
+  const session = selected.value;
+  if (sheet.value === "palette") return <Palette />;
+  if (sheet.value === "new") return <NewSession />;
+  if (sheet.value === "shortcuts") return <Shortcuts />;
+  if (sheet.value === "menu" && session) return <Menu session={session} />;
+  if (sheet.value === "close" && session) return <Closing session={session} />;
+  if (sheet.value === "type" && session) return <Typing session={session} />;
+  return null;
+}
+
+function Menu({ session }: { session: Session }) {
+  return (
+    <Sheet label="Session menu" class="menu">
+      {sessionCommands(session).map(({ label, code, run }) => (
+        <button key={label} type="button" class="item" onClick={() => closeThen(run)}>
+          {label}
+          {code && <kbd>{keysOf(code)}</kbd>}
+        </button>
+      ))}
+      <div class="swatches">
+        {[null, ...COLOURS].map((colour) => (
+          <button
+            key={colour}
+            type="button"
+            data-colour={colour}
+            aria-label={colour ?? "No colour"}
+            title={colour ?? "No colour"}
+            aria-pressed={session.colour === colour}
+            onClick={() => closeThen(() => act("colour", session, { colour }))}
+          >
+            {!colour && <Ban size={16} />}
+          </button>
+        ))}
+      </div>
+    </Sheet>
+  );
+}
+
+function Closing({ session }: { session: Session }) {
+  return (
+    <Sheet label="Close session">
+      <h2 class="clipped">Close {session.name}?</h2>
+      <p>It is not finished. Closing stops it and everything that it started. Its conversation stays in history.</p>
+      <div class="choices">
+        <button type="button" class="button" onClick={() => openSheet(null)}>
+          Cancel
+        </button>
+        <button type="button" class="button danger" onClick={() => closeThen(() => close(session))}>
+          Close session
+        </button>
+      </div>
+    </Sheet>
+  );
+}
+
+/** For a dialog that wants text, into which a message is never typed. */
+function Typing({ session }: { session: Session }) {
+  const [text, setText] = useState("");
+  return (
+    <Sheet label="Type into the terminal">
+      <form class="choices" onSubmit={submitting(() => closeThen(() => press(session, text)))}>
+        <input
+          aria-label="Text"
+          placeholder="Typed as it is, with no Enter"
+          autocapitalize="off"
+          required
+          value={text}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
+        <button type="submit" class="button primary">
+          Type
+        </button>
+      </form>
+    </Sheet>
+  );
+}
+
+function Shortcuts() {
+  const rows = [
+    ...allCommands().flatMap(({ label, code }) => (code ? [[label, keysOf(code)]] : [])),
+    ["New line, in a terminal or a message", "Shift+Enter"],
+    ["Copy the selection, paste", isMac ? "⌘C, ⌘V" : "Ctrl+C, Ctrl+V"],
+  ];
+  return (
+    <Sheet label="Keyboard shortcuts">
+      <h2>Keyboard shortcuts</h2>
+      <ul>
+        {rows.map(([label, keys]) => (
+          <li key={label} class="shortcut">
+            {label} <kbd>{keys}</kbd>
+          </li>
+        ))}
+      </ul>
+    </Sheet>
+  );
+}

@@ -1,0 +1,68 @@
+import { Bell, BellOff, History, Inbox, LayoutGrid, type LucideIcon, Moon, Plus, Search, Sun } from "lucide-preact";
+import { restore } from "../state/actions";
+import { keysOf, toggleSound, toggleTheme } from "../state/commands";
+import { go, openSheet, place, workspaces } from "../state/place";
+import { isDark, isPhone, sound } from "../state/preferences";
+import { lost, requests } from "../state/sessions";
+import { NoSessions } from "./NoSessions";
+import { IconButton } from "./parts";
+import { WorkspaceList } from "./WorkspaceList";
+
+function Destination(props: { to: string; icon: LucideIcon; label: string; count?: number }) {
+  return (
+    <button type="button" aria-current={place.value === props.to} onClick={() => go(props.to)}>
+      <props.icon size={16} />
+      {props.label}
+      {props.count ? <span class="count">{props.count}</span> : null}
+    </button>
+  );
+}
+
+export function Sidebar() {
+  const missing = lost.value.length;
+  return (
+    <aside class="sidebar">
+      <header>
+        <img src="/icon.svg" alt="" width={22} height={22} />
+        <h1>byre</h1>
+        <button type="button" class="button" title={keysOf("KeyN")} onClick={() => openSheet("new")}>
+          <Plus size={15} /> New
+        </button>
+      </header>
+      <nav aria-label="Places">
+        <Destination to="inbox" icon={Inbox} label="Inbox" count={requests.value.length} />
+        <Destination to="overview" icon={LayoutGrid} label="Overview" />
+        <Destination to="history" icon={History} label="History" />
+      </nav>
+      {missing > 0 && (
+        <div class="restore">
+          {missing === 1 ? "1 session was lost" : `${missing} sessions were lost`}
+          <button type="button" class="button" onClick={restore}>
+            Restore
+          </button>
+        </div>
+      )}
+      <div class="workspaces">
+        {workspaces.value.map((workspace) => (
+          <WorkspaceList key={workspace.cwd} workspace={workspace} />
+        ))}
+        {isPhone.value && !workspaces.value.length && <NoSessions />}
+      </div>
+      <footer>
+        <button type="button" class="jump" onClick={() => openSheet("palette")}>
+          <Search size={14} /> Go to… <kbd>{keysOf("KeyK")}</kbd>
+        </button>
+        <IconButton
+          icon={sound.value === "on" ? Bell : BellOff}
+          label={`Turn sound ${sound.value === "on" ? "off" : "on"}`}
+          onClick={toggleSound}
+        />
+        <IconButton
+          icon={isDark.value ? Sun : Moon}
+          label={`Use the ${isDark.value ? "light" : "dark"} theme`}
+          onClick={toggleTheme}
+        />
+      </footer>
+    </aside>
+  );
+}

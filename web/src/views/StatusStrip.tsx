@@ -1,0 +1,49 @@
+import type { Session, Usage } from "../api/types";
+import { clock, count } from "../state/wording";
+
+interface Figure {
+  text: string;
+  /** How much of something is used up, in per cent. */
+  used?: number;
+}
+
+function context({ context_tokens: tokens, context_window: window }: Usage): Figure | undefined {
+  if (tokens === undefined) return window ? { text: `${count(window)} window` } : undefined;
+  if (!window) return { text: `${count(tokens)} in context` };
+  const used = (100 * tokens) / window;
+  return { text: `context ${used > 0 && used < 1 ? "<1" : Math.round(used)}% of ${count(window)}`, used };
+}
+
+/** What is unknown is left out, never shown as zero. */
+function figuresOf({ agent, usage }: Session): Figure[] {
+  const { input_tokens: input, output_tokens: output, cost_usd: cost } = usage;
+  const tokens = [input !== undefined && `${count(input)} in`, output !== undefined && `${count(output)} out`];
+  const figures = [
+    usage.model,
+    usage.effort && `${usage.effort} effort`,
+    context(usage),
+    ...(usage.quotas ?? []).map(({ window, used_percent: used, resets_at: resets }) => ({
+      text: `${window} quota ${Math.max(0, Math.round(100 - used))}% left${resets ? `, resets ${clock(resets)}` : ""}`,
+      used,
+    })),
+    tokens.filter(Boolean).join(", "),
+    cost !== undefined && (cost > 0 && cost < 0.005 ? "<$0.01" : `$${cost.toFixed(2)}`),
+    [agent, usage.version].filter(Boolean).join(" "),
+  ];
+  return figures.flatMap((figure) => (!figure ? [] : typeof figure === "string" ? { text: figure } : figure));
+}
+
+export function StatusStrip({ session }: { session: Session }) {
+  return (
+    <ul class="status-strip" aria-label="Status">
+      {figuresOf(session).map(({ text, used }) => (
+        <li key={text}>
+          {used !== undefined && (
+            <span class={`gauge${used >= 85 ? " high" : ""}`} style={{ "--used": `${Math.min(100, used)}%` }} />
+          )}
+          {text}
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,100 @@
+import { Folder, GitBranch } from "lucide-preact";
+import { useRef, useState } from "preact/hooks";
+import type { Session } from "../api/types";
+import { move, select } from "../state/actions";
+import { renaming, selected } from "../state/place";
+import { type Workspace, wantsAttention } from "../state/sessions";
+import { lastName, shortPath } from "../state/wording";
+import { Standing } from "./parts";
+
+const DRAG_FROM = 5;
+
+interface Drag {
+  from: number;
+  to: number;
+  offset: number;
+  height: number;
+}
+
+function shiftOf(index: number, { from, to, offset, height }: Drag): number {
+  if (index === from) return offset;
+  return index > from && index <= to ? -height : index < from && index >= to ? height : 0;
+}
+
+/** One workspace's sessions. A mouse drags a row; a finger scrolls, and reorders from the session's menu. */
+export function WorkspaceList({ workspace: { cwd, sessions } }: { workspace: Workspace }) {
+  const [drag, setDrag] = useState<Drag | null>(null);
+  const dragged = useRef(false);
+
+  function grab(down: PointerEvent, session: Session, from: number) {
+    dragged.current = false;
+    if (down.pointerType === "touch" || down.button !== 0) return;
+    const height = (down.currentTarget as HTMLElement).parentElement?.offsetHeight ?? 1;
+    const released = new AbortController();
+    let to = from;
+    const follow = (event: PointerEvent) => {
+      const pulled = event.clientY - down.clientY;
+      dragged.current ||= Math.abs(pulled) > DRAG_FROM;
+      const offset = Math.max(-from * height, Math.min((sessions.length - 1 - from) * height, pulled));
+      to = from + Math.round(offset / height);
+      if (dragged.current) setDrag({ from, to, offset, height });
+    };
+    const release = (event: PointerEvent) => {
+      released.abort();
+      setDrag(null);
+      if (to !== from && event.type === "pointerup") move(session, to);
+      setTimeout(() => {
+        dragged.current = false;
+      });
+    };
+    addEventListener("pointermove", follow, released);
+    addEventListener("pointerup", release, released);
+    addEventListener("pointercancel", release, released);
+  }
+
+  const branch = sessions.find((session) => session.branch)?.branch;
+  return (
+    <section aria-label={shortPath(cwd)}>
+      <h2 title={shortPath(cwd)}>
+        <Folder size={13} />
+        <span class="clipped">{lastName(cwd)}</span>
+        {branch && (
+          <span class="branch">
+            <GitBranch size={12} />
+            <span class="clipped">{branch}</span>
+          </span>
+        )}
+      </h2>
+      <ul class={drag ? "sorting" : ""}>
+        {sessions.map((session, index) => (
+          <li
+            key={session.id}
+            class={drag?.from === index ? "dragged" : ""}
+            style={{ translate: drag ? `0 ${shiftOf(index, drag)}px` : "" }}
+          >
+            <button
+              type="button"
+              class={`row${wantsAttention(session) ? " wanting" : ""}`}
+              data-colour={session.colour}
+              data-state={session.state}
+              aria-current={selected.value?.id === session.id}
+              onPointerDown={(event) => grab(event, session, index)}
+              onClick={() => dragged.current || select(session)}
+              onDblClick={() => {
+                renaming.value = session.id;
+              }}
+            >
+              <span class="name clipped">{session.name}</span>
+              {session.unread && <span class="dot" role="img" aria-label="unread" />}
+              <Standing session={session} />
+              <span class="about clipped">
+                {session.agent}
+                {session.title && ` · ${session.title}`}
+              </span>
+            </button>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}

@@ -1,0 +1,97 @@
+/** Small pieces that many views share. */
+
+import {
+  ChevronLeft,
+  Circle,
+  CircleCheck,
+  CircleDashed,
+  CircleMinus,
+  CircleX,
+  Layers,
+  LoaderCircle,
+  type LucideIcon,
+  Moon,
+  TriangleAlert,
+  Unplug,
+} from "lucide-preact";
+import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Session } from "../api/types";
+import { go } from "../state/place";
+import { isPhone } from "../state/preferences";
+import { age } from "../state/wording";
+
+const STANDINGS = {
+  starting: [CircleDashed, "starting"],
+  working: [LoaderCircle, "working"],
+  blocked: [TriangleAlert, "needs you"],
+  idle: [Circle, "idle"],
+  unread: [CircleCheck, "unread"],
+  background: [Layers, "background"],
+  error: [CircleX, "error"],
+  asleep: [Moon, "asleep"],
+  lost: [Unplug, "lost"],
+  ended: [CircleMinus, "ended"],
+} as const;
+
+export function Age({ since }: { since: number }) {
+  return <span class="age">{age(since)}</span>;
+}
+
+/** A state is always a sign and a word, never a colour alone. */
+export function Standing({ session }: { session: Session }) {
+  const standing = session.state === "idle" && session.unread ? "unread" : session.state;
+  const [Icon, word] = STANDINGS[standing];
+  return (
+    <span class={`standing ${standing}`} title={session.reason}>
+      <Icon size={13} strokeWidth={2.25} class={standing === "working" ? "spin" : ""} />
+      {word}
+      <Age since={session.since} />
+    </span>
+  );
+}
+
+export function IconButton(props: { icon: LucideIcon; label: string; onClick: () => unknown }) {
+  return (
+    <button type="button" class="icon-button" aria-label={props.label} title={props.label} onClick={props.onClick}>
+      <props.icon size={16} />
+    </button>
+  );
+}
+
+export function Empty(props: { icon: LucideIcon; title: string; children?: ComponentChildren }) {
+  return (
+    <div class="empty">
+      <props.icon size={28} strokeWidth={1.5} class={props.icon === LoaderCircle ? "spin" : ""} />
+      <h2>{props.title}</h2>
+      {props.children}
+    </div>
+  );
+}
+
+export function TopBar({ children }: { children: ComponentChildren }) {
+  return (
+    <header class="top-bar">
+      {isPhone.value && <IconButton icon={ChevronLeft} label="All sessions" onClick={() => go("")} />}
+      {children}
+    </header>
+  );
+}
+
+/** A ref for a field that takes the keyboard when it appears. */
+export function useFocused() {
+  const field = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => {
+    field.current?.focus();
+    field.current?.select();
+  }, []);
+  return field;
+}
+
+/** A form's handler. */
+export function submitting(action: () => unknown) {
+  return (event: Event) => {
+    event.preventDefault();
+    action();
+  };
+}
