@@ -15,6 +15,7 @@ def test_an_agent_is_running_until_it_is_killed_though_its_files_remain(world, m
     [first] = eventually(lambda: adapter.running(store))
     assert first.interactive
     assert adapter.writers(store, first.conversation) == [first.pid]
+    assert adapter.writers(store, "another") == []
 
     quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([agent, one_off, "wait @@hold:turn"], cwd=world.project, env=world.env, **quiet):

@@ -1,7 +1,7 @@
 """What byre needs to know about a kind of agent. The base class fits one that is known only by its screen."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -173,13 +173,16 @@ class Adapter:
         """What the agent's own files say about the process `pid`, which may be its wrapper."""
         return []
 
-    def running(self, store: Path) -> list[Running]:
-        """The live agents that the store's own files name. One with several conversations has its newest first."""
+    def running(self, store: Path, among: Container[str] | None = None) -> list[Running]:
+        """The live agents that the store's own files name. One with several conversations has its newest first.
+
+        With `among`, only those on these conversations, which may be quicker to tell.
+        """
         return []
 
     def writers(self, store: Path, conversation: str) -> list[int]:
         """The pids of the agents that have this conversation open, by their own files. 0 is one of unknown pid."""
-        return [found.pid for found in self.running(store) if found.conversation == conversation]
+        return [found.pid for found in self.running(store, {conversation})]
 
     def is_shared_server(self, argv: Sequence[str]) -> bool:
         """Whether this process serves the user's other terminals too, and so is not the run's to stop."""

@@ -5,7 +5,7 @@ whose process is gone stands for a conversation that was lost.
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -80,10 +80,14 @@ def registrations(home: Home) -> Iterator[tuple[Path, Registration]]:
     return ((path, registration) for _, path, registration in sorted(found, key=lambda item: item[:2]))
 
 
-def open_conversations(home: Home, adapters: Mapping[str, Adapter]) -> set[tuple[str | None, str]]:
-    """Each store and conversation that `writers` would name a pid for, given each store's adapter."""
+def open_conversations(
+    home: Home, adapters: Mapping[str, Adapter], among: Container[str]
+) -> set[tuple[str | None, str]]:
+    """`writers` for many conversations at once, given each store's adapter: the store and id of the open ones."""
     named = {
-        (store, found.conversation) for store, adapter in adapters.items() for found in adapter.running(Path(store))
+        (store, found.conversation)
+        for store, adapter in adapters.items()
+        for found in adapter.running(Path(store), among)
     }
     alive = (found for _, found in registrations(home) if processes.is_alive(found.process))
     return {*named, *((found.recipe.store, found.conversation) for found in alive)}

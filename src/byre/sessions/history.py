@@ -82,7 +82,7 @@ class History:
         def look() -> tuple[list[Match], set[tuple[str | None, str]]]:
             matches = search.search(self._home.index, query, list(agents))
             adapters = {match.store: agents[match.store].adapter for match in matches}
-            return matches, outside.open_conversations(self._home, adapters)
+            return matches, outside.open_conversations(self._home, adapters, {match.conversation for match in matches})
 
         return await asyncio.to_thread(look)
 

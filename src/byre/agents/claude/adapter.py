@@ -4,7 +4,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from byre.agents import places
@@ -150,12 +150,13 @@ class Claude(Adapter):
                 return [Conversation(conversation, str(path) if path else None), *_status(record)]
         return []
 
-    def running(self, store: Path) -> list[Running]:
+    def running(self, store: Path, among: Container[str] | None = None) -> list[Running]:
         pids = sorted(
             int(path.stem) for path in store.glob("sessions/*.json") if re.fullmatch(r"[0-9]{1,9}", path.stem)
         )
         records = ((pid, _registration(pid, store)) for pid in pids)
-        return [Running(pid, record["sessionId"], _is_interactive(record)) for pid, record in records if record]
+        alive = (Running(pid, record["sessionId"], _is_interactive(record)) for pid, record in records if record)
+        return [found for found in alive if among is None or found.conversation in among]
 
     def store(self, env: Mapping[str, str]) -> Path:
         return places.folder(env, "CLAUDE_CONFIG_DIR", ".claude")

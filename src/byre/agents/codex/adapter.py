@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from byre.agents import places, probe
@@ -98,8 +98,8 @@ class Codex(Adapter):
                 return [conversation]
         return []
 
-    def running(self, store: Path) -> list[Running]:
-        return [Running(pid, thread, _is_interactive(pid)) for thread, pid in locks.holders(store).items()]
+    def running(self, store: Path, among: Container[str] | None = None) -> list[Running]:
+        return [Running(pid, thread, _is_interactive(pid)) for thread, pid in locks.holders(store, among).items()]
 
     def is_shared_server(self, argv: Sequence[str]) -> bool:
         if not argv or not os.path.basename(argv[0]).startswith("codex") or "app-server" not in argv:

@@ -8,7 +8,7 @@ import os
 import re
 import struct
 import sys
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,12 +19,12 @@ _HELD = re.compile(r"^\d+: FLOCK +\w+ +WRITE +(-?\d+) +([0-9a-f]+):([0-9a-f]+):(
 _BSD_FLOCK = struct.Struct("qqihh")  # Start, length, pid, type and whence.
 
 
-def holders(store: Path) -> dict[str, int]:
+def holders(store: Path, among: Container[str] | None) -> dict[str, int]:
     """The pid that holds each thread, or 0 where the system does not tell. The thread taken last comes first."""
     files: dict[Path, os.stat_result] = {}
     for path in store.glob("thread-writer-locks/*.lock"):
         with suppress(OSError):
-            if ID.fullmatch(path.stem):
+            if ID.fullmatch(path.stem) and (among is None or path.stem in among):
                 files[path] = path.stat()
     if not files:
         return {}  # Listing the kernel's locks takes milliseconds.
