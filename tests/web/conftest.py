@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 
 from rig import require
@@ -7,6 +9,10 @@ from rig.web import Web
 
 @pytest.fixture
 def web(byre):
+    # What the page starts gets the log-in environment, which has to lead to this world's agents and no others.
+    byre.world.write(
+        ".bash_profile", "".join(f"export {name}={shlex.quote(value)}\n" for name, value in byre.env.items())
+    )
     return Web(byre)
 
 

@@ -130,7 +130,7 @@ class View(OneSession, frozen=True, kw_only=True):
     wish: Wish = "drive"
     cols: Cells = 80
     rows: Cells = 24
-    crop: bool = False  # A watcher gets frames of its own size, and not of the session's.
+    tile: bool = False  # Only watch, and get the last rows that fit this size, not the whole screen.
     tab: Annotated[str, Meta(max_length=100)] = ""  # A driver with the same one, from the same device, is replaced.
 
 

@@ -59,6 +59,7 @@ class Attachment:
         self._checked = 0.0
         self._escape: asyncio.TimerHandle | None = None
         self.size = (80, 24)
+        self.is_tile = False
 
     async def serve(self, entry: Entry, attach: Attach, wake: Callable[[Entry], Awaitable[None]]) -> Departure:
         self.size, self._home = attach.size, self._registry.containing(self._connection.pid)

@@ -11,7 +11,7 @@ from typing import Protocol
 from byre.model.driver import Role, Wish, seat
 from byre.sessions.screen import Screen
 from byre.terminal.emulator import clamp_size
-from byre.terminal.repaint import frame, leave, repaint
+from byre.terminal.repaint import frame, glimpse, leave, repaint
 
 _FURTHEST_BEHIND = 4 << 20
 _FRAME_EVERY = 0.05
@@ -20,6 +20,8 @@ _WATCH, _UNWATCH = b"\x1b[?1049h", b"\x1b[?1049l"
 
 
 class Viewer(Protocol):
+    is_tile: bool  # Far smaller than the screen, and never the driver.
+
     @property
     def size(self) -> tuple[int, int]: ...
 
@@ -139,7 +141,7 @@ class Audience:
             if watcher not in self._starved:
                 cols, rows = clamp_size(*watcher.size)
                 with self._screen as emulator:
-                    drawn = frame(emulator, cols, rows)
+                    drawn = (glimpse if watcher.is_tile else frame)(emulator, cols, rows)
                 bar = f"\x1b7\x1b[{rows}H\x1b[0;7m{notice[:cols]:{cols}}\x1b[0m\x1b8" if notice else ""
                 watcher.write(b"\x1b[?2026h" + drawn + bar.encode() + b"\x1b[?2026l")
 

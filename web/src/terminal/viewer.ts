@@ -73,7 +73,7 @@ export class Viewer {
     this.wish = wish;
     if (wish !== "watch" || this.kind === "tile") this.fillHost();
     const { cols, rows } = this.terminal;
-    const socket = openSocket("terminal", { session: this.session, wish, cols, rows, tab, crop: this.kind === "tile" });
+    const socket = openSocket("terminal", { session: this.session, wish, cols, rows, tab, tile: this.kind === "tile" });
     this.socket = socket;
     let [drawn, timer, stopped] = [0, 0, false];
     const acknowledge = () => {

@@ -82,7 +82,7 @@ export function NewSession() {
           </label>
           <label>
             Model
-            <input name="model" placeholder="The agent's default" autocapitalize="off" />
+            <input name="model" placeholder="Default" autocapitalize="off" />
           </label>
         </div>
         <label>

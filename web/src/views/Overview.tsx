@@ -81,9 +81,11 @@ function LastWords({ session }: { session: Session }) {
   return (
     <div class="last-words">
       {said?.length === 0 && <p class="tool_call">Nothing has been said yet.</p>}
-      {said?.map(({ role, text }, index) => (
+      {said?.map(({ role, text, tool }, index) => (
         <p key={index} class={role}>
-          {text.slice(-800)}
+          {role === "tool_call"
+            ? `${tool} ${text.slice(0, 200).split("\n")[0]?.replace(/^\{$/, "")}`
+            : text.slice(-800)}
         </p>
       ))}
     </div>

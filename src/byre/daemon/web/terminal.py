@@ -24,9 +24,10 @@ from byre.sessions.terminal_run import TerminalRun
 from byre.terminal.attach_keys import colours_in, is_deliberate
 from byre.terminal.emulator import clamp_size
 from byre.terminal.keys import encode_new_line
-from byre.terminal.repaint import frame, repaint
+from byre.terminal.repaint import glimpse, repaint
 
 _PING_EVERY = 10.0  # A page that has not answered in half as long again loses its seat.
+_GATHER_FROM = 512  # An echo goes at once. A flood comes in slices, which go as one message.
 _TEXT, _BINARY = 0x81, 0x82
 
 
@@ -66,6 +67,8 @@ class Terminal:
         self._own_size = (view.cols, view.rows)
         self._told_size: tuple[int, int] | None = None
         self._unacknowledged = 0
+        self._gathered: list[bytes] = []
+        self.is_tile = view.tile
 
     async def serve(self, entry: Entry) -> web.WebSocketResponse:
         if entry.record.recipe.mode == "headless":
@@ -91,8 +94,8 @@ class Terminal:
 
     def _show_last_screen(self, entry: Entry) -> None:
         with emulator_of(entry, self._around.screens) as emulator:
-            if self._view.crop:
-                self._send(_BINARY, frame(emulator, *clamp_size(*self._own_size)))
+            if self.is_tile:
+                self._send(_BINARY, glimpse(emulator, *clamp_size(*self._own_size)))
             else:
                 self._tell(type="size", size=emulator.size)
                 self._send(_BINARY, repaint(emulator))
@@ -102,7 +105,7 @@ class Terminal:
         if isinstance(driver := run.audience.driver, Terminal) and self._tab and driver._tab == self._tab:
             driver._dismiss()
         self._run = run
-        seating.join(self._around.registry, run, self, self._view.wish)
+        seating.join(self._around.registry, run, self, "watch" if self.is_tile else self._view.wish)
 
     def _part(self) -> None:
         if run := self._run:
@@ -145,7 +148,13 @@ class Terminal:
             case _Colours() if driving and (colours := colours_in(order.answers.encode())):
                 run.recolour(colours)
 
+    def _flush(self) -> None:
+        if self._gathered:
+            self._send(_BINARY, b"".join(self._gathered))
+            self._gathered.clear()
+
     def _tell(self, **message: object) -> None:
+        self._flush()
         self._send(_TEXT, msgspec.json.encode(message))
 
     def _send(self, kind: int, data: bytes) -> None:
@@ -165,8 +174,8 @@ class Terminal:
 
     @property
     def size(self) -> tuple[int, int]:
-        """A page can scale or pan what it shows, so unless it asks for a crop it watches the whole screen."""
-        if self._role == "driver" or self._view.crop or not self._run:
+        """A page can scale or pan what it shows, so except in a tile it watches the whole screen."""
+        if self._role == "driver" or self.is_tile or not self._run:
             return self._own_size
         return self._run.entry.record.recipe.size
 
@@ -177,11 +186,16 @@ class Terminal:
         return max(self._unacknowledged, link.get_write_buffer_size() if link else 0)
 
     def write(self, data: bytes) -> None:
-        if self._role == "watcher" and not self._view.crop and self.size != self._told_size:
+        if self._role == "watcher" and not self.is_tile and self.size != self._told_size:
             self._told_size = self.size
             self._tell(type="size", size=self.size)
         self._unacknowledged += len(data)
-        self._send(_BINARY, data)
+        if not self._gathered:
+            if len(data) < _GATHER_FROM:
+                self._send(_BINARY, data)
+                return
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._gathered.append(data)
 
     def seated(self, role: Role) -> None:
         self._role = role
