@@ -2,6 +2,7 @@
 
 import json
 import signal
+from pathlib import Path
 
 import pytest
 from agents.drivers import Terminal
@@ -49,6 +50,8 @@ def test_the_transcript_shows_each_turn_as_it_was_sent_and_as_it_ended(world, ag
         run.until((world.project / "begun").exists)
         run.press("\x1b[200~@@say:as you wish\x1b[201~\r")
         run.until(lambda: QUEUED[agent] in run.shown())
+        if agent == "claude":  # It shows the message as queued a moment before it is.
+            run.until(lambda: b'"enqueue"' in Path(run.current.transcript).read_bytes())
         (world.project / "go").touch()
         assert run.next(Steered).prompt == "@@say:as you wish"
         assert run.next(TurnEnded) == TurnEnded("done", "as you wish")

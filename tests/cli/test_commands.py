@@ -79,7 +79,8 @@ def test_restart_keeps_the_session_and_its_viewer(byre, tmux):
     pane = tmux.open("byre", "attach", session)
     pane.sees(f"I am {byre.show(session)['pid']}")
     (restarted,) = byre.json("restart", session)
-    assert pane.sees(f"I am {restarted['pid']}").count("I am") == 2
+    pane.sees(f"I am {restarted['pid']}")
+    assert (pane.history().count("I am"), "lost" in byre.states(session)) == (2, False)
 
 
 @pytest.mark.parametrize(

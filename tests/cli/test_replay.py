@@ -16,8 +16,11 @@ TURNS = sorted(RECORDINGS.glob("*-turns.cast.gz")) + sorted(RECORDINGS.glob("*-d
 @pytest.mark.parametrize("path", TURNS, ids=lambda path: path.name)
 def test_a_recording_of_a_real_agent_replays_to_its_true_states(path, tmp_path):
     agent = Catalog(Home(str(tmp_path), str(tmp_path)), Settings()).get(path.name.partition("-")[0])
-    changes = replay(path, agent)
-    events = [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()[1:]]
+    # The markers say what the screen shows, which a report would outrank.
+    unreported = gzip.decompress(path.read_bytes()).replace(b"]7501;", b"]7599;")
+    (tmp_path / "cast").write_bytes(unreported)
+    changes = replay(tmp_path / "cast", agent)
+    events = [json.loads(line) for line in unreported.splitlines()[1:]]
     wrong = []
     for at, kind, label in events:
         if kind == "m":
@@ -26,6 +29,15 @@ def test_a_recording_of_a_real_agent_replays_to_its_true_states(path, tmp_path):
             around += [change["state"] for change in changes if at < change["t"] <= at + 1.2]
             wrong += [(at, label, around)] * (label.split()[0] not in around)
     assert wrong == []
+
+
+def test_in_a_replay_too_a_report_beats_the_screen(byre):
+    lines = byre.run(
+        "explain", "--replay", RECORDINGS / "claude-2.1.358-100-turns.cast.gz", "--agent", "claude", "--json"
+    ).stdout
+    assert {change["source"] for change in map(json.loads, lines.splitlines()) if change["state"] == "working"} == {
+        "report"
+    }
 
 
 CAST = [{"version": 2, "width": 80, "height": 24}, [0.1, "o", "$ "], [5, "i", "make\r"]]

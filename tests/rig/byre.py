@@ -150,6 +150,12 @@ class Byre:
         assert turn.outcome or turn.request, f"{turn}\n{self.summary()}"
         return turn
 
+    def outcome(self, turn, **options):
+        """The turn with this id, once it has ended or is blocked."""
+        found = self.client.wait_turn(turn, timeout=PATIENCE, **options)
+        assert found.outcome or found.request, f"{found}\n{self.summary()}"
+        return found
+
     def events(self, since=0):
         """All that have been published so far."""
         last, found = self.call("daemon.status")["last_event"], []

@@ -266,3 +266,18 @@ def test_a_one_off_through_the_short_form_makes_no_session(byre, tmux):
     assert tmux.open("byre", "claude", "--version").sees("(Claude Code)")
     assert byre.run("claude", "-p", "@@say:piped").stdout == "piped\n"
     assert byre.json("ls", "--all") == []
+
+
+@pytest.mark.parametrize("agent", ["claude", "pi"])
+def test_an_agent_that_suspends_itself_is_continued(byre, agent):
+    session = byre.new(agent)
+    byre.keys(session, "C-z")
+    assert byre.ask(session, "go @@say:still here").reply == "still here"
+
+
+def test_the_user_can_detach_from_a_program_that_reads_nothing(byre, tmux):
+    pane = tmux.open("byre", "new", "--", "sh", "-c", "stty raw -echo; echo deaf$?; sleep 600")
+    pane.sees("deaf0")
+    pane.paste("x" * 300_000)
+    pane.detach()
+    assert byre.json("ls")[0]["viewers"] == 0

@@ -86,14 +86,18 @@ def test_close_asks_first_and_then_kills_every_descendant_and_nothing_else(byre,
     assert byre.show(other)["pid"]
 
 
-def test_close_finds_the_orphans_of_a_session_that_has_already_ended(byre, world):
+def test_close_finds_the_orphans_of_runs_that_have_already_ended(byre, world):
     session = byre.command("trap '' HUP; sleep 600 & echo $! > orphan")
     byre.wait(session, "ended")
     orphan = processes.identify(int((world.project / "orphan").read_text()))
     byre.kill_daemon()
-    assert processes.is_alive(orphan)
+    byre.run("resume", session)
+    eventually(lambda: (world.project / "orphan").read_text().strip() not in ("", str(orphan.pid)))
+    orphans = [orphan, processes.identify(int((world.project / "orphan").read_text()))]
+    byre.wait(session, "ended")
+    assert all(map(processes.is_alive, orphans))
     byre.run("close", session)
-    assert not processes.is_alive(orphan)
+    assert not any(map(processes.is_alive, orphans))
 
 
 def test_close_spares_a_daemon_its_sessions_and_a_shared_server_that_were_started_from_inside(byre, world):

@@ -39,7 +39,7 @@ def test_a_run_starts_at_the_size_of_the_clients_terminal(byre, tmux):
 
 
 def test_secrets_reach_no_file_and_no_command_line_and_files_are_private(byre):
-    secret = {"ANTHROPIC_AUTH_TOKEN": "hush-credential", "OTHER": "hush-other"}
+    secret = {"ANTHROPIC_AUTH_TOKEN": "hush-credential", "OTHER": "hush-other", "LANGSMITH_KEY": "hush-prefix"}
     session = byre.new("claude", "--env", "GIVEN=hush-given", env=secret)
     command_lines = [processes.argv(process.pid) for process in byre.family()]
     assert "hush-" not in f"{command_lines} {processes.environment(byre.daemon_pid())}"

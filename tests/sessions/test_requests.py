@@ -42,7 +42,7 @@ def test_a_request_is_shown_whole_survives_the_daemon_and_is_settled_once(byre, 
 
     turn, request = blocked_on(byre, session, "go @@run:touch denied")
     byre.run("deny", request["id"], "-m", "not on a Friday")
-    assert byre.client.wait_turn(turn).outcome
+    assert byre.outcome(turn).outcome
     byre.ask(session, "go @@say:understood")
     assert told(model, "not on a Friday")
     assert not (world.project / "denied").exists()
@@ -52,10 +52,10 @@ def test_a_request_is_shown_whole_survives_the_daemon_and_is_settled_once(byre, 
 @askers
 def test_approving_always_ends_the_asking(byre, launch):
     session = byre.new(*launch)
-    turn, request = blocked_on(byre, session, "go @@run:touch again")
+    turn, request = blocked_on(byre, session, "go @@run:node --eval 1")
     byre.run("approve", request["id"], "--always")
     byre.run("wait", "--turn", turn)
-    assert byre.ask(session, "go @@run:touch again").outcome == "done"
+    assert byre.ask(session, "go @@run:node --eval 1").outcome == "done"
 
 
 @pytest.mark.parametrize("mode", [[], ["--headless"]], ids=["terminal", "headless"])
@@ -77,7 +77,7 @@ def test_the_dialog_stays_usable_and_the_keyboard_withdraws_the_request(byre, wo
     turn, first = blocked_on(byre, session, "@@run:touch first")
     byre.sees(session, "Do you want to proceed")
     eventually(lambda: byre.show(session)["state"] != "blocked" or byre.keys(session, "Enter"))
-    assert byre.client.wait_turn(turn, on_request="wait").outcome == "done"
+    assert byre.outcome(turn, on_request="wait").outcome == "done"
     _, second = blocked_on(byre, session, "@@run:touch second")
     assert "settled at the keyboard" in byre.refusal("approve", first["id"], status=1)
     assert byre.json("inbox") == [second]
@@ -120,7 +120,7 @@ def test_an_agent_may_not_settle_a_request_or_press_keys_for_a_person_but_a_pers
     byre.configure("agents_may_approve = true")
     turn, request = blocked_on(byre, asker, "@@run:touch y")
     byre.ask(meddler, f"go @@run:byre approve {request['id']}")
-    assert byre.client.wait_turn(turn).outcome == "done"
+    assert byre.outcome(turn).outcome == "done"
 
 
 def test_run_waits_for_a_request_or_denies_it_but_never_approves(byre, world):

@@ -56,8 +56,12 @@ def test_five_sleeps_and_wakes_keep_screen_and_conversation_and_leave_no_process
         eventually(lambda family=family: not any(map(processes.is_alive, family)))
     byre.power_off()
     assert byre.json("restore") == []
-    tmux.open("byre", "attach", session).sees("recalled CODEWORD-zzz")
-    assert byre.until(session, state="idle")["pid"]
+    pane = tmux.open("byre", "attach", session)
+    pane.sees("recalled CODEWORD-zzz")
+    assert byre.until(session, state="idle", viewers=1)["pid"]
+    eventually(lambda: byre.run("sleep", session, status=None).returncode == 0, byre.summary)
+    pane.sees("[asleep")
+    assert byre.show(session)["state"] == "asleep"
 
 
 def test_what_cannot_be_resumed_is_not_put_to_sleep(byre):

@@ -122,7 +122,19 @@ def test_the_conversation_is_the_runs_own_and_follows_a_new_one_with_the_daemon_
     assert first["conversation"] != byre.show(neighbour)["conversation"]
     # The keeper presses these at its own pace, most of them after the daemon has gone.
     byre.start(
-        "keys", session, "zq", *["Home"] * 12, "End", "C-u", anew, "Enter", *["End"] * 20, "I am second", "Enter"
+        "keys",
+        session,
+        "zq",
+        *["Home"] * 12,
+        "End",
+        "C-u",
+        anew,
+        "Enter",
+        *["Home"] * 8,
+        "Enter",
+        *["End"] * 20,
+        "I am second",
+        "Enter",
     )
     byre.sees(session, "zq")
     byre.kill_daemon()
@@ -154,3 +166,12 @@ def test_a_user_defines_an_agent_and_its_screen_rules(byre, world):
     byre.keys(session, "Enter")
     byre.wait(session, "blocked")
     assert "its screen (rule ask)" in byre.run("explain", session).stdout
+
+
+def test_an_agent_in_a_folder_whose_name_is_not_utf_8_is_recognised_like_any_other(byre, world):
+    world.write("bin/mine", "#!/bin/sh\nread line").chmod(0o755)
+    byre.configure("[agents.mine]\ncommand = 'mine'")
+    session = byre.new("shell")
+    say(byre, session, r"mkdir $'caf\xe9'; cd caf*; mine $'\xff'")
+    byre.until(session, agent="mine")
+    assert byre.json("rename", session, "still answering")["name"] == "still answering"

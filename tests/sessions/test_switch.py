@@ -26,8 +26,8 @@ def test_switch_waits_for_the_turn_and_keeps_conversation_model_and_system_promp
     model.release("it")
     assert switching.wait() == 0
     assert not processes.is_alive(old)
-    assert byre.client.wait_turn(turn.id).reply == "holding released"
-    assert byre.client.wait_turn(queued.id).reply == "recalled CODEWORD-moo"
+    assert byre.outcome(turn.id).reply == "holding released"
+    assert byre.outcome(queued.id).reply == "recalled CODEWORD-moo"
     for mode in ("headless", "terminal"):
         shown = byre.json("switch", session, "--to", mode)
         assert (shown["mode"], shown["conversation"]) == (mode, before["conversation"])

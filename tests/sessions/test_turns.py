@@ -86,7 +86,7 @@ def test_a_turn_is_never_merged_into_a_draft(byre, model, agent):
     turn = byre.client.send(session, "go @@say:theirs", wait=False)
     eventually(lambda: byre.client.wait_turn(turn.id, timeout=0).waiting == "its input holds a draft")
     byre.keys(session, "Enter")
-    assert byre.client.wait_turn(turn.id).reply == "theirs"
+    assert byre.outcome(turn.id).reply == "theirs"
     assert "theirs" not in prompts(model, "my draft")[0]
     turns = [event.data for event in byre.events() if event.type == "turn.ended"]
     assert [(turn["origin"], turn["reply"]) for turn in turns] == [("other", "mine"), ("byre", "theirs")]
@@ -100,11 +100,21 @@ def test_a_turn_is_never_typed_into_the_trust_dialog_which_needs_an_attach(byre,
     (request,) = eventually(lambda: byre.json("inbox"))
     assert request["needs_attach"]
     assert "byre attach" in byre.refusal("approve", request["id"])
-    assert "needs you first" in byre.refusal("wait", "--turn", turn.id, "--timeout", "0.5", status=124)
-    eventually(lambda: byre.keys(session, "Down") or "❯ Yes" in byre.read(session).replace("2. ", ""), byre.summary)
+    assert "queued, because the agent needs you first" in byre.start("wait", "--turn", turn.id).stderr.readline()
+    eventually(lambda: byre.keys(session, "End") or "❯ Yes" in byre.read(session), byre.summary)
     eventually(lambda: byre.show(session)["state"] != "blocked" or byre.keys(session, "Enter"))
-    assert byre.client.wait_turn(turn.id).reply == "trusted"
+    assert byre.outcome(turn.id).reply == "trusted"
     assert byre.json("inbox") == []
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
+def test_a_turn_is_never_typed_into_a_menu_under_which_the_agent_reports_idle(byre, agent):
+    session = byre.new(agent)
+    byre.keys(session, "/model", "Enter")
+    turn = byre.client.send(session, "go @@say:after the menu", wait=False)
+    eventually(lambda: byre.client.wait_turn(turn.id, timeout=0).waiting == "a menu is open", byre.summary)
+    byre.keys(session, "Escape")
+    assert byre.outcome(turn.id).reply == "after the menu"
 
 
 def test_nothing_is_typed_into_a_screen_that_is_not_recognised(byre, world):
@@ -165,14 +175,16 @@ def test_a_spawn_that_failed_can_be_retried(byre, world):
 
 def test_when_a_headless_agent_dies_its_turn_fails_with_the_text_so_far_and_the_queue_goes_on(byre, model):
     session = byre.new("pi", "--headless")
-    cut, next_one = (byre.client.send(session, text, wait=False) for text in ("go @@hold:it", "go @@say:next"))
+    cut = byre.client.send(session, "go @@hold:it", wait=False)
+    caller = byre.start("send", session, "go @@say:next", "--wait")
+    byre.until(session, queued=1)
     next(event for event in byre.client.events(since=0) if event.type == "turn.text")
     pid = byre.show(session)["pid"]
     byre.kill_daemon()
     kill(pid, signal.SIGKILL)
-    cut = byre.client.wait_turn(cut.id)
+    cut = byre.outcome(cut.id)
     assert (cut.outcome, cut.reply.strip(), "SIGKILL" in cut.error) == ("failed", "holding", True)
-    assert byre.client.wait_turn(next_one.id).reply == "next"
+    assert caller.communicate()[0] == "next\n"
 
 
 GARBLED = r"""#!/usr/bin/env python
@@ -203,6 +215,7 @@ def test_broken_lines_are_skipped_and_an_unfinished_last_line_is_read(byre, worl
     world.write("bin/garbled", GARBLED).chmod(0o755)
     byre.configure("[agents.garbled]\nlike = 'claude'\ncommand = 'garbled'")
     session = byre.new("garbled", "--headless")
+    world.write(f".claude/projects/any/{byre.show(session)['conversation']}.jsonl", '{"type": "user"}')
     turns = [byre.ask(session, text) for text in ("first", "crash", "last")]
     assert [(turn.outcome, turn.reply) for turn in turns] == [
         ("done", "streamed"),
@@ -218,7 +231,7 @@ def test_every_headless_agent_tells_its_turns_in_one_vocabulary(byre, agent):
     thought, tool = byre.ask(session, "go @@think:hmm"), byre.ask(session, "go @@run:touch made")
     if tool.request:
         byre.client.approve(tool.request.id)
-    assert byre.client.wait_turn(tool.id).reply == "all done"
+    assert byre.outcome(tool.id).reply == "all done"
 
     def kinds(turn):
         return [event.type for event in byre.events() if event.turn == turn.id and event.type != "turn.waiting"]
@@ -250,14 +263,14 @@ def test_a_usage_limit_holds_the_queue_and_shows_its_reset(byre, model, opted_in
     byre.configure(f"continue_after_limit = {json.dumps(opted_in)}")
     session = byre.new("codex", "--headless")
     limited, held = (byre.client.send(session, text, wait=False) for text in ("go @@limit:4", "go @@say:later"))
-    assert byre.client.wait_turn(limited.id).outcome == "failed"
+    assert byre.outcome(limited.id).outcome == "failed"
     resets_at = next(event.data["resets_at"] for event in byre.events() if event.data.get("state") == "error")
     if not opted_in:
         assert "resets" in byre.run("ls").stdout
         waiting = byre.client.wait_turn(held.id, timeout=max(0, resets_at - time.time()) + 1.5)
         assert waiting.waiting == "a usage limit holds the queue"
         byre.run("send", session, "go on")
-    assert byre.client.wait_turn(held.id).reply == "later"
+    assert byre.outcome(held.id).reply == "later"
     assert bool(prompts(model, "Continue from")) == opted_in
 
 
@@ -266,6 +279,6 @@ def test_a_message_that_the_agent_puts_back_after_an_interrupt_does_not_hold_up_
     cut = byre.client.send(session, "go @@mute:60", wait=False)
     model.wait_request("@@mute")
     byre.run("interrupt", session)
-    assert byre.client.wait_turn(cut.id).outcome == "interrupted"
+    assert byre.outcome(cut.id).outcome == "interrupted"
     assert byre.ask(session, "@@say:next").reply == "next"
     assert "@@mute" not in prompts(model, "@@say:next")[0]

@@ -30,11 +30,16 @@ class Registration(Struct):
 
 def recipe_of(agent: Agent, args: Sequence[str], cwd: str, env: Mapping[str, str]) -> Recipe:
     """How to start again an agent that byre did not start."""
-    recipe = Recipe(agent.name, "terminal", cwd, agent.settings.like)
-    recipe.args = agent.adapter.lasting_args(args)
-    recipe.store = str(store) if (store := agent.adapter.store(env)) else None
+    recipe = Recipe(agent.name, "terminal", _storable(cwd), agent.settings.like)
+    recipe.args = [_storable(word) for word in agent.adapter.lasting_args(args)]
+    recipe.store = _storable(str(store)) if (store := agent.adapter.store(env)) else None
     environment.remember(recipe, agent, env, {})
     return recipe
+
+
+def _storable(text: str) -> str:
+    """A process may have bytes that are not UTF-8. A restore then reports the folder as missing."""
+    return os.fsencode(text).decode(errors="replace")
 
 
 def describe(catalog: Catalog, agent: Agent, pid: int, message: Message) -> Registration | None:

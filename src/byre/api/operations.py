@@ -18,7 +18,7 @@ class Operation:
     takes: type[p.Nothing]
     gives: Any
     does: str
-    reads: bool = False  # It changes nothing, so its answer need not wait for a commit.
+    reads: bool = False  # It changes nothing, and its answer need not wait for a commit.
     waits: bool = False  # It is given up when its caller hangs up. Others always run to their end.
     streams: bool = False  # It sends each result as an `event` notification, and never returns.
     local: bool = False  # Not over HTTP: it needs a descriptor, or decides who may use HTTP at all.
@@ -47,7 +47,6 @@ _TABLE = [
         p.Wait,
         list[Session],
         "Wait until sessions rest or reach a state.",
-        reads=True,
         waits=True,
         tool="wait_for_sessions",
     ),

@@ -33,6 +33,9 @@ def _run(words: list[str]) -> int:
 
 
 def main() -> int:
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # Closed by the caller.
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         status = _run(sys.argv[1:])

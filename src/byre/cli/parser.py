@@ -63,7 +63,7 @@ def command_parser(name: str) -> argparse.ArgumentParser:
 
 
 def whole_parser(agents: Sequence[str] = ()) -> argparse.ArgumentParser:
-    """For help, completion and the reference."""
+    """For help, or with `agents` for completion."""
     lines = ["Keeps your coding agents running, and tells which one needs you.", ""]
     lines += ["  byre AGENT [ARGS]   start claude, codex, pi, shell… and attach; Ctrl-\\ then d detaches"]
     for group, names in GROUPS.items():
@@ -72,7 +72,7 @@ def whole_parser(agents: Sequence[str] = ()) -> argparse.ArgumentParser:
         "byre", "byre COMMAND [ARGS]", "\n".join(lines), "`byre COMMAND --help` says more.", formatter_class=_Help
     )
     parser.add_argument("--version", action="version", version=f"byre {__version__}")
-    commands = parser.add_subparsers(prog="byre", help=argparse.SUPPRESS)
+    commands = parser.add_subparsers(prog="byre", help=None if agents else argparse.SUPPRESS)
     for name in COMMANDS:
         for action in _furnish(commands.add_parser(name, help=summary(name)), name)._actions:
             if action.metavar == "AGENT" and agents:

@@ -22,9 +22,15 @@ def ask(method: str, /, **params: Any) -> Any:
 
 
 def hear(method: str, params: Any) -> None:
-    if method == "warning" and params not in _warned:
-        _warned.add(params)
-        note(f"warning: {params}")
+    if method == "waiting":
+        text = f"queued, because {params['why']}; `byre cancel {params['turn']}` drops it"
+    elif method == "warning":
+        text = f"warning: {params}"
+    else:
+        return
+    if text not in _warned:
+        _warned.add(text)
+        note(text)
 
 
 def note(text: str) -> None:

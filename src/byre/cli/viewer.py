@@ -197,6 +197,9 @@ def _farewell(why: str, session: dict[str, Any]) -> int:
     if why == "detached":
         print(printable(f"[detached; `byre attach {name}` returns]"))
         return 0
+    if state == "asleep":
+        print(printable(f"[asleep; `byre attach {name}` wakes it]"))
+        return 0
     if state != "ended":
         print(printable(f"[{state}: {session['reason']}; `byre resume {name}` starts it again]"), file=sys.stderr)
         return 1

@@ -29,7 +29,7 @@ _NOT_REPEATABLE = {
 }
 _MOST_ATTEMPTS = 100
 # The daemon gets nothing else of its starter's environment: no secret, and nothing that could leak into a run.
-_DAEMON_NEEDS = ("HOME", "PATH", "LANG", "LC_", "SHELL", "USER", "LOGNAME", "TMPDIR", "XDG_", "PYTHONPATH", "BYRE_HOME")
+_DAEMON_NEEDS = ("HOME", "PATH", "LANG", "SHELL", "USER", "LOGNAME", "TMPDIR", "PYTHONPATH", "BYRE_HOME")
 
 
 class Severed(Exception):
@@ -80,7 +80,7 @@ def connect(env: Mapping[str, str] | None = None) -> _socket.socket:
 def _start_daemon(home: Home, env: Mapping[str, str]) -> None:
     import subprocess
 
-    needed = {name: value for name, value in env.items() if name.startswith(_DAEMON_NEEDS)}
+    needed = {name: value for name, value in env.items() if name in _DAEMON_NEEDS or name.startswith(("LC_", "XDG_"))}
     if needed.get("BYRE_HOME"):
         needed["BYRE_HOME"] = home.state
     said = subprocess.run(
@@ -145,7 +145,7 @@ class Channel:
     def receive(self) -> list[dict[str, Any]]:
         """The messages that one read completes."""
         try:
-            data = self.sock.recv(1 << 20)
+            data = self.sock.recv(1 << 16)
         except ConnectionError:
             data = b""
         if not data:

@@ -17,6 +17,7 @@ from byre.model.driver import Role, Wish
 from byre.model.errors import ByreError
 from byre.model.names import one_line
 from byre.sessions import seating
+from byre.sessions.keyboard import STUCK_AFTER
 from byre.sessions.reading import emulator_of
 from byre.sessions.registry import Entry, Registry
 from byre.sessions.screen import Screens
@@ -83,7 +84,10 @@ class Attachment:
         while True:
             if self._would_loop(entry):
                 raise ByreError("conflict", f"this terminal is inside {entry.name!r}; attach to it from outside")
-            await wake(entry)
+            if first and not attach.again:
+                await wake(entry)
+            async with entry.lock:  # It may be between two runs.
+                pass
             if entry.record.recipe.mode == "headless":
                 return Departure("headless", entry.shown)
             if not (isinstance(run := entry.run, TerminalRun) and entry.is_running):
@@ -278,6 +282,7 @@ class Attachment:
             self._colours = self._keys.colours
             if self._colours != Colours():
                 run.recolour(self._colours)
-        if driving and run.keyboard.is_full:
+        if driving and run.keyboard.is_full and not run.keyboard.is_stuck:
             self._loop.remove_reader(self._terminal)
             run.keyboard.on_drained = self._listen
+            self._loop.call_later(STUCK_AFTER + 0.1, self._listen)  # The user must still be able to detach.

@@ -61,7 +61,11 @@ class Handlers:
         if params.prompt is not None:
             check_message(params.prompt)
         entry = await self.launcher.create(params, self.around.registry.containing(caller.pid))
-        if params.prompt is not None and entry.is_running:
+        # The daemon may have died before the keeper had begun, in which case this call is a retry.
+        await self.lifecycle.revive(entry, params.origin, only_if=lambda entry: entry.record.never_began)
+        if params.prompt is not None and entry.record.state != "error":
+            if not (entry.is_running or await self.turns.sent_before(entry, "first prompt")):
+                raise ByreError("failed", f"the prompt was not sent: {entry.name!r} is {entry.record.state}")
             await self.turns.send(entry, params.prompt, "first prompt")
         return entry.shown
 
@@ -123,10 +127,7 @@ class Handlers:
             raise ByreError("invalid", "attaching needs the descriptor of a terminal, passed with the request")
 
         async def wake(entry: Entry) -> None:
-            async with entry.lock:
-                asleep = entry.record.state == "asleep"
-            if asleep:
-                await self.lifecycle.revive(entry, params.origin)
+            await self.lifecycle.revive(entry, params.origin, only_if=lambda entry: entry.record.state == "asleep")
 
         try:
             around = self.around
@@ -208,12 +209,14 @@ class Handlers:
         turn = await asyncio.shield(spawn(self._send(params, caller)))
         if not params.wait:
             return turn
-        return await self.turns.wait(turn, params.timeout, through_requests=params.on_request != "return")
+        through = params.on_request != "return"
+        return await self.turns.wait(turn, params.timeout, through_requests=through, tell=caller.notify)
 
     async def _send(self, params: p.Send, caller: Caller) -> Turn:
         entry = await self._find_or_create(params, caller) if params.create else self._find(params.session)
         if not entry.is_running:
-            if earlier := await self.turns.sent_before(entry, params.key):
+            earlier = await self.turns.sent_before(entry, params.key)
+            if earlier and not (earlier.phase == "queued" and entry.record.recipe.mode == "headless"):
                 return earlier
             await self.lifecycle.revive_for_turn(entry, params.origin)
         return await self.turns.send(entry, params.text, params.key, deny_requests=params.on_request == "deny")
@@ -233,7 +236,9 @@ class Handlers:
 
     async def turns_wait(self, params: p.WaitTurn, caller: Caller) -> Turn:
         turn = await self.turns.find(params.turn)
-        return await self.turns.wait(turn, params.timeout, through_requests=params.on_request == "wait")
+        return await self.turns.wait(
+            turn, params.timeout, through_requests=params.on_request == "wait", tell=caller.notify
+        )
 
     async def turns_cancel(self, params: p.OneTurn, caller: Caller) -> Turn:
         return await self.turns.cancel(params.turn)

@@ -65,7 +65,7 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     requests = Requests(registry, journal, events, turns)
     planner = Planner(home, configuration, screens)
     launcher = Launcher(around, planner)
-    lifecycle = Lifecycle(home, registry, journal, planner, launcher)
+    lifecycle = Lifecycle(home, registry, journal, planner, launcher, turns)
     sleep = Sleep(registry, journal, configuration)
     restorer = Restorer(registry, configuration, checkpoints, planner, launcher, turns)
     history = History(home, registry, journal, configuration)
@@ -77,12 +77,13 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     def report_damage() -> None:
         log.error("%s", journal.damage)
         journal.untold = journal.damage
-        events.skip(_EVENTS_POSSIBLY_LOST)
         events.emit("warning", None, {"message": journal.damage})
         for entry in registry:
             registry.save(entry)
 
     journal.on_replaced = report_damage
+    if journal.replaced:
+        events.skip(_EVENTS_POSSIBLY_LOST)
     if journal.damage:
         report_damage()
     await turns.load()

@@ -255,7 +255,7 @@ class Holder:
 
     def _welcome(self, peer: _Peer) -> None:
         facts = {"version": wire.VERSION, "keeper": os.getpid(), "taken": self._inputs.taken, "spec": self._spec}
-        facts["pid"] = None if self._exited else self._program.pid
+        facts |= {"pid": None if self._exited else self._program.pid, "failed": bool(self._program.failure)}
         frame = wire.frame(wire.WELCOME, json.dumps(facts).encode())
         rights = []
         if not self._headless and self._program.input >= 0:

@@ -97,9 +97,12 @@ class SessionRecord(Struct, omit_defaults=True):
     conversation: str | None = None
     transcript: str | None = None
     first_prompt: str = ""
+    spoken: bool = False  # The conversation has had a turn.
+    transcribed: bool = False  # The conversation is known to have reached a transcript.
     forked_from: str | None = None
     resume: ResumeReport | None = None
     guest_recipe: Recipe | None = None  # For the agent that is open in this shell.
+    orphans: list[Process] = []  # What earlier runs left running, for `close` to find.
     mid_turn: bool = False  # A turn was running when it was lost.
     used_at: float = 0.0
     last_turn: str | None = None  # The newest one with a reply, in this conversation.
@@ -112,8 +115,12 @@ class SessionRecord(Struct, omit_defaults=True):
 
     def forget_conversation(self) -> None:
         self.conversation = self.transcript = self.last_turn = None
-        self.first_prompt = ""
+        self.first_prompt, self.spoken, self.transcribed = "", False, False
         self.usage = self.usage.without_counts()
+
+    @property
+    def never_began(self) -> bool:
+        return self.state == "lost" and self.run.keeper is None and self.run.seen == 0
 
     @property
     def default_name(self) -> str:
@@ -122,6 +129,8 @@ class SessionRecord(Struct, omit_defaults=True):
 
 def derive_state(run: RunRecord) -> tuple[State, str]:
     """The state and its reason, from three facts: is it running, what is it doing, what work lives behind it."""
+    if run.stop and run.intent == "restart":
+        return "starting", "restarting"
     if run.stop:
         return run.stop.state, run.stop.reason
     if run.activity == "idle" and run.background:

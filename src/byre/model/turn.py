@@ -35,6 +35,7 @@ class TurnRecord(Struct, omit_defaults=True):
     run: str = ""
     written_at: float = 0.0
     bound: bool = False  # The agent's protocol or transcript has begun this very turn.
+    enters: int = 0  # How often Enter was pressed again.
     interrupting: bool = False
     deny_requests: bool = False
     screen_before: str = ""

@@ -2,11 +2,15 @@
 
 import asyncio
 import os
+import signal
 import termios
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
 _BACKLOG = 1 << 16
+_MOST_WAITING = 16 << 20  # For a program that is stuck. What is typed beyond this is dropped.
+STUCK_AFTER = 2.0
 
 
 class Keyboard:
@@ -16,11 +20,16 @@ class Keyboard:
         self._terminal: int | None = None
         self._waiting = bytearray()
         self._watching = False
+        self._moved_at = 0.0
         self.on_drained: Callable[[], None] = lambda: None
 
     @property
     def is_full(self) -> bool:
         return len(self._waiting) > _BACKLOG
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.is_full and time.monotonic() - self._moved_at > STUCK_AFTER
 
     @property
     def foreground(self) -> int:
@@ -37,6 +46,12 @@ class Keyboard:
                 return bool(termios.tcgetattr(self._terminal)[3] & termios.ICANON)
         return True
 
+    def continue_foreground(self) -> None:
+        """What a shell's `fg` does."""
+        with suppress(OSError):
+            if (group := self.foreground) > 1:
+                os.killpg(group, signal.SIGCONT)
+
     def plug(self, terminal: int | None) -> None:
         if self._terminal is not None:
             self._watch(False)
@@ -45,7 +60,8 @@ class Keyboard:
         self.flush()
 
     def type(self, data: bytes) -> None:
-        self._waiting += data
+        if len(self._waiting) < _MOST_WAITING:
+            self._waiting += data
         self.flush()
 
     def flush(self) -> None:
@@ -55,6 +71,7 @@ class Keyboard:
         was_full = self.is_full
         try:
             del self._waiting[: os.write(self._terminal, self._waiting)]
+            self._moved_at = time.monotonic()
         except BlockingIOError:
             pass
         except OSError:

@@ -18,6 +18,7 @@ from byre.sessions.planning import Plan, Planner
 from byre.sessions.registry import Entry
 from byre.sessions.run import Run, Surroundings
 from byre.sessions.terminal_run import TerminalRun
+from byre.system import processes
 from byre.system.repository import branch_of
 
 DEEPEST_NESTING = 4
@@ -80,6 +81,8 @@ class Launcher:
     async def start_again(self, entry: Entry, plan: Plan) -> None:
         """The caller holds the entry's lock, and its last run has stopped."""
         record = entry.record
+        left = await entry.run.family() if entry.run else []
+        record.orphans = [*filter(processes.is_alive, record.orphans), *left]
         try:
             self._check_count()
             self.require_sole_writer(plan, entry)
@@ -90,6 +93,8 @@ class Launcher:
             entry.run.release()
         if record.state == "ended" and self._registry.named(entry.name):
             record.name = ""
+        if plan.recipe.agent != record.recipe.agent:
+            record.name = entry.name  # The default name would follow the agent.
         if plan.conversation is None:
             record.forget_conversation()
         plan.run.evidence.rhythm.started = plan.run.bookmark.since = time.time()
@@ -156,7 +161,7 @@ class Launcher:
             plan.run.intent, plan.run.failure = "fail", str(error)
         record.branch = await asyncio.to_thread(branch_of, recipe.cwd)
         await run.connect()
-        if plan.run.process is None:
+        if plan.run.process is None or run.failed_to_start:
             await run.exited.wait()
         for listener_of_starts in self._registry.on_start:
             listener_of_starts(entry)

@@ -1,7 +1,7 @@
 """Moving a session from one run to the next, or to none."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from byre.agents import outside
 from byre.api.origin import Origin
@@ -12,17 +12,22 @@ from byre.sessions.planning import Planner
 from byre.sessions.registry import Entry, Registry
 from byre.sessions.stopping import stop
 from byre.sessions.tasks import spawn
+from byre.sessions.turns import Turns
 from byre.store.journal import Journal
+from byre.system import processes
 from byre.system.paths import Home
 
 
 class Lifecycle:
-    def __init__(self, home: Home, registry: Registry, journal: Journal, planner: Planner, launcher: Launcher) -> None:
+    def __init__(
+        self, home: Home, registry: Registry, journal: Journal, planner: Planner, launcher: Launcher, turns: Turns
+    ) -> None:
         self._home = home
         self._registry = registry
         self._journal = journal
         self._planner = planner
         self._launcher = launcher
+        self._turns = turns
         self._reviving: set[Entry] = set()
         registry.on_change.append(self._revive_for_queue)
         registry.on_conversation.append(self._keep_one_writer)
@@ -46,20 +51,26 @@ class Lifecycle:
                 self._registry.changed(entry)
                 raise
 
-    async def revive(self, entry: Entry, origin: Origin | None, given: Mapping[str, str] | None = None) -> bool:
-        """Start a run unless there is one. However many callers race, one does."""
+    async def revive(
+        self,
+        entry: Entry,
+        origin: Origin | None,
+        given: Mapping[str, str] | None = None,
+        only_if: Callable[[Entry], bool] = lambda entry: True,
+    ) -> None:
+        """Start a run unless there is one. However many callers race, one does; `only_if` is asked in its turn."""
         async with entry.lock:
-            if entry.is_running:
-                return False
-            await self._launcher.start_again(entry, await self._planner.again(entry, origin, given))
-            return True
+            if not entry.is_running and self._registry.get(entry.id) and only_if(entry):
+                await self._launcher.start_again(entry, await self._planner.again(entry, origin, given))
 
     async def revive_for_turn(self, entry: Entry, origin: Origin | None) -> None:
-        async with entry.lock:  # It may be between two runs.
-            state, headless = entry.record.state, entry.record.recipe.mode == "headless"
-        if state == "asleep" or (headless and state != "ended"):
-            await self.revive(entry, origin)
-        elif not entry.is_running:
+        def starts_unasked(entry: Entry) -> bool:
+            state = entry.record.state
+            return state == "asleep" or (entry.record.recipe.mode == "headless" and state != "ended")
+
+        await self.revive(entry, origin, only_if=starts_unasked)
+        if not entry.is_running:
+            state = f"{entry.shown.state} ({entry.shown.reason})"
             raise ByreError("conflict", f"nothing was sent: {entry.name!r} is {state}. `byre resume` starts it again")
 
     async def switch(self, entry: Entry, mode: Mode, force: bool, origin: Origin | None) -> None:
@@ -124,20 +135,24 @@ class Lifecycle:
 
         So does a turn that was queued just as its agent fell asleep.
         """
-        if entry.queued and entry.env is not None and entry not in self._reviving and _can_go_on(entry):
+        if entry.queued and entry not in self._reviving and _can_go_on(entry):
             self._reviving.add(entry)
             spawn(self._revive_if_still_needed(entry))
 
     async def _revive_if_still_needed(self, entry: Entry) -> None:
         try:
             await asyncio.sleep(0.5)  # So that one which always dies at once cannot spin.
-            if entry.queued and _can_go_on(entry):
-                await self.revive(entry, None)
+            if entry.record.state == "lost" and not entry.record.run.evidence.ready:
+                raise ByreError("failed", f"the agent stopped before it was ready ({entry.shown.reason})")
+            await self.revive(entry, None, only_if=lambda entry: entry.queued > 0 and _can_go_on(entry))
+        except ByreError as error:
+            self._turns.abandon(entry, str(error))
         finally:
             self._reviving.discard(entry)
 
 
 def _can_go_on(entry: Entry) -> bool:
     record, run = entry.record, entry.record.run
-    crashed = record.state == "lost" and not run.intent and run.exit is not None and not run.exit.interrupted
-    return record.state == "asleep" or (crashed and record.recipe.mode == "headless" and run.evidence.ready)
+    went_with_the_machine = run.boot != processes.boot_id() or (run.exit is not None and run.exit.interrupted)
+    crashed = record.state == "lost" and not run.intent and not went_with_the_machine
+    return record.state == "asleep" or (crashed and record.recipe.mode == "headless")

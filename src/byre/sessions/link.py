@@ -15,7 +15,7 @@ from byre.system import sockets
 
 log = logging.getLogger(__name__)
 
-_READ = 1 << 17
+_READ = 1 << 16  # Any more, and the C library would map fresh memory for each read.
 _BUDGET = 0.002  # How long one keeper's records may hold the loop before the others get a turn.
 
 
@@ -34,6 +34,7 @@ class Follower(Protocol):
 class Welcome:
     keeper: int
     pid: int | None
+    failed: bool
     taken: int
     spec: dict[str, Any]
     terminal: int | None  # The receiver closes it.
@@ -87,7 +88,9 @@ class Link:
                 for _, body in self._frames.feed(data):
                     facts = json.loads(body)
                     terminal = descriptors.pop() if descriptors else None
-                    return Welcome(facts["keeper"], facts["pid"], facts["taken"], facts["spec"], terminal)
+                    return Welcome(
+                        facts["keeper"], facts["pid"], facts["failed"], facts["taken"], facts["spec"], terminal
+                    )
         finally:
             self._loop.remove_reader(sock)
             for descriptor in descriptors:

@@ -218,7 +218,7 @@ def _where_to_start(record: SessionRecord, recipe: Recipe, agent: Agent, fork: b
     transcript = _transcript(agent, recipe, conversation, record.transcript)
     if transcript and (record.first_prompt or not is_provably_empty(adapter, transcript)):
         return _Start(conversation, transcript, fork)
-    if conversation and record.first_prompt:
+    if conversation and record.transcribed:
         raise ByreError("missing", f"the transcript of conversation {conversation} is no longer in {recipe.store}")
     # A fork has no transcript of its own until its first message.
     if source := _transcript(agent, recipe, record.forked_from, None):

@@ -63,6 +63,9 @@ async def reconnect(around: Surroundings) -> None:
         run_id, _, number = key.partition(":")
         unwritten[run_id][int(number)] = body
     entries = [entry for entry in around.registry if not entry.record.run.released]
+    for entry in around.registry:
+        if entry.record.run.released:
+            _give_up_restart(entry, around)
     if entries:
         await asyncio.wait([spawn(_resume(entry, around, unwritten)) for entry in entries], timeout=_PATIENCE)
 
@@ -73,9 +76,20 @@ async def _resume(entry: Entry, around: Surroundings, unwritten: dict[str, dict[
     if run.record.intent:
         spawn(_finish_stopping(entry, around))
     await run.settled.wait()
+    if around.journal.replaced and entry.record.recipe.mode == "headless" and entry.is_running:
+        # The protocol's state is older than the agent's. The next turn resumes the conversation in a new run.
+        run.ask_to_quit(firmly=True)
 
 
 async def _finish_stopping(entry: Entry, around: Surroundings) -> None:
     async with entry.lock:
         if intent := entry.record.run.intent:
             await stop(entry, intent, around.registry, around.journal)
+            _give_up_restart(entry, around)
+
+
+def _give_up_restart(entry: Entry, around: Surroundings) -> None:
+    """The session is lost until its caller asks again, as the command line does by itself."""
+    if entry.record.run.intent == "restart":
+        entry.record.run.intent = None
+        around.registry.changed(entry)

@@ -17,6 +17,8 @@ from byre.sessions.sleep import counts_as_awake
 from byre.sessions.turns import CONTINUE, Turns
 from byre.store.checkpoints import Checkpoints
 
+MOST_ENDED = 1000
+
 
 def is_restorable(entry: Entry) -> bool:
     """Lost, or found lost and then failed to start again."""
@@ -41,6 +43,7 @@ class Restorer:
         self._launcher = launcher
         self._turns = turns
         self._restoring = asyncio.Lock()
+        registry.on_start.append(self._forget_oldest)
 
     async def restore(self, wanted: Restore) -> list[Restoration]:
         """Returns once each process runs. One session's trouble is its own."""
@@ -125,8 +128,17 @@ class Restorer:
             if entry.is_running:
                 raise ByreError("conflict", f"{entry.name!r} is running; `byre close` ends it")
             if self._registry.get(entry.id):
-                self._turns.abandon(entry)
+                self._turns.abandon(entry, "the session was forgotten")
                 if entry.run:
                     entry.run.release()
-                self._registry.remove(entry)
-                self._checkpoints.remove(entry.id)
+                self._drop(entry)
+
+    def _forget_oldest(self, _: Entry) -> None:
+        ended = [entry for entry in self._registry if entry.record.state == "ended" and entry.run is None]
+        for entry in sorted(ended, key=lambda entry: entry.record.since)[:-MOST_ENDED]:
+            if not entry.lock.locked():
+                self._drop(entry)
+
+    def _drop(self, entry: Entry) -> None:
+        self._registry.remove(entry)
+        self._checkpoints.remove(entry.id)

@@ -15,7 +15,17 @@ from byre.agents.transcript_file import parse_line
 from byre.keeper import wire
 from byre.model.ending import Circumstances, Exit, ending
 from byre.model.evidence import Evidence
-from byre.model.facts import Conversation, Fact, RequestOpened, Settings, Settlement, Signalled, TurnStarted, Used
+from byre.model.facts import (
+    Conversation,
+    Fact,
+    RequestOpened,
+    Settings,
+    Settlement,
+    Signalled,
+    TurnEnded,
+    TurnStarted,
+    Used,
+)
 from byre.model.names import one_line
 from byre.model.process import Process
 from byre.model.verdict import Verdict, background, judge
@@ -53,6 +63,7 @@ class Run:
         self.evidence: Evidence = self.record.evidence
         self.verdict = judge(self.evidence, time.time())
         self.current = False  # All that the keeper held has been taken.
+        self.failed_to_start = False  # Its program could not be executed.
         self.settled = asyncio.Event()  # Set once the state can be trusted: it is current, or has stopped.
         self.exited = asyncio.Event()  # Set once the stop is on record.
         self.preserved = asyncio.Event()  # Set once nothing depends on the keeper any more.
@@ -62,7 +73,7 @@ class Run:
         self._position = self.record.seen  # Behind `seen` while a screen is being brought up to date.
         self._unwritten: dict[int, bytes] = {}
         self._written: dict[int, asyncio.Event] = {}
-        self._concluding = False
+        self._concluding = self._behind_stored = False
 
     @property
     def agent(self) -> Agent:
@@ -125,6 +136,7 @@ class Run:
         self._link.follow(self._position, self)
         if welcome is None:
             return
+        self.failed_to_start = welcome.failed
         self.entry.env = welcome.spec["env"]
         self.record.writes = max(self.record.writes, welcome.taken)
         if self.record.keeper is None:
@@ -185,7 +197,10 @@ class Run:
         if stored:
             self._around.journal.put("writes", f"{self.record.id}:{number}", body)
         self._around.registry.save(self.entry)
-        self._around.journal.after(lambda: self._send(wire.WRITE, body))
+        # None may overtake a stored one, which the keeper would then take for a repeat.
+        self._behind_stored = stored or (self._behind_stored and len(self._unwritten) > 1)
+        journal = self._around.journal
+        (journal.once_stored if self._behind_stored else journal.after)(lambda: self._send(wire.WRITE, body))
         return done
 
     def _forget_write(self, number: int) -> None:
@@ -214,6 +229,8 @@ class Run:
             session.usage = session.usage.plus(fact.usage) if fact.adds else session.usage.updated(fact.usage)
         elif isinstance(fact, TurnStarted) and fact.prompt:
             session.first_prompt = session.first_prompt or one_line(fact.prompt)
+        finished = isinstance(fact, TurnEnded) and fact.outcome == "done"
+        session.transcribed |= finished or (channel == "transcript" and isinstance(fact, TurnStarted))
         self.evidence.note_fact(fact, at)
         for listener in self._around.registry.on_fact:
             listener(self.entry, fact, at, channel)
@@ -225,7 +242,7 @@ class Run:
         elif channel != "file" or not self.record.hooked:
             if session.conversation:
                 session.forked_from = None
-            session.forget_conversation()
+                session.forget_conversation()
             session.conversation, session.transcript = fact.id, fact.transcript
             self._around.registry.save(self.entry, durable=True)
             for listener in self._around.registry.on_conversation:
@@ -245,6 +262,7 @@ class Run:
             record.residents = []
             spawn(self._note_residents())
         self.verdict = verdict
+        self.entry.record.spoken |= verdict.activity == "working"
         record.activity, record.reason, record.background = verdict.activity, verdict.reason, background(self.evidence)
         if dirty or before != (verdict.sure, record.activity, record.reason, record.background, attention.unread):
             self._around.registry.changed(self.entry, at)
@@ -279,7 +297,7 @@ class Run:
                 finished = self.evidence.ending is not None and self.evidence.ending.outcome != "interrupted"
                 cut_short = at - record.busy_at < _LEAVING_TAKES and exit is not None and not finished
                 session.mid_turn = record.stop.state == "lost" and (record.activity in _BUSY or cut_short)
-            finished_alone = record.plain and not self.agent.is_shell and not (record.intent or prompted)
+            finished_alone = record.plain and not self.agent.is_shell and not record.intent
             if record.stop.state == "error" or (record.stop.state == "ended" and finished_alone):
                 session.attention.unread = True
             elif record.stop.state == "ended":
@@ -318,16 +336,15 @@ class Run:
     def can_resume(self) -> bool:
         """Whether a later run would have all that was said in this one."""
         session = self.entry.record
-        if self.record.residents is None and not session.first_prompt:
+        adapter, store = self.agent.adapter, session.recipe.store
+        if not session.spoken:
             return True
-        if self.agent.adapter.reader is None:
-            return session.conversation is not None and session.recipe.mode == "headless"
-        found = session.transcript or (
-            session.conversation
-            and session.recipe.store
-            and self.agent.adapter.transcript(Path(session.recipe.store), session.conversation)
-        )
-        return Path(found).exists() if found else session.conversation is not None and not session.first_prompt
+        if not (session.conversation and store):
+            return False
+        if adapter.reader is None:
+            return session.recipe.mode == "headless"
+        found = session.transcript or adapter.transcript(Path(store), session.conversation)
+        return found is not None and Path(found).exists()
 
     async def _release_if_alone(self) -> None:
         """The keeper stays while it has orphans, so that `close` can still find them."""

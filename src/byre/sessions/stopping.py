@@ -28,6 +28,10 @@ async def stop(entry: Entry, intent: Intent, registry: Registry, journal: Journa
         await _put_down(run)
     if intent == "close":
         entry.env = None
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            for orphan in entry.record.orphans:
+                processes.send_signal(orphan, number)
+            await gone(entry.record.orphans, _FOR_THE_REST)
 
 
 async def _put_down(run: Run) -> None:

@@ -17,6 +17,7 @@ from byre.model.errors import ByreError
 from byre.model.facts import Conversation, RequestClosed, RequestOpened, Settlement
 from byre.model.names import one_line
 from byre.model.reports import Mark, ResumeReport
+from byre.model.turn import resembles
 from byre.sessions.audience import Audience
 from byre.sessions.checkpointing import Checkpointing
 from byre.sessions.guests import Foreground
@@ -36,6 +37,7 @@ _STALE_QUERY = 2.0
 _BETWEEN_KEYS = 150
 _BEFORE_ENTER = 50
 _RESTED = 1.5  # An agent that has been at its prompt this long has written all that it will about its turn.
+_SUSPENDS_WITHIN = 10.0
 _HANDS_OFF = 1.0  # A key takes a moment to show up as a draft.
 _LONGEST_COOKED_LINE = 4096 if sys.platform == "linux" else 1024
 _GAP_MARK = b"\x1b[0m\r\n[byre: output was dropped here, because too much piled up while the daemon was away]\r\n"
@@ -50,7 +52,6 @@ class TerminalRun(Run):
         self._position = self.screen.offset
         self.audience = Audience(self.screen, self._order_size)
         self.keyboard = Keyboard(lambda: bool(self._unwritten))
-        self.title = ""
         self.last_output = 0.0
         self._witness = Witness(self.evidence, self.agent)
         self._study = Study(self.study)
@@ -113,7 +114,8 @@ class TerminalRun(Run):
         if sifted.parsed and (replies := self.screen.feed(sifted.parsed)):
             self._answer(end, at, replies, fresh)
         if sifted.retitled:
-            self._retitle()
+            for viewer in self.audience.viewers:
+                viewer.retitled()
         if fresh:
             if not self.current:  # No timer ran while the daemon was away.
                 self._judge(at)
@@ -128,11 +130,10 @@ class TerminalRun(Run):
         if replies and fresh and (self.current or time.time() - at < _STALE_QUERY):
             self._send(wire.REPLY, wire.NUMBER.pack(end) + replies)
 
-    def _retitle(self) -> None:
+    @property
+    def title(self) -> str:
         with self.screen as emulator:
-            self.title = emulator.title
-        for viewer in self.audience.viewers:
-            viewer.retitled()
+            return emulator.title
 
     def _mark(self, mark: Mark, at: float) -> None:
         if self.current:
@@ -204,6 +205,10 @@ class TerminalRun(Run):
             self.record.title = title
             if not self._is_bare_shell():
                 self._study.stir()
+            if not self.record.plain and now - self.evidence.typed_at < _SUSPENDS_WITHIN and self.keyboard.in_line_mode:
+                # Ctrl-Z: the agent has handed its terminal back, and there is no shell to return it.
+                self.keyboard.continue_foreground()
+                self._stir()
         self._judge(now, dirty=dirty)
 
     def _judge(self, at: float, *, dirty: bool = False) -> None:
@@ -277,6 +282,15 @@ class TerminalRun(Run):
     def press(self, words: Sequence[str]) -> asyncio.Event:
         with self.screen as emulator:
             keys = encode_keys(emulator, words)
+            if self.agent.rules and emulator.bracketed_paste:
+                # A busy agent reads text and the Enter after it together, guesses at a paste, and submits nothing.
+                texts = [
+                    len(word) > 1 and word.isprintable() and key == word.encode()
+                    for word, key in zip(words, keys, strict=True)
+                ]
+                keys = [
+                    encode_paste(emulator, key.decode()) if text else key for key, text in zip(keys, texts, strict=True)
+                ]
         self._note_input(submits=words[-1] in ("Enter", "C-c", "C-u", "C-m"))
         pause = 10 if self.agent.is_plain else _BETWEEN_KEYS
         return self.write([(pause if index else 0, key) for index, key in enumerate(keys)], stored=False)
@@ -321,7 +335,10 @@ class TerminalRun(Run):
             return "somebody is typing"
         agent = self.agent
         with self.screen as emulator:
-            draft = agent.rules.draft(emulator.view()) if agent.rules else None
+            view = emulator.view()
+            draft, sighting = (agent.rules.draft(view), agent.rules.judge(view)) if agent.rules else (None, None)
+        if sighting and sighting.activity == "blocked":  # An agent reports idle under its own menus.
+            return "a menu is open"
         if draft or (draft is None and self.record.drafting):
             return "its input holds a draft"
         if draft is None and agent.rules and agent.rules.knows_input:
@@ -337,10 +354,21 @@ class TerminalRun(Run):
         self.evidence.prompted_at = time.time()
         self.write([(0, paste), (_BEFORE_ENTER, enter)])
 
-    def interrupt(self) -> None:
+    def holds(self, message: str) -> bool:
+        """Whether the input shows byre's own last message: an agent may miss the Enter, or put a message back."""
+        rules, evidence = self.agent.rules, self.evidence
         with self.screen as emulator:
-            keys = encode_keys(emulator, self.agent.adapter.interrupt_keys)
+            draft = rules.draft(emulator.view()) if rules and evidence.typed_at < evidence.prompted_at else None
+        return bool(draft and (resembles(message, draft) or draft.lower().startswith("[paste")))
+
+    def tap(self, *words: str) -> None:
+        """Keys that are byre's own doing, and no sign that a person is here."""
+        with self.screen as emulator:
+            keys = encode_keys(emulator, words)
         self.write([(_BETWEEN_KEYS if index else 0, key) for index, key in enumerate(keys)], stored=False)
+
+    def interrupt(self) -> None:
+        self.tap(*self.agent.adapter.interrupt_keys)
 
     def settle(self, request: RequestOpened, settlement: Settlement) -> None:
         self.release_hook(request.key, self.agent.adapter.hook_answer(request, settlement))

@@ -21,9 +21,12 @@ from byre.sessions.terminal_run import TerminalRun
 from byre.store.journal import Journal
 
 _LOOK_AGAIN = 0.1
+_READ_WITHIN = 120.0
 _ACCEPTED_WITHIN = 30.0
 _TRANSCRIPT_LAG = 5.0  # An agent that has been idle this long will write no ending to its transcript.
 _SCREEN_QUIET = 1.5
+_ENTER_AGAIN, _MOST_ENTERS = 1.0, 3
+_LONGEST_STIRRING = 10.0
 _LONGEST_TOOL_TEXT = 64 << 10  # In an event. The transcript has all of it.
 _LINES_BEFORE, _LINES_AFTER = 100, 2000
 
@@ -44,6 +47,7 @@ class TurnQueue:
         self.said: list[str] = []  # The open turn's newest message, so far.
         self._timer: asyncio.Handle | None = None
         self._caught_up_at = 0.0
+        self._leftover = ""  # The start of a message that was cut short, and may be back in the input.
 
     @property
     def records(self) -> list[TurnRecord]:
@@ -86,7 +90,9 @@ class TurnQueue:
         turn.waiting, turn.request = "", None
         if reply:
             self._entry.record.last_turn = turn.id
-        if self.messages.pop(turn.id, None) is not None:
+        if (message := self.messages.pop(turn.id, None)) is not None:
+            if record.written_at:
+                self._leftover = "" if outcome == "done" else message[:400]
             self._journal.delete("messages", turn.id)
         self._journal.delete("open_turns", turn.id)
         self._journal.put("ended_turns", turn.id, turn)
@@ -200,7 +206,11 @@ class TurnQueue:
     def _watch(self, run: TerminalRun) -> None:
         """Nothing in a terminal is promised, so each phase has a way out."""
         record, activity = self.active, run.verdict.activity
-        if record is None or run.is_writing:
+        if record is None:
+            return
+        if run.is_writing:
+            if not record.bound and time.time() - max(record.written_at, self._caught_up_at) > _READ_WITHIN:
+                self.end(record, "failed", error="the program does not read its input; the message waits there")
             return
         began = max(record.written_at, self._caught_up_at, run.evidence.rhythm.prodded)
         if activity in ("working", "blocked"):
@@ -209,15 +219,23 @@ class TurnQueue:
         agent = run.agent
         run.study_soon()
         followed = record.bound or bool(agent.adapter.reader and self._entry.record.conversation)
-        quiet_since = max(began, self._entry.record.since, 0.0 if agent.rules else run.last_output)
-        if not followed and run.last_output > record.written_at:
+        at_prompt_since = max(began, self._entry.record.since)
+        # A slow agent may show its prompt for a while before it sets to work. Another may blink there for ever.
+        quiet_since = max(at_prompt_since, min(run.last_output, at_prompt_since + _LONGEST_STIRRING))
+        unproven = followed or (agent.rules is not None and self._entry.record.since < record.written_at)
+        if record.turn.phase == "written" and run.holds(self.messages[record.turn.id]):
+            # The message is never typed again, but a busy agent may have taken its Enter for part of the paste.
+            if record.enters < _MOST_ENTERS and time.time() - began > _ENTER_AGAIN:
+                record.enters += 1
+                run.tap("Enter")
+        elif not followed and run.last_output > record.written_at and time.time() - began > _ENTER_AGAIN:
             self._accept()
         if record.turn.phase == "written":
             if time.time() - began > _ACCEPTED_WITHIN:
                 self.end(
                     record, "failed", error="the agent never showed that it had the message; it was not typed again"
                 )
-        elif time.time() - quiet_since > (_TRANSCRIPT_LAG if followed else _SCREEN_QUIET) and not run.runs_a_command:
+        elif time.time() - quiet_since > (_TRANSCRIPT_LAG if unproven else _SCREEN_QUIET) and not run.runs_a_command:
             self._end_unannounced(run, record)
 
     def _end_unannounced(self, run: TerminalRun, record: TurnRecord) -> None:
@@ -260,6 +278,8 @@ class TurnQueue:
             return f"the session is {entry.record.state}"
         if run is None or not run.current or run.record.intent or entry.paused:
             return "the agent is being started or stopped"
+        if self._journal.failure:
+            return f"byre {self._journal.failure}"
         activity = run.verdict.activity
         if activity == "blocked":
             return f"the agent needs you first: {one_line(run.verdict.reason)}"
@@ -269,6 +289,9 @@ class TurnQueue:
             return "the agent is starting"
         if self.is_held:
             return "a usage limit holds the queue"
+        if self._leftover and isinstance(run, TerminalRun) and run.holds(self._leftover):
+            run.tap("C-c")
+            self._leftover = ""
         return run.obstacle()
 
     @property

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import secrets
 import time
+from collections.abc import Callable
 
 import msgspec
 
@@ -15,10 +16,12 @@ from byre.model.names import one_line
 from byre.model.turn import LONGEST_MESSAGE, Turn, TurnRecord
 from byre.sessions.events import Events
 from byre.sessions.registry import Channel, Entry, Registry
+from byre.sessions.tasks import happens
 from byre.sessions.terminal_run import TerminalRun
 from byre.sessions.turn_queue import TurnQueue
 from byre.store.journal import Journal
 
+_EXPLAIN_AFTER = 3.0
 MOST_QUEUED = 1000
 CONTINUE = "Continue from where you were cut off."
 
@@ -60,9 +63,9 @@ class Turns:
             else:
                 queue.sent = record
             queue.count()
-            if self._journal.damage and turn.phase == "queued":
-                # The backup cannot know what was sent after it was made.
-                queue.end(record, "failed", error="the database was damaged, so it is unknown whether this was sent")
+            if self._journal.replaced:
+                # The backup cannot know what happened after it was made.
+                queue.end(record, "failed", error="the database was damaged, so what became of this turn is unknown")
             self._registry.changed(entry)
 
     async def _recall_text(self, queue: TurnQueue, record: TurnRecord) -> None:
@@ -158,14 +161,18 @@ class Turns:
             return None
         return turn.reply if headless or entry.record.transcript is None else None
 
-    async def wait(self, turn: Turn, timeout: float | None, *, through_requests: bool = False) -> Turn:
+    async def wait(
+        self, turn: Turn, timeout: float | None, *, through_requests: bool, tell: Callable[[str, object], None]
+    ) -> Turn:
         """Until it has ended or is blocked on a request, or the time is up. Collecting a reply marks it as read."""
         moved = asyncio.Event()
         self._waiters.setdefault(turn.id, set()).add(moved)
         try:
             async with asyncio.timeout(timeout):
                 while turn.phase != "ended" and (through_requests or turn.request is None):
-                    await moved.wait()
+                    # A queue that moves needs no explaining.
+                    if not await happens(moved, _EXPLAIN_AFTER) and turn.waiting:
+                        tell("waiting", {"turn": turn.id, "why": turn.waiting})
                     moved.clear()
         except TimeoutError:
             return turn
@@ -191,10 +198,10 @@ class Turns:
             raise ByreError("conflict", f"that turn has already ended ({turn.outcome})")
         return turn
 
-    def abandon(self, entry: Entry) -> None:
+    def abandon(self, entry: Entry, why: str) -> None:
         queue = self.queue(entry)
         for record in queue.records:
-            queue.end(record, "failed", error="it was never sent: the session was forgotten")
+            queue.end(record, "failed", error=f"it was never sent: {why}")
 
     def interrupt(self, entry: Entry) -> Turn | None:
         """The turn that is being stopped, if byre knows it. An idle agent is left alone: its keys could mean more."""

@@ -12,11 +12,10 @@ from byre.sessions.registry import Entry, Registry
 def is_at_rest(entry: Entry) -> bool:
     """Nothing is starting, queued or working. A queue that only a person can move does not count."""
     state = entry.record.state
-    if state in ("blocked", "ended") or entry.shown.resets_at:
-        return state != "working"
-    if state == "lost":
-        return entry.record.run.intent != "restart"
-    return state not in ("starting", "working") and not entry.queued and not entry.in_turn
+    if state in ("starting", "working"):
+        return False
+    stuck = state in ("blocked", "lost", "ended") or entry.shown.resets_at is not None
+    return stuck or not (entry.queued or entry.in_turn)
 
 
 def _has_reached(entry: Entry, until: Collection[State]) -> bool:

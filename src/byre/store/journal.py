@@ -34,12 +34,14 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._connection, self.damage = open_database(path)
+        self.replaced = self.damage is not None  # What it held at the start may be older than what had happened.
         self.failure: str | None = None  # Why commits fail, while they do.
         self.untold: str | None = None  # What the next client is to be warned of.
         self.on_replaced: Callable[[], None] = lambda: None
         self._thread = ThreadPoolExecutor(1, "journal")
         self._changes: dict[_Key, Any] = {}  # None deletes. Values are encoded when their batch is cut.
         self._callbacks: list[Callable[[], None]] = []
+        self._deferred: list[Callable[[], None]] = []
         self._durable = False
         self._busy = False
         self._upkeep: asyncio.TimerHandle | None = None
@@ -73,6 +75,10 @@ class Journal:
         """Call back, in order, once all that was put so far is committed. If the disk refuses, life goes on too."""
         self._callbacks.append(callback)
         self._schedule()
+
+    def once_stored(self, callback: Callable[[], None]) -> None:
+        """Like `after`, for what must not happen unless it is on record: it waits until the disk has room."""
+        self.after(lambda: self._deferred.append(callback) if self.failure else callback())
 
     async def committed(self) -> bool:
         done = asyncio.Event()
@@ -108,7 +114,12 @@ class Journal:
         if not changes:
             self._finish(changes, callbacks, None)
             return
-        rows = {key: _encode(value) for key, value in changes.items()}
+        rows = {}
+        for key, value in changes.items():
+            try:
+                rows[key] = _encode(value)
+            except (ValueError, TypeError, OverflowError):  # It must not take the rest of the batch with it.
+                log.exception("cannot store %s", key)
         commit = asyncio.get_running_loop().run_in_executor(self._thread, self._commit, rows, durable)
         commit.add_done_callback(lambda done: self._finish(changes, callbacks, done.exception()))
 
@@ -138,6 +149,7 @@ class Journal:
             self._keep_for_later(changes, error)
         elif changes:
             self.failure = None
+            callbacks, self._deferred = self._deferred + callbacks, []
             if not self._upkeep:
                 delay = max(1.0, self._upkept + _UPKEEP_EVERY - time.monotonic())
                 self._upkeep = loop.call_later(delay, self._start_upkeep)

@@ -72,7 +72,9 @@ class ClaudeStream(Protocol):
             case "system":
                 return Step(self._system(message))
             case "stream_event":
-                return Step(self._piece(table(message, "event")))
+                # Claude Code drops an interrupt that overtakes the start of its turn.
+                ignored = self.interrupted and text(message, "event", "type") == "message_start"
+                return Step(self._piece(table(message, "event")), self.interrupt().send if ignored else [])
             case "assistant":
                 return Step(self._assistant(message))
             case "user":
