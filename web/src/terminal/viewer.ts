@@ -11,6 +11,7 @@ import { CELL_WIDTH, colourAnswers, colours, FONT, FONT_SIZE } from "./look";
 
 export type Wish = "any" | "take" | "watch";
 export type Seat = "joining" | "driver" | "watcher" | "stopped";
+type Message = string | Uint8Array<ArrayBuffer>;
 type Told = { type: "seated"; role: Seat } | { type: "size"; size: [number, number] } | { type: "stopped" };
 
 /** A reload hands this on and a duplicated tab does not, since it is in storage only while the page is away. */
@@ -30,6 +31,8 @@ export class Viewer {
   readonly seat = signal<Seat>("joining");
   private fit = new FitAddon();
   private socket?: WebSocket;
+  /** What the driver typed while its next socket was opening. */
+  private held: Message[] = [];
   private retry?: number;
   private resizing?: number;
   private observer: ResizeObserver;
@@ -82,7 +85,10 @@ export class Viewer {
       drawn = timer = 0;
     };
     // Until now the old screen stays, which is better than none while the daemon is away.
-    socket.onopen = () => this.terminal.write("\x1bc");
+    socket.onopen = () => {
+      this.terminal.write("\x1bc");
+      for (const message of this.held.splice(0)) socket.send(message);
+    };
     socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
       if (typeof data === "string") {
         this.hear(JSON.parse(data));
@@ -133,16 +139,22 @@ export class Viewer {
   }
 
   order(order: object): void {
-    if (this.socket?.readyState === WebSocket.OPEN) this.socket.send(JSON.stringify(order));
+    this.send(JSON.stringify(order));
+  }
+
+  private send(message: Message): void {
+    if (this.socket?.readyState === WebSocket.OPEN) this.socket.send(message);
+    else if (this.socket?.readyState === WebSocket.CONNECTING) this.held.push(message);
   }
 
   private type(data: Uint8Array<ArrayBuffer>): void {
-    if (this.socket?.readyState !== WebSocket.OPEN || this.seat.peek() !== "driver") return;
-    for (let at = 0; at < data.length; at += 1 << 16) this.socket.send(data.subarray(at, at + (1 << 16)));
+    if (this.seat.peek() !== "driver") return;
+    for (let at = 0; at < data.length; at += 1 << 16) this.send(data.subarray(at, at + (1 << 16)));
   }
 
   private hangUp(): void {
     clearTimeout(this.retry);
+    this.held = [];
     if (!this.socket) return;
     this.socket.onopen = this.socket.onmessage = this.socket.onclose = null;
     this.socket.close();

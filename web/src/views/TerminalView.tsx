@@ -24,7 +24,7 @@ export function TerminalView({ session, onSeat }: { session: Session; onSeat: (s
       viewer.dispose();
     };
   }, [session.id]);
-  useEffect(() => viewer?.connect(), [viewer, session.pid, epoch.value]);
+  useLayoutEffect(() => viewer?.connect(), [viewer, session.pid, epoch.value]);
 
   const seat = viewer?.seat.value ?? "joining";
   useEffect(() => onSeat(seat), [seat, onSeat]);
