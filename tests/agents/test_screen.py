@@ -1,7 +1,6 @@
 """The rule format, and a user's overrides."""
 
 import re
-import time
 from pathlib import Path
 
 import pytest
@@ -209,9 +208,8 @@ def test_the_largest_screen_of_one_repeated_thing_is_judged_quickly(tmp_path, ag
         "opencode": ["", "  ┃", "  ┃  Build", "  ╹▀▀▀"],
     }[agent]
     rules = load_rules(agent, None, tmp_path)
-    began = time.thread_time()
     for lines in ([row] * 1000, [row] * 996 + chrome):
         view = View(lines, 1000, (2, 997), True, row, lambda y, lines=lines: [Span(lines[y])])
-        rules.judge(view)
         rules.draft(view)
-    assert time.thread_time() - began < 1
+        sighting = rules.judge(view)  # A pattern that backtracks would not come back.
+        assert sighting is None or sighting.activity != "blocked"

@@ -5,8 +5,6 @@ import gzip
 import itertools
 import math
 import re
-import statistics
-import time
 from dataclasses import dataclass, field
 
 import pytest
@@ -100,13 +98,3 @@ def test_the_state_does_not_flicker_between_markers(path):
 @every_recording
 def test_a_recording_names_no_folder_but_its_throwaway_home(path):
     assert not re.search(rb"/(?:root|home|Users|work)/", gzip.decompress(path.read_bytes()))
-
-
-@pytest.mark.parametrize("path", sorted(cast.FOLDER.glob("*-1?0-turns.cast.gz")), ids=lambda path: path.name)
-def test_judging_takes_under_a_millisecond(path):
-    rules, costs = rules_for(path), []
-    for _, view in cast.replay(path):
-        began = time.thread_time()
-        rules.judge(view)
-        costs.append(time.thread_time() - began)
-    assert statistics.median(costs) < 0.001

@@ -60,7 +60,7 @@ class TurnQueue:
     def add(self, record: TurnRecord, message: str, *, first: bool = False) -> None:
         self.queued.insert(0 if first else len(self.queued), record)
         self.messages[record.turn.id] = message
-        self._journal.put("messages", record.turn.id, message.encode(), durable=True)
+        self._journal.put("messages", record.turn.id, message.encode())
         self._announce("turn.queued", record)
         self.advance()
 

@@ -135,6 +135,9 @@ class Turns:
                 entry, _turn_id(entry, key or secrets.token_hex(16)), text, first=first, deny_requests=deny_requests
             )
         self._registry.seen(entry)
+        # The agent gets to work while the disk catches up.
+        await self._journal.committed()
+        self._registry.save(entry, durable=True)
         await self._journal.committed()
         return record.turn
 
