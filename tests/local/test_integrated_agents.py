@@ -108,6 +108,7 @@ def test_pi_withdraws_what_its_user_leaves_and_all_restores_the_rest(byre, world
     user.raw(b"\x1b[111;6u")  # Ctrl+Shift+O.
     eventually(lambda: user.screen().count("resumed") == 2, user.screen)
     sessions = {session["conversation"]: session for session in byre.json("ls")}
+    assert sessions.pop(own.conversation)["mode"] == "observed"
     assert set(sessions) == {kept.conversation, hung_up.conversation}
     for session in sessions.values():
         byre.until(session["id"], viewers=bool)
@@ -143,7 +144,7 @@ def test_all_offers_recent_conversations_and_forgets_and_outlives_byre(byre, wor
     pane.sees("forgot crashed")
 
     # Inside byre there is no terminal program to open tabs in.
-    inside, other = (session["id"] for session in byre.json("ls"))
+    inside, other = (session["id"] for session in byre.json("ls") if session["mode"] == "terminal")
     byre.wait(inside, "idle")
     byre.wait(other, "idle")
     os.kill(byre.show(other)["pid"], signal.SIGKILL)

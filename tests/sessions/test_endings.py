@@ -88,13 +88,13 @@ def test_close_asks_first_and_then_kills_every_descendant_and_nothing_else(byre,
 
 def test_close_finds_the_orphans_of_runs_that_have_already_ended(byre, world):
     session = byre.command("trap '' HUP; sleep 600 & echo $! > orphan")
-    byre.wait(session, "ended")
+    byre.until(session, state="background", pid=None)
     orphan = processes.identify(int((world.project / "orphan").read_text()))
     byre.kill_daemon()
     byre.run("resume", session)
     eventually(lambda: (world.project / "orphan").read_text().strip() not in ("", str(orphan.pid)))
     orphans = [orphan, processes.identify(int((world.project / "orphan").read_text()))]
-    byre.wait(session, "ended")
+    byre.until(session, state="background", pid=None)
     assert all(map(processes.is_alive, orphans))
     byre.run("close", session)
     assert not any(map(processes.is_alive, orphans))

@@ -170,8 +170,9 @@ def test_a_writer_outside_byre_is_never_doubled_nor_stopped(byre, tmux):
     byre.power_off()
     pane = tmux.open("claude", "--resume", conversation)
     pane.sees("remembered")
-    eventually(lambda: "open outside byre" in byre.json("restore", "--dry-run")[0]["reason"])
-    assert "open outside byre" in byre.refusal("resume", session, status=1)
+    eventually(lambda: byre.json("restore", "--dry-run") == [])
+    assert byre.show(session)["mode"] == "observed"
+    assert "runs in another terminal" in byre.refusal("resume", session, status=None)
     twin = byre.new("claude", ready=False)
     byre.wait(twin, "idle")
     byre.keys(twin, f"/resume {conversation}", "Enter")
@@ -231,7 +232,7 @@ def test_a_reported_resume_command_counts_only_if_signed_by_the_agent_and_runs_u
         "foreign": "skipped",
     }
     assert [byre.sees(how, "started").split()[-1] for how in kinds[:3]] == ["resumed", "forged", "child"]
-    byre.run("resume", "foreign")
+    byre.run("resume", "foreign", status=None)  # It exits at once, perhaps before the answer.
     assert byre.sees("foreign", "foreign command")
 
 

@@ -143,6 +143,10 @@ class Adapter:
         """Raises ByreError("unsupported") for anything in `launch` that the agent cannot do."""
         return Command([*launch.program, *launch.args])
 
+    def is_one_off(self, args: Sequence[str]) -> bool:
+        """Whether these arguments ask for something other than a conversation, such as --version or a server."""
+        return False
+
     def lasting_args(self, args: Sequence[str]) -> list[str]:
         """The arguments that apply to every run: without a first prompt or a choice of conversation."""
         return list(args)
@@ -179,6 +183,10 @@ class Adapter:
         With `among`, only those on these conversations, which may be quicker to tell.
         """
         return []
+
+    def left_untidily(self, pid: int, store: Path) -> bool:
+        """Whether the agent that had this pid has left behind what it removes when it is quit."""
+        return False
 
     def writers(self, store: Path, conversation: str) -> list[int]:
         """The pids of the agents that have this conversation open, by their own files. 0 is one of unknown pid."""

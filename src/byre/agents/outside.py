@@ -42,13 +42,18 @@ def _storable(text: str) -> str:
     return os.fsencode(text).decode(errors="replace")
 
 
+def is_enclosed(catalog: Catalog, env: Mapping[str, str]) -> bool:
+    """Whether a program with this environment was started by an agent, or inside a session."""
+    enclosing = markers() - {marker for known in catalog for marker in known.adapter.ambiguous_markers}
+    return any(map(env.get, [*enclosing, "BYRE_SESSION"]))
+
+
 def describe(catalog: Catalog, agent: Agent, pid: int, message: Message) -> Registration | None:
     """The registration of the agent that called this process, unless it is not one that a person started."""
     process, integration = processes.identify(pid), agent.adapter.integration
     # What it was started with: its children also get its markers, and the variables in its settings.
     first = processes.environment(pid)
-    enclosing = markers() - {marker for known in catalog for marker in known.adapter.ambiguous_markers}
-    if not (process and integration) or any(map(first.get, [*enclosing, "BYRE_SESSION"])):
+    if not (process and integration) or is_enclosed(catalog, first):
         return None
     env = first or os.environ
     args = catalog.arguments_in(agent, processes.argv(pid))

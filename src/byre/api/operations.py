@@ -7,6 +7,7 @@ from byre.api import parameters as p
 from byre.api import results as r
 from byre.model.events import Event
 from byre.model.history import Match
+from byre.model.job import Job
 from byre.model.request import Request
 from byre.model.session import Session
 from byre.model.turn import Turn
@@ -79,6 +80,13 @@ _TABLE = [
         "history.search", p.Search, list[Match], "Search past conversations, newest first.", reads=True, waits=True
     ),
     Operation("sessions.close", p.OneSession, Session, "End a session and all that it started.", tool="close_session"),
+    Operation(
+        "sessions.adopt", p.Adopt, Session, "Bring an observed session inside byre, once it is idle.", waits=True
+    ),
+    Operation("sessions.focus", p.Focus, Session, "Bring an observed session's pane to the front."),
+    Operation("jobs.list", p.Jobs, list[Job], "The background work of one session, or of all."),
+    Operation("jobs.stop", p.StopJob, Job, "Stop one job, with all that runs under it."),
+    Operation("jobs.lease", p.Lease, Job, "Declare a process as a session's background work."),
     Operation("sessions.interrupt", p.OneSession, Turn | None, "Stop the running turn.", tool="interrupt"),
     Operation(
         "turns.send", p.Send, Turn, "Queue a message, and wait for its reply if asked to.", waits=True, tool="send"

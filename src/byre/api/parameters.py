@@ -6,10 +6,11 @@ from msgspec import Meta, Struct, field
 
 from byre.api.origin import Cells, Origin
 from byre.model.driver import Wish
-from byre.model.words import Colour, Mode, State
+from byre.model.words import Colour, State
 
 Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+Pid = Annotated[int, Meta(ge=2, lt=2**31)]
 Key = Annotated[str, Meta(min_length=1, max_length=1000)]
 
 
@@ -42,6 +43,7 @@ class List(Nothing, frozen=True, kw_only=True):
     all: bool = False
     states: list[State] = []
     under: str | None = None  # Only those whose folder is this one or inside it.
+    origin: Origin | None = None  # Its variables lead to the terminal programs to observe.
 
 
 class Rename(OneSession, frozen=True, kw_only=True):
@@ -62,7 +64,7 @@ class Restart(OneSession, frozen=True, kw_only=True):
 
 
 class Switch(OneSession, frozen=True, kw_only=True):
-    to: Mode
+    to: Literal["terminal", "headless"]
     force: bool = False
     origin: Origin | None = None
 
@@ -94,6 +96,29 @@ class Search(Nothing, frozen=True, kw_only=True):
     under: str | None = None
     since: float | None = None
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 20
+    origin: Origin | None = None
+
+
+class Focus(OneSession, frozen=True, kw_only=True):
+    origin: Origin | None = None
+
+
+class Adopt(Focus, frozen=True, kw_only=True):
+    timeout: Seconds | None = None
+
+
+class Jobs(Nothing, frozen=True, kw_only=True):
+    session: str | None = None  # None: all of them.
+
+
+class StopJob(Jobs, frozen=True, kw_only=True):
+    pid: Pid
+
+
+class Lease(Nothing, frozen=True, kw_only=True):
+    pid: Pid
+    description: str = ""
+    session: str | None = None  # None: the one that the caller is inside.
     origin: Origin | None = None
 
 

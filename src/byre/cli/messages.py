@@ -32,7 +32,7 @@ def message(text: str) -> str:
 
 def how_to_settle(request: dict[str, Any]) -> str:
     if request["needs_attach"]:
-        return f"byre attach {request['session']}"
+        return f"byre {'focus' if request['observed'] else 'attach'} {request['session']}"
     if request["kind"] == "question":
         return f"byre answer {request['id']} TEXT"
     return f"byre approve {request['id']}, or byre deny {request['id']}"

@@ -49,7 +49,8 @@ def request_body(request: dict[str, Any]) -> Text:
 def print_requests(requests: list[dict[str, Any]], names: dict[str, str]) -> None:
     out = look.console()
     for request in requests:
-        kind = "needs you to attach" if request["needs_attach"] else request["kind"]
+        away = "needs you in its pane" if request["observed"] else "needs you to attach"
+        kind = away if request["needs_attach"] else request["kind"]
         name = names.get(request["session"], request["session"])
         out.print(
             Text(f"▲ {request['id']}", "bold yellow"), Text(name, "bold"), f"· {kind} · {look.age(request['created'])}"

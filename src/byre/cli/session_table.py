@@ -35,6 +35,8 @@ def print_sessions(sessions: list[_Session], *, filtered: bool) -> None:
 
 
 def _agent(session: _Session) -> str:
+    if session["mode"] == "observed":
+        return f"{session['agent']} observed" + f" in {session['pane']}" * bool(session["pane"])
     where = f" in {session['inside']}" if session["inside"] else " headless" if session["mode"] == "headless" else ""
     return str(session["agent"] + where)
 
@@ -74,6 +76,19 @@ def print_details(session: _Session) -> None:
             ("without byre", session["resume_command"]),
         ]
     )
+
+
+def print_jobs(jobs: list[dict[str, Any]], names: dict[str, str]) -> None:
+    rows: list[list[Text | str]] = [
+        [
+            Text(one_line(names.get(job["session"], job["session"]), 40), "bold"),
+            str(job["pid"]),
+            "lease" if job["leased"] else "process",
+            Text(job["description"]),
+        ]
+        for job in jobs
+    ]
+    look.print_table(["SESSION", "PID", "KIND", "WHAT"], rows, spare=["KIND"])
 
 
 def print_usage(sessions: list[_Session]) -> None:

@@ -57,12 +57,15 @@ def printable(text: str) -> str:
     return text.replace("\r\n", "\n").translate(shown)
 
 
-def chosen(args: Namespace, states: Collection[str] = ()) -> list[str]:
-    """The sessions that a command names, or with --all those in any of `states`."""
+def chosen(args: Namespace, states: Collection[str] = (), *, observed: bool = False) -> list[str]:
+    """The sessions that a command names, or with --all those in any of `states`: byre's own, or the `observed`."""
     if args.all == bool(args.sessions):
         raise ByreError("invalid", "name one or more sessions, or give --all")
     if args.all:
-        return [session["id"] for session in ask("sessions.list", states=list(states))]
+        listed = ask("sessions.list", states=list(states), origin=channel.origin() if observed else None)
+        if states:  # One that was quit is `background` too while its work lives, but has no agent to act on.
+            listed = [s for s in listed if s["pid"] or s["state"] != "background"]
+        return [s["id"] for s in listed if (s["mode"] == "observed" and s["pid"] is not None) == observed]
     return list(dict.fromkeys(args.sessions))
 
 

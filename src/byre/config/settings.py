@@ -36,6 +36,7 @@ class Settings(Struct, frozen=True):
     max_sessions: Annotated[int, Meta(ge=1)] = 500
     max_awake: Annotated[int, Meta(ge=1)] = 16
     sleep_after: Annotated[float, Meta(ge=0, le=1e9)] | str = "off"
+    observe: bool = True
     wezterm: str | None = None
     continue_after_limit: bool = False
     agents_may_approve: bool = False

@@ -26,14 +26,16 @@ from byre.sessions.history import History
 from byre.sessions.launch import Launcher
 from byre.sessions.lifecycle import Lifecycle
 from byre.sessions.listing import list_sessions
+from byre.sessions.observed_run import ObservedRun
+from byre.sessions.observer import Observer
 from byre.sessions.planning import environment_of, login_origin
 from byre.sessions.registry import Entry
 from byre.sessions.requests import Requests
 from byre.sessions.restore import Restorer, is_restorable
 from byre.sessions.run import Surroundings
+from byre.sessions.screen_run import ScreenRun
 from byre.sessions.sleep import Sleep
 from byre.sessions.tasks import happens, spawn
-from byre.sessions.terminal_run import TerminalRun
 from byre.sessions.turns import Turns, check_message
 
 _KEYS_TAKEN_WITHIN = 10.0
@@ -50,6 +52,7 @@ class Handlers:
     sleep: Sleep
     restorer: Restorer
     history: History
+    observer: Observer
     retire: Callable[[], None]
     started: float = field(default_factory=time.time)
     _creating: dict[str, asyncio.Task[Entry]] = field(default_factory=dict)
@@ -70,6 +73,7 @@ class Handlers:
         return entry.shown
 
     async def sessions_list(self, params: p.List, caller: Caller) -> list[Session]:
+        await self.observer.catch_up(params.origin)
         await self.history.collect_lost()
         return await list_sessions(self.around.registry, params)
 
@@ -84,6 +88,8 @@ class Handlers:
         entry = self._find(params.session)
         if entry.record.recipe.mode == "headless":
             raise ByreError("unsupported", f"{entry.name!r} is headless and has no screen; use --last or --transcript")
+        if isinstance(entry.run, ObservedRun) and entry.is_running:
+            return r.Text(await entry.run.read(params.lines))
         with reading.emulator_of(entry, self.around.screens) as emulator:
             return r.Text(emulator.text(params.lines))
 
@@ -114,10 +120,11 @@ class Handlers:
             run = entry.run
         if entry.record.recipe.mode == "headless":
             raise ByreError("unsupported", f"{entry.name!r} is headless and has no keyboard; use `byre send`")
-        if not (isinstance(run, TerminalRun) and entry.is_running):
+        if not (isinstance(run, ScreenRun) and entry.is_running):
             raise ByreError("conflict", f"{entry.name!r} is {entry.record.state}; `byre resume` starts it again")
         if entry.record.state == "blocked":
             require_person(self.around, caller, "press keys in a session that waits for a person")
+        run.require_keyboard()
         if not await happens(run.press(params.keys), _KEYS_TAKEN_WITHIN + len(params.keys) / 5):
             raise ByreError("timeout", f"{entry.name!r} is not reading its input; the keys wait until it does")
         return entry.shown
@@ -127,6 +134,7 @@ class Handlers:
             raise ByreError("invalid", "attaching needs the descriptor of a terminal, passed with the request")
 
         async def wake(entry: Entry) -> None:
+            entry.require_own("attach to")
             await self.lifecycle.revive(entry, params.origin, only_if=lambda entry: entry.record.state == "asleep")
 
         try:
@@ -140,12 +148,13 @@ class Handlers:
     async def sessions_rename(self, params: p.Rename, caller: Caller) -> Session:
         entry = self._find(params.session)
         self.around.registry.rename(entry, params.name)
-        if isinstance(entry.run, TerminalRun):
+        if isinstance(entry.run, ScreenRun):
             entry.run.rest_soon()
         return entry.shown
 
     async def sessions_restart(self, params: p.Restart, caller: Caller) -> Session:
         entry = self._find(params.session)
+        entry.require_own("restart")
         await self.lifecycle.restart(entry, params.origin, params.env)
         return entry.shown
 
@@ -160,6 +169,7 @@ class Handlers:
         return entry.shown
 
     async def sessions_resume(self, params: p.Resume, caller: Caller) -> Session:
+        await self.observer.record_deaths()
         await self.history.collect_lost()
         origin = await login_origin(params.origin)
         try:
@@ -168,6 +178,7 @@ class Handlers:
             if error.code != "not_found":
                 raise
             entry = await self.history.take_up(params.session, await environment_of(origin))
+        entry.require_own("resume")
         await self.lifecycle.revive(entry, origin, params.env)
         return entry.shown
 
@@ -175,10 +186,13 @@ class Handlers:
         return (await self.launcher.fork(self._find(params.session), params.name, params.key, params.origin)).shown
 
     async def sessions_restore(self, params: p.Restore, caller: Caller) -> list[r.Restoration]:
+        await self.observer.catch_up(params.origin)
+        await self.observer.record_deaths()
         await self.history.collect_lost()
         return await self.restorer.restore(params)
 
     async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[Session]:
+        await self.observer.record_deaths()
         await self.history.collect_lost()
         entries = [self._find(reference) for reference in params.sessions]
         entries += [entry for entry in self.around.registry if params.lost and is_restorable(entry)]
@@ -288,7 +302,7 @@ class Handlers:
             started=self.started,
             home=around.home.state,
             user_home=os.path.expanduser("~"),
-            running=sum(entry.is_running for entry in around.registry),
+            running=sum(entry.is_running and not entry.is_observed for entry in around.registry),
             last_event=self.events.published,
             problems=[str(problem) for problem in problems if problem],
         )

@@ -14,14 +14,18 @@ from byre.agents.configuration import Configuration
 from byre.daemon.connection import Connection
 from byre.daemon.dispatch import Dispatcher, table_of
 from byre.daemon.handlers import Handlers
+from byre.daemon.outside_handlers import OutsideHandlers
 from byre.daemon.page_handlers import PageHandlers
 from byre.daemon.web.handlers import WebHandlers
 from byre.sessions import recovery
+from byre.sessions.adoption import Adoption
 from byre.sessions.crash_guard import CrashGuard
 from byre.sessions.events import Events
 from byre.sessions.history import History
+from byre.sessions.jobs import Jobs
 from byre.sessions.launch import Launcher
 from byre.sessions.lifecycle import Lifecycle
+from byre.sessions.observer import Observer
 from byre.sessions.planning import Planner
 from byre.sessions.registry import Registry
 from byre.sessions.requests import Requests
@@ -69,9 +73,13 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     sleep = Sleep(registry, journal, configuration)
     restorer = Restorer(registry, configuration, checkpoints, planner, launcher, turns)
     history = History(home, registry, journal, configuration)
-    handlers = Handlers(around, events, launcher, lifecycle, turns, requests, sleep, restorer, history, stopping.set)
+    observer = Observer(around)
+    outside = OutsideHandlers(registry, observer, Adoption(around, launcher, lifecycle), Jobs(registry, configuration))
+    handlers = Handlers(
+        around, events, launcher, lifecycle, turns, requests, sleep, restorer, history, observer, stopping.set
+    )
     web = WebHandlers(around)
-    table = table_of(handlers, PageHandlers(around, turns), web)
+    table = table_of(handlers, outside, PageHandlers(around, turns), web)
     dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, stopping.set)
 
     def report_damage() -> None:
@@ -88,6 +96,7 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
         report_damage()
     await turns.load()
     await recovery.reconnect(around)
+    observer.start()
 
     def accept() -> None:
         try:

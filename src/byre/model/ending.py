@@ -62,6 +62,18 @@ def ending(exit: Exit | None, run: Circumstances) -> Stop:
     return Stop("lost", status) if exit.code else Stop("ended", "quit")
 
 
+def observed_ending(
+    *, intent: Intent | None, rebooted: bool, pane_gone: bool, crashed: bool | None, resumable: bool
+) -> Stop:
+    """There is no exit status. `crashed` is what the agent's own files tell, if they do."""
+    if intent:
+        return ending(None, Circumstances(intent))
+    if crashed is False or not (crashed or pane_gone):
+        return Stop("ended", "quit")
+    reason = "the machine restarted" if rebooted else "it went with its pane" if pane_gone else "it died outside byre"
+    return Stop("lost" if resumable else "ended", reason)
+
+
 def _signal_name(number: int) -> str:
     try:
         return signal.Signals(number).name

@@ -8,6 +8,8 @@ from byre.model.attention import Attention
 from byre.model.ending import Exit, Intent, Stop
 from byre.model.evidence import Evidence
 from byre.model.facts import Status
+from byre.model.job import JobRecord
+from byre.model.place import Place
 from byre.model.process import Process
 from byre.model.reports import ResumeReport
 from byre.model.usage import Usage
@@ -71,7 +73,11 @@ class RunRecord(Struct, omit_defaults=True):
     resumable: bool = False  # It has reported a resume command, and not withdrawn it.
     again: bool = False  # It is not its session's first.
     busy_at: float = 0.0  # When it last stopped being in a turn.
-    residents: list[Process] | None = None  # What ran under it before its first turn: its own servers and workers.
+    residents: list[Process] | None = None  # Its own servers and workers, which are not background work.
+    jobs: list[JobRecord] = []
+    place: Place | None = None  # Of an observed run, if byre can reach its pane.
+    root: Process | None = None  # The first process of an observed run's terminal.
+    registered: bool = False  # It is observed, and has registered itself.
     duplicate: bool = False  # An agent outside byre has its conversation open too.
     hooked: bool = False  # A hook has named the conversation, so the files, which lag, are not asked.
     signalled: bool = False
@@ -127,12 +133,20 @@ class SessionRecord(Struct, omit_defaults=True):
         return f"{self.recipe.agent}-{self.number}"
 
 
+def work_behind(run: RunRecord) -> tuple[str, ...]:
+    """In the agent's own words where it has any."""
+    if run.stop and run.intent:
+        return ()
+    said = () if run.stop else run.background
+    return (*said, *(job.description for job in run.jobs if job.leased or not said))
+
+
 def derive_state(run: RunRecord) -> tuple[State, str]:
     """The state and its reason, from three facts: is it running, what is it doing, what work lives behind it."""
     if run.stop and run.intent == "restart":
         return "starting", "restarting"
+    if (run.stop.state == "ended" if run.stop else run.activity == "idle") and (work := work_behind(run)):
+        return "background", ", ".join(work)
     if run.stop:
         return run.stop.state, run.stop.reason
-    if run.activity == "idle" and run.background:
-        return "background", ", ".join(run.background)
     return run.activity, run.reason or "its conversation is also open outside byre" * run.duplicate

@@ -20,6 +20,7 @@ class Request(Struct, frozen=True, kw_only=True):
     needs_attach: bool  # A dialog that byre cannot answer safely: a person must attach.
     turn: str | None
     created: float
+    observed: bool = False  # Its session is in another terminal's pane, where the person must go instead.
 
 
 class RequestRecord(Struct, omit_defaults=True):

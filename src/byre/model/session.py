@@ -21,6 +21,7 @@ class Session(Struct, frozen=True, kw_only=True):
     created: float
     parent: str | None  # The session from inside which this one was started.
     inside: str | None  # "shell", for an agent that was started by hand in a shell session.
+    pane: str | None  # Where an observed one is, such as tmux:%3. None if byre cannot reach its terminal.
     title: str  # The first prompt, else the terminal's title, else the command.
     branch: str | None
     exit_code: int | None

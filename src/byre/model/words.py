@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Mode = Literal["terminal", "headless"]
+Mode = Literal["terminal", "headless", "observed"]
 State = Literal["starting", "working", "blocked", "idle", "background", "error", "asleep", "lost", "ended"]
 Colour = Literal["red", "yellow", "green", "blue", "purple"]
 Outcome = Literal["done", "interrupted", "failed"]

@@ -1,1 +1,1 @@
-"""The terminal programs in which byre opens tabs. Nothing outside this package knows one by name."""
+"""The terminal programs in which byre opens tabs and observes panes. Nothing outside this package knows one by name."""

@@ -1,12 +1,18 @@
 """iTerm2, through AppleScript. Values are the script's arguments, never part of its text."""
 
+import os
+import re
 import shlex
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Self
 
 from byre.model.errors import ByreError
+from byre.model.place import Lead
+from byre.panes.host import Host, Pane, Picture
 from byre.panes.program import Program, Surroundings
 from byre.panes.tab import Tab
-from byre.system import commands
+from byre.system import commands, processes
 
 # Asking a program that is not running would start it. Counting windows makes macOS ask for permission now.
 _PROBE = """
@@ -25,6 +31,37 @@ on run {tabCommand, tabTitle}
     end tell
 end run
 """
+_EACH_PANE = """
+on run {wanted, action, typed}
+    if application id "com.googlecode.iterm2" is not running then error "it is not running"
+    set found to ""
+    tell application id "com.googlecode.iterm2"
+        repeat with w in windows
+            repeat with t in tabs of w
+                repeat with s in sessions of t
+                    if action is "list" then
+                        set found to found & (unique id of s) & " " & (tty of s) & " "
+                        set found to found & (columns of s) & " " & (rows of s) & linefeed
+                    else if unique id of s is wanted then
+                        if action is "read" then return text of s
+                        if action is "write" then tell s to write text typed newline no
+                        if action is "focus" then
+                            select w
+                            select t
+                            select s
+                            activate
+                        end if
+                        return ""
+                    end if
+                end repeat
+            end repeat
+        end repeat
+    end tell
+    if action is not "list" then error "there is no such pane"
+    return found
+end run
+"""
+_ROW = re.compile(r"^(\S+) /dev/(\S+) (\d+) (\d+)$", re.MULTILINE)
 _WAY_OUT = "start it, and let this terminal control it in System Settings > Privacy & Security > Automation"
 
 
@@ -46,3 +83,49 @@ class ITerm(Program):
     def _open(self, tab: Tab) -> None:
         # In iTerm2's strings, a backslash and a parenthesis begin an expression.
         self._order(_OPEN, "--", shlex.join(tab.packed()), tab.title.replace("\\(", "\\ ("))
+
+
+class ITermHost(Host):
+    """Its text has no styles and no cursor. It has no socket either: the lead's address is that of `ps`."""
+
+    name = ITerm.name
+
+    def __init__(self, lead: Lead) -> None:
+        super().__init__(lead)
+        self._sizes: dict[str, tuple[int, int]] = {}
+        self._pids: dict[str, int] = {}
+
+    @classmethod
+    def leads(cls, env: Mapping[str, str]) -> list[Lead]:
+        if not env.get("ITERM_SESSION_ID"):
+            return []
+        osascript, ps = commands.locate("osascript", env), commands.locate("ps", env)
+        return [Lead(cls.name, ps, osascript)] if osascript and ps else []
+
+    def instances(self) -> list[Lead]:
+        return [self.lead] if os.path.exists(self.lead.executable) else []
+
+    def _script(self, pane: str, action: str, typed: str = "") -> str:
+        return self._run([self.lead.executable, "-e", _EACH_PANE, "--", pane, action, typed])
+
+    def panes(self) -> list[Pane]:
+        rows, pids = _ROW.findall(self._script("", "list")), {}
+        for pane, terminal, _, _ in rows:
+            with suppress(ByreError, ValueError, IndexError):
+                pids[pane] = self._pids.get(pane) or self._first_on(terminal)
+        self._pids, self._sizes = pids, {pane: (int(cols), int(lines)) for pane, _, cols, lines in rows}
+        return [Pane(pane, pid) for pane, pid in pids.items()]
+
+    def _first_on(self, terminal: str) -> int:
+        return processes.leader(int(self._run([self.lead.address, "-o", "pid=", "-t", terminal]).split()[0]))
+
+    def capture(self, pane: str, history: int = 0) -> Picture:
+        size = self._sizes.get(pane, (80, 24))
+        rows = self._script(pane, "read").splitlines()[-size[1] - history :]
+        return Picture("\n".join(row.rstrip() for row in rows), size)
+
+    def write(self, pane: str, data: bytes) -> None:
+        self._script(pane, "write", data.replace(b"\0", b"").decode(errors="replace"))
+
+    def focus(self, pane: str) -> None:
+        self._script(pane, "focus")

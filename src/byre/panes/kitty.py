@@ -1,13 +1,24 @@
 """kitty, by remote control: through the socket that KITTY_LISTEN_ON names, or else through the terminal itself."""
 
+import base64
+import json
+import socket
+from collections.abc import Mapping
 from typing import Self
 
+import msgspec
+from msgspec import Struct
+
 from byre.model.errors import ByreError
+from byre.model.place import Lead
+from byre.panes.host import PATIENCE, Host, Pane, Picture, listens
 from byre.panes.program import Program, Surroundings
 from byre.panes.tab import Tab
-from byre.system import commands
+from byre.system import commands, sockets
 
 _BUNDLED = "/Applications/kitty.app/Contents/MacOS/kitty"
+_START, _END = b"\x1bP@kitty-cmd", b"\x1b\\"
+_PIECE = 2048
 _SETUP = "put `allow_remote_control socket-only` and `listen_on unix:~/.kitty-socket` in kitty.conf and restart kitty"
 
 
@@ -34,3 +45,90 @@ class Kitty(Program):
         cwd, words = tab.inert()
         title = "current " if tab.title == "current" else tab.title  # That word would copy the active tab's title.
         self._order("launch", "--type=tab", "--keep-focus", f"--tab-title={title}", f"--cwd={cwd}", "--", *words)
+
+
+class _Window(Struct):
+    """Its environment, which the listing holds too, is never decoded."""
+
+    id: int
+    pid: int | None = None
+    title: str = ""
+    columns: int = 80
+    lines: int = 24
+
+
+class _Tab(Struct):
+    windows: list[_Window]
+
+
+class _Frame(Struct):
+    tabs: list[_Tab]
+
+
+class _Reply(Struct):
+    ok: bool
+    data: str | None = None
+
+
+class KittyHost(Host):
+    """It speaks on the socket itself: `kitty @` would cost a process for every pane, every second."""
+
+    name = Kitty.name
+
+    def __init__(self, lead: Lead) -> None:
+        super().__init__(lead)
+        self._address = "\0" + lead.address[1:] if lead.address.startswith("@") else lead.address
+        self._windows: dict[str, _Window] = {}
+
+    @classmethod
+    def leads(cls, env: Mapping[str, str]) -> list[Lead]:
+        kind, _, address = env.get("KITTY_LISTEN_ON", "").partition(":")
+        return [Lead(cls.name, address)] if kind == "unix" and address.startswith(("/", "@")) else []
+
+    def instances(self) -> list[Lead]:
+        return [self.lead] if listens(self._address) else []
+
+    def _call(self, command: str, **payload: object) -> str:
+        silent = command == "send-text"
+        message = {"cmd": command, "version": [0, 26, 0], "no_response": silent, "payload": payload}
+        received = bytearray()
+        try:
+            with socket.socket(socket.AF_UNIX) as link:
+                link.settimeout(PATIENCE)
+                sockets.connect(link, self._address)
+                link.sendall(_START + json.dumps(message).encode() + _END)
+                if silent:
+                    return ""
+                while not received.endswith(_END) and (more := link.recv(1 << 16)):
+                    received += more
+            reply = msgspec.json.decode(received.removeprefix(_START).removesuffix(_END), type=_Reply)
+        except (OSError, ValueError, msgspec.DecodeError):
+            raise ByreError("failed", "kitty does not answer") from None
+        if not reply.ok:
+            raise ByreError("failed", f"kitty refused {command}; {_SETUP}")
+        return reply.data or ""
+
+    def panes(self) -> list[Pane]:
+        try:
+            frames = msgspec.json.decode(self._call("ls"), type=list[_Frame])
+        except msgspec.DecodeError:
+            raise ByreError("failed", "kitty's list of windows cannot be read") from None
+        self._windows = {str(window.id): window for frame in frames for tab in frame.tabs for window in tab.windows}
+        return [Pane(pane, window.pid) for pane, window in self._windows.items() if window.pid]
+
+    def capture(self, pane: str, history: int = 0) -> Picture:
+        window, extent = self._windows.get(pane, _Window(0)), "all" if history else "screen"
+        text = self._call("get-text", match=f"id:{pane}", extent=extent, ansi=True, cursor=not history)
+        # The cursor comes after the last row's line feed, which would scroll the screen.
+        rows, mark, cursor = text.rpartition("\x1b[?25")
+        text = rows.removesuffix("\n") + mark + cursor if mark else text
+        return Picture(text, (window.columns, window.lines), window.title)
+
+    def write(self, pane: str, data: bytes) -> None:
+        for start in range(0, len(data), _PIECE):
+            piece = base64.b64encode(data[start : start + _PIECE]).decode()
+            self._call("send-text", match=f"id:{pane}", data=f"base64:{piece}")
+            self._call("get-text", match=f"id:{pane}", extent="selection")  # Its answer keeps the pieces in order.
+
+    def focus(self, pane: str) -> None:
+        self._call("focus-window", match=f"id:{pane}")

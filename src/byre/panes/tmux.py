@@ -1,14 +1,24 @@
-"""tmux: windows in the user's session, or from outside tmux in a session named byre."""
+"""tmux: windows in the user's session, or from outside tmux in a session named byre; and every server's panes."""
 
+import os
 import re
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Self
 
 from byre.model.errors import ByreError
+from byre.model.place import Lead
+from byre.panes.host import PASTE_END, PASTE_START, PATIENCE, Host, Pane, Picture, listens
 from byre.panes.program import Program, Surroundings
 from byre.panes.tab import Tab
 from byre.system import commands
 
 _SESSION = "byre"
+_ROW = re.compile(r"^(%\d+) (\d+) 0 (\d+)$", re.MULTILINE)
+_HEADING = "#{pane_id} #{pane_width} #{pane_height} #{cursor_x} #{cursor_y} #{cursor_flag} #{pane_title}"
+_CAPTURED = re.compile(r"(%\d+) (\d+) (\d+) (\d+) (\d+) ([01]) ([^\n]*)\n(.*)", re.DOTALL)
+_AT_ONCE = 40  # A command line may have about 16 KiB.
 
 
 class Tmux(Program):
@@ -44,3 +54,73 @@ class Tmux(Program):
 def _as_text(name: str) -> str:
     """A name is expanded as a format, and a ";" at the end of any argument ends the command."""
     return re.sub(r";$", r"\\;", name.replace("#", "##"))
+
+
+class TmuxHost(Host):
+    name = Tmux.name
+
+    @classmethod
+    def leads(cls, env: Mapping[str, str]) -> list[Lead]:
+        if (path := commands.locate("tmux", env)) is None:
+            return []
+        folder = os.path.join(env.get("TMUX_TMPDIR") or "/tmp", f"tmux-{os.getuid()}", "")
+        addresses = (folder, env.get("TMUX", "").rsplit(",", 2)[0])
+        return [Lead(cls.name, address, path) for address in addresses if os.path.isabs(address)]
+
+    def instances(self) -> list[Lead]:
+        addresses = [self.lead.address]
+        if self.lead.address.endswith("/"):
+            try:
+                addresses = [entry.path for entry in os.scandir(self.lead.address) if entry.path.isprintable()]
+            except OSError:
+                return []
+        return [Lead(self.name, os.path.realpath(path), self.lead.executable) for path in addresses if listens(path)]
+
+    def _command(self, *words: str) -> list[str]:
+        return [self.lead.executable, "-u", "-S", self.lead.address, *words]
+
+    def panes(self) -> list[Pane]:
+        listed = self._run(
+            self._command("list-panes", "-a", "-F", "#{pane_id} #{pane_pid} #{pane_dead} #{window_activity}")
+        )
+        # A window is listed once for each session that it is in. Its activity is rounded down to the second.
+        return list({pane: Pane(pane, int(pid), int(at) + 1) for pane, pid, at in _ROW.findall(listed)}.values())
+
+    def capture(self, pane: str, history: int = 0) -> Picture:
+        if picture := self._capture([pane], history).get(pane):
+            return picture
+        raise ByreError("failed", f"tmux does not show pane {pane}")
+
+    def capture_all(self, panes: Sequence[str]) -> dict[str, Picture]:
+        batches = (panes[start : start + _AT_ONCE] for start in range(0, len(panes), _AT_ONCE))
+        return {pane: picture for batch in batches for pane, picture in self._capture(batch, 0).items()}
+
+    def _capture(self, panes: Sequence[str], history: int) -> dict[str, Picture]:
+        fence, words = secrets.token_hex(8), []
+        for pane in panes:
+            words += ["display-message", "-p", "-t", pane, fence + _HEADING, ";"]
+            words += ["capture-pane", "-p", "-e", "-N", "-S", str(-history), "-t", pane, ";"]
+        # A pane that has closed fails the command, but what came before it is good.
+        output = commands.ask(self._command(*words[:-1]), os.environ, PATIENCE, verbatim=True).output
+        return {
+            found[1]: Picture(
+                found[8], (int(found[2]), int(found[3])), found[7], (int(found[4]), int(found[5])), found[6] == "1"
+            )
+            for found in map(_CAPTURED.fullmatch, output.split(fence))
+            if found and found[8]
+        }
+
+    def write(self, pane: str, data: bytes) -> None:
+        is_paste = data.startswith(PASTE_START)
+        if not is_paste and re.search(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]", data):
+            self._run(self._command("send-keys", "-t", pane, "-H", *data.hex(" ").split()))
+        elif text := data.removeprefix(PASTE_START).removesuffix(PASTE_END):
+            # Unlike keys, a buffer reaches this pane alone, and does so in copy mode too.
+            name = f"byre-{secrets.token_hex(4)}"
+            paste = ["paste-buffer", "-d", "-r", *["-p"] * is_paste, "-b", name, "-t", pane]
+            self._run(self._command("load-buffer", "-b", name, "-", ";", *paste), given=text)
+
+    def focus(self, pane: str) -> None:
+        self._run(self._command("select-window", "-t", pane, ";", "select-pane", "-t", pane))
+        with suppress(ByreError):  # No client may be attached.
+            self._run(self._command("switch-client", "-t", pane))

@@ -1,15 +1,21 @@
 """WezTerm, through `wezterm cli`. From WSL that is the Windows program, whose tabs come back in through wsl.exe."""
 
 import os
-from collections.abc import Iterator
+import socket
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+import msgspec
+from msgspec import Struct
+
 from byre.model.errors import ByreError
+from byre.model.place import Lead
+from byre.panes.host import PASTE_END, PASTE_START, PATIENCE, Host, Pane, Picture
 from byre.panes.program import Program, Surroundings
 from byre.panes.tab import Tab
-from byre.system import commands, wsl
+from byre.system import commands, processes, sockets, wsl
 
 _BUNDLED = "/Applications/WezTerm.app/Contents/MacOS/wezterm"
 _FOR_ONE_USER = ("AppData/Local/Programs/WezTerm", "scoop/shims")
@@ -83,3 +89,69 @@ def _windows_folders(root: Path) -> Iterator[Path]:
 
 def _from_windows(path: str, around: Surroundings) -> str:
     return commands.ask(["wslpath", "-u", path], around.env).output or path
+
+
+class _Size(Struct):
+    cols: int
+    rows: int
+
+
+class _Row(Struct):
+    pane_id: int
+    size: _Size
+    title: str = ""
+    tty_name: str | None = None
+    cursor_x: int = 0
+    cursor_y: int = 0
+    cursor_visibility: str = "Visible"
+
+
+class WezTermHost(Host):
+    """Its list has no pids. A pane's first process is the child of WezTerm that is on the pane's terminal."""
+
+    name = WezTerm.name
+
+    def __init__(self, lead: Lead) -> None:
+        super().__init__(lead)
+        self._rows: dict[str, _Row] = {}
+
+    @classmethod
+    def leads(cls, env: Mapping[str, str]) -> list[Lead]:
+        address = env.get("WEZTERM_UNIX_SOCKET", "")
+        path = os.path.isabs(address) and (commands.locate("wezterm", env) or commands.locate(_BUNDLED, env))
+        return [Lead(cls.name, address, path)] if path else []
+
+    def _cli(self, *words: str, given: bytes = b"") -> str:
+        command = [self.lead.executable, "cli", "--no-auto-start", *words]
+        return self._run(command, {"WEZTERM_UNIX_SOCKET": self.lead.address}, given)
+
+    def panes(self) -> list[Pane]:
+        try:
+            listed = msgspec.json.decode(self._cli("list", "--format", "json"), type=list[msgspec.Raw])
+            with socket.socket(socket.AF_UNIX) as link:
+                link.settimeout(PATIENCE)
+                sockets.connect(link, self.lead.address)
+                children = {processes.terminal(pid): pid for pid in processes.children(sockets.peer_pid(link))}
+        except (OSError, msgspec.DecodeError):
+            raise ByreError("failed", "WezTerm's list of panes cannot be read") from None
+        rows, panes = {}, []
+        for raw in listed:
+            with suppress(OSError, KeyError, ValueError, msgspec.DecodeError):
+                row = msgspec.json.decode(raw, type=_Row)
+                panes.append(Pane(str(row.pane_id), children[os.stat(row.tty_name or "").st_rdev]))
+                rows[str(row.pane_id)] = row
+        self._rows = rows
+        return panes
+
+    def capture(self, pane: str, history: int = 0) -> Picture:
+        row = self._rows.get(pane, _Row(0, _Size(80, 24)))
+        text = self._cli("get-text", "--pane-id", pane, "--escapes", f"--start-line={-history}")
+        size, cursor = (row.size.cols, row.size.rows), (row.cursor_x, row.cursor_y)
+        return Picture(text, size, row.title, cursor, row.cursor_visibility == "Visible")
+
+    def write(self, pane: str, data: bytes) -> None:
+        manner = [] if data.startswith(PASTE_START) else ["--no-paste"]
+        self._cli("send-text", "--pane-id", pane, *manner, given=data.removeprefix(PASTE_START).removesuffix(PASTE_END))
+
+    def focus(self, pane: str) -> None:
+        self._cli("activate-pane", "--pane-id", pane)

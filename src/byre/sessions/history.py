@@ -3,20 +3,17 @@
 import asyncio
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import structs
 
-from byre.agents import environment, outside, transcript_file
+from byre.agents import environment, matching, outside
 from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
 from byre.agents.transcript_facts import folder_of, is_provably_empty
 from byre.model.ending import Stop
 from byre.model.errors import ByreError
-from byre.model.facts import TurnStarted
 from byre.model.history import Match, Query
-from byre.model.names import one_line
 from byre.model.records import Recipe
 from byre.sessions.catching_up import CatchingUp, Tell
 from byre.sessions.planning import blank_run
@@ -123,7 +120,9 @@ class History:
             for path, found, first_prompt in await asyncio.to_thread(dead):
                 stop = Stop("lost", "it died outside byre")
                 entry = self._keep(found.recipe, found.conversation, found.transcript, stop) if first_prompt else None
-                if entry and not entry.is_running:
+                if entry and entry.is_observed and entry.is_running:
+                    entry.record.run.signalled |= entry.record.run.process == found.process
+                elif entry and not entry.is_running:
                     record = entry.record
                     if record.state == "ended" and self._registry.named(entry.name):
                         record.name = ""
@@ -140,11 +139,7 @@ class History:
             path = adapter.transcript(Path(found.recipe.store), found.conversation) or path
         if not (adapter.reader and path.is_file()) or is_provably_empty(adapter, path):
             return ""
-        with suppress(OSError):
-            for fact in transcript_file.facts(adapter.reader, path):
-                if isinstance(fact, TurnStarted) and fact.prompt:
-                    return one_line(fact.prompt)
-        return "…"
+        return matching.first_prompt(adapter.reader, path) or "…"
 
     def _keep(self, recipe: Recipe, conversation: str, transcript: str | None, stop: Stop) -> Entry:
         """The session that holds a conversation from outside. It is made, stopped, if there is none."""

@@ -12,8 +12,10 @@ from byre.api.parameters import New
 from byre.model.errors import ByreError
 from byre.model.names import clean_name
 from byre.model.records import SessionRecord
+from byre.model.words import Mode
 from byre.sessions import spawn
 from byre.sessions.headless_run import HeadlessRun
+from byre.sessions.observed_run import ObservedRun
 from byre.sessions.planning import Plan, Planner
 from byre.sessions.registry import Entry
 from byre.sessions.run import Run, Surroundings
@@ -22,10 +24,11 @@ from byre.system import processes
 from byre.system.repository import branch_of
 
 DEEPEST_NESTING = 4
+_RUNS: dict[Mode, type[Run]] = {"terminal": TerminalRun, "headless": HeadlessRun, "observed": ObservedRun}
 
 
 def open_run(entry: Entry, around: Surroundings) -> Run:
-    entry.run = (HeadlessRun if entry.record.recipe.mode == "headless" else TerminalRun)(entry, around)
+    entry.run = _RUNS[entry.record.recipe.mode](entry, around)
     return entry.run
 
 
@@ -84,7 +87,7 @@ class Launcher:
         left = await entry.run.family() if entry.run else []
         record.orphans = [*filter(processes.is_alive, record.orphans), *left]
         try:
-            self._check_count()
+            self.require_room()
             self.require_sole_writer(plan, entry)
         except ByreError:
             self._planner.discard(plan)
@@ -98,6 +101,7 @@ class Launcher:
         if plan.conversation is None:
             record.forget_conversation()
         plan.run.evidence.rhythm.started = plan.run.bookmark.since = time.time()
+        plan.run.jobs = [] if record.run.intent == "close" else record.run.jobs
         record.recipe, record.run, record.guest_recipe = plan.recipe, plan.run, None
         record.attention.owed, record.usage = False, record.usage.counts()
         await self._start(entry, plan)
@@ -110,7 +114,7 @@ class Launcher:
         return twin
 
     def _check_room(self, name: str, parent: Entry | None) -> None:
-        self._check_count()
+        self.require_room()
         if name:
             self._registry.require_free(name)
         if sum(entry.holds_agent for entry in self._registry.lineage(parent)) >= DEEPEST_NESTING:
@@ -118,16 +122,17 @@ class Launcher:
                 "forbidden", f"agents may be nested only {DEEPEST_NESTING} deep; start this one from outside"
             )
 
-    def _check_count(self) -> None:
+    def require_room(self) -> None:
         most = self._around.configuration.settings.max_sessions
-        if sum(entry.is_running for entry in self._registry) >= most:
+        if sum(entry.is_running and not entry.is_observed for entry in self._registry) >= most:
             raise ByreError(
                 "conflict", f"{most} sessions are running; close some, or raise max_sessions in config.toml"
             )
 
     def require_sole_writer(self, plan: Plan, owner: Entry | None) -> None:
         if other := self._registry.writer_of(plan.conversation, plan.recipe.store, besides=owner):
-            raise ByreError("conflict", f"that conversation is open in session {other.name!r}; attach to that")
+            way = "it runs outside byre: focus or adopt that" if other.is_observed else "attach to that"
+            raise ByreError("conflict", f"that conversation is open in session {other.name!r}; {way}")
         if plan.contested:
             raise ByreError("conflict", f"conversation {plan.conversation} is open outside byre; quit that agent first")
 

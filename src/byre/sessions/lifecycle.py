@@ -1,6 +1,7 @@
 """Moving a session from one run to the next, or to none."""
 
 import asyncio
+import time
 from collections.abc import Callable, Mapping
 
 from byre.agents import outside
@@ -16,6 +17,8 @@ from byre.sessions.turns import Turns
 from byre.store.journal import Journal
 from byre.system import processes
 from byre.system.paths import Home
+
+_LET_GO_WITHIN = 120.0
 
 
 class Lifecycle:
@@ -33,6 +36,7 @@ class Lifecycle:
         registry.on_conversation.append(self._keep_one_writer)
 
     async def close(self, entry: Entry) -> None:
+        entry.require_own("close")
         async with entry.lock:
             await stop(entry, "close", self._registry, self._journal)
 
@@ -44,12 +48,25 @@ class Lifecycle:
             self._planner.discard(await self._planner.again(entry, origin, given, mode))
             if entry.run:
                 await stop(entry, "restart", self._registry, self._journal)
+            if entry.is_observed:
+                await self._until_let_go(entry)
             try:
                 await self._launcher.start_again(entry, await self._planner.again(entry, origin, given, mode))
             except ByreError:
                 entry.record.run.intent = None
                 self._registry.changed(entry)
                 raise
+
+    async def _until_let_go(self, entry: Entry) -> None:
+        """A shared server keeps a conversation open for a while after its last terminal has left."""
+        record, deadline = entry.record, time.monotonic() + _LET_GO_WITHIN
+        adapter = self._planner.adapter_of(record.recipe)
+        while time.monotonic() < deadline:
+            store, conversation = record.recipe.store, record.conversation
+            writers = await asyncio.to_thread(outside.writers, self._home, adapter, store, conversation)
+            if not writers:
+                return
+            await asyncio.sleep(0.5)
 
     async def revive(
         self,
@@ -74,6 +91,7 @@ class Lifecycle:
             raise ByreError("conflict", f"nothing was sent: {entry.name!r} is {state}. `byre resume` starts it again")
 
     async def switch(self, entry: Entry, mode: Mode, force: bool, origin: Origin | None) -> None:
+        entry.require_own("switch")
         if entry.record.recipe.mode == mode and entry.is_running:
             return
         if entry.record.run.plain:
@@ -110,7 +128,7 @@ class Lifecycle:
         record = entry.record
         store = (record.guest_recipe or record.recipe).store
         first = self._registry.writer_of(record.conversation, store, besides=entry)
-        if first and not record.run.guest:
+        if first and not (record.run.guest or entry.is_observed or first.is_observed):
             record.run.intent, record.run.again = "fail", False
             record.run.failure = f"stopped, because its conversation is already open in session {first.name!r}"
             record.forget_conversation()
@@ -127,7 +145,7 @@ class Lifecycle:
         if (run := entry.run) and store and (conversation := entry.record.conversation):
             writers = await asyncio.to_thread(outside.writers, self._home, run.agent.adapter, store, conversation)
             own = {process.pid for process in await run.family()} if writers else set()
-            run.record.duplicate = known or bool(set(writers) - own - {0})
+            run.record.duplicate = known or (not entry.is_observed and bool(set(writers) - own - {0}))
             self._registry.changed(entry)
 
     def _revive_for_queue(self, entry: Entry) -> None:

@@ -14,7 +14,7 @@ from typing import Literal
 import msgspec
 
 from byre.agents import environment, outside
-from byre.agents.adapter import Command, Launch
+from byre.agents.adapter import Adapter, Command, Launch
 from byre.agents.catalog import COMMAND, Agent
 from byre.agents.configuration import Configuration
 from byre.agents.program import find_program, require_folder
@@ -86,6 +86,9 @@ class Planner:
         self._configuration.require_sound()
         return self._configuration.catalog.get(name)
 
+    def adapter_of(self, recipe: Recipe) -> Adapter:
+        return self._configuration.catalog.running(recipe.agent, recipe.like).adapter
+
     async def first(self, new: New, parent: Entry | None) -> Plan:
         agent = self._agent(new.agent or COMMAND)
         origin = new.origin or Origin()
@@ -120,7 +123,7 @@ class Planner:
         # A shell in which an agent was open comes back as that agent: it is the conversation that matters.
         guest = record.guest_recipe if record.conversation and (fork or not entry.is_running) else None
         recipe = deepcopy(guest or record.recipe)
-        recipe.mode = mode or recipe.mode
+        recipe.mode = mode or ("terminal" if entry.is_observed else recipe.mode)
         agent = self._agent(recipe.agent)
         if entry.env is not None and not guest:
             env = entry.env | dict(given)

@@ -18,14 +18,14 @@ from byre.model.facts import Handled, Steered, Text, Thinking, ToolCall, ToolRes
 from byre.model.verdict import opinions
 from byre.sessions.registry import Entry
 from byre.sessions.screen import Screen, Screens
-from byre.sessions.terminal_run import TerminalRun
+from byre.sessions.screen_run import ScreenRun
 from byre.terminal.emulator import Emulator
 
 
 @contextmanager
 def emulator_of(entry: Entry, screens: Screens) -> Iterator[Emulator]:
     """The live screen, or the last one of a session that has stopped."""
-    if isinstance(entry.run, TerminalRun):
+    if isinstance(entry.run, ScreenRun):
         with entry.run.screen as emulator:
             yield emulator
         entry.run.rest_soon()
@@ -115,7 +115,7 @@ def explain(entry: Entry) -> Explanation:
     if run is None or not entry.is_running:
         return Explanation(shown.state, shown.reason, [Opinion("exit", shown.state, shown.reason)], None)
     evidence, draft = run.evidence, None
-    if isinstance(run, TerminalRun) and (rules := run.agent.rules):
+    if isinstance(run, ScreenRun) and (rules := run.agent.rules):
         with run.screen as emulator:
             view = emulator.view()
             evidence, draft = (

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from byre.model.errors import ByreError
 from byre.model.facts import Fact
 from byre.model.names import clean_name, one_line
-from byre.model.records import Recipe, RunRecord, SessionRecord, derive_state
+from byre.model.records import Recipe, RunRecord, SessionRecord, derive_state, work_behind
 from byre.model.session import Session
 from byre.sessions.events import Events
 from byre.store.journal import Journal
@@ -55,6 +55,18 @@ class Entry:
         return self.record.run.stop is None
 
     @property
+    def is_observed(self) -> bool:
+        return self.record.recipe.mode == "observed"
+
+    def require_own(self, what: str) -> None:
+        if self.is_observed and self.is_running:
+            raise ByreError(
+                "unsupported",
+                f"{self.name!r} runs in another terminal, so byre cannot {what} it. "
+                f"`byre focus {self.id}` goes there, and `byre adopt {self.id}` brings it inside byre",
+            )
+
+    @property
     def holds_agent(self) -> bool:
         return self.record.run.guest is not None or not self.record.run.plain
 
@@ -76,10 +88,11 @@ class Entry:
             created=record.created,
             parent=record.parent,
             inside=recipe.agent if run.guest else None,
+            pane=run.place.label if run.place and self.is_running else None,
             title=record.first_prompt or run.title or (one_line(shlex.join(recipe.args)) if run.plain else ""),
             branch=record.branch,
             exit_code=run.exit.code if run.exit else None,
-            background=run.background if self.is_running else (),
+            background=work_behind(run),
             viewers=self.viewers,
             driven=self.driven,
             queued=self.queued,
@@ -99,6 +112,7 @@ class Registry:
         self._number = max([int(str(counters.get("number", 0))), *(entry.record.number for entry in self)])
         self.on_change: list[Callable[[Entry], None]] = []
         self.on_start: list[Callable[[Entry], object]] = []
+        self.on_stir: list[Callable[[Entry], None]] = []
         self.on_conversation: list[Callable[[Entry], object]] = []
         self.on_fact: list[Callable[[Entry, Fact, float, Channel], None]] = []
 
@@ -123,6 +137,7 @@ class Registry:
         if namesakes := [entry for entry in self if entry.name == name]:
             return max(namesakes, key=lambda entry: entry.record.since)
         matches = [entry for entry in self if (reference and entry.id.startswith(reference)) or in_conversation(entry)]
+        matches = matches or [entry for entry in self if entry.shown.pane and _names_pane(reference, entry.shown.pane)]
         if matches and all(map(in_conversation, matches)):
             matches = [entry for entry in matches if entry.record.state != "ended"] or matches[-1:]
         if len(matches) == 1:
@@ -134,7 +149,8 @@ class Registry:
 
     def containing(self, pid: int) -> Entry | None:
         """The session inside whose run this process was started."""
-        keepers = {keeper: entry for entry in self if entry.run and (keeper := entry.record.run.keeper)}
+        runs = ((entry, entry.record.run) for entry in self if entry.run)
+        keepers = {top: entry for entry, run in runs if (top := run.process if entry.is_observed else run.keeper)}
         if not keepers:
             return None
         ancestors = processes.lineage(pid, since=min(keeper.started for keeper in keepers))
@@ -219,6 +235,11 @@ class Registry:
         for listener in list(self.on_change):
             listener(entry)
 
+    def stirred(self, entry: Entry) -> None:
+        """The processes under it may have changed."""
+        for listener in self.on_stir:
+            listener(entry)
+
     def seen(self, entry: Entry, *, collected: bool = False) -> None:
         """Somebody has looked at the session, given it input, or `collected` the reply of its last turn."""
         attention, entry.record.used_at = entry.record.attention, time.time()
@@ -226,3 +247,7 @@ class Registry:
         attention.seen(over=collected or entry.record.run.activity == "idle")
         if (attention.unread, attention.owed) != before:
             self.changed(entry)
+
+
+def _names_pane(reference: str, label: str) -> bool:
+    return reference in (label, label.partition(":")[2])

@@ -12,7 +12,7 @@ from byre.model.names import one_line
 from byre.model.request import Request, RequestRecord, fit_answers
 from byre.sessions.events import Events
 from byre.sessions.registry import Channel, Entry, Registry
-from byre.sessions.terminal_run import TerminalRun
+from byre.sessions.screen_run import ScreenRun
 from byre.sessions.turns import Turns
 from byre.store.journal import Journal
 
@@ -67,6 +67,7 @@ class Requests:
             needs_attach=not answerable,
             turn=active.turn.id if active else None,
             created=at,
+            observed=entry.is_observed,
         )
         record = self._open[request.id] = RequestRecord(request, entry.record.run.id, opened if answerable else None)
         self._journal.put("open_requests", request.id, record)
@@ -83,7 +84,7 @@ class Requests:
     def _close(self, entry: Entry, record: RequestRecord, how: str) -> None:
         request, record.closed = record.request, how
         del self._open[request.id]
-        if record.opened and isinstance(entry.run, TerminalRun) and entry.run.record.id == record.run:
+        if record.opened and entry.run and entry.run.record.id == record.run:
             entry.run.release_hook(record.opened.key)
         self._journal.delete("open_requests", request.id)
         self._journal.put("closed_requests", request.id, how)
@@ -103,7 +104,7 @@ class Requests:
         for record in self._of(entry):
             if record.run != run.id or run.stop:
                 self._close(entry, record, "stale: the run that asked has stopped")
-        if not isinstance(entry.run, TerminalRun) or run.stop:
+        if not isinstance(entry.run, ScreenRun) or run.stop:
             return
         verdict, records = entry.run.verdict, self._of(entry)
         blocked = run.activity == "blocked"
@@ -143,7 +144,8 @@ class Requests:
         request, entry = record.request, self._registry.get(record.request.session)
         assert entry
         if request.needs_attach:
-            raise ByreError("unsupported", f"byre cannot answer this dialog safely; use `byre attach {entry.id}`")
+            way = "focus" if request.observed else "attach"
+            raise ByreError("unsupported", f"byre cannot answer this dialog safely; use `byre {way} {entry.id}`")
         if request.kind == "question" and decision in ("approve", "always"):
             raise ByreError("invalid", f"this is a question; use `byre answer {request.id} TEXT`")
         if request.kind == "approval" and decision == "answer":

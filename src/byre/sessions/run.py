@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from byre.agents import work
 from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
 from byre.agents.transcript_file import parse_line
@@ -26,8 +27,10 @@ from byre.model.facts import (
     TurnStarted,
     Used,
 )
+from byre.model.job import JobRecord
 from byre.model.names import one_line
 from byre.model.process import Process
+from byre.model.records import RunRecord
 from byre.model.verdict import Verdict, background, judge
 from byre.sessions.link import Link, Welcome
 from byre.sessions.registry import Channel, Entry, Registry
@@ -40,6 +43,7 @@ from byre.system.paths import Home
 
 _BUSY = ("working", "blocked")
 _LEAVING_TAKES = 3.0  # A signalled agent stops its turn, and says so, before it exits.
+_FOLLOWING_IT = 0.3  # What goes with its program takes a moment to do so.
 _JUST_BEFORE = 10.0  # Input this recent explains an exit.
 
 
@@ -128,6 +132,9 @@ class Run:
     def _left_by_signal(self, exit: Exit, prompted: bool) -> bool:
         return self.record.signalled
 
+    def release_hook(self, key: str, answer: bytes = b"") -> None:
+        """Let go the hook that waits on a request, where requests come by hooks."""
+
     # The link.
 
     async def connect(self, unwritten: dict[int, bytes] | None = None) -> None:
@@ -161,6 +168,8 @@ class Run:
         elif kind == wire.REAPED:
             if self.exited.is_set():
                 spawn(self._release_if_alone())
+            else:
+                self._around.registry.stirred(self.entry)
         elif kind == wire.EXIT:
             self._end(msgspec.json.decode(payload, type=Exit), at)
         elif end > self._position:
@@ -258,9 +267,6 @@ class Run:
         attention.follow(record.activity, verdict)
         if record.activity in _BUSY and verdict.activity not in _BUSY:
             record.busy_at = self.entry.record.used_at = at
-        if verdict.activity == "working" and record.residents is None and self.current:
-            record.residents = []
-            spawn(self._note_residents())
         self.verdict = verdict
         self.entry.record.spoken |= verdict.activity == "working"
         record.activity, record.reason, record.background = verdict.activity, verdict.reason, background(self.evidence)
@@ -282,6 +288,7 @@ class Run:
         if exit is None and record.process:
             await _hang_up(record.process)
         if record.stop is None:
+            await self._note_leftovers()
             prompted = at - max(self.evidence.typed_at, self.evidence.prompted_at) < _JUST_BEFORE
             run = Circumstances(
                 intent=record.intent,
@@ -325,12 +332,18 @@ class Run:
 
         return await asyncio.to_thread(find)
 
-    async def _note_residents(self) -> None:
-        self.record.residents = await self.family()
+    async def _work(self) -> list[JobRecord]:
+        catalog = self._around.configuration.catalog
+        return (await asyncio.to_thread(work.survey, catalog, family_of(self.record))).jobs
+
+    async def _note_leftovers(self) -> None:
+        """Before the stop is announced, so that it is never `ended` first and `background` afterwards."""
+        if not self.record.intent:
+            await gone([job.process for job in await self._work()], _FOLLOWING_IT)
+            self.record.jobs = await self._work()
 
     async def has_work_behind(self) -> bool:
-        residents = self.record.residents
-        return residents is not None and any(process not in residents for process in await self.family())
+        return bool(self.record.busy_at and await self._work())
 
     @property
     def can_resume(self) -> bool:
@@ -368,6 +381,10 @@ class Run:
     def disconnect(self) -> None:
         if self._link:
             self._link.close()
+
+
+def family_of(run: RunRecord) -> work.Family:
+    return work.Family(run.process, run.keeper, run.plain, run.jobs, run.residents or ())
 
 
 def _remove_later(folder: str) -> None:

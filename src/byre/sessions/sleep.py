@@ -19,7 +19,7 @@ _LONGEST_PAUSE = 60.0
 
 
 def counts_as_awake(entry: Entry) -> bool:
-    run = entry.run
+    run = None if entry.is_observed else entry.run
     return bool(
         run and entry.is_running and not run.record.intent and not run.record.plain and run.agent.adapter.resumes
     )
@@ -36,6 +36,7 @@ class Sleep:
         registry.on_change.append(lambda entry: self.watch_the_clock())
 
     async def put_to_sleep(self, entry: Entry) -> None:
+        entry.require_own("stop")
         if entry.record.state != "asleep" and (why := await self._try(entry, asked=True)):
             raise ByreError("conflict", f"{entry.name!r} cannot sleep: {why}")
 

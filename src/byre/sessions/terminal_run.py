@@ -1,11 +1,9 @@
 """A run on byre's own terminal: its output goes to viewers, to the emulator, and into evidence."""
 
 import asyncio
-import re
 import signal
 import sys
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -13,38 +11,31 @@ from msgspec import structs
 from byre.agents.witness import LOOK_EVERY, Witness
 from byre.keeper import wire
 from byre.model.ending import Exit
-from byre.model.errors import ByreError
 from byre.model.facts import Conversation, RequestClosed, RequestOpened, Settlement
 from byre.model.names import one_line
 from byre.model.reports import Mark, ResumeReport
-from byre.model.turn import resembles
 from byre.sessions.audience import Audience
 from byre.sessions.checkpointing import Checkpointing
 from byre.sessions.guests import Foreground
 from byre.sessions.keyboard import Keyboard
 from byre.sessions.link import Welcome
 from byre.sessions.registry import Entry
-from byre.sessions.run import Run, Surroundings
+from byre.sessions.run import Surroundings
 from byre.sessions.screen import Screen
+from byre.sessions.screen_run import ScreenRun, plain_title
 from byre.sessions.study import Study, Subject, examine
 from byre.system import processes
 from byre.terminal.colours import Colours
-from byre.terminal.keys import encode_keys, encode_paste
 
 # A program gives up on a query within about this long. A later answer would arrive as typing.
 _STALE_QUERY = 2.0
-# Milliseconds. Agents take keys that come together for a paste, in which Enter is only a new line.
-_BETWEEN_KEYS = 150
-_BEFORE_ENTER = 50
 _RESTED = 1.5  # An agent that has been at its prompt this long has written all that it will about its turn.
 _SUSPENDS_WITHIN = 10.0
-_HANDS_OFF = 1.0  # A key takes a moment to show up as a draft.
 _LONGEST_COOKED_LINE = 4096 if sys.platform == "linux" else 1024
 _GAP_MARK = b"\x1b[0m\r\n[byre: output was dropped here, because too much piled up while the daemon was away]\r\n"
-_ORNAMENT = re.compile(r"^[^\w~/.\[(]+")  # Agents put a spinner before their title.
 
 
-class TerminalRun(Run):
+class TerminalRun(ScreenRun):
     def __init__(self, entry: Entry, around: Surroundings) -> None:
         super().__init__(entry, around)
         self.screen = Screen(around.screens, entry.record)
@@ -52,7 +43,6 @@ class TerminalRun(Run):
         self._position = self.screen.offset
         self.audience = Audience(self.screen, self._order_size)
         self.keyboard = Keyboard(lambda: bool(self._unwritten))
-        self.last_output = 0.0
         self._witness = Witness(self.evidence, self.agent)
         self._study = Study(self.study)
         self._studying = asyncio.Lock()
@@ -200,7 +190,7 @@ class TerminalRun(Run):
                     self.evidence.sighting = None
                 elif not self._witness.look(emulator, now):
                     self._stir()
-                title = one_line(_ORNAMENT.sub("", emulator.title))
+                title = plain_title(emulator.title)
             dirty |= title != self.record.title
             self.record.title = title
             if not self._is_bare_shell():
@@ -274,26 +264,8 @@ class TerminalRun(Run):
         now = time.time()
         # Stored now and then, for the next daemon to know that an exit was asked for.
         self._typed |= now - self.evidence.typed_at > 1 or submits
-        self.evidence.note_typing(now)
-        self.record.drafting = not submits
-        self._around.registry.seen(self.entry)
+        super()._note_input(submits=submits)
         self._stir()
-
-    def press(self, words: Sequence[str]) -> asyncio.Event:
-        with self.screen as emulator:
-            keys = encode_keys(emulator, words)
-            if self.agent.rules and emulator.bracketed_paste:
-                # A busy agent reads text and the Enter after it together, guesses at a paste, and submits nothing.
-                texts = [
-                    len(word) > 1 and word.isprintable() and key == word.encode()
-                    for word, key in zip(words, keys, strict=True)
-                ]
-                keys = [
-                    encode_paste(emulator, key.decode()) if text else key for key, text in zip(keys, texts, strict=True)
-                ]
-        self._note_input(submits=words[-1] in ("Enter", "C-c", "C-u", "C-m"))
-        pause = 10 if self.agent.is_plain else _BETWEEN_KEYS
-        return self.write([(pause if index else 0, key) for index, key in enumerate(keys)], stored=False)
 
     @property
     def is_writing(self) -> bool:
@@ -306,11 +278,8 @@ class TerminalRun(Run):
         return self.agent.is_shell and not self._is_bare_shell() and self.keyboard.in_line_mode
 
     def refusal(self, text: str) -> str | None:
-        """Why this message could not arrive whole and as one."""
-        try:
-            self.agent.adapter.pasteable(text)
-        except ByreError as error:
-            return str(error)
+        if refusal := super().refusal(text):
+            return refusal
         if self.keyboard.in_line_mode and max(map(len, text.encode().splitlines())) >= _LONGEST_COOKED_LINE:
             return f"the program reads whole lines, of which a terminal holds only {_LONGEST_COOKED_LINE} bytes"
         with self.screen as emulator:
@@ -324,51 +293,6 @@ class TerminalRun(Run):
     def rest_soon(self) -> None:
         """Reading the scrollback has unpacked it."""
         self._checkpointing.touch()
-
-    def obstacle(self) -> str | None:
-        if not self.verdict.sure:
-            return "its screen is not recognised"
-        return "a command is running" if self.runs_a_command else self.draft_obstacle()
-
-    def draft_obstacle(self) -> str | None:
-        if self._unwritten or time.time() - self.evidence.typed_at < _HANDS_OFF:
-            return "somebody is typing"
-        agent = self.agent
-        with self.screen as emulator:
-            view = emulator.view()
-            draft, sighting = (agent.rules.draft(view), agent.rules.judge(view)) if agent.rules else (None, None)
-        if sighting and sighting.activity == "blocked":  # An agent reports idle under its own menus.
-            return "a menu is open"
-        if draft or (draft is None and self.record.drafting):
-            return "its input holds a draft"
-        if draft is None and agent.rules and agent.rules.knows_input:
-            return "its prompt is not on the screen"
-        return None
-
-    def prompt(self, text: str) -> None:
-        with self.screen as emulator:
-            paste, (enter,) = (
-                encode_paste(emulator, self.agent.adapter.pasteable(text)),
-                encode_keys(emulator, ["Enter"]),
-            )
-        self.evidence.prompted_at = time.time()
-        self.write([(0, paste), (_BEFORE_ENTER, enter)])
-
-    def holds(self, message: str) -> bool:
-        """Whether the input shows byre's own last message: an agent may miss the Enter, or put a message back."""
-        rules, evidence = self.agent.rules, self.evidence
-        with self.screen as emulator:
-            draft = rules.draft(emulator.view()) if rules and evidence.typed_at < evidence.prompted_at else None
-        return bool(draft and (resembles(message, draft) or draft.lower().startswith("[paste")))
-
-    def tap(self, *words: str) -> None:
-        """Keys that are byre's own doing, and no sign that a person is here."""
-        with self.screen as emulator:
-            keys = encode_keys(emulator, words)
-        self.write([(_BETWEEN_KEYS if index else 0, key) for index, key in enumerate(keys)], stored=False)
-
-    def interrupt(self) -> None:
-        self.tap(*self.agent.adapter.interrupt_keys)
 
     def settle(self, request: RequestOpened, settlement: Settlement) -> None:
         self.release_hook(request.key, self.agent.adapter.hook_answer(request, settlement))

@@ -17,7 +17,7 @@ from byre.model.turn import Turn, TurnRecord, new_text, resembles
 from byre.model.words import Outcome
 from byre.sessions.events import Events
 from byre.sessions.registry import Channel, Entry, Registry
-from byre.sessions.terminal_run import TerminalRun
+from byre.sessions.screen_run import ScreenRun
 from byre.store.journal import Journal
 
 _LOOK_AGAIN = 0.1
@@ -178,11 +178,11 @@ class TurnQueue:
         self._end_orphans()
         current = run is not None and run.current and self._entry.is_running
         self._caught_up_at = (self._caught_up_at or time.time()) if current else 0.0
-        if current and isinstance(run, TerminalRun):
+        if current and isinstance(run, ScreenRun):
             self._watch(run)
         if self.queued:
             self._hand_over()
-        waits = self.queued or (self.active and isinstance(run, TerminalRun) and run.verdict.activity != "blocked")
+        waits = self.queued or (self.active and isinstance(run, ScreenRun) and run.verdict.activity != "blocked")
         if waits and self._entry.is_running and self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(_LOOK_AGAIN, self.advance)
 
@@ -203,7 +203,7 @@ class TurnQueue:
         elif run.stop and self.queued and self._entry.lock.locked():
             self._timer = asyncio.get_running_loop().call_later(_LOOK_AGAIN, self.advance)
 
-    def _watch(self, run: TerminalRun) -> None:
+    def _watch(self, run: ScreenRun) -> None:
         """Nothing in a terminal is promised, so each phase has a way out."""
         record, activity = self.active, run.verdict.activity
         if record is None:
@@ -238,7 +238,7 @@ class TurnQueue:
         elif time.time() - quiet_since > (_TRANSCRIPT_LAG if unproven else _SCREEN_QUIET) and not run.runs_a_command:
             self._end_unannounced(run, record)
 
-    def _end_unannounced(self, run: TerminalRun, record: TurnRecord) -> None:
+    def _end_unannounced(self, run: ScreenRun, record: TurnRecord) -> None:
         reply = ""
         if not record.bound:
             with run.screen as emulator:
@@ -259,7 +259,7 @@ class TurnQueue:
             return
         assert run
         message = self.messages[record.turn.id]
-        if isinstance(run, TerminalRun):
+        if isinstance(run, ScreenRun):
             if refusal := run.refusal(message):
                 self.end(record, "failed", error=f"it was never sent: {refusal}")
                 return
@@ -289,7 +289,7 @@ class TurnQueue:
             return "the agent is starting"
         if self.is_held:
             return "a usage limit holds the queue"
-        if self._leftover and isinstance(run, TerminalRun) and run.holds(self._leftover):
+        if self._leftover and isinstance(run, ScreenRun) and run.holds(self._leftover):
             run.tap("C-c")
             self._leftover = ""
         return run.obstacle()

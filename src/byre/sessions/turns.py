@@ -16,8 +16,8 @@ from byre.model.names import one_line
 from byre.model.turn import LONGEST_MESSAGE, Turn, TurnRecord
 from byre.sessions.events import Events
 from byre.sessions.registry import Channel, Entry, Registry
+from byre.sessions.screen_run import ScreenRun
 from byre.sessions.tasks import happens
-from byre.sessions.terminal_run import TerminalRun
 from byre.sessions.turn_queue import TurnQueue
 from byre.store.journal import Journal
 
@@ -122,7 +122,8 @@ class Turns:
     ) -> Turn:
         """Returns once the turn is on disk."""
         check_message(text)
-        if isinstance(entry.run, TerminalRun):
+        if isinstance(entry.run, ScreenRun) and entry.is_running:
+            entry.run.require_keyboard()
             entry.run.agent.adapter.pasteable(text)
         async with entry.sending:
             if earlier := await self.sent_before(entry, key):
@@ -211,6 +212,8 @@ class Turns:
         record, run = self.queue(entry).active, entry.run
         if run is None or not entry.is_running:
             raise ByreError("conflict", f"{entry.name!r} is {entry.record.state}, so there is nothing to interrupt")
+        if isinstance(run, ScreenRun):
+            run.require_keyboard()
         if record:
             record.interrupting = True
         if record or run.verdict.activity == "working" or run.agent.is_plain:

@@ -72,4 +72,4 @@ async def wait(
 
 
 def _has_stopped(entry: Entry) -> bool:
-    return not entry.is_running and entry.record.state != "asleep" and is_at_rest(entry)
+    return not entry.is_running and entry.record.state not in ("asleep", "background") and is_at_rest(entry)

@@ -16,14 +16,18 @@ def locate(program: str, env: Mapping[str, str]) -> str | None:
     return shutil.which(program, path=env.get("PATH", os.defpath))
 
 
-def ask(argv: Sequence[str], env: Mapping[str, str], timeout: float = 20) -> Answer:
+def ask(
+    argv: Sequence[str], env: Mapping[str, str], timeout: float = 20, given: bytes = b"", *, verbatim: bool = False
+) -> Answer:
+    """`given` is its input. Its output is stripped, unless that is wanted `verbatim`."""
     name = os.path.basename(argv[0])
     try:
-        done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout)
+        done = subprocess.run(argv, env=env, input=given, capture_output=True, timeout=timeout)
     except subprocess.TimeoutExpired:
         return Answer("", f"{name} gave no answer in {timeout:g} s")
     except OSError as error:
         return Answer("", f"{name} cannot be run: {error.strerror}")
     last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2].rstrip(".")
     complaint = (last or f"{name} exited with status {done.returncode}") if done.returncode else None
-    return Answer(done.stdout.decode(errors="replace").strip(), complaint)
+    output = done.stdout.decode(errors="replace")
+    return Answer(output if verbatim else output.strip(), complaint)

@@ -15,3 +15,8 @@ KEEPER = [*BARE_PYTHON, os.path.join(_PACKAGE, "keeper", "__main__.py")]
 def is_own(argv: list[str]) -> bool:
     """A daemon or keeper, of this installation or any other."""
     return argv[2:4] == DAEMON[2:] or (len(argv) > 3 and argv[3].endswith("byre/keeper/__main__.py"))
+
+
+def is_hook(argv: list[str]) -> bool:
+    """What an agent runs to tell byre something."""
+    return argv[1:3] == BARE_PYTHON[1:] and argv[3:4] != [] and argv[3].endswith("/hook.py")

@@ -90,6 +90,60 @@ def folder(pid: int) -> str | None:
         return None
 
 
+def owner(pid: int) -> int | None:
+    try:
+        return int(psutil.Process(pid).uids().real)
+    except (psutil.Error, OSError):
+        return None
+
+
+def parent(pid: int) -> Process | None:
+    row = _row(pid)
+    return identify(row.parent) if row and row.parent > 1 else None
+
+
+def leader(pid: int) -> int:
+    """The pid of the first process of its terminal session, or 0."""
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return 0
+
+
+def _terminal_row(pid: int) -> tuple[int, int]:
+    """The device number of its terminal, and the process group that has that. Both are 0 if it has none."""
+    with suppress(OSError, IndexError, ValueError):
+        if _PROCFS:
+            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+            return int(fields[4]), max(0, int(fields[5]))
+        asked = ["/bin/ps", "-o", "tty=,tpgid=", "-p", str(pid)]
+        name, group = subprocess.run(asked, capture_output=True, text=True).stdout.split()
+        return os.stat(f"/dev/{name}").st_rdev, int(group)
+    return 0, 0
+
+
+def terminal(pid: int) -> int:
+    """The device number of its terminal, or 0."""
+    return _terminal_row(pid)[0]
+
+
+def is_in_front(pid: int) -> bool:
+    """Whether it is of the job that has its terminal."""
+    try:
+        return _terminal_row(pid)[1] == os.getpgid(pid)
+    except OSError:
+        return False
+
+
+def is_piped(pid: int, parent: int) -> bool:
+    """Whether its input is a pipe or a socket that it has not merely inherited. Only Linux tells."""
+    try:
+        own, parents = (os.readlink(f"/proc/{one}/fd/0") for one in (pid, parent))
+    except OSError:
+        return False
+    return own.startswith(("pipe:", "socket:")) and own != parents
+
+
 def children(pid: int) -> list[int]:
     found: list[int] = []
     with suppress(OSError, psutil.Error):

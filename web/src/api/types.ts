@@ -29,6 +29,7 @@ export interface Session {
   cwd: string;
   conversation: string | null;
   pid: number | null;
+  pane: string | null;
   title: string;
   branch: string | null;
   driven: boolean;

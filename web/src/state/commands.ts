@@ -50,6 +50,8 @@ export function sessionCommands(session: Session): Command[] {
   const [running, agent, view] = [isRunning(session), agentOf(session), viewOf(session)];
   const otherView = view === "terminal" ? "conversation" : "terminal";
   const otherMode = session.mode === "terminal" ? "headless" : "terminal";
+  const observed = running && session.mode === "observed";
+  const own = running && !observed;
   const commands: Maybe[] = [
     { label: "Rename", code: "KeyR", run: setting(renaming, session.id) },
     view === "terminal" && { label: "Find in terminal", code: "KeyF", run: setting(finding, true) },
@@ -57,16 +59,18 @@ export function sessionCommands(session: Session): Command[] {
     { label: "Move up", run: () => nudge(session, -1) },
     { label: "Move down", run: () => nudge(session, 1) },
     session.state === "working" && { label: "Interrupt", run: () => act("interrupt", session) },
-    running && agent?.resumes && { label: "Put to sleep", run: () => act("sleep", session) },
+    observed && Boolean(session.pane) && { label: "Go to its pane", run: () => act("focus", session) },
+    observed && { label: "Adopt", run: () => act("adopt", session, { origin: origin() }) },
+    own && agent?.resumes && { label: "Put to sleep", run: () => act("sleep", session) },
     !running && { label: session.state === "asleep" ? "Wake" : "Resume", run: () => resume(session.id) },
-    running && { label: "Restart", run: () => act("restart", session, { origin: origin() }) },
+    own && { label: "Restart", run: () => act("restart", session, { origin: origin() }) },
     Boolean(session.conversation) && agent?.transcripts && { label: "Fork", run: () => fork(session) },
-    running &&
+    own &&
       agent?.modes.includes("headless") && {
         label: `Switch to ${otherMode}`,
         run: () => act("switch", session, { to: otherMode, origin: origin() }),
       },
-    session.state !== "ended" && { label: "Close session", code: "KeyW", run: () => closeOrAsk(session) },
+    !observed && session.state !== "ended" && { label: "Close session", code: "KeyW", run: () => closeOrAsk(session) },
   ];
   return commands.filter((command): command is Command => Boolean(command));
 }

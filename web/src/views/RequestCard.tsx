@@ -2,7 +2,7 @@ import { Check, MessageCircleQuestionMark, SquareTerminal, TriangleAlert } from 
 import { useState } from "preact/hooks";
 import { call } from "../api/http";
 import type { Question, Request, Session } from "../api/types";
-import { select, show } from "../state/actions";
+import { act, select, show } from "../state/actions";
 import { attempt } from "../state/notices";
 import { sessions } from "../state/sessions";
 import { lastName, spelt } from "../state/wording";
@@ -74,14 +74,16 @@ export function RequestCard({ request, named = false }: { request: Request; name
 }
 
 function Attach({ session }: { session: Session }) {
+  const observed = session.mode === "observed";
   const open = () => {
+    if (observed) return void act("focus", session);
     show(session, "terminal");
     select(session);
   };
   return (
     <div class="choices">
       <button type="button" class="button primary" onClick={open}>
-        <SquareTerminal size={15} /> Answer in the terminal
+        <SquareTerminal size={15} /> {observed ? "Go to its pane" : "Answer in the terminal"}
       </button>
     </div>
   );

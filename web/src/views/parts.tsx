@@ -46,6 +46,7 @@ export function Standing({ session }: { session: Session }) {
     <span class={`standing ${standing}`} title={session.reason}>
       <Icon size={13} strokeWidth={2.25} class={standing === "working" ? "spin" : ""} />
       {word}
+      {session.mode === "observed" && " · observed"}
       <Age since={session.since} />
     </span>
   );

@@ -103,7 +103,7 @@ class Claude(Adapter):
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
-        if args.has(_ONE_OFFS) or args.subcommand in _SUBCOMMANDS.split():
+        if self.is_one_off(launch.args):
             return launch.one_off()
         args = _with_choices(args, launch)
         resume = self.resume_args(launch.conversation) if launch.conversation else []
@@ -120,6 +120,10 @@ class Claude(Adapter):
             words = ["--session-id", str(uuid.uuid4()), *words]
         protocol = stream.ClaudeStream(conversation=self.conversation_in(words) or "")
         return Command([*launch.program, *stream.OPTIONS, *words], protocol=protocol)
+
+    def is_one_off(self, args: Sequence[str]) -> bool:
+        parsed = _GRAMMAR.parse(args)
+        return parsed.has(_ONE_OFFS) or parsed.subcommand in _SUBCOMMANDS.split()
 
     def lasting_args(self, args: Sequence[str]) -> list[str]:
         return _GRAMMAR.parse(args).options().without(_FIRST_RUN_ONLY).words
@@ -157,6 +161,9 @@ class Claude(Adapter):
         records = ((pid, _registration(pid, store)) for pid in pids)
         alive = (Running(pid, record["sessionId"], _is_interactive(record)) for pid, record in records if record)
         return [found for found in alive if among is None or found.conversation in among]
+
+    def left_untidily(self, pid: int, store: Path) -> bool:
+        return (store / "sessions" / f"{pid}.json").exists() and _registration(pid, store) is None
 
     def store(self, env: Mapping[str, str]) -> Path:
         return places.folder(env, "CLAUDE_CONFIG_DIR", ".claude")

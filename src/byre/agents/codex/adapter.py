@@ -62,7 +62,7 @@ class Codex(Adapter):
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
-        if args.has("-h --help -V --version") or args.subcommand in _SUBCOMMANDS.split():
+        if self.is_one_off(launch.args):
             return launch.one_off()
         args = _with_choices(args, launch)
         if launch.mode == "headless":
@@ -74,6 +74,10 @@ class Codex(Adapter):
         if launch.system_prompt:
             added += ["-c", f"developer_instructions={json.dumps(launch.system_prompt, ensure_ascii=False)}"]
         return Command([*launch.program, *added, *args.words])
+
+    def is_one_off(self, args: Sequence[str]) -> bool:
+        parsed = _GRAMMAR.parse(args)
+        return parsed.has("-h --help -V --version") or parsed.subcommand in _SUBCOMMANDS.split()
 
     def lasting_args(self, args: Sequence[str]) -> list[str]:
         return _GRAMMAR.parse(args).options().without(_FIRST_RUN_ONLY).words

@@ -43,7 +43,7 @@ class Gemini(Adapter):
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
-        if args.has(_ONE_OFFS) or args.subcommand in _SUBCOMMANDS.split():
+        if self.is_one_off(launch.args):
             return launch.one_off()
         launch.refuse(self.name, "fork", "system_prompt")
         mode = (
@@ -54,6 +54,10 @@ class Gemini(Adapter):
             launch.refuse_prompt(args.positionals + args.only("-i --prompt-interactive -r --resume").words)
             return Command([*launch.program, "--acp", *args.words], protocol=connect(launch, None, None))
         return Command([*launch.program, *args.setting("--resume -r", launch.conversation).words])
+
+    def is_one_off(self, args: Sequence[str]) -> bool:
+        parsed = _GRAMMAR.parse(args)
+        return parsed.has(_ONE_OFFS) or parsed.subcommand in _SUBCOMMANDS.split()
 
     def lasting_args(self, args: Sequence[str]) -> list[str]:
         return _GRAMMAR.parse(args).options().without(_FIRST_RUN_ONLY).words

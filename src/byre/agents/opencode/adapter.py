@@ -36,7 +36,7 @@ class Opencode(Adapter):
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
-        if args.has("-h --help -v --version") or args.subcommand in _SUBCOMMANDS.split():
+        if self.is_one_off(launch.args):
             return launch.one_off()
         launch.refuse(self.name, "system_prompt")
         args = args.setting("--model -m", launch.model).setting("--agent", launch.permission_mode)
@@ -48,6 +48,10 @@ class Opencode(Adapter):
             )
         fork = ["--fork"] if launch.fork else []
         return Command([*launch.program, *fork, *args.setting("--session -s", launch.conversation).words])
+
+    def is_one_off(self, args: Sequence[str]) -> bool:
+        parsed = _GRAMMAR.parse(args)
+        return parsed.has("-h --help -v --version") or parsed.subcommand in _SUBCOMMANDS.split()
 
     def lasting_args(self, args: Sequence[str]) -> list[str]:
         # The positional word is the project's folder, and no prompt.

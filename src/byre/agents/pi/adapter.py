@@ -83,12 +83,7 @@ class Pi(Adapter):
 
     def command(self, launch: Launch) -> Command:
         args = self.grammar.parse(launch.args)
-        one_off = args.has("-p --print -h --help -v --version --export --list-models")
-        if (
-            one_off
-            or args.value("--mode") not in (None, "text")
-            or set(launch.args[:1]) & set(self.subcommands.split())
-        ):
+        if self.is_one_off(launch.args):
             return launch.one_off()
         args = self._with_permission_mode(args, launch)
         if launch.model and "/" in launch.model and launch.conversation:
@@ -109,6 +104,14 @@ class Pi(Adapter):
     def _with_permission_mode(self, args: Arguments, launch: Launch) -> Arguments:
         launch.refuse(self.name, "permission_mode")
         return args
+
+    def is_one_off(self, args: Sequence[str]) -> bool:
+        parsed = self.grammar.parse(args)
+        return (
+            parsed.has("-p --print -h --help -v --version --export --list-models")
+            or parsed.value("--mode") not in (None, "text")
+            or bool(set(args[:1]) & set(self.subcommands.split()))
+        )
 
     def lasting_args(self, args: Sequence[str]) -> list[str]:
         return self.grammar.parse(args).options().without(self.resume_options).without(self.first_run_only).words

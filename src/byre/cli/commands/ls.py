@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import folder, states
 from byre.cli.talk import ask, print_json
+from byre.client.channel import origin
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -13,7 +14,9 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    sessions = ask("sessions.list", all=args.all, states=args.state, under=folder(".") if args.here else None)
+    sessions = ask(
+        "sessions.list", all=args.all, states=args.state, under=folder(".") if args.here else None, origin=origin()
+    )
     if args.json:
         print_json(sessions)
     else:

@@ -18,6 +18,8 @@ def run(args: Namespace) -> int:
     if args.all:
         resumable = {agent["name"] for agent in ask("agents.list") if agent["resumes"]}
         sessions = [
-            s["id"] for s in ask("sessions.list", states=["idle"]) if s["agent"] in resumable and not s["inside"]
+            s["id"]
+            for s in ask("sessions.list", states=["idle"])
+            if s["id"] in sessions and s["agent"] in resumable and not s["inside"]
         ]
     return for_each(args, sessions, lambda session: ask("sessions.sleep", session=session), "put to sleep:")

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import STATES
 from byre.cli.talk import ask, report
+from byre.client.channel import origin
 
 _SHOWN = ("error", "unread", "lost", "working", "background", "starting", "idle", "asleep")
 
@@ -16,7 +17,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    sessions = ask("sessions.list")
+    sessions = ask("sessions.list", origin=origin())
     counts = {state: sum(session["state"] == state for session in sessions) for state in STATES if state != "ended"}
     counts |= {"unread": sum(session["unread"] for session in sessions), "total": len(sessions)}
     finished = sum(session["unread"] and session["state"] == "idle" for session in sessions)

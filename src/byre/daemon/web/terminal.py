@@ -73,6 +73,7 @@ class Terminal:
     async def serve(self, entry: Entry) -> web.WebSocketResponse:
         if entry.record.recipe.mode == "headless":
             raise ByreError("unsupported", f"{entry.name!r} is headless and has no screen")
+        entry.require_own("attach to")
         await self._socket.prepare(self._request)
         async with entry.lock:  # It may be between two runs.
             run = entry.run

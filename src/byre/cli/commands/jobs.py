@@ -1,0 +1,27 @@
+"""List the work that sessions have left running, or stop some."""
+
+from argparse import ArgumentParser, Namespace
+
+from byre.cli.parser import add_session
+from byre.cli.talk import ask, print_json, report
+
+
+def declare(parser: ArgumentParser) -> None:
+    add_session(parser, nargs="?")
+    parser.add_argument("--stop", type=int, metavar="PID", help="stop this job, with all that runs under it")
+
+
+def run(args: Namespace) -> None:
+    if args.stop is not None:
+        job = ask("jobs.stop", session=args.session, pid=args.stop)
+        report(args, job, f"stopped {job['description']}")
+        return
+    jobs = ask("jobs.list", session=args.session)
+    if args.json:
+        print_json(jobs)
+    elif not jobs:
+        print("No background work.")
+    else:
+        from byre.cli.session_table import print_jobs
+
+        print_jobs(jobs, {session["id"]: session["name"] for session in ask("sessions.list", all=True)})

@@ -1,0 +1,96 @@
+"""Finding the agents that byre did not start: under a pane's process, or by their own files. All of it blocks."""
+
+import os
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from byre.agents import outside
+from byre.agents.catalog import Agent, Catalog
+from byre.model.facts import Conversation
+from byre.model.process import Process
+from byre.model.records import Recipe
+from byre.system import processes
+from byre.system.own import is_own
+from byre.system.paths import Home
+
+
+@dataclass
+class Found:
+    process: Process
+    recipe: Recipe
+    root: Process | None  # The first process of its terminal: while that lives, so does the pane.
+    conversation: str | None
+    registered: bool = False
+
+
+def in_pane(catalog: Catalog, pid: int) -> Found | None:
+    """The shallowest agent under a pane's first process. One in front goes before one that is suspended."""
+    root = processes.identify(pid)
+
+    def spare(argv: list[str]) -> bool:
+        return is_own(argv) or catalog.is_shared_server(argv)
+
+    family = [root, *processes.descendants(root, spare)] if root else []
+    agents = [
+        (process, *recognised)
+        for process in family
+        # One that a program in the pane has started on a terminal of its own is not what the pane shows.
+        if (recognised := catalog.recognise(processes.argv(process.pid)))
+        and processes.terminal(process.pid) == processes.terminal(pid)
+    ]
+    if not agents:
+        return None
+    process, agent, args = max(agents, key=lambda found: processes.is_in_front(found[0].pid))
+    return None if agent.adapter.is_one_off(args) else _describe(agent, process, args)
+
+
+def by_files(home: Home, catalog: Catalog, stores: Mapping[str, str], known: Container[Process]) -> Iterator[Found]:
+    """The interactive agents that have registered, and those not `known` that a store names. Values are agents."""
+    for _, registration in outside.registrations(home):
+        if processes.is_alive(process := registration.process):
+            recipe = registration.recipe
+            process = _outermost(catalog, catalog.running(recipe.agent, recipe.like), process)
+            recipe.mode = "observed"
+            yield Found(process, recipe, _root_of(process), registration.conversation, registered=True)
+    for store, name in stores.items():
+        agent = catalog.running(name, None)
+        for running in agent.adapter.running(Path(store)):
+            if not (running.interactive and (inner := processes.identify(running.pid))) or inner in known:
+                continue
+            process = _outermost(catalog, agent, inner)
+            if process in known or outside.is_enclosed(catalog, processes.environment(process.pid)):
+                continue
+            if found := _describe(agent, process, catalog.arguments_in(agent, processes.argv(process.pid))):
+                found.conversation, found.recipe.store = running.conversation, store
+                yield found
+
+
+def _outermost(catalog: Catalog, agent: Agent, process: Process) -> Process:
+    """An agent's files name the process that does the work. Its pane shows the wrapper first."""
+    parent = processes.parent(process.pid)
+    wraps = (
+        parent is not None
+        and processes.leader(parent.pid) == processes.leader(process.pid)
+        and catalog.is_program_of(agent, processes.argv(parent.pid))
+    )
+    return parent if parent and wraps else process
+
+
+def _root_of(process: Process) -> Process | None:
+    return processes.identify(processes.leader(process.pid))
+
+
+def _describe(agent: Agent, process: Process, args: list[str]) -> Found | None:
+    env, cwd = processes.environment(process.pid), processes.folder(process.pid)
+    if not (env and cwd):
+        return None  # It is gone, or another user's.
+    args = [arg for arg in args if arg]
+    recipe = outside.recipe_of(agent, args, cwd, env)
+    recipe.mode, recipe.store = "observed", recipe.store and os.path.join(recipe.cwd, recipe.store)
+    told = agent.adapter.inspect(process.pid, Path(recipe.store)) if recipe.store else []
+    conversation = next((fact.id for fact in told if isinstance(fact, Conversation)), None)
+    conversation = conversation or agent.adapter.conversation_in(args)
+    return Found(
+        process, recipe, _root_of(process), conversation if conversation and conversation.isprintable() else None
+    )

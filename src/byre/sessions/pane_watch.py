@@ -1,0 +1,133 @@
+"""Polling one terminal program. Only a pane that has had output is searched for an agent, or captured."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from byre.agents.configuration import Configuration
+from byre.model.errors import ByreError
+from byre.model.place import Place
+from byre.panes.host import Host, Picture
+from byre.sessions import discovery
+from byre.sessions.discovery import Found
+from byre.sessions.observed_run import ObservedRun
+from byre.sessions.tasks import happens, spawn
+from byre.system import processes
+
+_HURRIED = 0.25
+_WITH_AGENTS = 1.0
+_WITHOUT = 4.0
+_RECENT = 1.5
+_SILENT_START = 10.0  # An agent may be under way for this long after the last output of its pane.
+
+
+@dataclass
+class _Round:
+    at: float = field(default_factory=time.time)
+    panes: set[str] = field(default_factory=set)
+    quiet: set[str] = field(default_factory=set)
+    found: dict[str, Found] = field(default_factory=dict)
+    pictures: dict[str, Picture] = field(default_factory=dict)
+
+
+class PaneWatch:
+    def __init__(
+        self,
+        host: Host,
+        configuration: Configuration,
+        runs: Callable[[], list[ObservedRun]],
+        welcome: Callable[[Found, Place], ObservedRun | None],
+    ) -> None:
+        self._host = host
+        self._configuration = configuration
+        self._runs = runs
+        self._welcome = welcome
+        self._last = _Round(0.0)
+        self._began = time.time()
+        self._failing = False
+        self._urged = asyncio.Event()
+        self._rested = asyncio.Event()  # Clear during a round.
+        self._task = spawn(self._go_on())
+
+    @property
+    def is_over(self) -> bool:
+        return self._task.done()
+
+    def stop(self) -> None:
+        self._task.cancel()
+
+    async def caught_up(self, patience: float) -> None:
+        """A round that has already outlasted the patience, or follows one that failed, is not waited for."""
+        if self._failing or self.is_over or time.time() - self._last.at < _RECENT:
+            return
+        if self._rested.is_set():
+            self._began = time.time()
+            self._rested.clear()
+            self._urged.set()
+        await happens(self._rested, self._began + patience - time.time())
+
+    def _seated(self) -> dict[str, ObservedRun]:
+        address = self._host.lead.address
+        return {
+            place.pane: run for run in self._runs() if (place := run.record.place) and place.lead.address == address
+        }
+
+    async def _go_on(self) -> None:
+        while True:
+            self._began = time.time()
+            self._urged.clear()
+            self._rested.clear()
+            try:
+                await self._round()
+                self._failing = False
+            except ByreError:
+                self._failing = True
+                if not await asyncio.to_thread(self._host.instances):
+                    return
+            finally:
+                self._rested.set()
+            runs = self._seated().values()
+            hurried = not self._failing and any(time.time() < run.hurried_until for run in runs)
+            await happens(self._urged, _HURRIED if hurried else _WITH_AGENTS if runs else _WITHOUT)
+
+    async def _round(self) -> None:
+        seated = self._seated()
+        for run in seated.values():
+            run.host, run.hurry = self._host, self._urged.set
+        seen = await asyncio.to_thread(self._look, dict(seated))
+        for pane, found in seen.found.items():
+            place = Place(self._host.lead, pane)
+            if newcomer := self._welcome(found, place):
+                if (before := seated.get(pane)) and before is not newcomer:
+                    before.seat(None, None)
+                newcomer.seat(place, self._host)
+                newcomer.hurry = self._urged.set
+                seated[pane] = newcomer
+        newcomers = [run for run in seated.values() if not run.looked_at]
+        for pane, run in seated.items():
+            if picture := seen.pictures.get(pane):
+                run.show(picture)
+            if picture or pane in seen.quiet:
+                run.looked_at = seen.at
+        await asyncio.gather(*(run.study() for run in newcomers))
+        self._last = seen
+
+    def _look(self, seated: Mapping[str, ObservedRun]) -> _Round:
+        seen, wanted = _Round(), []
+        for pane in self._host.panes():
+            seen.panes.add(pane.id)
+            stirred = seen.at if pane.stirred is None else pane.stirred
+            if run := seated.get(pane.id):
+                if stirred < run.looked_at:
+                    seen.quiet.add(pane.id)
+                    continue
+                may_have_another = not processes.is_in_front(run.process.pid)
+            else:
+                may_have_another = pane.id not in self._last.panes or stirred + _SILENT_START > self._last.at
+            if may_have_another and (found := discovery.in_pane(self._configuration.catalog, pane.pid)):
+                seen.found[pane.id] = found
+            if run or pane.id in seen.found:
+                wanted.append(pane.id)
+        seen.pictures = self._host.capture_all(wanted)
+        return seen
