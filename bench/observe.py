@@ -9,6 +9,7 @@ import subprocess
 import time
 from contextlib import ExitStack
 
+import echo  # noqa: F401 (it puts the rig on the path)
 import psutil
 
 from byre.system import processes

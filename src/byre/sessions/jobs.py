@@ -9,8 +9,8 @@ from byre.agents.configuration import Configuration
 from byre.model.errors import ByreError
 from byre.model.job import Job, JobRecord
 from byre.model.names import one_line
+from byre.sessions.family import family_of, gone
 from byre.sessions.registry import Entry, Registry
-from byre.sessions.run import family_of, gone
 from byre.sessions.tasks import spawn
 from byre.system import processes
 from byre.system.own import is_own

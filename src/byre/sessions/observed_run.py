@@ -18,8 +18,9 @@ from byre.model.place import Place
 from byre.model.process import Process
 from byre.model.verdict import Verdict
 from byre.panes.host import Host, Picture
+from byre.sessions.family import gone
 from byre.sessions.registry import Entry
-from byre.sessions.run import Surroundings, gone
+from byre.sessions.run import Surroundings
 from byre.sessions.screen import Screen
 from byre.sessions.screen_run import ScreenRun, plain_title
 from byre.sessions.study import Study, Subject, examine

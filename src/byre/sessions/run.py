@@ -2,10 +2,8 @@
 
 import asyncio
 import shutil
-import signal
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
 
@@ -17,28 +15,21 @@ from byre.keeper import wire
 from byre.model.ending import Circumstances, Exit, ending
 from byre.model.evidence import Evidence
 from byre.model.facts import (
-    Conversation,
     Fact,
     RequestOpened,
-    Settings,
     Settlement,
-    Signalled,
-    TurnEnded,
-    TurnStarted,
-    Used,
 )
 from byre.model.job import JobRecord
-from byre.model.names import one_line
 from byre.model.process import Process
-from byre.model.records import RunRecord
 from byre.model.verdict import Verdict, background, judge
+from byre.sessions.family import family_of, gone, hang_up, members
+from byre.sessions.learning import learn
 from byre.sessions.link import Link, Welcome
 from byre.sessions.registry import Channel, Entry, Registry
 from byre.sessions.screen import Screens
 from byre.sessions.tasks import spawn
 from byre.store.journal import Journal
 from byre.system import processes
-from byre.system.own import is_own
 from byre.system.paths import Home
 
 _BUSY = ("working", "blocked")
@@ -225,38 +216,8 @@ class Run:
         return self.agent.adapter.hear(message) if message else []
 
     def note(self, fact: Fact, at: float, channel: Channel) -> None:
-        session = self.entry.record
-        if isinstance(fact, Conversation):
-            self._note_conversation(fact, channel)
-        elif isinstance(fact, Signalled):
-            self.record.signalled = True
-        elif isinstance(fact, Settings) and not self.record.guest:
-            recipe = session.recipe
-            recipe.model = fact.model or recipe.model
-            recipe.permission_mode = fact.permission_mode or recipe.permission_mode
-        elif isinstance(fact, Used):
-            session.usage = session.usage.plus(fact.usage) if fact.adds else session.usage.updated(fact.usage)
-        elif isinstance(fact, TurnStarted) and fact.prompt:
-            session.first_prompt = session.first_prompt or one_line(fact.prompt)
-        finished = isinstance(fact, TurnEnded) and fact.outcome == "done"
-        session.transcribed |= finished or (channel == "transcript" and isinstance(fact, TurnStarted))
-        self.evidence.note_fact(fact, at)
-        for listener in self._around.registry.on_fact:
-            listener(self.entry, fact, at, channel)
-
-    def _note_conversation(self, fact: Conversation, channel: Channel) -> None:
-        session = self.entry.record
-        if fact.id == session.conversation:
-            session.transcript = fact.transcript or session.transcript
-        elif channel != "file" or not self.record.hooked:
-            if session.conversation:
-                session.forked_from = None
-                session.forget_conversation()
-            session.conversation, session.transcript = fact.id, fact.transcript
-            self._around.registry.save(self.entry, durable=True)
-            for listener in self._around.registry.on_conversation:
-                listener(self.entry)
-        self.record.hooked |= channel == "hook"
+        if self.entry.record.run is self.record:
+            learn(self._around.registry, self.entry, fact, at, channel)
 
     def conclude(self, verdict: Verdict, at: float, *, dirty: bool = False) -> None:
         """Make the verdict the session's state. With `dirty` the record is stored even if that changes nothing."""
@@ -286,7 +247,7 @@ class Run:
         for number in list(self._unwritten):
             self._forget_write(number)
         if exit is None and record.process:
-            await _hang_up(record.process)
+            await hang_up(record.process)
         if record.stop is None:
             await self._note_leftovers()
             prompted = at - max(self.evidence.typed_at, self.evidence.prompted_at) < _JUST_BEFORE
@@ -318,19 +279,7 @@ class Run:
         await self._release_if_alone()
 
     async def family(self) -> list[Process]:
-        """The program and all that it started, except what is not this run's to stop."""
-        keeper, catalog = self.record.keeper, self._around.configuration.catalog
-
-        def spare(argv: list[str]) -> bool:
-            return is_own(argv) or catalog.is_shared_server(argv)
-
-        def find() -> list[Process]:
-            # The program counts even if it looks like one that is spared.
-            own = [self.record.process] if self.record.process and processes.is_alive(self.record.process) else []
-            roots = [keeper, *own] if keeper else own
-            return list(dict.fromkeys(own + [found for root in roots for found in processes.descendants(root, spare)]))
-
-        return await asyncio.to_thread(find)
+        return await asyncio.to_thread(members, self.record, self._around.configuration.catalog)
 
     async def _work(self) -> list[JobRecord]:
         catalog = self._around.configuration.catalog
@@ -344,20 +293,6 @@ class Run:
 
     async def has_work_behind(self) -> bool:
         return bool(self.record.busy_at and await self._work())
-
-    @property
-    def can_resume(self) -> bool:
-        """Whether a later run would have all that was said in this one."""
-        session = self.entry.record
-        adapter, store = self.agent.adapter, session.recipe.store
-        if not session.spoken:
-            return True
-        if not (session.conversation and store):
-            return False
-        if adapter.reader is None:
-            return session.recipe.mode == "headless"
-        found = session.transcript or adapter.transcript(Path(store), session.conversation)
-        return found is not None and Path(found).exists()
 
     async def _release_if_alone(self) -> None:
         """The keeper stays while it has orphans, so that `close` can still find them."""
@@ -383,25 +318,5 @@ class Run:
             self._link.close()
 
 
-def family_of(run: RunRecord) -> work.Family:
-    return work.Family(run.process, run.keeper, run.plain, run.jobs, run.residents or ())
-
-
 def _remove_later(folder: str) -> None:
     spawn(asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True))
-
-
-async def _hang_up(process: Process) -> None:
-    """A program without a keeper can never be reached again, and must not write beside its successor."""
-    for number in (signal.SIGHUP, signal.SIGKILL):
-        processes.send_signal(process, number)
-        await gone([process], 3.0)
-
-
-async def gone(family: list[Process], within: float) -> bool:
-    deadline = time.monotonic() + within
-    while family := [process for process in family if processes.is_alive(process)]:
-        if time.monotonic() > deadline:
-            return False
-        await asyncio.sleep(0.02)
-    return True

@@ -2,12 +2,15 @@
 
 import asyncio
 import time
+from pathlib import Path
 
 from msgspec import structs
 
+from byre.agents.adapter import Adapter
 from byre.agents.configuration import Configuration
 from byre.model.errors import ByreError
 from byre.model.eviction import Sleeper, drowsiest_first, objection
+from byre.model.records import SessionRecord
 from byre.sessions.registry import Entry, Registry
 from byre.sessions.run import Run
 from byre.sessions.stopping import stop
@@ -98,9 +101,21 @@ def _sleeper(entry: Entry, run: Run) -> Sleeper:
         state=record.state,
         used_at=entry.record.used_at,
         # With a message but no transcript, as when the agent was told to keep none, the conversation would be lost.
-        resumable=counts_as_awake(entry) and run.can_resume,
+        resumable=counts_as_awake(entry) and _can_resume(record, run.agent.adapter),
         recognised=run.current and run.verdict.sure,
         driven=bool(terminal and terminal.audience.driver),
         draft=bool(terminal and record.state in ("idle", "error") and terminal.draft_obstacle()),
         turns=bool(entry.queued or entry.in_turn),
     )
+
+
+def _can_resume(session: SessionRecord, adapter: Adapter) -> bool:
+    """Whether a later run would have all that was said in this one."""
+    if not session.spoken:
+        return True
+    if not (session.conversation and (store := session.recipe.store)):
+        return False
+    if adapter.reader is None:
+        return session.recipe.mode == "headless"
+    found = session.transcript or adapter.transcript(Path(store), session.conversation)
+    return found is not None and Path(found).exists()

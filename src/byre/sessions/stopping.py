@@ -4,8 +4,9 @@ import signal
 
 from byre.model.ending import Intent, Stop
 from byre.model.process import Process
+from byre.sessions.family import gone
 from byre.sessions.registry import Entry, Registry
-from byre.sessions.run import Run, gone
+from byre.sessions.run import Run
 from byre.sessions.tasks import happens
 from byre.store.journal import Journal
 from byre.system import processes

@@ -1,0 +1,44 @@
+"""The processes of a run: finding them, and waiting for them to go."""
+
+import asyncio
+import signal
+import time
+
+from byre.agents import work
+from byre.agents.catalog import Catalog
+from byre.model.process import Process
+from byre.model.records import RunRecord
+from byre.system import processes
+from byre.system.own import is_own
+
+
+def family_of(run: RunRecord) -> work.Family:
+    return work.Family(run.process, run.keeper, run.plain, run.jobs, run.residents or ())
+
+
+def members(run: RunRecord, catalog: Catalog) -> list[Process]:
+    """The program and all that it started, except what is not this run's to stop."""
+
+    def spare(argv: list[str]) -> bool:
+        return is_own(argv) or catalog.is_shared_server(argv)
+
+    # The program counts even if it looks like one that is spared.
+    own = [run.process] if run.process and processes.is_alive(run.process) else []
+    roots = [run.keeper, *own] if run.keeper else own
+    return list(dict.fromkeys(own + [found for root in roots for found in processes.descendants(root, spare)]))
+
+
+async def hang_up(process: Process) -> None:
+    """A program without a keeper can never be reached again, and must not write beside its successor."""
+    for number in (signal.SIGHUP, signal.SIGKILL):
+        processes.send_signal(process, number)
+        await gone([process], 3.0)
+
+
+async def gone(family: list[Process], within: float) -> bool:
+    deadline = time.monotonic() + within
+    while family := [process for process in family if processes.is_alive(process)]:
+        if time.monotonic() > deadline:
+            return False
+        await asyncio.sleep(0.02)
+    return True
