@@ -49,7 +49,7 @@ def test_a_request_is_shown_whole_survives_the_daemon_and_is_settled_once(byre, 
     assert byre.json("inbox") == []
 
 
-@askers
+@pytest.mark.parametrize("launch", [["claude"], ["claude", "--headless"], ["codex", "--headless"]], ids=" ".join)
 def test_approving_always_ends_the_asking(byre, launch):
     session = byre.new(*launch)
     turn, request = blocked_on(byre, session, "go @@run:node --eval 1")

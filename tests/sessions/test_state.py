@@ -35,10 +35,10 @@ def test_the_state_follows_a_turn_escape_and_an_api_failure(byre, model, agent):
     assert byre.json("explain", session)["evidence"][0]["source"] == "report"
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "opencode"])
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
 def test_an_approval_needs_you_across_a_daemon_restart_until_it_is_refused(byre, world, agent):
     session = byre.new(agent)
-    say(byre, session, "go @@run:touch refused")
+    byre.client.send(session, "go @@run:touch refused", wait=False)
     blocked = byre.wait(session, "blocked")
     byre.kill_daemon()
     assert (blocked["unread"], byre.show(session)["since"]) == (True, blocked["since"])

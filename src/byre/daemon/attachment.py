@@ -173,7 +173,10 @@ class Attachment:
 
     def write(self, data: bytes) -> None:
         if self._unsent:
+            # A terminal takes only a few KiB at a time: once for each turn of the loop would not keep up with a flood.
             self._unsent += data
+            with suppress(OSError):
+                del self._unsent[: os.write(self._terminal, self._unsent)]
             return
         try:
             count = os.write(self._terminal, data)
@@ -198,6 +201,7 @@ class Attachment:
             self._flushed.set()
             if self._run:
                 self._run.audience.drained(self)
+                self.retitled()
 
     def seated(self, role: Role) -> None:
         assert self._run

@@ -166,8 +166,10 @@ class Observer:
         record.process, record.root, record.place = found.process, found.root, place
         record.evidence.rhythm.started = min(time.time(), places.started_at(found.process.pid))
         holder = registry.holder_of(found.conversation, found.recipe.store) if found.conversation else None
-        if holder and not (holder.is_running or holder.run or holder.lock.locked()):
+        if holder and not (holder.is_running or holder.lock.locked()):
             entry, session = holder, holder.record
+            if entry.run:  # It has only just stopped.
+                entry.run.release()
             if session.state == "ended" and registry.named(entry.name):
                 session.name = ""
             record.jobs = session.run.jobs
@@ -180,6 +182,8 @@ class Observer:
         run.current, session.used_at = True, time.time()
         run.settled.set()
         registry.changed(entry, durable=True)
+        if session.conversation:
+            self._supersede(entry)
         self._welcomed.set()
         return run
 
