@@ -3,10 +3,12 @@
 import os
 import re
 import subprocess
+import threading
 
 from byre.agents.adapter import Launch
 
 _answers: dict[tuple[object, ...], str] = {}
+_asking: dict[tuple[object, ...], threading.Lock] = {}
 
 
 def ask(launch: Launch, option: str) -> str:
@@ -15,16 +17,18 @@ def ask(launch: Launch, option: str) -> str:
         build = os.stat(launch.program[0])
         # npm gives every file the same modification time, so the inode's change time is what shows an upgrade.
         key = (*launch.program, option, build.st_ino, build.st_mtime_ns, build.st_ctime_ns)
-        if key not in _answers:
-            _answers[key] = subprocess.run(
-                [*launch.program, option],
-                env=launch.env,
-                cwd=launch.cwd,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=20,
-                check=True,
-            ).stdout.decode(errors="replace")
+        # A restore asks for many sessions at once.
+        with _asking.setdefault(key, threading.Lock()):
+            if key not in _answers:
+                _answers[key] = subprocess.run(
+                    [*launch.program, option],
+                    env=launch.env,
+                    cwd=launch.cwd,
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    timeout=20,
+                    check=True,
+                ).stdout.decode(errors="replace")
         return _answers[key]
     except (OSError, subprocess.SubprocessError):
         return ""
