@@ -1,30 +1,15 @@
 """Every operation, declared once. The socket's methods, the MCP tools and the reference all come from here."""
 
-from dataclasses import dataclass
-from typing import Any
-
+from byre.api import hosts
 from byre.api import parameters as p
 from byre.api import results as r
+from byre.api.operation import Operation
 from byre.model.events import Event
 from byre.model.history import Match
 from byre.model.job import Job
 from byre.model.request import Request
 from byre.model.session import Session
 from byre.model.turn import Turn
-
-
-@dataclass(frozen=True)
-class Operation:
-    name: str
-    takes: type[p.Nothing]
-    gives: Any
-    does: str
-    reads: bool = False  # It changes nothing, and its answer need not wait for a commit.
-    waits: bool = False  # It is given up when its caller hangs up. Others always run to their end.
-    streams: bool = False  # It sends each result as an `event` notification, and never returns.
-    local: bool = False  # Not over HTTP: it needs a descriptor, or decides who may use HTTP at all.
-    tool: str | None = None  # Its name as an MCP tool, if agents may call it.
-
 
 _TABLE = [
     Operation("sessions.new", p.New, Session, "Start an agent, or any command.", tool="start_session"),
@@ -115,6 +100,7 @@ _TABLE = [
         "agents.list", p.Nothing, list[r.AgentInfo], "The agents that can be started.", reads=True, tool="list_agents"
     ),
     Operation("events.follow", p.Follow, Event, "Follow the event stream.", reads=True, waits=True, streams=True),
+    *hosts.TABLE,
     Operation("web.on", p.Web, r.Web, "Serve the page and the HTTP API, until turned off.", local=True),
     Operation("web.off", p.Nothing, r.Web, "Stop serving the page and the HTTP API.", local=True),
     Operation("devices.pair", p.Pair, r.Pairing, "Make a one-time code that pairs a browser.", local=True),

@@ -35,6 +35,7 @@ class New(Nothing, frozen=True, kw_only=True):
     model: str | None = None
     system_prompt: str | None = None
     env: dict[str, str] = {}
+    host: str | None = None  # Start it on this other machine.
     key: Key | None = None  # A second call with the same key makes no second session.
     origin: Origin | None = None  # Without it, the run gets the user's log-in environment.
 

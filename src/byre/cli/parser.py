@@ -26,6 +26,7 @@ GROUPS = {
     "Talking to agents": ["send", "run", "keys", "read", "wait", "interrupt", "cancel"],
     "Requests": ["inbox", "approve", "deny", "answer"],
     "Browser and phone": ["web", "device"],
+    "Other machines": ["host", "bridge"],
     "Looking closer": ["explain", "events", "usage"],
     "byre itself": ["doctor", "daemon", "mcp", "completion"],
 }

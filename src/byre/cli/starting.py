@@ -16,10 +16,11 @@ if TYPE_CHECKING:
 
 
 def add_recipe(parser: ArgumentParser) -> None:
-    place = parser.add_argument("-C", dest="cwd", default=".", metavar="DIR", help="the folder to work in")
+    place = parser.add_argument("-C", dest="cwd", metavar="DIR", help="the folder to work in")
     place.complete = {"bash": "_shtab_compgen_dirs", "zsh": "_files -/"}  # type: ignore[attr-defined]
     parser.add_argument("--model", metavar="M", help="the model, in the agent's own spelling")
     parser.add_argument("--system-prompt", metavar="TEXT", help="add to the agent's system prompt")
+    parser.add_argument("--host", metavar="H", help="start it on another machine; DIR is then a folder there")
     add_env(parser)
 
 
@@ -27,7 +28,8 @@ def recipe(args: Namespace, agent: str | None) -> dict[str, Any]:
     return {
         "agent": agent,
         "args": args.passed,
-        "cwd": folder(args.cwd),
+        "cwd": args.cwd if args.host else folder(args.cwd or "."),
+        "host": args.host,
         "model": args.model,
         "system_prompt": args.system_prompt,
         "env": given_env(args),

@@ -11,7 +11,8 @@ import msgspec
 
 from byre import __version__
 from byre.agents.configuration import Configuration
-from byre.api.operations import OPERATIONS, Operation
+from byre.api.operation import Operation
+from byre.api.operations import OPERATIONS
 from byre.daemon.connection import INVALID_PARAMS, NO_SUCH_METHOD, REFUSED, Connection
 from byre.model.errors import ByreError
 from byre.sessions.tasks import spawn

@@ -14,6 +14,7 @@ from byre.agents.configuration import Configuration
 from byre.daemon.connection import Connection
 from byre.daemon.dispatch import Dispatcher, table_of
 from byre.daemon.handlers import Handlers
+from byre.daemon.hosts.router import Router
 from byre.daemon.outside_handlers import OutsideHandlers
 from byre.daemon.page_handlers import PageHandlers
 from byre.daemon.web.handlers import WebHandlers
@@ -79,7 +80,8 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
         around, events, launcher, lifecycle, turns, requests, sleep, restorer, history, observer, stopping.set
     )
     web = WebHandlers(around)
-    table = table_of(handlers, outside, PageHandlers(around, turns), web)
+    router = Router(around, events)
+    table = router.route(table_of(handlers, outside, PageHandlers(around, turns), web))
     dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, stopping.set)
 
     def report_damage() -> None:
@@ -97,6 +99,7 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     await turns.load()
     await recovery.reconnect(around)
     observer.start()
+    await router.start()
 
     def accept() -> None:
         try:

@@ -11,7 +11,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from byre import __version__
-from byre.api.operations import OPERATIONS, Operation
+from byre.api.operation import Operation
+from byre.api.operations import OPERATIONS
 from byre.client import async_channel, channel
 from byre.model.errors import ByreError
 

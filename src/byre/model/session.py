@@ -33,3 +33,4 @@ class Session(Struct, frozen=True, kw_only=True):
     usage: Usage
     colour: Colour | None
     order: int  # Lists are sorted by it.
+    host: str | None = None  # The other machine that it is on.

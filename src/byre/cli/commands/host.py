@@ -1,0 +1,7 @@
+"""Add, list or remove other machines."""
+
+from argparse import ArgumentParser
+
+
+def declare(parser: ArgumentParser) -> None:
+    pass

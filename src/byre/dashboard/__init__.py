@@ -1,0 +1,1 @@
+"""The dashboard that bare `byre` opens."""

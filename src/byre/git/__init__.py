@@ -1,0 +1,1 @@
+"""Worktrees, diffs and merges, through the user's own git."""

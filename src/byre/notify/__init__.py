@@ -1,0 +1,1 @@
+"""The channels that a notification leaves by."""
