@@ -12,11 +12,12 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from rich.text import Text
 
 from byre.cli import look
-from byre.cli.passages import passage, print_passages, request_body
+from byre.cli.passages import print_passages
 from byre.cli.talk import printable
 from byre.client.async_channel import call, follow
 from byre.client.channel import new_key, origin
 from byre.config.settings import Settings, load_settings
+from byre.local.wording import passage, request_body
 from byre.model.errors import ByreError
 from byre.system.paths import Home
 

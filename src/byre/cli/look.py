@@ -1,8 +1,7 @@
-"""How things look to a person. A state is always a word and a sign, never a colour alone."""
+"""Tables, fields and progress, for a person to read."""
 
 import os
 import sys
-import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,24 +9,14 @@ from rich.console import Console
 from rich.text import Text
 
 from byre.cli.talk import printable
-from byre.model.names import one_line
+from byre.local.wording import age as age
+from byre.local.wording import clock as clock
+from byre.local.wording import place as place
+from byre.local.wording import state as state
+from byre.local.wording import urgency as urgency
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-# In the order in which a list shows them.
-_STATES = {
-    "blocked": ("▲", "needs you", "bold yellow"),
-    "error": ("✗", "error", "bold red"),
-    "unread": ("●", "idle, unread", "bold green"),
-    "lost": ("!", "lost", "magenta"),
-    "working": ("▶", "working", "cyan"),
-    "background": ("◐", "background", "blue"),
-    "starting": ("…", "starting", "cyan"),
-    "idle": ("○", "idle", ""),
-    "asleep": ("☾", "asleep", "dim"),
-    "ended": ("·", "ended", "dim"),
-}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -36,39 +25,6 @@ def console(*, stderr: bool = False) -> Console:
     return Console(
         color_system=None if plain else "auto", width=width, stderr=stderr, markup=False, highlight=False, emoji=False
     )
-
-
-def _standing(session: dict[str, Any]) -> str:
-    return "unread" if session["state"] == "idle" and session["unread"] else str(session["state"])
-
-
-def urgency(session: dict[str, Any]) -> int:
-    return list(_STATES).index(_standing(session))
-
-
-def state(session: dict[str, Any]) -> Text:
-    sign, word, style = _STATES[_standing(session)]
-    return Text(
-        f"{sign} {word}" + ", unread" * (session["unread"] and session["state"] in ("background", "ended")), style
-    )
-
-
-def age(since: float) -> str:
-    seconds = max(0, int(time.time() - since))
-    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= length:
-            return f"{seconds // length}{unit}"
-    return f"{seconds}s"
-
-
-def clock(moment: float) -> str:
-    return time.strftime("%H:%M" if abs(moment - time.time()) < 72000 else "%b %d %H:%M", time.localtime(moment))
-
-
-def place(folder: str, limit: int = 32) -> str:
-    home = os.path.expanduser("~")
-    short = one_line("~" + folder[len(home) :] if f"{folder}/".startswith(f"{home}/") else folder, 4096)
-    return short if len(short) <= limit else "…" + short[1 - limit :]
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Text | str]], spare: Sequence[str] = ()) -> None:

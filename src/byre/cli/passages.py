@@ -1,6 +1,5 @@
 """Conversations and requests, for a person to read."""
 
-import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,41 +8,13 @@ from rich.text import Text
 from byre.cli import look
 from byre.cli.messages import how_to_settle
 from byre.cli.talk import printable
-
-_ROLES = {
-    "user": ("› ", "bold"),
-    "agent": ("", ""),
-    "thinking": ("∴ ", "dim italic"),
-    "tool_call": ("→ ", "cyan"),
-    "tool_result": ("← ", "dim"),
-    "error": ("✗ ", "red"),
-}
-
-
-def passage(role: str, text: str, tool: str | None = None) -> Text:
-    mark, style = _ROLES[role]
-    lines = printable(f"{tool}: {text}" if tool else text).rstrip("\n").split("\n")
-    return Text(mark + f"\n{' ' * len(mark)}".join(lines), style)
+from byre.local.wording import passage, request_body
 
 
 def print_passages(passages: Iterable[dict[str, Any]]) -> None:
     out = look.console()
     for item in passages:
         out.print(passage(**item), end="\n\n", soft_wrap=True)
-
-
-def request_body(request: dict[str, Any]) -> Text:
-    """Never shortened: what is approved must have been shown whole."""
-    lines = [request["summary"]]
-    if request["needs_attach"]:
-        lines += [line for line in request["detail"].splitlines() if line.strip()][-12:]
-    elif request["detail"] and request["detail"] not in request["summary"] and not request["questions"]:
-        lines.append(request["detail"])
-    for question in request["questions"]:
-        lines += [question["text"]] * (question["text"] != request["summary"])
-        lines += [f"  {number}. {option}" for number, option in enumerate(question["options"], 1)]
-        lines += ["  (several are allowed)"] * question["multiple"]
-    return Text(textwrap.indent(printable("\n".join(lines)), "  "))
 
 
 def print_requests(requests: list[dict[str, Any]], names: dict[str, str]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from byre.cli import look
+from byre.local.wording import agent, usage_fields
 from byre.model.names import one_line
 
 _Session = dict[str, Any]
@@ -20,7 +21,7 @@ def print_sessions(sessions: list[_Session], *, filtered: bool) -> None:
             Text(one_line(session["name"], 40), "bold"),
             look.state(session),
             look.age(session["since"]),
-            _agent(session),
+            agent(session),
             Text(look.place(session["cwd"]), "dim"),
             Text(one_line(session["branch"] or "", 24), "dim"),
             _about(session),
@@ -34,13 +35,6 @@ def print_sessions(sessions: list[_Session], *, filtered: bool) -> None:
         print(f"\n{lost} lost: `byre restore` brings {'it' if lost == 1 else 'them'} back.")
 
 
-def _agent(session: _Session) -> str:
-    if session["mode"] == "observed":
-        return f"{session['agent']} observed" + f" in {session['pane']}" * bool(session["pane"])
-    where = f" in {session['inside']}" if session["inside"] else " headless" if session["mode"] == "headless" else ""
-    return str(session["agent"] + where)
-
-
 def _about(session: _Session) -> Text:
     parts = [
         Text(f"resets {look.clock(session['resets_at'])}" if session["resets_at"] else "", "yellow"),
@@ -52,7 +46,7 @@ def _about(session: _Session) -> Text:
 
 
 def print_details(session: _Session) -> None:
-    usage = _usage(session["usage"])
+    usage = usage_fields(session["usage"])
     look.print_fields(
         [
             ("name", session["name"]),
@@ -60,7 +54,7 @@ def print_details(session: _Session) -> None:
             ("state", look.state(session) + Text(f" for {look.age(session['since'])}", "not bold default")),
             ("reason", session["reason"]),
             ("limit resets", session["resets_at"] and look.clock(session["resets_at"])),
-            ("agent", _agent(session)),
+            ("agent", agent(session)),
             ("arguments", shlex.join(session["args"])),
             ("folder", session["cwd"]),
             ("branch", session["branch"]),
@@ -96,7 +90,7 @@ def print_usage(sessions: list[_Session]) -> None:
         print("No session has told its usage yet.")
         return
     rows: list[list[Text | str]] = [
-        [Text(one_line(session["name"], 40), "bold"), *_usage(session["usage"]).values()] for session in sessions
+        [Text(one_line(session["name"], 40), "bold"), *usage_fields(session["usage"]).values()] for session in sessions
     ]
     totals = {
         key: sum(known)
@@ -104,29 +98,5 @@ def print_usage(sessions: list[_Session]) -> None:
         if (known := [session["usage"][key] for session in sessions if key in session["usage"]])
     }
     if len(sessions) > 1 and totals:
-        rows.append([Text("total", "dim"), *_usage(totals).values()])
-    look.print_table(["NAME", *_usage({})], rows, spare=["EFFORT"])
-
-
-def _usage(usage: dict[str, Any]) -> dict[str, str]:
-    context, window = usage.get("context_tokens"), usage.get("context_window")
-    quotas = [
-        f"{quota['window']}: {max(0, 100 - quota['used_percent']):.0f}% left"
-        + (f" until {look.clock(quota['resets_at'])}" if quota.get("resets_at") else "")
-        for quota in usage.get("quotas", [])
-    ]
-    return {
-        "MODEL": one_line(usage.get("model", ""), 40),
-        "EFFORT": one_line(usage.get("effort", ""), 12),
-        "TOKENS IN": _tokens(usage.get("input_tokens")),
-        "TOKENS OUT": _tokens(usage.get("output_tokens")),
-        "CONTEXT": f"{context / window:.0%} of {_tokens(window)}" if context and window else _tokens(context),
-        "COST": f"${usage['cost_usd']:.2f}" if "cost_usd" in usage else "",
-        "QUOTA": one_line(", ".join(quotas)),
-    }
-
-
-def _tokens(count: int | None) -> str:
-    if count is None:
-        return ""
-    return f"{count / 1e6:.3g}M" if count >= 999_500 else f"{count / 1e3:.3g}k" if count >= 1000 else str(count)
+        rows.append([Text("total", "dim"), *usage_fields(totals).values()])
+    look.print_table(["NAME", *usage_fields({})], rows, spare=["EFFORT"])

@@ -7,6 +7,7 @@ import sys
 
 from byre.client import channel
 from byre.model.errors import EXIT_STATUS, ByreError
+from byre.model.printable import printable as printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,13 +49,6 @@ def report(args: Namespace, value: object, text: str) -> None:
         print_json(value)
     elif text:
         print(printable(text) if sys.stdout.isatty() else text)
-
-
-def printable(text: str) -> str:
-    """Agents' words must not steer the user's terminal, nor hide part of themselves."""
-    shown = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code not in (9, 10)}
-    shown |= {code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))}
-    return text.replace("\r\n", "\n").translate(shown)
 
 
 def chosen(args: Namespace, states: Collection[str] = (), *, observed: bool = False) -> list[str]:

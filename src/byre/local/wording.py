@@ -1,0 +1,117 @@
+"""What the command line and the dashboard say alike. A state is always a word and a sign, never a colour alone."""
+
+import os
+import textwrap
+import time
+from typing import Any
+
+from rich.text import Text
+
+from byre.model.names import one_line
+from byre.model.printable import printable
+
+# In the order in which a list shows them.
+STATES = {
+    "blocked": ("▲", "needs you", "bold yellow"),
+    "error": ("✗", "error", "bold red"),
+    "unread": ("●", "idle, unread", "bold green"),
+    "lost": ("!", "lost", "magenta"),
+    "working": ("▶", "working", "cyan"),
+    "background": ("◐", "background", "blue"),
+    "starting": ("…", "starting", "cyan"),
+    "idle": ("○", "idle", ""),
+    "asleep": ("☾", "asleep", "dim"),
+    "ended": ("·", "ended", "dim"),
+}
+_ROLES = {
+    "user": ("› ", "bold"),
+    "agent": ("", ""),
+    "thinking": ("∴ ", "dim italic"),
+    "tool_call": ("→ ", "cyan"),
+    "tool_result": ("← ", "dim"),
+    "error": ("✗ ", "red"),
+}
+
+
+def standing(session: dict[str, Any]) -> str:
+    return "unread" if session["state"] == "idle" and session["unread"] else str(session["state"])
+
+
+def urgency(session: dict[str, Any]) -> int:
+    return list(STATES).index(standing(session))
+
+
+def state(session: dict[str, Any]) -> Text:
+    sign, word, style = STATES[standing(session)]
+    return Text(
+        f"{sign} {word}" + ", unread" * (session["unread"] and session["state"] in ("background", "ended")), style
+    )
+
+
+def age(since: float) -> str:
+    seconds = max(0, int(time.time() - since))
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= length:
+            return f"{seconds // length}{unit}"
+    return f"{seconds}s"
+
+
+def clock(moment: float) -> str:
+    return time.strftime("%H:%M" if abs(moment - time.time()) < 72000 else "%b %d %H:%M", time.localtime(moment))
+
+
+def place(folder: str, limit: int = 32) -> str:
+    home = os.path.expanduser("~")
+    short = one_line("~" + folder[len(home) :] if f"{folder}/".startswith(f"{home}/") else folder, 4096)
+    return short if len(short) <= limit else "…" + short[1 - limit :]
+
+
+def passage(role: str, text: str, tool: str | None = None) -> Text:
+    mark, style = _ROLES[role]
+    lines = printable(f"{tool}: {text}" if tool else text).rstrip("\n").split("\n")
+    return Text(mark + f"\n{' ' * len(mark)}".join(lines), style)
+
+
+def request_body(request: dict[str, Any]) -> Text:
+    """Never shortened: what is approved must have been shown whole."""
+    lines = [request["summary"]]
+    if request["needs_attach"]:
+        lines += [line for line in request["detail"].splitlines() if line.strip()][-12:]
+    elif request["detail"] and request["detail"] not in request["summary"] and not request["questions"]:
+        lines.append(request["detail"])
+    for question in request["questions"]:
+        lines += [question["text"]] * (question["text"] != request["summary"])
+        lines += [f"  {number}. {option}" for number, option in enumerate(question["options"], 1)]
+        lines += ["  (several are allowed)"] * question["multiple"]
+    return Text(textwrap.indent(printable("\n".join(lines)), "  "))
+
+
+def agent(session: dict[str, Any]) -> str:
+    if session["mode"] == "observed":
+        return f"{session['agent']} observed" + f" in {session['pane']}" * bool(session["pane"])
+    where = f" in {session['inside']}" if session["inside"] else " headless" if session["mode"] == "headless" else ""
+    return str(session["agent"] + where)
+
+
+def usage_fields(usage: dict[str, Any]) -> dict[str, str]:
+    context, window = usage.get("context_tokens"), usage.get("context_window")
+    quotas = [
+        f"{quota['window']}: {max(0, 100 - quota['used_percent']):.0f}% left"
+        + (f" until {clock(quota['resets_at'])}" if quota.get("resets_at") else "")
+        for quota in usage.get("quotas", [])
+    ]
+    return {
+        "MODEL": one_line(usage.get("model", ""), 40),
+        "EFFORT": one_line(usage.get("effort", ""), 12),
+        "TOKENS IN": _tokens(usage.get("input_tokens")),
+        "TOKENS OUT": _tokens(usage.get("output_tokens")),
+        "CONTEXT": f"{context / window:.0%} of {_tokens(window)}" if context and window else _tokens(context),
+        "COST": f"${usage['cost_usd']:.2f}" if "cost_usd" in usage else "",
+        "QUOTA": one_line(", ".join(quotas)),
+    }
+
+
+def _tokens(count: int | None) -> str:
+    if count is None:
+        return ""
+    return f"{count / 1e6:.3g}M" if count >= 999_500 else f"{count / 1e3:.3g}k" if count >= 1000 else str(count)
