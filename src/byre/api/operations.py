@@ -1,6 +1,6 @@
 """Every operation, declared once. The socket's methods, the MCP tools and the reference all come from here."""
 
-from byre.api import hosts
+from byre.api import hosts, preview
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.api.operation import Operation
@@ -100,6 +100,7 @@ _TABLE = [
         "agents.list", p.Nothing, list[r.AgentInfo], "The agents that can be started.", reads=True, tool="list_agents"
     ),
     Operation("events.follow", p.Follow, Event, "Follow the event stream.", reads=True, waits=True, streams=True),
+    *preview.TABLE,
     *hosts.TABLE,
     Operation("web.on", p.Web, r.Web, "Serve the page and the HTTP API, until turned off.", local=True),
     Operation("web.off", p.Nothing, r.Web, "Stop serving the page and the HTTP API.", local=True),

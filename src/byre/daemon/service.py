@@ -17,6 +17,7 @@ from byre.daemon.handlers import Handlers
 from byre.daemon.hosts.router import Router
 from byre.daemon.outside_handlers import OutsideHandlers
 from byre.daemon.page_handlers import PageHandlers
+from byre.daemon.preview_handlers import PreviewHandlers
 from byre.daemon.web.handlers import WebHandlers
 from byre.sessions import recovery
 from byre.sessions.adoption import Adoption
@@ -81,7 +82,7 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     )
     web = WebHandlers(around)
     router = Router(around, events)
-    table = router.route(table_of(handlers, outside, PageHandlers(around, turns), web))
+    table = router.route(table_of(handlers, outside, PageHandlers(around, turns), PreviewHandlers(around), web))
     dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, stopping.set)
 
     def report_damage() -> None:
