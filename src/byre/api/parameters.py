@@ -35,6 +35,9 @@ class New(Nothing, frozen=True, kw_only=True):
     model: str | None = None
     system_prompt: str | None = None
     env: dict[str, str] = {}
+    worktree: bool = False  # Work in a worktree of the folder's repository. `branch` and `base` imply it.
+    branch: str | None = None
+    base: str | None = None
     host: str | None = None  # Start it on this other machine.
     key: Key | None = None  # A second call with the same key makes no second session.
     origin: Origin | None = None  # Without it, the run gets the user's log-in environment.

@@ -14,6 +14,10 @@ class Details(Session, frozen=True, kw_only=True):
     resume_command: str | None  # The agent's own, for use without byre.
 
 
+class Noted(Session, frozen=True, kw_only=True):
+    notes: tuple[str, ...] = ()  # What the user should know about its worktree.
+
+
 class Text(Struct, frozen=True):
     text: str
 

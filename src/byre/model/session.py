@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from byre.model.usage import Usage
 from byre.model.words import Colour, Mode, State
+from byre.model.workspace import Changes, Conflict
 
 
 class Session(Struct, frozen=True, kw_only=True):
@@ -33,4 +34,9 @@ class Session(Struct, frozen=True, kw_only=True):
     usage: Usage
     colour: Colour | None
     order: int  # Lists are sorted by it.
+    workspace: str | None = None  # Its id.
+    root: str | None = None  # The folder to list it under: its workspace's, or that which its worktree was made from.
+    base: str | None = None  # In one of byre's worktrees, what its work is compared with and merged into.
+    changes: Changes | None = None  # As of the end of its last turn.
+    conflicts: tuple[Conflict, ...] = ()  # The sessions with whose work its own would not merge.
     host: str | None = None  # The other machine that it is on.

@@ -1,0 +1,117 @@
+"""The operations on workspaces, and on the work in them. `workspace` is a name, an id, or a folder's full path."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from byre.api.operation import Operation
+from byre.api.origin import Cells, Origin
+from byre.api.parameters import Nothing, OneSession
+from byre.model.diff import FileChange
+from byre.model.session import Session
+from byre.model.workspace import Workspace
+
+LONGEST_DIFF = 32 << 20
+
+
+class Folder(Nothing, frozen=True, kw_only=True):
+    path: str
+    origin: Origin | None = None
+
+
+class AddWorkspace(Nothing, frozen=True, kw_only=True):
+    path: str
+    name: str | None = None
+
+
+class RenameWorkspace(Nothing, frozen=True, kw_only=True):
+    workspace: str
+    name: str
+
+
+class Repoint(Folder, frozen=True, kw_only=True):
+    workspace: str
+
+
+class RemoveWorkspace(Nothing, frozen=True, kw_only=True):
+    workspace: str
+    close: bool = False  # Close its sessions first.
+    ignored: bool = False  # Files that git ignores may go with a worktree, whatever they hold.
+    origin: Origin | None = None
+
+
+class Prune(Nothing, frozen=True, kw_only=True):
+    dry_run: bool = False
+    origin: Origin | None = None
+
+
+class Trust(Folder, frozen=True, kw_only=True):
+    command: str | None  # The one that the user has read. None withdraws the trust.
+
+
+class ShowDiff(OneSession, frozen=True, kw_only=True):
+    format: Literal["patch", "stat", "none"] = "patch"  # Of `text`.
+    paths: tuple[str, ...] = ()  # Only these files or folders, from the top of the repository.
+    limit: Annotated[int, Meta(ge=1, le=LONGEST_DIFF)] = 1 << 20  # Bytes of `text`.
+    # That of an earlier answer, to get more of the same diff although the files have changed since.
+    range: Annotated[str, Meta(pattern=r"^[0-9a-f]{40,64}\.\.[0-9a-f]{40,64}$")] | None = None
+    raw: bool = False  # Give `data`, by the user's own settings for git diff, in place of `text`.
+    colour: bool = False
+    width: Cells = 80  # Of a stat.
+    origin: Origin | None = None
+
+
+class Merge(OneSession, frozen=True, kw_only=True):
+    commit: bool = False  # Commit uncommitted work first.
+    squash: bool = False
+    close: bool = False
+    message: str | None = None
+    into: str | None = None  # A branch, in place of the base.
+    origin: Origin | None = None
+
+
+class Setup(Struct, frozen=True):
+    repository: str
+    command: str | None
+    trusted: bool  # False only for a command from the repository's own file, until the user has trusted it.
+
+
+class Removal(Struct, frozen=True):
+    workspace: Workspace
+    removed: bool
+    note: str  # What was removed, and what was kept, where and why.
+
+
+class Diff(Struct, frozen=True, kw_only=True):
+    branch: str | None
+    base: str
+    mergeable: bool  # It has a base branch of its own, unlike work in the main checkout.
+    uncommitted: int  # Files.
+    conflicts: list[str]  # The files that would not merge into the base.
+    range: str
+    files: list[FileChange]
+    text: str = ""
+    data: bytes = b""
+    truncated: bool = False  # Past `limit`: it ends with the last file that fits whole.
+
+
+class Merged(Struct, frozen=True, kw_only=True):
+    session: Session
+    into: str
+    commit: str | None  # None: there was nothing to merge.
+    files: list[str]
+    notes: list[str]
+
+
+TABLE = [
+    Operation("workspaces.list", Nothing, list[Workspace], "List workspaces.", reads=True),
+    Operation("workspaces.add", AddWorkspace, Workspace, "Make a folder a workspace, unless it is one."),
+    Operation("workspaces.rename", RenameWorkspace, Workspace, "Rename a workspace. Empty restores the default."),
+    Operation("workspaces.repoint", Repoint, Workspace, "Close a workspace's sessions, and give it another folder."),
+    Operation("workspaces.remove", RemoveWorkspace, Removal, "Forget a workspace. The user's folder stays."),
+    Operation("workspaces.prune", Prune, list[Removal], "Remove idle worktrees, and forget folders that are gone."),
+    Operation("workspaces.setup", Folder, Setup, "The set-up command of a folder's repository.", reads=True),
+    Operation("workspaces.trust", Trust, Setup, "Let a repository's own set-up command run."),
+    Operation("sessions.diff", ShowDiff, Diff, "A session's work against its base.", reads=True),
+    Operation("sessions.merge", Merge, Merged, "Merge a session's work into its base branch."),
+]

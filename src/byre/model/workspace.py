@@ -1,0 +1,88 @@
+"""A workspace, as it is shown and as it is stored."""
+
+from msgspec import Struct
+
+from byre.model.process import Process
+
+
+class Changes(Struct, frozen=True):
+    """Committed, uncommitted and untracked work against the base."""
+
+    files: int
+    added: int  # Lines.
+    removed: int
+
+
+class Conflict(Struct, frozen=True):
+    session: str  # The other one's id.
+    files: tuple[str, ...]
+
+
+class Workspace(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    path: str
+    root: str  # For one of byre's worktrees, the checkout that it was made from. Else `path`.
+    worktree: bool  # It is one of byre's worktrees.
+    branch: str | None  # Of such a worktree.
+    base: str | None  # What its work is compared with, and merged into.
+    changes: Changes | None
+
+
+class Squash(Struct, frozen=True):
+    """git cannot tell that `commit` holds the work up to `tip`."""
+
+    tip: str
+    commit: str
+
+
+class Worktree(Struct, omit_defaults=True):
+    repository: str  # Its common git folder.
+    root: str
+    branch: str
+    base: str  # A reference in full, or a commit.
+    start: str  # The base's commit at the time, for when the base is gone.
+    tasks: list[str] = []  # Digests of the prompts and names that lead here.
+    made: bool = True  # By byre, which removes no other.
+    made_branch: bool = True
+    checked_out: bool = False
+    copies: dict[str, str] | None = None  # The digest of each ignored file that was copied in.
+    set_up: bool = False
+    setting_up: Process | None = None
+    ready_at: tuple[int, int] = (0, 0)  # The set-up's start and end, by the clock of the file system.
+    squash: Squash | None = None
+    removed: bool = False  # The record stays, so that its sessions can still be merged and resumed.
+
+
+class WorkspaceRecord(Struct, omit_defaults=True):
+    id: str
+    name: str
+    path: str  # With no link in it.
+    worktree: Worktree | None = None
+    changes: Changes | None = None
+
+    @property
+    def is_listed(self) -> bool:
+        return not (self.worktree and self.worktree.removed)
+
+    def describe(self) -> Workspace:
+        tree = self.worktree
+        return Workspace(
+            id=self.id,
+            name=self.name,
+            path=self.path,
+            root=tree.root if tree else self.path,
+            worktree=tree is not None,
+            branch=tree.branch if tree else None,
+            base=short_name(tree.base) if tree else None,
+            changes=self.changes,
+        )
+
+
+def short_name(reference: str) -> str:
+    """`main` for refs/heads/main, `origin/main` for refs/remotes/origin/main, and the start of a commit's id."""
+    return reference.split("/", 2)[-1] if reference.startswith("refs/") else reference[:7]
+
+
+def is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
