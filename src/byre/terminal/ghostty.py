@@ -1,4 +1,4 @@
-"""libghostty-vt, through pyghostty's raw binding. No other module imports it.
+"""libghostty-vt, through its raw binding.
 
 Rows are numbered from the top of the visible screen; negative ones are scrollback.
 """
@@ -8,17 +8,11 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any
 
-import pyghostty
-from pyghostty import ffi, lib
-from pyghostty._ffi import check, union_fn
-from pyghostty.core import init_sized
-
 from byre import __version__
+from byre.terminal.binding import check, ffi, lib, sized
 from byre.terminal.cells import PLAIN, Row, Stretch, Style
 from byre.terminal.colours import Colours
 from byre.terminal.view import Colour
-
-LIBRARY = f"pyghostty {pyghostty.__version__}"
 
 # A program that asks for the mouse in pixels gets it in cells. At this scale it still finds the right cell.
 _CELL_PIXELS = (1, 1)
@@ -32,7 +26,10 @@ _GRAPHEME, _PALETTE_BACKGROUND = 1, 2
 _WIDE, _WIDE_TAIL = 1, 2
 
 _write = lib.ghostty_terminal_vt_write
-_grid_ref = union_fn("ghostty_terminal_grid_ref", "GhosttyResult(*)(GhosttyTerminal, GhosttyPointS, GhosttyGridRef*)")
+# cffi cannot pass a union by value. pyghostty declares a struct of the same layout to stand for the point.
+_grid_ref = ffi.cast(
+    "GhosttyResult(*)(GhosttyTerminal, GhosttyPointS, GhosttyGridRef*)", ffi.addressof(lib, "ghostty_terminal_grid_ref")
+)
 
 
 class _Answers:
@@ -170,7 +167,7 @@ class Terminal:
 
     @property
     def pen(self) -> Style:
-        style = init_sized("GhosttyStyle")
+        style = sized("GhosttyStyle")
         check(lib.ghostty_terminal_get(self._handle, lib.GHOSTTY_TERMINAL_DATA_CURSOR_STYLE, style), "pen")
         return _style(style)
 
@@ -181,14 +178,14 @@ class Terminal:
 
     def lines(self, first: int, last: int, styled: bool = False) -> str:
         """Rows `first` to `last` without trailing blank ones: plain row by row, or styled with wrapped rows joined."""
-        options = init_sized("GhosttyFormatterTerminalOptions")
+        options = sized("GhosttyFormatterTerminalOptions")
         options.emit = lib.GHOSTTY_FORMATTER_FORMAT_VT if styled else lib.GHOSTTY_FORMATTER_FORMAT_PLAIN
         options.unwrap, options.trim = styled, not styled
         return self._format(options, self._ref(0, first), self._ref(self.size[0] - 1, last))
 
     def state(self) -> str:
         """Sequences for tab stops, margins and character sets, mixed with others: the library has no getters."""
-        options = init_sized("GhosttyFormatterTerminalOptions")
+        options = sized("GhosttyFormatterTerminalOptions")
         options.emit = lib.GHOSTTY_FORMATTER_FORMAT_VT
         options.extra.tabstops = options.extra.scrolling_region = options.extra.screen.charsets = True
         return self._format(options, self._ref(0, 0), self._ref(0, 0))

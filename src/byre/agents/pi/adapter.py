@@ -97,7 +97,7 @@ class Pi(Adapter):
         if launch.mode == "headless":
             launch.refuse_prompt(args.positionals)
             return Command([*launch.program, "--mode", self.rpc_mode, *words], protocol=PiRpc())
-        extension = launch.folder / "byre.js"
+        extension = launch.folder / "byre.cjs"
         extension.write_text(f"const HOOK = {json.dumps(list(launch.hook))};\n{_EXTENSION}")
         return Command([*launch.program, "-e", str(extension), *words])
 

@@ -1,5 +1,6 @@
 // Tells byre what only Pi knows. It is loaded for one launch, with HOOK defined above this line.
-import { spawnSync } from "node:child_process";
+// As CommonJS, because Pi would spend half a second on transpiling a module.
+const { spawnSync } = require("node:child_process");
 
 function tell(message) {
   // Synchronous, so that messages keep their order and the last one is out before Pi exits.
@@ -19,7 +20,7 @@ if (!process[LISTENING]) {
   }
 }
 
-export default function (pi) {
+module.exports = (pi) => {
   const report = (_, context) => {
     if (!context.hasUI) return; // A sub-agent in this process.
     tell({
@@ -33,4 +34,4 @@ export default function (pi) {
   // Older versions and OMP announce a change of conversation with events of its own.
   const changes = ["session_start", "session_switch", "session_fork", "session_branch"];
   for (const event of [...changes, "model_select", "thinking_level_select"]) pi.on(event, report);
-}
+};
