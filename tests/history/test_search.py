@@ -106,3 +106,13 @@ def test_any_text_is_a_safe_query(archive, words):
         archive.update()
     assert archive.find(f"apple {words}") in ([], ["a"])
     assert archive.find(under=f"/x{words}", conversation=words, agents=(words,)) == []
+
+
+def test_a_word_is_found_whole_or_as_a_start_however_many_newer_conversations_lack_it(archive):
+    archive.write("whole", "parse the old file", at=100)
+    archive.write("start", "parser", at=99)
+    for number in range(30):
+        archive.write(f"filler{number}", "filler", at=50 + number)
+    archive.write("old", "parse the old file", at=1)
+    archive.update()
+    assert (archive.find("parse"), archive.find('"old file"')) == (["whole", "start", "old"], ["whole", "old"])

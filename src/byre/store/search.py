@@ -14,7 +14,7 @@ from byre.store import index, wording
 __all__ = ["Match", "Query", "problems", "search"]
 
 _Found = TypeVar("_Found")
-_Passages = dict[int, list[int]]  # By transcript, in order.
+_MOST_MISSES = 20
 
 
 def search(database: str | Path, query: Query, stores: Sequence[str] | None = None) -> list[Match]:
@@ -48,36 +48,50 @@ def _search(connection: sqlite3.Connection, query: Query, stores: Sequence[str] 
     terms = wording.terms(query.words)
     if query.words.strip() and not terms:
         return []
-    holders: list[_Passages] = []
-    for term in terms:
-        found = _holding(connection, term)
-        holders.append({key: found[key] for key in holders[-1] if key in found} if holders else found)
-        if not holders[-1]:
-            return []
+    holders = [_Holders(connection, term) for term in terms]
     matches: dict[tuple[str, str], Match] = {}
-    for key, agent, conversation, cwd, title, updated, path, store in _newest(connection, query, stores, holders):
+    for (key,) in _newest(connection, query, stores):
         if len(matches) >= query.limit:
             break
+        if not all(holder.passages(key) for holder in holders):
+            continue
+        sql = "SELECT agent, conversation, cwd, title, updated, path, store FROM transcripts WHERE id = ?"
+        agent, conversation, cwd, title, updated, path, store = connection.execute(sql, [key]).fetchone()
         if (agent, conversation) not in matches:
             shown = wording.snippet(_best_passage(connection, key, holders), terms) if terms else ("", [])
             matches[agent, conversation] = Match(agent, conversation, cwd, title, updated, *shown, path, store)
     return list(matches.values())
 
 
-def _holding(connection: sqlite3.Connection, term: wording.Term) -> _Passages:
-    found: _Passages = {}
-    # As one value: a row for each passage would cost more than finding it.
-    sql = "SELECT json_group_array(rowid) FROM words WHERE words MATCH ?"
-    for passage in json.loads(connection.execute(sql, [term.expression]).fetchone()[0]):
-        found.setdefault(passage >> index.PASSAGE_BITS, []).append(passage)
-    return found
+class _Holders:
+    """The passages that hold a term. A common one is looked up for each transcript, and a rare one once for all."""
+
+    def __init__(self, connection: sqlite3.Connection, term: wording.Term) -> None:
+        self._connection = connection
+        self._term = term
+        self._found: dict[int, list[int]] = {}
+        self._misses = 0
+        self._complete = False
+
+    def passages(self, transcript: int) -> Sequence[int]:
+        if not self._complete and transcript not in self._found:
+            # As a whole word: a prefix costs as much in one transcript as in all.
+            self._look(self._term.phrase, transcript << index.PASSAGE_BITS, (transcript + 1) << index.PASSAGE_BITS)
+            self._misses += transcript not in self._found
+            if self._misses > (0 if self._term.prefix else _MOST_MISSES):
+                self._found, self._complete = {}, True
+                self._look(self._term.phrase + " *" * self._term.prefix, 0, 2**62)
+        return self._found.get(transcript, ())
+
+    def _look(self, expression: str, first: int, end: int) -> None:
+        # As one value: a row for each passage would cost more than finding it.
+        sql = "SELECT json_group_array(rowid) FROM words WHERE words MATCH ? AND rowid >= ? AND rowid < ?"
+        for passage in json.loads(self._connection.execute(sql, [expression, first, end]).fetchone()[0]):
+            self._found.setdefault(passage >> index.PASSAGE_BITS, []).append(passage)
 
 
-def _newest(
-    connection: sqlite3.Connection, query: Query, stores: Sequence[str] | None, holders: list[_Passages]
-) -> sqlite3.Cursor:
+def _newest(connection: sqlite3.Connection, query: Query, stores: Sequence[str] | None) -> sqlite3.Cursor:
     filters = {
-        "id IN (SELECT value FROM json_each(?))": json.dumps(list(holders[-1])) if holders else None,
         "agent IN (SELECT value FROM json_each(?))": json.dumps(query.agents) if query.agents else None,
         "store IN (SELECT value FROM json_each(?))": None if stores is None else json.dumps(stores),
         "instr(cwd || '/', ?) = 1": query.under and _storable(query.under.rstrip("/") + "/"),
@@ -85,10 +99,9 @@ def _newest(
         "conversation = ?": query.conversation and _storable(query.conversation),
     }
     given = {condition: value for condition, value in filters.items() if value is not None}
+    conditions = " AND ".join(["updated IS NOT NULL", *given])
     return connection.execute(
-        "SELECT id, agent, conversation, cwd, title, updated, path, store FROM transcripts"
-        f" WHERE {' AND '.join(['updated IS NOT NULL', *given])} ORDER BY updated DESC, id DESC",
-        list(given.values()),
+        f"SELECT id FROM transcripts WHERE {conditions} ORDER BY updated DESC, id DESC", list(given.values())
     )
 
 
@@ -96,9 +109,9 @@ def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _best_passage(connection: sqlite3.Connection, transcript: int, holders: list[_Passages]) -> str:
+def _best_passage(connection: sqlite3.Connection, transcript: int, holders: list[_Holders]) -> str:
     """The newest of those that hold most terms."""
-    each = [set(holder[transcript]) for holder in holders]
+    each = [set(holder.passages(transcript)) for holder in holders]
     best = max(set().union(*each), key=lambda passage: (sum(passage in held for held in each), passage))
     row = connection.execute("SELECT text FROM passages WHERE id = ?", [best]).fetchone()
     return str(row[0]) if row else ""

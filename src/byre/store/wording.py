@@ -55,7 +55,7 @@ def _cut(text: str, near: int) -> int:
 
 @dataclass(frozen=True)
 class Term:
-    expression: str  # For FTS5: one quoted phrase, so nothing in it is an operator.
+    phrase: str  # For FTS5: quoted, so nothing in it is an operator.
     pattern: re.Pattern[str]
     prefix: bool
 
@@ -82,7 +82,7 @@ def terms(words: str) -> list[Term]:
         if _RUN.match(tokens[-1]):
             spelled = spelled.rpartition(_RUN_END)[0]
         pattern = re.compile(r"[\W_]*".join(map(re.escape, tokens)))
-        found.append(Term(f'"{spelled}"{" *" if prefix else ""}', pattern, prefix))
+        found.append(Term(f'"{spelled}"', pattern, prefix))
     return list(dict.fromkeys(found))
 
 
