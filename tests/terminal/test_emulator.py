@@ -174,3 +174,12 @@ def test_a_snapshot_that_does_not_decode_is_not_stored_and_the_repaint_holds_all
     checkpoint = original.checkpoint()
     assert checkpoint.snapshot is None
     assert Emulator.restore(checkpoint, 5000).text(5000) == original.text(5000)
+
+
+def test_text_goes_in_larger_slices_that_end_before_any_other_sequence():
+    emulator, text = emulate(), b"\x1b[31mword\x1b[m\r\n" * 1000
+    assert emulator.first_slice(text + b"\x1b[?2004h" + text) == text
+    assert emulator.first_slice(text + b"\x1b[3") == text
+    assert len(emulator.first_slice(b"\x1b[2J" * 10_000)) == emulator.slice_bytes
+    emulator.feed(b"\x1b[?69h")
+    assert len(emulator.first_slice(text)) == emulator.slice_bytes

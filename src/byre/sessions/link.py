@@ -15,14 +15,13 @@ from byre.system import sockets
 
 log = logging.getLogger(__name__)
 
-_READ = 1 << 16  # Any more, and the C library would map fresh memory for each read.
+_READ = 120_000  # Any more, and the C library would map fresh memory for each read.
 _BUDGET = 0.002  # How long one keeper's records may hold the loop before the others get a turn.
 
 
 class Follower(Protocol):
-    @property
-    def slice_bytes(self) -> int:
-        """The most output to hand over at once."""
+    def first_slice(self, output: bytes) -> bytes:
+        """As much of it as may be handed over at once."""
 
     def take(self, kind: bytes, end: int, at: float, payload: bytes) -> None:
         """A record, or another frame with an offset of 0."""
@@ -160,9 +159,11 @@ class Link:
         while self._waiting and (follower := self._follower):
             kind, end, at, payload = self._waiting.popleft()
             try:
-                if kind == wire.OUTPUT and len(payload) > (most := follower.slice_bytes):
-                    self._waiting.appendleft((kind, end, at, payload[most:]))
-                    end, payload = end - len(payload) + most, payload[:most]
+                if kind == wire.OUTPUT:
+                    whole, payload = payload, follower.first_slice(payload)
+                    if rest := whole[len(payload) :]:
+                        self._waiting.appendleft((kind, end, at, rest))
+                        end -= len(rest)
                 follower.take(kind, end, at, payload)
             except Exception:
                 log.exception("cannot take a record of kind %r", kind)

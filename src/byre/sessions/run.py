@@ -80,9 +80,8 @@ class Run:
             else catalog.running(recipe.agent, recipe.like)
         )
 
-    @property
-    def slice_bytes(self) -> int:
-        return wire.LONGEST_BODY
+    def first_slice(self, output: bytes) -> bytes:
+        return output
 
     # What each mode does in its own way.
 
@@ -165,7 +164,7 @@ class Run:
             self._end(msgspec.json.decode(payload, type=Exit), at)
         elif end > self._position:
             record = self.record
-            if kind == wire.OUTPUT:
+            if kind == wire.OUTPUT and end - len(payload) < max(self._position, record.seen):
                 payload = payload[-(end - self._position) :]
                 if (old := record.seen - (end - len(payload))) > 0 and end > record.seen:
                     self.take(kind, record.seen, at, payload[:old])

@@ -62,7 +62,7 @@ class Screen:
         self.offset = heading.offset if heading and heading.record.run.id == self._run.id else 0
         self._emulator: Emulator | None = None
         self._filter = SequenceFilter(self._run.token)
-        self.slice_bytes = 1024
+        self._slice_bytes = 0
         self.muted = False  # Output is examined for reports, but kept from the emulator.
 
     def __enter__(self) -> Emulator:
@@ -84,8 +84,14 @@ class Screen:
         if emulator is None:
             emulator = Emulator(*self._run.first_size, screens.scrollback)
             emulator.set_colours(screens.colours)
-        self._emulator, self.slice_bytes = emulator, emulator.slice_bytes
+        self._emulator, self._slice_bytes = emulator, emulator.slice_bytes
         return emulator
+
+    def first_slice(self, output: bytes) -> bytes:
+        if len(output) <= self._slice_bytes:
+            return output
+        with self as emulator:
+            return output[: emulator.slice_bytes] if self._filter.is_midway else emulator.first_slice(output)
 
     def sift(self, output: bytes) -> Filtered:
         if self._emulator is None:
@@ -104,7 +110,7 @@ class Screen:
     def resize(self, cols: int, rows: int) -> bytes:
         with self as emulator:
             report = emulator.resize(cols, rows)
-            self.slice_bytes = emulator.slice_bytes
+            self._slice_bytes = emulator.slice_bytes
         return report
 
     def break_off(self) -> None:

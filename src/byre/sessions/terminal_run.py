@@ -56,9 +56,8 @@ class TerminalRun(ScreenRun):
         self._typed = False
         self._redraw = self.screen.muted
 
-    @property
-    def slice_bytes(self) -> int:
-        return self.screen.slice_bytes
+    def first_slice(self, output: bytes) -> bytes:
+        return self.screen.first_slice(output)
 
     def _connected(self, welcome: Welcome) -> None:
         self.keyboard.plug(welcome.terminal)

@@ -7,11 +7,13 @@ from copy import deepcopy
 
 from msgspec import Struct
 
+from byre.terminal.binding import LIBRARY
 from byre.terminal.colours import Colours
-from byre.terminal.ghostty import LIBRARY, Terminal
+from byre.terminal.ghostty import Terminal
 from byre.terminal.redraw import redraw
 from byre.terminal.routes import REPORT_MODES, SUPPORTED_MODES
 from byre.terminal.settings import Settings
+from byre.terminal.text import Text, leading_text
 from byre.terminal.view import Span, View
 
 # Columns and rows. Scrollback is counted in rows, so rewrapping it to a very narrow screen destroys most of it.
@@ -21,6 +23,8 @@ MAX_SIZE = (1000, 1000)
 # How much scrollback the repaint beside a good snapshot holds. It is read only by another library version.
 _SPARE_HISTORY_ROWS = 1000
 _SLICE_NANOSECONDS, _NANOSECONDS_PER_BYTE = 45_000_000, 8000
+_TEXT_SLICES = 16  # Text is at least so much cheaper, unless it scrolls between side margins.
+_SIDE_MARGINS = 69
 _ESC = 0x1B
 _MODE_REPLY = re.compile(rb"\x1b\[\?(\d+);\d\$y")
 
@@ -62,7 +66,7 @@ class Emulator:
 
     def feed(self, parsed: bytes) -> bytes:
         """Returns the replies to the queries in `parsed`, in order."""
-        if _ESC in parsed or self.settings.unfinished:
+        if (_ESC in parsed and type(parsed) is not Text) or self.settings.unfinished:
             self.settings.follow(parsed)
         replies = self.terminal.write(parsed)
         return _MODE_REPLY.sub(_deny_unsupported, replies) if replies else replies
@@ -73,6 +77,11 @@ class Emulator:
         cols, rows = self.size
         # A few bytes can fill or scroll the whole screen, so their cost grows with its area.
         return _SLICE_NANOSECONDS // (_NANOSECONDS_PER_BYTE + cols * rows * 5 // 4)
+
+    def first_slice(self, output: bytes) -> bytes:
+        most = self.slice_bytes
+        text = b"" if self.terminal.mode(_SIDE_MARGINS) else leading_text(output, most * _TEXT_SLICES)
+        return text if len(text) > most else output[:most]
 
     @property
     def size(self) -> tuple[int, int]:

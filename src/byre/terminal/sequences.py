@@ -13,6 +13,7 @@ from msgspec import Struct
 from byre.model.reports import FullReset, Mark, PromptMark
 from byre.terminal.reports import parse_resume, parse_status
 from byre.terminal.routes import NOWHERE, Route, route_csi, route_dcs, route_escape, route_osc
+from byre.terminal.text import Text
 
 MAX_CSI_BYTES = 256
 MAX_STRING_BYTES = 8 * 1024 * 1024  # Room for a clipboard write of 6 MiB.
@@ -59,6 +60,10 @@ class SequenceFilter:
         """The filter's whole state: a filter made with it carries on where this one is."""
         return bytes(self._held)
 
+    @property
+    def is_midway(self) -> bool:
+        return bool(self._held)
+
     def feed(self, data: bytes) -> Filtered:
         if self._held:
             if self._string_continues(data):
@@ -67,7 +72,8 @@ class SequenceFilter:
                 return Filtered(b"", b"", [])
             data = bytes(self._held) + data
             self._held.clear()
-        if _ENQ not in data and (data.isascii() or _is_whole_text(data)) and not _NOTABLE.search(data):
+        whole = _ENQ not in data and (data.isascii() or _is_whole_text(data))
+        if whole and (type(data) is Text or not _NOTABLE.search(data)):
             return Filtered(data, data, [])
         return self._split(data)
 
