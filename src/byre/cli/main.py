@@ -9,7 +9,18 @@ from byre.cli.parser import COMMANDS, command_parser, load, whole_parser
 from byre.model.errors import EXIT_STATUS, ByreError
 
 
+def _dashboard() -> int:
+    from byre.cli import viewer
+    from byre.dashboard import app
+
+    with viewer.raw_mode():
+        colours = viewer.ask_colours()
+    return app.run(colours)
+
+
 def _run(words: list[str]) -> int:
+    if not words and all(map(os.isatty, (0, 1, 2))) and os.environ.get("TERM") != "dumb":
+        return _dashboard()
     name, *rest = words if words and words[0] != "--json" else ["ls", *words]
     if name == "help":
         return _run([*rest[:1], "--help"])

@@ -1,0 +1,253 @@
+"""What the keys do to sessions. Each action holds on to the session or request that it began with."""
+
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from rich.text import Text
+from textual.app import App
+
+from byre.client import channel
+from byre.dashboard import keys, request_card
+from byre.dashboard.background import Work, background
+from byre.dashboard.bars import Notice
+from byre.dashboard.board import Board, Request, Session, is_outside, is_running
+from byre.dashboard.dialogs.answer import Answer
+from byre.dashboard.dialogs.dialog import Line, Reading, Sheet
+from byre.dashboard.dialogs.history import History, Match
+from byre.dashboard.dialogs.message import Message
+from byre.dashboard.dialogs.start import Start
+from byre.dashboard.facts import counted
+from byre.dashboard.lines import label, prose, wrapped
+from byre.dashboard.link import ask
+from byre.dashboard.outbox import Outbox
+from byre.dashboard.palette import Palette
+from byre.dashboard.request_card import RequestCard
+from byre.model.errors import ByreError
+
+_BUSY = {
+    "starting": "It is still starting.",
+    "working": "It is working. Closing stops it in the middle of its turn.",
+    "blocked": "It is in the middle of a turn, and waits for you.",
+    "background": "Work that it started still runs, and will be stopped.",
+}
+
+
+@dataclass
+class Actions:
+    app: App[None]
+    board: Board
+    palette: Palette
+    notice: Notice
+    card: RequestCard
+    outbox: Outbox
+    colours: str  # What the terminal answered, for new agents to choose their theme by.
+    lend: Callable[..., None]
+    show: Callable[[Session], None]
+
+    @property
+    def _session(self) -> Session:
+        if (session := self.board.selected) is None:
+            raise ByreError("invalid", "no session is selected; c starts one")
+        return session
+
+    def _origin(self) -> dict[str, Any]:
+        return channel.origin() | {"colours": self.colours}
+
+    def _do(self, work: Work, doing: str = "") -> None:
+        """In the background, so that a slow host holds up nothing else."""
+
+        async def run() -> None:
+            try:
+                await work()
+            except (ByreError, OSError) as error:
+                self.notice.warn(str(error))
+
+        self.notice.tell(doing)
+        background(self.app, run)
+
+    async def _call(self, done: str, method: str, **params: Any) -> Any:
+        result = await ask(method, **params)
+        notes = result.get("notes", ()) if isinstance(result, dict) else ()
+        self.notice.tell(" ".join([done, *notes]), lasting=bool(notes))
+        return result
+
+    def _confirm(self, heading: str, lines: list[Text], choices: dict[str, tuple[str, Work]]) -> Awaitable[None]:
+        return self.app.push_screen(Sheet(heading, partial(wrapped, lines), choices))
+
+    # Looking.
+
+    async def attach(self) -> None:
+        session = self._session
+        if self.board.is_stale(session):
+            raise ByreError("unavailable", f"{session['host'] or 'the daemon'} is away; byre keeps trying to reach it")
+        if is_outside(session):
+            went = f"Went to {session['pane']}."
+            self._do(partial(self._call, went, "sessions.focus", session=session["id"], origin=channel.origin()))
+        elif is_running(session) or session["state"] == "asleep":
+            self.lend("attach", session["id"])
+        elif session["conversation"]:
+            self._do(partial(self._resume, session["id"]), f"Resuming {session['name']}…")
+        else:
+            again: dict[str, tuple[str, Work]] = {"y": ("start it", partial(self._resume, session["id"]))}
+            what = label(session["title"] or session["agent"])
+            await self._confirm(f"Start {session['name']} again?", [what], again)
+
+    async def _resume(self, reference: str) -> None:
+        self._started(await ask("sessions.resume", session=reference, origin=self._origin()), "Resumed")
+
+    def _started(self, session: Session, verb: str) -> None:
+        self.show(session)
+        if session["state"] == "error" and session["pid"] is None:
+            self.notice.warn(f"{session['name']} did not start: {session['reason']}")
+        else:
+            notes = session.get("notes", [])
+            self.notice.tell(" ".join([f"{verb} {session['name']}. Enter attaches.", *notes]), lasting=bool(notes))
+
+    async def diff(self) -> None:
+        session = self._session
+
+        async def show() -> None:
+            if not (await ask("sessions.diff", session=session["id"], format="none"))["files"]:
+                self.notice.tell(f"{session['name']} has changed nothing.")
+            elif len(self.app.screen_stack) == 1:
+                # By git's default, less would leave at once after a short diff.
+                self.lend("diff", session["id"], env={"LESS": os.environ.get("LESS", "-R") + " -+F -+X"})
+
+        self._do(show, f"Comparing the work of {session['name']}…")
+
+    async def history(self) -> None:
+        async def resume(match: Match) -> None:
+            if (session := self.board.sessions.get(match["session"])) and is_running(session):
+                self.show(session)
+            else:
+                await self._resume(match["session"] or f"{match['agent']}:{match['conversation']}")
+
+        await self.app.push_screen(History(self.palette, resume))
+
+    async def help(self) -> None:
+        await self.app.push_screen(Sheet("Keys", keys.manual).add_class("wide"))
+
+    # Requests.
+
+    def _request(self, kind: str | None = None, *, at_once: bool = False) -> Request:
+        """A key that settles it `at_once` must have come after the user could read it."""
+        if (request := self.card.request) is None:
+            raise ByreError("invalid", f"{self._session['name']} has no request open")
+        if request["needs_attach"]:
+            raise ByreError("unsupported", "byre cannot answer this dialog safely; Enter takes you to it")
+        if kind and request["kind"] != kind:
+            way = "a question: a answers it" if request["kind"] == "question" else "an approval: y or n settles it"
+            raise ByreError("invalid", f"this is {way}")
+        if at_once and not self.card.take():
+            raise ByreError("conflict", "nothing was done: this request is new. Read it, then press again")
+        return request
+
+    async def approve(self, *, always: bool = False) -> None:
+        request, name = self._request("approval", at_once=True), self._session["name"]
+        done = f"Approved{' for good' * always}: {request['summary']}"
+        approve = partial(self._call, done, "requests.approve", request=request["id"], always=always)
+        if self.card.is_whole:
+            self._do(approve)
+        else:
+            choice = ("next page, and at the end approve" + " for good" * always, approve)
+            body = partial(request_card.body, request)
+            await self.app.push_screen(Reading(f"Approval for {name}", body, {"Y" if always else "y": choice}))
+
+    async def approve_always(self) -> None:
+        await self.approve(always=True)
+
+    async def deny(self) -> None:
+        request = self._request()
+
+        async def deny(reason: str) -> None:
+            await self._call(f"Denied: {request['summary']}", "requests.deny", request=request["id"], reason=reason)
+
+        await self.app.push_screen(Line(f"Deny: {request['summary']}", "deny", deny, empty="why, if you like"))
+
+    async def _answer(self, request: Request, answers: list[str]) -> None:
+        await self._call(f"Answered: {', '.join(answers)}", "requests.answer", request=request["id"], answers=answers)
+
+    async def answer(self) -> None:
+        request = self._request("question")
+        await self.app.push_screen(Answer(self._session["name"], request, partial(self._answer, request)))
+
+    async def choose(self, number: int) -> None:
+        request = self._request("question", at_once=True)
+        if not (chosen := request_card.quick_options(request)[number - 1 : number]):
+            raise ByreError("invalid", f"{number} alone does not answer this; a shows the choices")
+        self._do(partial(self._answer, request, chosen))
+
+    # Turns.
+
+    async def send(self) -> None:
+        await self.app.push_screen(Message(self._session, self.outbox))
+
+    async def interrupt(self) -> None:
+        session = self._session
+        if session["state"] not in ("working", "blocked"):
+            raise ByreError("conflict", f"{session['name']} is in no turn")
+        self._do(partial(self._call, f"Interrupted {session['name']}.", "sessions.interrupt", session=session["id"]))
+
+    # Lifecycle.
+
+    async def start(self) -> None:
+        async def start(recipe: dict[str, Any]) -> None:
+            self._started(await ask("sessions.new", **recipe, key=channel.new_key(), origin=self._origin()), "Started")
+
+        if not self.board.loaded:
+            raise ByreError("unavailable", "the daemon has not answered yet")
+        await self.app.push_screen(Start(self.board, start))
+
+    async def rename(self) -> None:
+        session = self._session
+
+        async def rename(name: str) -> None:
+            await ask("sessions.rename", session=session["id"], name=name)
+
+        await self.app.push_screen(Line("Rename", "rename", rename, session["name"], "empty restores the default"))
+
+    async def sleep(self) -> None:
+        name, session = self._session["name"], self._session["id"]
+        self._do(partial(self._call, f"{name} is asleep.", "sessions.sleep", session=session), f"Stopping {name}…")
+
+    async def close(self) -> None:
+        session = self._session
+        if is_outside(session):
+            raise ByreError("unsupported", f"{session['name']} runs in another terminal; quit it there, or adopt it")
+        close = partial(self._call, f"Closed {session['name']}.", "sessions.close", session=session["id"])
+        risks = [_BUSY.get(session["state"]), session["queued"] and f"{counted(session['queued'], 'message')} queued."]
+        lines = [Text(f"▲ {risk}", f"bold {self.palette.amber}") for risk in risks if risk]
+        kept = "Its conversation stays in history." if session["conversation"] else "It has no conversation to resume."
+        await self._confirm(f"Close {session['name']}?", [*lines, Text(kept)], {"y": ("close it", close)})
+
+    async def adopt(self) -> None:
+        session = self._session
+        if not is_outside(session):
+            raise ByreError("invalid", f"{session['name']} does not run in another terminal")
+        adopt = partial(
+            self._call, f"Adopted {session['name']}.", "sessions.adopt", session=session["id"], origin=self._origin()
+        )
+        self._do(adopt, f"Adopting {session['name']} as soon as it is idle…")
+
+    async def restore(self) -> None:
+        lost = [session for session in self.board.present if session["state"] == "lost" and not session["host"]]
+
+        async def restore(go_on: bool) -> None:
+            results = await ask("sessions.restore", origin=self._origin(), **{"continue": go_on})
+            left = [result for result in results if result["action"] in ("skipped", "failed")]
+            said = [f"Restored {len(results) - len(left)} of {len(results)}." if results else "Nothing was lost."]
+            said += [f"{result['session']['name']}: {result['reason']}" for result in left]
+            self.notice.tell("\n".join(said), lasting=bool(left))
+
+        if not lost:
+            self._do(partial(restore, False))  # The daemon also knows of agents that died outside byre.
+            return
+        choices: dict[str, tuple[str, Work]] = {
+            "y": ("restore", partial(restore, False)),
+            "g": ("and tell those in mid-turn to go on", partial(restore, True)),
+        }
+        lines = [Text.assemble(label(one["name"], "bold"), "  ", prose(one["reason"], "dim")) for one in lost]
+        await self._confirm(f"Restore {counted(len(lost), 'lost session')}?", lines, choices)

@@ -1,0 +1,223 @@
+"""The dashboard: its layout, and the way from a key or an event to the screen."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.containers import Container
+from textual.timer import Timer
+
+from byre.dashboard import bars, keys, terminal
+from byre.dashboard.background import background
+from byre.dashboard.bars import Notice
+from byre.dashboard.board import Board, Event, Session, wants_you
+from byre.dashboard.lines import Lines
+from byre.dashboard.link import Link, ask
+from byre.dashboard.outbox import Outbox
+from byre.dashboard.palette import Palette
+from byre.dashboard.pane import Pane
+from byre.dashboard.session_list import SessionList
+from byre.dashboard.welcome import Welcome
+from byre.model.errors import ByreError
+from byre.terminal.attach_keys import colours_in
+
+if TYPE_CHECKING:
+    from byre.dashboard.actions import Actions
+
+_BETWEEN_UPDATES = 0.05
+_AGES_EVERY = 15.0
+_LOOKED_FOR = 1.0  # Passing over a session is not reading it.
+
+
+class Dashboard(App[None], inherit_bindings=False):
+    CSS_PATH = "dashboard.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    HORIZONTAL_BREAKPOINTS = [(0, "stacked"), (110, "abreast")]  # noqa: RUF012 (Textual's own declaration)
+    VERTICAL_BREAKPOINTS = [(0, "low"), (30, "high")]  # noqa: RUF012
+
+    def __init__(self, colours: str) -> None:
+        """`colours` is what the terminal answered when asked for its own."""
+        self._colours = colours
+        self._palette = palette = Palette.of(colours_in(colours.encode()))
+        super().__init__()
+        self.theme = "ansi-dark" if palette.dark else "ansi-light"
+        self._board = board = Board()
+        self._totals, self._notes, self._footer = Lines(id="totals"), Lines(id="notes"), Lines(id="footer")
+        self._list = SessionList(board, palette, self._select)
+        self._pane = Pane(board, palette)
+        self._body = Container(self._list, self._pane, id="body")
+        self._welcome = Welcome(board)
+        self._notice = Notice()
+        self._outbox = Outbox(self._notice)
+        self._next_update: asyncio.TimerHandle | None = None
+        self._looking: Timer | None = None
+        self._window_title = ""
+
+    def get_theme_variable_defaults(self) -> dict[str, str]:
+        return {"rule": self._palette.rule, "amber": self._palette.amber.replace("yellow", "ansi_yellow")}
+
+    def compose(self) -> ComposeResult:
+        yield from (self._totals, self._body, self._welcome, self._notes, self._notice, self._footer)
+
+    def on_mount(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self.exit)
+        # A dialog's last key, pressed twice, must not settle the request behind it.
+        self.screen_change_signal.subscribe(self, lambda _: self._pane.card.disarm(), immediate=True)
+        self._connect()
+        self._update()
+        self.set_interval(_AGES_EVERY, self._update)
+
+    # From the daemon to the screen.
+
+    def _connect(self) -> None:
+        background(self, Link(self._board, self._update_soon, self._hear).run, replacing="link")
+
+    def _hear(self, event: Event) -> None:
+        self._pane.preview.hear(event)
+        self._outbox.hear(event)
+        if event["type"] == "warning":
+            self._notice.warn(event["data"]["message"])
+        elif event["type"] == "reload":
+            self._update()
+
+    def _update_soon(self) -> None:
+        if self._next_update is None:
+            self._next_update = asyncio.get_running_loop().call_later(_BETWEEN_UPDATES, self.call_later, self._update)
+
+    def _update(self) -> None:
+        board, self._next_update = self._board, None
+        board.arrange()
+        self._body.display, self._welcome.display = bool(board.listed), not board.listed
+        self._list.update()
+        self._pane.update()
+        if not board.listed:
+            self._welcome.update()
+        self._totals.show(partial(bars.totals, board, self._palette))
+        self._notes.say(*bars.standing_notes(board, self._palette))
+        self._footer.show(partial(keys.footer, board))
+        count = bars.standings(board)["blocked"]
+        title = f"[{count} need{'s' * (count == 1)} you] " * (count > 0) + "byre"
+        if title != self._window_title and self._driver:
+            self._window_title = title
+            self._driver.write(f"\x1b]2;{title}\x07")
+
+    # From the user.
+
+    async def on_event(self, event: events.Event) -> None:
+        """Keys are taken before they are passed on, so what is typed right after `s` is a message, not commands."""
+        if not (isinstance(event, events.Key) and not event.is_forwarded and len(self.screen_stack) == 1):
+            await super().on_event(event)
+        elif key := keys.KEYS.get(event.key) or keys.KEYS.get(event.character or ""):
+            self._notice.clear()
+            try:
+                await self._act(key.action, event.key)
+            except ByreError as error:
+                self._notice.warn(str(error))
+
+    async def _act(self, action: str, key: str) -> None:
+        board, preview = self._board, self._pane.preview
+        moves: dict[str, Callable[[], object]] = {
+            "down": lambda: self._select(board.step(1)),
+            "up": lambda: self._select(board.step(-1)),
+            "first": lambda: self._select(board.step(-len(board.listed))),
+            "last": lambda: self._select(board.step(len(board.listed))),
+            "next_wanting": partial(self._go_to_wanting, 1),
+            "previous_wanting": partial(self._go_to_wanting, -1),
+            "only_wanting": lambda: self._narrow(board.words, not board.only_wanting),
+            "show_all": self._show_all,
+            "flip": self._flip,
+            "enlarge": lambda: self._body.toggle_class("enlarged"),
+            "page_up": partial(preview.page, -1),
+            "page_down": partial(preview.page, 1),
+            "suspend": self.action_suspend_process,
+            "quit": self.exit,
+        }
+        if action in moves:
+            moves[action]()
+        elif action == "filter":
+            from byre.dashboard.dialogs.dialog import Filter
+
+            await self.push_screen(Filter(board.words, lambda words: self._narrow(words, board.only_wanting)))
+        else:
+            await getattr(self._actions, action)(*([int(key)] if action == "choose" else []))
+
+    @cached_property
+    def _actions(self) -> "Actions":
+        from byre.dashboard.actions import Actions
+
+        parts = (self._board, self._palette, self._notice, self._pane.card, self._outbox)
+        return Actions(self, *parts, self._colours, self._lend, self._show)
+
+    def _select(self, session: str | None) -> None:
+        """Only the user's own choice clears `unread`: a dashboard that was left open proves nothing."""
+        if session is None:
+            return
+        self._board.chosen = session
+        self._update()
+        if self._looking:
+            self._looking.stop()
+        if (shown := self._board.selected) and shown["unread"]:
+            self._looking = self.set_timer(_LOOKED_FOR, lambda: background(self, partial(self._seen, shown)))
+
+    async def _seen(self, session: Session) -> None:
+        now = self._board.selected
+        if now and (now["id"], now["since"]) == (session["id"], session["since"]) and not self._board.is_stale(now):
+            with suppress(ByreError, OSError):  # It then stays unread, which is the truth.
+                await ask("sessions.seen", session=session["id"])
+
+    def _go_to_wanting(self, direction: int) -> None:
+        if session := self._board.next_wanting(direction):
+            self._select(session)
+        else:
+            self._notice.tell("Nothing in the list needs you.")
+
+    def _narrow(self, words: str, only_wanting: bool) -> None:
+        board = self._board
+        if only_wanting and not board.only_wanting and not (board.selected and wants_you(board.selected)):
+            board.chosen = None
+        board.words, board.only_wanting = words, only_wanting
+        self._update()
+
+    def _show_all(self) -> None:
+        self._body.remove_class("enlarged")
+        self._narrow("", False)
+
+    def _show(self, session: Session) -> None:
+        """One that was just started, whose event may still be on its way."""
+        if self._board.sessions.get(session["id"], {"state": "ended"})["state"] == "ended":
+            self._board.sessions[session["id"]] = session
+        self._board.words = ""
+        self._select(session["id"])
+
+    def _flip(self) -> None:
+        preview = self._pane.preview
+        preview.prefers_conversation = not preview.prefers_conversation
+        self._notice.tell("Showing conversations." if preview.prefers_conversation else "Showing screens.")
+        self._update()
+
+    def _lend(self, *words: str, env: Mapping[str, str] = {}) -> None:
+        self._notice.clear()
+        self.workers.cancel_group(self, "link")
+        if complaint := terminal.lend(self, *words, env=env):
+            self._notice.warn(complaint)
+        self._window_title = ""
+        self._pane.card.disarm()
+        self._connect()
+
+
+def run(colours: str) -> int:
+    os.write(1, terminal.SAVE_TITLE)
+    dashboard = Dashboard(colours)
+    try:
+        dashboard.run()
+    finally:
+        with suppress(OSError):  # The terminal may be gone.
+            os.write(1, terminal.RESTORE_TITLE)
+    return dashboard.return_code or 0

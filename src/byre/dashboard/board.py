@@ -1,0 +1,134 @@
+"""What the dashboard knows, and which session is selected. No I/O."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from byre.local import wording
+
+# As the daemon gives them in JSON.
+Session = dict[str, Any]
+Request = dict[str, Any]
+Host = dict[str, Any]
+Event = dict[str, Any]
+
+
+def wants_you(session: Session) -> bool:
+    return bool(session["unread"] or session["state"] == "blocked")
+
+
+def is_running(session: Session) -> bool:
+    return session["pid"] is not None or session["state"] == "starting"
+
+
+def is_outside(session: Session) -> bool:
+    return session["mode"] == "observed" and is_running(session)
+
+
+def root_of(session: Session) -> str:
+    """A worktree is listed under the checkout that it was made from."""
+    return str(session["root"] or session["cwd"])
+
+
+@dataclass
+class Board:
+    sessions: dict[str, Session] = field(default_factory=dict)
+    requests: dict[str, Request] = field(default_factory=dict)
+    hosts: dict[str, Host] = field(default_factory=dict)
+    workspaces: dict[str, str] = field(default_factory=dict)  # This machine's names, by folder.
+    agents: list[dict[str, Any]] = field(default_factory=list)
+    loaded: bool = False
+    away: str = ""  # Why the daemon cannot be heard. All else here is then only the last that was known.
+    problems: list[str] = field(default_factory=list)
+    words: str = ""  # The filter.
+    only_wanting: bool = False
+    chosen: str | None = None
+    listed: list[Session] = field(default_factory=list)  # As of the last `arrange`.
+
+    def load(self, sessions: list[Session], requests: list[Request]) -> None:
+        self.sessions = {session["id"]: session for session in sessions}
+        self.requests = {request["id"]: request for request in requests}
+        self.loaded = True
+
+    def take(self, event: Event) -> bool:
+        """Returns whether the event was of concern."""
+        kind, data = event["type"], event["data"]
+        if kind == "session.removed":
+            self.sessions.pop(data["id"], None)
+        elif kind in ("session.created", "session.state", "session.changed"):
+            self.sessions[data["id"]] = data
+        elif kind == "request.opened":
+            self.requests[data["id"]] = data
+        elif kind == "request.closed":
+            self.requests.pop(data["id"], None)
+        else:
+            return False
+        return True
+
+    @property
+    def selected(self) -> Session | None:
+        return self.sessions.get(self.chosen or "")
+
+    @property
+    def present(self) -> list[Session]:
+        """One that has ended stays for as long as it is unread, or is being looked at."""
+        return [
+            session
+            for session in self.sessions.values()
+            if session["state"] != "ended"
+            or session["unread"]
+            or (session["id"] == self.chosen and session["reason"] != "closed")
+        ]
+
+    def requests_of(self, session: Session | None) -> list[Request]:
+        return [request for request in self.requests.values() if session and request["session"] == session["id"]]
+
+    def host_is_away(self, name: str | None) -> bool:
+        return name is not None and self.hosts.get(name, {}).get("state") != "up"
+
+    def is_stale(self, session: Session) -> bool:
+        return bool(self.away) or self.host_is_away(session["host"])
+
+    def workspace_name(self, session: Session) -> str:
+        root = root_of(session)
+        named = None if session["host"] else self.workspaces.get(root)
+        return named or wording.place(root, 4096).rpartition("/")[2] or root
+
+    def arrange(self) -> None:
+        """By host and workspace, never by state: a row must not move from under a key or a click."""
+        before = [session["id"] for session in self.listed]
+        groups: dict[tuple[str, str], list[Session]] = {}
+        for session in sorted(self.present, key=lambda session: (session["host"] or "", session["order"])):
+            groups.setdefault((session["host"] or "", root_of(session)), []).append(session)
+        self.listed = [session for group in groups.values() for session in group if self._passes(session)]
+        ids = {session["id"] for session in self.listed}
+        if self.chosen in ids:
+            return
+        at = before.index(self.chosen) if self.chosen in before else None
+        neighbours = [] if at is None else [*before[at + 1 :], *reversed(before[:at])]
+        by_urgency = (session["id"] for session in sorted(self.listed, key=self._urgency))
+        self.chosen = next((other for other in neighbours if other in ids), None) or next(by_urgency, None)
+
+    def _urgency(self, session: Session) -> tuple[bool, int]:
+        return self.is_stale(session), wording.urgency(session)
+
+    def _passes(self, session: Session) -> bool:
+        if self.only_wanting and not wants_you(session) and session["id"] != self.chosen:
+            return False
+        if not self.words:
+            return True
+        facts = [session[key] or "" for key in ("name", "agent", "title", "branch", "host")]
+        said = " ".join([*facts, self.workspace_name(session), wording.state(session).plain]).casefold()
+        return all(word in said for word in self.words.casefold().split())
+
+    def step(self, rows: int) -> str | None:
+        ids = [session["id"] for session in self.listed]
+        return ids[min(max(ids.index(self.chosen) + rows, 0), len(ids) - 1)] if self.chosen in ids else None
+
+    def next_wanting(self, direction: int = 1) -> str | None:
+        """Round the list. From a session that waits for nobody, those that are blocked come first."""
+        ring = self.listed[::direction]
+        at = next((index + 1 for index, session in enumerate(ring) if session["id"] == self.chosen), 0)
+        wanting = [session for session in ring[at:] + ring[:at] if wants_you(session) and not self.is_stale(session)]
+        if not (self.selected and self.selected["state"] == "blocked"):
+            wanting.sort(key=lambda session: session["state"] != "blocked")
+        return wanting[0]["id"] if wanting else None

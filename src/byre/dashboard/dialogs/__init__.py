@@ -1,0 +1,1 @@
+"""What the dashboard asks. Imported on first use, since text fields would slow its start."""

@@ -1,0 +1,87 @@
+"""Answering a request's questions, one after the other."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
+
+from rich.text import Text
+from textual import events
+from textual.widget import Widget
+
+from byre.dashboard.board import Request
+from byre.dashboard.dialogs.dialog import Dialog, field
+from byre.dashboard.lines import Lines, clickable, hint, label, prose, wrapped
+
+
+class Answer(Dialog):
+    def __init__(self, name: str, request: Request, submit: Callable[[list[str]], Awaitable[object]]) -> None:
+        super().__init__(f"Answer {name}", Text.assemble(("↑↓", "bold"), (" choose", "dim")), hint("enter", "answer"))
+        self._questions: list[dict[str, Any]] = request["questions"]
+        self._submit = submit
+        self._answers: list[str] = []  # To the questions before this one.
+        self._cursor = 0
+        self._ticked: set[int] = set()
+        self._options = Lines(self._draw, id="text")
+        self._field = field()
+
+    @property
+    def _question(self) -> dict[str, Any]:
+        return self._questions[len(self._answers)]
+
+    def parts(self) -> Iterable[Widget]:
+        self._begin()
+        yield from (self._options, self._field)
+
+    def _begin(self) -> None:
+        question = self._question
+        self._cursor, self._ticked, self._field.value = 0, set(), ""
+        own = "your own answer" if question["free_text"] else "its number"
+        self._field.placeholder = "or " * bool(question["options"]) + f"type {own}"
+
+    def _draw(self, width: int) -> list[Text]:
+        question, count = self._question, len(self._questions)
+        lines = [prose(f"({len(self._answers) + 1} of {count}) " * (count > 1) + question["text"], "bold")]
+        for index, option in enumerate(question["options"]):
+            pointer = "❯ " if index == self._cursor and not self._field.value else "  "
+            box = ("[x] " if index in self._ticked else "[ ] ") * question["multiple"]
+            lines.append(clickable(Text.assemble(pointer, box, f"{index + 1}. ", label(option)), option=index))
+        lines += [Text("Space ticks one; several are allowed.", "dim")] * question["multiple"]
+        return [*wrapped(lines, width), Text()]
+
+    def on_input_changed(self) -> None:
+        if self._field.value == " ":
+            self._field.value = ""
+            self._tick()
+        self._options.show(self._draw)
+
+    def on_click(self, event: events.Click) -> None:
+        if (index := event.style.meta.get("option")) is not None:
+            self._cursor, self._field.value = index, ""
+            self._tick()
+            self._options.show(self._draw)
+
+    def _tick(self) -> None:
+        if self._question["multiple"]:
+            self._ticked ^= {self._cursor}
+
+    def press(self, key: str) -> bool:
+        if key in ("up", "down") and self._question["options"]:
+            self._cursor = (self._cursor + (1 if key == "down" else -1)) % len(self._question["options"])
+        elif key != "enter":
+            return False
+        elif (given := self._given()) and len(self._answers) + 1 < len(self._questions):
+            self._answers += given
+            self._begin()
+        elif given:
+            self.attempt(lambda: self._submit(self._answers + given))
+        self._options.show(self._draw)
+        return True
+
+    def _given(self) -> list[str]:
+        """One text, or for a lone question each of its choices."""
+        options = self._question["options"]
+        if self._field.value.strip() or not options:
+            return [self._field.value] * bool(self._field.value.strip())
+        indices = sorted(self._ticked) or [self._cursor]
+        if len(self._questions) == 1 or len(indices) == 1:
+            return [options[index] for index in indices]
+        return [",".join(str(index + 1) if "," in options[index] else options[index] for index in indices)]

@@ -1,0 +1,189 @@
+"""A dialog closes only by the user's key, and only once what it asked for has worked.
+
+So nothing typed is lost to a refusal, and no typing ever falls through to the dashboard as commands.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Input, TextArea
+
+from byre.dashboard.background import Work, background
+from byre.dashboard.bars import Notice
+from byre.dashboard.facts import sentence
+from byre.dashboard.lines import Draw, Lines, hint, hints, prose
+from byre.model.errors import ByreError
+from byre.model.names import one_line
+
+
+def field(value: str = "", placeholder: str = "") -> Input:
+    made = Input(value, placeholder, compact=True)
+    made.cursor_blink = False
+    return made
+
+
+class MessageField(TextArea):
+    """Enter is the dialog's."""
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__(text, compact=True, highlight_cursor_line=False)
+        self.cursor_blink = False
+        self.move_cursor(self.document.end)
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key == "enter":
+            event.prevent_default()
+        elif event.key in ("shift+enter", "alt+enter", "ctrl+j"):
+            event.stop()
+            self.insert("\n")
+
+
+class Dialog(ModalScreen[None]):
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab", "app.focus_next", priority=True),
+        Binding("shift+tab", "app.focus_previous", priority=True),
+    ]
+
+    def __init__(self, heading: str, *offers: Text) -> None:
+        super().__init__()
+        self._heading = heading
+        self._offers = hints(*offers, hint("escape", "cancel" if offers else "close"))
+        self._status = Lines(id="status")
+        self._busy = False
+
+    def parts(self) -> Iterable[Widget]:
+        raise NotImplementedError
+
+    def press(self, key: str) -> bool:
+        """Returns whether it was one of this dialog's own keys."""
+        raise NotImplementedError
+
+    def cancel(self) -> None:
+        self.dismiss()
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="dialog") as box:
+            box.border_title = Content(one_line(self._heading, 70))
+            yield from self.parts()
+            yield self._status
+            yield Lines(lambda width: [Text(), self._offers], id="offers")
+
+    def on_mount(self) -> None:
+        self.set_focus(next(iter(self.focus_chain), None))
+
+    def on_key(self, event: events.Key) -> None:
+        if not self.is_current:
+            event.stop()
+        elif event.key in ("escape", "ctrl+c"):
+            event.stop()
+            self.cancel()
+        elif self._busy or self.press(event.key):
+            event.stop()
+
+    def complain(self, failure: str) -> None:
+        self._status.say(prose(f"✗ {sentence(failure)}", "red"))
+
+    def attempt(self, work: Work, doing: str = "One moment…") -> None:
+        """It goes on if the dialog is cancelled meanwhile."""
+        app = self.app
+
+        async def run() -> None:
+            try:
+                await work()
+            except (ByreError, OSError) as error:
+                self._busy = False
+                (self.complain if self in app.screen_stack else app.query_one(Notice).warn)(str(error))
+            else:
+                if app.screen is self:
+                    self.dismiss()
+
+        self._busy = True
+        self._status.say(Text(doing, "dim"))
+        background(app, run)
+
+
+class Sheet(Dialog):
+    """Something to read, and maybe keys that act on it."""
+
+    def __init__(self, heading: str, draw: Draw, choices: dict[str, tuple[str, Work]] | None = None) -> None:
+        self._choices = choices or {}
+        super().__init__(heading, *(hint(key, does) for key, (does, _) in self._choices.items()))
+        self._text = Lines(draw, id="text")
+
+    def parts(self) -> Iterable[Widget]:
+        yield self._text
+
+    def press(self, key: str) -> bool:
+        if key in self._choices:
+            self.attempt(self._choices[key][1])
+        elif key in ("n", "q", "question_mark") or (key == "enter" and not self._choices):
+            self.cancel()
+        elif key in ("pageup", "pagedown", "space"):
+            self._text.page(-1 if key == "pageup" else 1)
+        else:
+            far = self._text.hidden
+            self._text.slide({"down": 1, "j": 1, "up": -1, "k": -1, "end": far, "home": -far}.get(key, 0))
+        return True
+
+
+class Reading(Sheet):
+    """Its keys act only once its end is in view. Until then they turn the page."""
+
+    def press(self, key: str) -> bool:
+        unread = key in self._choices and (self._text.top < self._text.hidden or not self._text.size.height)
+        return super().press("pagedown" if unread else key)
+
+
+class Line(Dialog):
+    """Asks for one line."""
+
+    def __init__(
+        self, heading: str, does: str, submit: Callable[[str], Awaitable[object]], value: str = "", empty: str = ""
+    ) -> None:
+        super().__init__(heading, hint("enter", does))
+        self._field = field(value, empty)
+        self._submit = submit
+
+    def parts(self) -> Iterable[Widget]:
+        yield self._field
+
+    def press(self, key: str) -> bool:
+        if key == "enter":
+            text = self._field.value
+            self.attempt(lambda: self._submit(text))
+        return key == "enter"
+
+
+class Filter(Dialog):
+    """Takes effect as it is typed."""
+
+    def __init__(self, words: str, apply: Callable[[str], None]) -> None:
+        super().__init__("Filter", hint("enter", "keep"))
+        self._field = field(words, "name, agent, state, workspace, branch or host")
+        self._apply = apply
+
+    def parts(self) -> Iterable[Widget]:
+        yield self._field
+
+    def on_input_changed(self) -> None:
+        if self.is_current:
+            self._apply(self._field.value.strip())
+
+    def cancel(self) -> None:
+        self._apply("")
+        self.dismiss()
+
+    def press(self, key: str) -> bool:
+        if key == "enter":
+            self._apply(self._field.value.strip())
+            self.dismiss()
+        return key == "enter"

@@ -1,0 +1,142 @@
+"""Starting a session."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any
+
+from rich.text import Text
+from textual import events
+from textual.containers import Horizontal
+from textual.suggester import Suggester
+from textual.widget import Widget
+
+from byre.dashboard.board import Board, root_of
+from byre.dashboard.dialogs.dialog import Dialog, MessageField, field
+from byre.dashboard.lines import Lines, clickable, hint, label
+from byre.dashboard.welcome import installed
+from byre.local import wording
+
+_HERE = "this machine"
+
+
+class Choice(Lines, can_focus=True):
+    """One of a few words, by arrows, space, a first letter or a click."""
+
+    def __init__(self, options: Sequence[str], value: str | None = None) -> None:
+        super().__init__(self._options_in)
+        self._options = options
+        self.index = options.index(value) if value in options else 0
+
+    @property
+    def value(self) -> str:
+        return self._options[self.index]
+
+    def _options_in(self, width: int) -> list[Text]:
+        words = [
+            clickable(label(f"● {option}", "bold") if index == self.index else label(f"○ {option}", "dim"), pick=index)
+            for index, option in enumerate(self._options)
+        ]
+        lines = [Text()]
+        for word in words:
+            lines += [Text()] * (lines[-1].cell_len + word.cell_len > width)
+            lines[-1] += word + "  "
+        return lines
+
+    def _pick(self, index: int) -> None:
+        self.index = index % len(self._options)
+        self.show(self._options_in)
+
+    def on_key(self, event: events.Key) -> None:
+        onwards = [(self.index + step) % len(self._options) for step in range(1, len(self._options) + 1)]
+        if event.key in ("left", "right", "space"):
+            self._pick(self.index + (-1 if event.key == "left" else 1))
+        elif named := [index for index in onwards if self._options[index][:1] == event.key]:
+            self._pick(named[0])
+
+    def on_click(self, event: events.Click) -> None:
+        self._pick(event.style.meta.get("pick", self.index))
+
+
+class _Folders(Suggester):
+    """Those in use first, then those on disk."""
+
+    def __init__(self, known: list[str]) -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+        self._known = known
+
+    async def get_suggestion(self, value: str) -> str | None:
+        def on_disk() -> list[str]:
+            parent, start = os.path.split(value)
+            try:
+                with os.scandir(os.path.expanduser(parent) or ".") as entries:
+                    names = [entry.name for entry in entries if entry.name.startswith(start) and entry.is_dir()]
+            except (OSError, ValueError):
+                return []
+            return [os.path.join(parent, name) for name in sorted(names) if start and name.isprintable()]
+
+        found = [folder for folder in self._known if folder.startswith(value)] or await asyncio.to_thread(on_disk)
+        return found[0] if found else None
+
+
+class Start(Dialog):
+    def __init__(self, board: Board, submit: Callable[[dict[str, Any]], Awaitable[object]]) -> None:
+        arrows = Text.assemble(("←→", "bold"), (" choose or complete", "dim"))
+        super().__init__("New session", hint("enter", "start"), hint("tab", "next field"), arrows)
+        self._submit = submit
+        like, found = board.selected, installed(board)
+        agents = sorted((agent["name"] for agent in board.agents), key=lambda name: name not in found)
+        self._agent = Choice(agents, like["agent"] if like else None)
+        self._host = Choice([_HERE, *board.hosts], like["host"] if like else None)
+        self._folder = field(wording.place(root_of(like) if like else _current_folder(), 4096))
+        self._folder.suggester = _Folders([wording.place(root_of(session), 4096) for session in board.present])
+        self._place = Choice(["the folder itself", "a new worktree"])
+        self._mode = Choice(["terminal", "headless"])
+        self._session_name = field(placeholder="optional")
+        self._prompt = MessageField()
+        self._rows: dict[str, Widget] = {
+            "Agent": self._agent,
+            **({"Host": self._host} if board.hosts else {}),
+            "Folder": self._folder,
+            "Work in": self._place,
+            "Mode": self._mode,
+            "Name": self._session_name,
+            "Message": self._prompt,
+        }
+        self._captions = {caption: Lines() for caption in self._rows}
+
+    def parts(self) -> Iterable[Widget]:
+        for caption, widget in self._rows.items():
+            yield Horizontal(self._captions[caption].add_class("caption"), widget, classes="row")
+
+    def on_descendant_focus(self) -> None:
+        for caption, widget in self._rows.items():
+            focused = widget is self.focused
+            self._captions[caption].say(Text(f"❯ {caption}", "bold") if focused else Text(f"  {caption}", "dim"))
+
+    def press(self, key: str) -> bool:
+        if key in ("up", "down") and self.focused is not self._prompt:
+            (self.focus_next if key == "down" else self.focus_previous)()
+        elif key == "enter":
+            self.attempt(lambda: self._submit(self._recipe()), "Starting…")
+        else:
+            return False
+        return True
+
+    def _recipe(self) -> dict[str, Any]:
+        host, folder = self._host.value if self._host.index else None, self._folder.value.strip()
+        return {
+            "agent": self._agent.value,
+            "host": host,
+            "cwd": folder or None if host else os.path.realpath(os.path.expanduser(folder or ".")),
+            "headless": self._mode.value == "headless",
+            "name": self._session_name.value.strip() or None,
+            "prompt": self._prompt.text if self._prompt.text.strip() else None,
+        } | ({"worktree": True} if self._place.index else {})
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return os.path.expanduser("~")

@@ -1,0 +1,104 @@
+"""Every key, declared once. The footer, the help and the dispatch all come from here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from byre.dashboard.board import Board, Session, is_outside, is_running, wants_you
+from byre.dashboard.lines import hint, hints, spread
+
+Offered = Callable[[Board], object]
+
+
+@dataclass(frozen=True)
+class Key:
+    names: str  # Textual's, with spaces between.
+    action: str
+    shown: str
+    help: str
+    footer: str = ""
+    offered: Offered = lambda board: True  # In the footer. The key itself always works, or says why not.
+
+
+def _selected(test: Callable[[Session], object] = lambda session: True) -> Offered:
+    return lambda board: board.selected and not board.is_stale(board.selected) and test(board.selected)
+
+
+def _any(test: Callable[[Session], object]) -> Offered:
+    return lambda board: any(test(session) for session in board.listed if not board.is_stale(session))
+
+
+_own = _selected(lambda session: not is_outside(session))
+_listens = _selected(lambda session: is_running(session) or session["state"] == "asleep")
+_working = _selected(lambda session: session["state"] == "working")
+_rests = _selected(lambda session: session["state"] == "idle" and session["conversation"] and not is_outside(session))
+_in_git = _selected(lambda session: session["branch"])
+_lost = _any(lambda session: session["state"] == "lost")
+
+GROUPS = {
+    "Move": [
+        Key("down j", "down", "↓ j", "next session"),
+        Key("up k", "up", "↑ k", "previous session"),
+        Key("home g", "first", "g", "first session"),
+        Key("end G", "last", "G", "last session"),
+        Key("tab", "next_wanting", "tab", "next that wants you", "next", _any(wants_you)),
+        Key("shift+tab", "previous_wanting", "⇧tab", "previous that wants you"),
+        Key("exclamation_mark", "only_wanting", "!", "only those that want you"),
+        Key("slash", "filter", "/", "filter the list", "filter", lambda board: len(board.sessions) > 1),
+        Key("escape", "show_all", "esc", "show all again"),
+    ],
+    "Look": [
+        Key("enter", "attach", "enter", "attach; Ctrl-\\ d returns", "attach", _own),
+        Key("v", "flip", "v", "screen or conversation"),
+        Key("f", "enlarge", "f", "hide or show the list"),
+        Key("pageup", "page_up", "pgup", "scroll the preview up"),
+        Key("pagedown", "page_down", "pgdn", "scroll the preview down"),
+        Key("d", "diff", "d", "show the diff", "diff", _in_git),
+        Key("h", "history", "h", "search history", "history"),
+        Key("question_mark", "help", "?", "this help"),
+        Key("q ctrl+c", "quit", "q", "quit; agents run on"),
+    ],
+    "Talk": [
+        Key("y", "approve", "y", "approve the request"),
+        Key("Y", "approve_always", "Y", "approve it for good"),
+        Key("n", "deny", "n", "deny it, and say why"),
+        Key("a", "answer", "a", "answer the question"),
+        Key("1 2 3 4 5 6 7 8 9", "choose", "1-9", "choose that answer"),
+        Key("s", "send", "s", "send a message", "send", _listens),
+        Key("i", "interrupt", "i", "interrupt the turn", "interrupt", _working),
+    ],
+    "Keep": [
+        Key("c", "start", "c", "start an agent", "new"),
+        Key("r", "rename", "r", "rename", "rename", _selected()),
+        Key("z", "sleep", "z", "put to sleep", "sleep", _rests),
+        Key("x", "close", "x", "close", "close", _own),
+        Key("A", "adopt", "A", "adopt from another terminal", "adopt", _selected(is_outside)),
+        Key("R", "restore", "R", "restore all that were lost", "restore", _lost),
+        Key("ctrl+z", "suspend", "^Z", "suspend the dashboard"),
+    ],
+}
+KEYS = {name: key for keys in GROUPS.values() for key in keys for name in key.names.split()}
+_FOOTER = ["enter", "tab", "R", "A", "s", "c", "i", "d", "x", "r", "z", "h", "slash"]  # The last go first.
+
+
+def footer(board: Board, width: int) -> list[Text]:
+    always = hints(hint("question_mark", "help"), hint("q", "quit"))
+    offers = [hint(name, KEYS[name].footer) for name in _FOOTER if KEYS[name].offered(board)]
+    while offers and hints(*offers, always).cell_len > width:
+        offers.pop()
+    return [spread(hints(*offers), always, width)]
+
+
+def manual(width: int) -> list[Text]:
+    column = 36
+    blocks = [
+        [Text(title, "bold dim"), *(Text.assemble((f"{key.shown:7}", "bold"), key.help) for key in keys)]
+        for title, keys in GROUPS.items()
+    ]
+    abreast, lines = 2 if width >= 2 * column else 1, []
+    for first in range(0, len(blocks), abreast):
+        for cells in zip(*blocks[first : first + abreast], strict=True):
+            lines.append(Text("").join(spread(cell, Text(), column) for cell in cells))
+        lines.append(Text())
+    return lines[:-1]

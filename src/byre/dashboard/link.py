@@ -1,0 +1,124 @@
+"""Keeps the board true: one list, then events, and all over again whenever the daemon has been away."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
+from typing import Any
+
+from byre.client import async_channel, channel
+from byre.client.channel import Channel, Severed
+from byre.dashboard.board import Board, Event
+from byre.model.errors import ByreError
+
+_FIRST_RETRY, _SLOWEST_RETRY = 0.05, 5.0
+_PULSE = 5.0
+_ANSWERS_WITHIN = 3.0
+
+
+async def ask(method: str, /, **params: Any) -> Any:
+    return await async_channel.call(method, params)
+
+
+async def _messages(line: Channel) -> AsyncGenerator[dict[str, Any], None]:
+    """Unlike the client's own `follow`, this does not hide that the daemon has gone."""
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    try:
+        while True:
+            readable.clear()
+            loop.add_reader(line.sock.fileno(), readable.set)
+            await readable.wait()
+            loop.remove_reader(line.sock.fileno())
+            for message in line.receive():
+                yield message
+    finally:
+        loop.remove_reader(line.sock.fileno())
+        line.sock.close()
+
+
+class Link:
+    def __init__(self, board: Board, changed: Callable[[], None], heard: Callable[[Event], None]) -> None:
+        """`heard` gets every event, and a `reload` whenever some may have been missed."""
+        self._board = board
+        self._changed = changed
+        self._heard = heard
+        self._retry = _FIRST_RETRY
+        self._following = False
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._take_pulse())
+            while True:
+                try:
+                    await self._follow()
+                except Severed:
+                    self._say_away("the daemon went away")
+                except (ByreError, OSError) as error:
+                    self._say_away(str(error))
+                await asyncio.sleep(self._retry)
+                self._retry = min(self._retry * 2, _SLOWEST_RETRY)
+
+    def _say_away(self, why: str) -> None:
+        if why != self._board.away:
+            self._board.away = why
+            self._changed()
+
+    async def _follow(self) -> None:
+        line = Channel(await asyncio.to_thread(channel.connect))
+        line.send(channel.request("events.follow", {}))
+        try:
+            async with aclosing(_messages(line)) as messages:
+                async for message in messages:
+                    event = channel.event_in(message, {})
+                    # Listed only once it follows, so that no change falls between the two.
+                    if message["method"] == "following" or (event and event["type"] == "reload"):
+                        await self._load()
+                    elif event:
+                        await self._take(event)
+        finally:
+            self._following = False
+
+    async def _load(self) -> None:
+        board = self._board
+        sessions, requests, board.agents, _ = await asyncio.gather(
+            ask("sessions.list", all=True, origin=channel.origin()),
+            ask("requests.list"),
+            ask("agents.list"),
+            self._load_places(),
+        )
+        board.load(sessions, requests)
+        board.away, self._retry, self._following = "", _FIRST_RETRY, True
+        self._heard({"type": "reload", "session": None, "turn": None, "data": {}})
+        self._changed()
+
+    async def _load_places(self) -> None:
+        with suppress(ByreError):
+            self._board.hosts = {host["name"]: host for host in await ask("hosts.list")}
+        with suppress(ByreError):
+            self._board.workspaces = {place["path"]: place["name"] for place in await ask("workspaces.list")}
+
+    async def _take(self, event: Event) -> None:
+        if event["type"].startswith(("host", "workspace")):
+            await self._load_places()
+            self._changed()
+        elif self._board.take(event):
+            self._changed()
+        self._heard(event)
+
+    async def _take_pulse(self) -> None:
+        """A daemon that hangs sends no event, just like one with nothing to tell."""
+        while True:
+            await asyncio.sleep(_PULSE)
+            alarm = asyncio.get_running_loop().call_later(
+                _ANSWERS_WITHIN, self._say_away, self._board.away or "the daemon does not answer"
+            )
+            try:
+                problems = (await ask("daemon.status"))["problems"]
+            except (ByreError, OSError):
+                continue  # `_follow` meets the same, and says so.
+            finally:
+                alarm.cancel()
+            if problems != self._board.problems:
+                self._board.problems = problems
+                self._changed()
+            if self._following:
+                self._say_away("")

@@ -1,0 +1,77 @@
+"""All about the selected session: what it is, what to do about it, its preview, and its request."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from byre.dashboard.board import Board, Session, is_outside, is_running
+from byre.dashboard.facts import age, changes, counted, sentence
+from byre.dashboard.lines import Lines, dotted, hint, hints, label, spread
+from byre.dashboard.palette import Palette
+from byre.dashboard.preview import Preview
+from byre.dashboard.request_card import RequestCard
+from byre.local import wording
+
+
+class Pane(Widget):
+    def __init__(self, board: Board, palette: Palette) -> None:
+        super().__init__()
+        self._board = board
+        self._palette = palette
+        self._heading = Lines(id="heading")
+        self._remarks = Lines(id="remarks")
+        self._usage = Lines(id="usage")
+        self.preview = Preview()
+        self.card = RequestCard(palette)
+
+    def compose(self) -> ComposeResult:
+        yield from (self._heading, self._remarks, self.preview, self.card, self._usage)
+
+    def update(self) -> None:
+        session = self._board.selected
+        stale = session is not None and self._board.is_stale(session)
+        self.preview.turn_to(session, stale=stale)
+        self.card.present([] if stale else self._board.requests_of(session))
+        if session:
+            self._heading.show(lambda width: [self._title(session, stale, width)])
+            self._remarks.say(*self._remarks_on(session, stale))
+            usage = _usage(session)
+            self._usage.show(lambda width: [spread(usage, Text(), width)] * bool(usage))
+
+    def _title(self, session: Session, stale: bool, width: int) -> Text:
+        state = Text.assemble(self._palette.state(session, stale=stale), (f" {age(session['since'])}", "dim"))
+        name = label(session["name"], "bold")
+        name.truncate(max(width // 2, 8), overflow="ellipsis")
+        folder = f"{session['host']}:" * bool(session["host"]) + wording.place(session["cwd"], 28)
+        facts = (wording.agent(session), folder, session["branch"])
+        return spread(hints(name, state, dotted(label(fact, "dim") for fact in facts)), changes(session), width)
+
+    def _remarks_on(self, session: Session, stale: bool) -> Iterator[Text]:
+        state, amber = session["state"], self._palette.amber
+        if stale:
+            yield label(f"{session['host'] or 'The daemon'} is away, so this is the last that is known.", amber)
+            return
+        reason = label(sentence(session["reason"]), "red" if state == "error" else "")
+        if state == "asleep":
+            yield hints(Text("Asleep to free memory."), hint("enter", "wake"))
+        elif not is_running(session):
+            yield hints(reason, hint("enter", "resume"), hint("R", "restore all") if state == "lost" else Text())
+        elif state in ("error", "background"):
+            yield reason
+        if is_outside(session):
+            yield hints(Text("It runs in another terminal."), hint("enter", "go there"), hint("A", "adopt it"))
+        if session["resets_at"]:
+            yield Text(f"The usage limit lifts at {wording.clock(session['resets_at'])}.", amber)
+        if session["queued"]:
+            yield Text(f"{counted(session['queued'], 'message')} queued.", "cyan")
+        for conflict in session["conflicts"]:
+            other = self._board.sessions.get(conflict["session"], {}).get("name", conflict["session"])
+            yield label(f"≠ Would conflict with {other}: {', '.join(conflict['files'])}", "red")
+
+
+def _usage(session: Session) -> Text:
+    said = wording.usage_fields(session["usage"])
+    forms = {"MODEL": "{}", "EFFORT": "{} effort", "CONTEXT": "context {}", "COST": "{}", "QUOTA": "{}"}
+    return dotted(label(form.format(said[name]), "dim") for name, form in forms.items() if said[name])

@@ -1,0 +1,97 @@
+"""The request that the selected session waits on.
+
+A key settles only the request on this card, by its id, and only once that has been in view for a moment. So a key
+that was meant for one request, or is still held down, never falls on the next.
+"""
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.timer import Timer
+from textual.widget import Widget
+
+from byre.dashboard.board import Request
+from byre.dashboard.lines import Lines, hint, hints, wrapped
+from byre.dashboard.palette import Palette
+from byre.local import wording
+
+_IN_VIEW_FOR = 0.5
+
+
+def body(request: Request, width: int) -> list[Text]:
+    lines: list[Text] = []
+    for line in wording.request_body(request).plain.split("\n"):
+        line = line.removeprefix("  ")
+        colour = {"+": "green", "-": "red"}.get(line[:1], "") if request["kind"] == "approval" else ""
+        lines.append(Text(line, colour if lines else "bold"))
+    return wrapped(lines, width)
+
+
+def quick_options(request: Request) -> list[str]:
+    """Those that a digit can choose."""
+    questions = request["questions"]
+    return questions[0]["options"][:9] if len(questions) == 1 and not questions[0]["multiple"] else []
+
+
+class RequestCard(Widget):
+    def __init__(self, palette: Palette) -> None:
+        super().__init__()
+        self._palette = palette
+        self._body = Lines(id="request")
+        self._keys = Lines(id="request-keys")
+        self._timer: Timer | None = None
+        self._armed = False
+        self.request: Request | None = None
+        self.display = False
+
+    def compose(self) -> ComposeResult:
+        yield self._body
+        yield self._keys
+
+    @property
+    def is_whole(self) -> bool:
+        return self._body.size.height > 0 and not self._body.hidden
+
+    def present(self, requests: list[Request]) -> None:
+        request = requests[0] if requests else None
+        self.display = request is not None
+        if request:
+            kind = "Dialog" if request["needs_attach"] else request["kind"].capitalize()
+            self.border_title = f"▲ {kind}" + f", 1 of {len(requests)}" * (len(requests) > 1)
+        if (request and request["id"]) != (self.request and self.request["id"]):
+            self.request = request
+            if request:
+                # The screen above shows a dialog better than its copy here would.
+                shown = request | {"detail": ""} if request["needs_attach"] else request
+                self._body.show(lambda width: body(shown, width), afresh=True)
+            self.disarm()
+
+    def take(self) -> Request | None:
+        """The request, if the user has had time to see it. Either way the wait begins anew."""
+        request = self.request if self._armed else None
+        self.disarm()
+        return request
+
+    def disarm(self) -> None:
+        self._armed = False
+        if self._timer:
+            self._timer.stop()
+        self._timer = self.set_timer(_IN_VIEW_FOR, self._arm) if self.request else None
+        self._keys.show(lambda width: [Text()])
+
+    def _arm(self) -> None:
+        self._armed = True
+        self._keys.show(lambda width: [self._offer()])
+
+    def _offer(self) -> Text:
+        request, style = self.request, f"bold {self._palette.amber}"
+        if request is None:
+            return Text()
+        if request["needs_attach"]:
+            return hint("enter", "answer it in its pane" if request["observed"] else "attach to answer it", style)
+        if request["kind"] == "question":
+            count = len(quick_options(request))
+            digits = Text.assemble((f"1-{count}", style), (" choose", "dim")) if count > 1 else Text()
+            return hints(digits, hint("a", "answer", style), hint("n", "decline", style))
+        always = hint("Y", "always", style) if request["always"] else Text()
+        approve = hint("y", "approve" if self.is_whole else "read it all, then approve", style)
+        return hints(approve, always, hint("n", "deny", style))
