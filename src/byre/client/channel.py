@@ -133,10 +133,11 @@ class Channel:
         self.sock = sock
         self._received = bytearray()
 
-    def send(self, line: bytes, descriptor: int | None = None) -> None:
+    def send(self, line: bytes, *descriptors: int) -> None:
         try:
-            if descriptor is not None:
-                rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor.to_bytes(4, sys.byteorder))
+            if descriptors:
+                packed = b"".join(descriptor.to_bytes(4, sys.byteorder) for descriptor in descriptors)
+                rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, packed)
                 line = line[self.sock.sendmsg([line[:1]], [rights]) :]
             self.sock.sendall(line)
         except ConnectionError:

@@ -2,261 +2,254 @@
 
 import asyncio
 import os
+import secrets
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from byre.api.origin import Cells
 from byre.api.parameters import Attach
 from byre.api.results import Departure
 from byre.daemon.connection import Connection
-from byre.model.driver import Role, Wish
+from byre.daemon.dispatch import Caller, SeatAt
+from byre.daemon.guard_rail import is_agent
+from byre.daemon.hosts.remote import Remote
+from byre.daemon.hosts.remote_seat import RemoteSeat
+from byre.daemon.lent_terminal import LentTerminal
+from byre.daemon.neighbours import Neighbours
+from byre.daemon.seat import LocalSeat, Occupant, Seat, Visit
+from byre.model.driver import Role
 from byre.model.errors import ByreError
 from byre.model.names import one_line
-from byre.sessions import seating
-from byre.sessions.keyboard import STUCK_AFTER
-from byre.sessions.reading import emulator_of
-from byre.sessions.registry import Entry, Registry
-from byre.sessions.screen import Screens
-from byre.sessions.tasks import happens
+from byre.sessions.run import Surroundings
 from byre.sessions.terminal_run import TerminalRun
 from byre.system import processes
 from byre.terminal.attach_keys import AttachKeys, Command, Typed
 from byre.terminal.colours import Colours
 from byre.terminal.questions import ASK_COLOURS
-from byre.terminal.repaint import leave, repaint
 
 _ESCAPE_TIME = 0.01
-_LAST_WORDS = 2.0  # How long a terminal gets to take the bytes that put it back in order.
 _CHECK_CLIENT_EVERY = 0.5
 
 
+async def attach(
+    around: Surroundings, hosts: Sequence[Remote], seat_at: SeatAt, params: Attach, caller: Caller
+) -> Departure:
+    if not caller.connection or (terminal := caller.connection.take_descriptor()) is None:
+        raise ByreError("invalid", "attaching needs the descriptor of a terminal, passed with the request")
+    try:
+        attachment = Attachment(caller.connection, terminal, around, hosts, lambda to, who: seat_at(to, who, caller))
+        return await attachment.serve(params, may_type=not is_agent(around, caller))
+    finally:
+        os.close(terminal)
+
+
 class Attachment:
-    """A `Viewer`. It lasts for one `attach`, over as many sessions as the user moves to."""
+    """An `Occupant`. It lasts for one `attach`, over as many sessions and machines as the user moves to."""
 
     def __init__(
-        self, connection: Connection, terminal: int, registry: Registry, screens: Screens, prefix: str, may_type: bool
+        self,
+        connection: Connection,
+        terminal: int,
+        around: Surroundings,
+        hosts: Sequence[Remote],
+        seat_at: Callable[[str, Occupant], Seat],
     ) -> None:
+        prefix = around.configuration.settings.prefix_key
         self._connection = connection
-        self._terminal = terminal
-        self._registry = registry
-        self._screens = screens
-        self._may_type = may_type
+        self._terminal = LentTerminal(terminal, self._drained)
+        self._neighbours = Neighbours(around.registry, hosts, self.retitled)
+        self._seat_at = seat_at
         self._loop = asyncio.get_running_loop()
         self._keys = AttachKeys(prefix, "dnpat")
         self._prefix = "Ctrl-" + ("Space" if prefix == " " else prefix)
-        self._unsent = bytearray()
-        self._flushed = asyncio.Event()
         self._moves: asyncio.Queue[str] = asyncio.Queue()
-        self._run: TerminalRun | None = None
-        self._role: Role = "watcher"
+        self._seat: Seat | None = None
+        self._listening = False
+        self._role: Role | None = None  # None between seats.
         self._title = ""
         self._colours = Colours()
-        self._needing: set[str] = set()
-        self._home: Entry | None = None  # The session inside which the client itself runs.
+        self._home = around.registry.containing(connection.pid)  # The session inside which the client itself runs.
         self._checked = 0.0
         self._escape: asyncio.TimerHandle | None = None
         self.size = (80, 24)
-        self.is_tile = False
+        self.write = self._terminal.write
 
-    async def serve(self, entry: Entry, attach: Attach, wake: Callable[[Entry], Awaitable[None]]) -> Departure:
-        self.size, self._home = attach.size, self._registry.containing(self._connection.pid)
-        self._needing = {other.id for other in self._registry if other.record.state == "blocked"}
-        os.set_blocking(self._terminal, False)
+    async def serve(self, attach: Attach, *, may_type: bool) -> Departure:
+        self.size = attach.size
         self._connection.on_notification = self._told
         self._connection.on_hang_up.add(self._detach)
-        self._registry.on_change.append(self._changed)
         try:
-            return await self._tour(entry, attach, wake)
+            with self._neighbours:
+                return await self._tour(attach, may_type)
         finally:
-            self._registry.on_change.remove(self._changed)
             self._connection.on_hang_up.discard(self._detach)
-            self._part()
-            if self._unsent:
-                await happens(self._flushed, _LAST_WORDS)
-            self._loop.remove_writer(self._terminal)
+            await self._rise()
+            await self._terminal.give_back()
 
-    async def _tour(self, entry: Entry, attach: Attach, wake: Callable[[Entry], Awaitable[None]]) -> Departure:
-        wish, first = attach.wish if self._may_type else "watch", True
+    async def _tour(self, attach: Attach, may_type: bool) -> Departure:
+        session, typed, tab = attach.session, attach.typed, secrets.token_hex(8)
+        wish = attach.wish if may_type else "watch"
+        visit = Visit(wish, first=not attach.again, again=attach.again, tab=tab, origin=attach.origin)
         while True:
-            if self._would_loop(entry):
-                raise ByreError("conflict", f"this terminal is inside {entry.name!r}; attach to it from outside")
-            if first and not attach.again:
-                await wake(entry)
-            async with entry.lock:  # It may be between two runs.
-                pass
-            if entry.record.recipe.mode == "headless":
-                return Departure("headless", entry.shown)
-            if not (isinstance(run := entry.run, TerminalRun) and entry.is_running):
-                if first and not attach.again:
-                    self._show_last_screen(entry)
-                return Departure("stopped", entry.shown)
-            self._join(run, wish, again=first and attach.again)
-            if first:
-                self._act(self._keys.feed(attach.typed.encode()))
-            first, target = False, None
-            while target is None:
-                if (move := await self._moves.get()) == "d":
-                    self._part()
-                    return Departure("detached", entry.shown)
-                target = entry if move in ("t", "ended") else self._neighbour(entry, move)
-            self._part()
-            wish = (
-                "watch" if not self._may_type or (wish == "watch" and move != "t") else "take" if move == "t" else "any"
-            )
-            entry = target
+            seat = self._seat = self._seat_at(session, self)
+            if seat.session.id in self._enclosing():
+                raise ByreError("conflict", f"this terminal is inside {seat.session.name!r}; attach to it from outside")
+            try:
+                if departure := await seat.take(visit):
+                    return departure
+            except ByreError as error:
+                if visit.first or error.code != "unavailable":
+                    raise
+                self._moves.put_nowait("cut")
+            self._listen(True)
+            self._act(self._keys.feed(typed.encode()) if typed else [])
+            move, session = await self._next_move(seat)
+            role, typed = self._role, ""
+            await self._rise()
+            if move == "cut" and isinstance(seat, RemoteSeat):
+                move, session = await self._await_host(seat)
+            if move == "d":
+                return Departure("detached", seat.session)
+            wish = "watch" if not may_type or (wish == "watch" and move != "t") else "take" if move == "t" else "any"
+            visit = Visit(wish, tab=tab)
+            if move == "cut":
+                visit = structs.replace(visit, wish="watch" if role == "watcher" else wish, again=True)
 
-    def _would_loop(self, entry: Entry) -> bool:
-        """Whether showing this session here would feed its output back into itself, directly or by way of others."""
+    async def _next_move(self, seat: Seat) -> tuple[str, str]:
+        """What ends this stay, and the session to go to."""
+        while (move := await self._moves.get()) in ("n", "p", "a"):
+            if other := self._neighbours.of(seat.session.id, move, besides=self._enclosing()):
+                return move, other
+            self.write(b"\a")
+        return move, seat.session.id
+
+    async def _await_host(self, seat: RemoteSeat) -> tuple[str, str]:
+        """Keys are dropped meanwhile: typed blind, they could land in anything."""
+        remote, told = seat.remote, ""
+
+        def look() -> None:
+            nonlocal told
+            if remote.is_up or remote.is_removed:
+                remote.on_change.remove(look)
+                self._moves.put_nowait("cut")
+            elif remote.trouble != told:
+                told = remote.trouble
+                line = one_line(f"[{self._prefix} d detaches; reconnecting: {told}", self.size[0] - 2)
+                self.write(f"\r\x1b[K\x1b[7m{line}]\x1b[0m\x1b]2;{remote.standing}\x07".encode())
+
+        remote.on_change.append(look)
+        look()
+        self._listen(True)
+        try:
+            return await self._next_move(seat)
+        finally:
+            self._listen(False)
+            self._title = ""
+            self.write(b"\r\x1b[K")
+            with suppress(ValueError):
+                remote.on_change.remove(look)
+
+    def _enclosing(self) -> set[str]:
+        """The sessions whose output, shown here, would feed back into itself, directly or by way of others."""
         outer = [self._home] if self._home else []
         for session in outer:
-            if isinstance(session.run, TerminalRun):
-                viewers = [viewer for viewer in session.run.audience.viewers if isinstance(viewer, Attachment)]
-                outer += [viewer._home for viewer in viewers if viewer._home and viewer._home not in outer]
-        return entry in outer
+            for viewer in session.run.audience.viewers if isinstance(session.run, TerminalRun) else ():
+                if isinstance(viewer, LocalSeat) and isinstance(other := viewer.occupant, Attachment):
+                    outer += [other._home] if other._home and other._home not in outer else []
+        return {entry.id for entry in outer}
 
-    def _neighbour(self, entry: Entry, move: str) -> Entry | None:
-        others = [
-            other
-            for other in self._registry
-            if other is not entry
-            and other.record.recipe.mode == "terminal"
-            and other.is_running
-            and not self._would_loop(other)
-        ]
-        others.sort(key=lambda other: (other.record.number < entry.record.number, other.record.number))
-        if move == "a":
-            others = [other for other in others if other.record.state == "blocked"] or [
-                other for other in others if other.record.attention.unread
-            ]
-        if not others:
-            self.write(b"\a")
-        return others[-1 if move == "p" else 0] if others else None
-
-    def _show_last_screen(self, entry: Entry) -> None:
-        with emulator_of(entry, self._screens) as emulator:
-            self.write(repaint(emulator) + leave(emulator))
-        self._registry.seen(entry)
-
-    def _join(self, run: TerminalRun, wish: Wish, *, again: bool) -> None:
-        self._run = run
-        seating.join(self._registry, run, self, wish, history=not again)
-        if not again:
-            self._registry.seen(run.entry)
-        self._listen()
-
-    def _part(self) -> None:
-        self._loop.remove_reader(self._terminal)
-        if run := self._run:
-            self._run = None
-            seating.part(self._registry, run, self)
+    async def _rise(self) -> None:
+        self._listen(False)
+        if seat := self._seat:
+            self._seat = self._role = None
+            seat.leave()
+            await seat.left()
 
     def _detach(self) -> None:
-        self._part()
+        self._listen(False)
+        if self._seat:
+            self._seat.leave()
         self._moves.put_nowait("d")
 
     def _told(self, method: str, params: Any) -> None:
         with suppress(msgspec.ValidationError):
             if method == "resized":
                 self.size = msgspec.convert(params, tuple[Cells, Cells])
-                if self._run:
-                    self._run.audience.resized(self)
+                if self._seat:
+                    self._seat.resized()
 
-    # As a viewer.
+    def _drained(self) -> None:
+        if self._seat:
+            self._seat.drained()
+            self.retitled()
+
+    # As an occupant.
 
     @property
     def backlog(self) -> int:
-        return len(self._unsent)
-
-    def write(self, data: bytes) -> None:
-        if self._unsent:
-            # A terminal takes only a few KiB at a time: once for each turn of the loop would not keep up with a flood.
-            self._unsent += data
-            with suppress(OSError):
-                del self._unsent[: os.write(self._terminal, self._unsent)]
-            return
-        try:
-            count = os.write(self._terminal, data)
-        except BlockingIOError:
-            count = 0
-        except OSError:
-            return  # Reading will find that it has gone.
-        if count < len(data):
-            self._unsent += data[count:]
-            self._flushed.clear()
-            self._loop.add_writer(self._terminal, self._flush)
-
-    def _flush(self) -> None:
-        try:
-            del self._unsent[: os.write(self._terminal, self._unsent)]
-        except BlockingIOError:
-            pass
-        except OSError:
-            self._unsent.clear()
-        if not self._unsent:
-            self._loop.remove_writer(self._terminal)
-            self._flushed.set()
-            if self._run:
-                self._run.audience.drained(self)
-                self.retitled()
+        return len(self._terminal.unsent)
 
     def seated(self, role: Role) -> None:
-        assert self._run
-        unseated, self._role = self._role == "driver" and self._title != "", role
-        self._connection.notify("seated", {"session": self._run.entry.id, "role": role})
+        assert self._seat
+        unseated, self._role = self._role == "driver", role
+        self._connection.notify("seated", {"session": self._seat.session.id, "role": role})
         if role == "driver":
             self._colours = Colours()
             self.write(ASK_COLOURS)
         else:
-            self._remind("Another terminal took over. " if unseated and self._run.audience.driver is None else "")
-            self._listen()
+            self._remind("Another terminal took over. " * unseated)
+            self._resume()
         self.retitled()
 
+    def sized(self, size: tuple[int, int]) -> None:
+        """A terminal watches at its own size."""
+
     def _remind(self, news: str = "") -> None:
-        if self._run:
-            self._run.audience.notify(self, f" {news}Watching. {self._prefix} then t takes over, d detaches.")
+        if self._seat:
+            self._seat.notify(f" {news}Watching. {self._prefix} then t takes over, d detaches.")
 
     def retitled(self) -> None:
-        if run := self._run:
-            count = len(self._needing - {run.entry.id})
-            title = f"[{count} need{'s' * (count == 1)} you] " * (count > 0) + (run.title or run.entry.name)
+        if (seat := self._seat) and self._role:
+            session = seat.session
+            count = len(self._neighbours.needing - {session.id})
+            title = f"{session.host}/" * bool(session.host) + (seat.title or session.name)
+            title = f"[{count} need{'s' * (count == 1)} you] " * (count > 0) + title
             title = one_line(title) + " (watching)" * (self._role == "watcher")
-            if title != self._title and not self._unsent:
+            if title != self._title and not self.backlog:
                 self._title = title
                 self.write(f"\x1b]2;{title}\x07".encode())
 
     def leave_if_gone(self) -> None:
-        self._check_client(now=True)
+        """A stopped client's shell has taken the terminal back, and its keys are no longer ours."""
+        self._checked, pid = time.monotonic(), self._connection.pid
+        if pid and (processes.is_stopped(pid) or not processes.identify(pid)):
+            self._detach()
 
-    def run_ended(self) -> None:
-        self._part()
-        self._moves.put_nowait("ended")
-
-    def _changed(self, entry: Entry) -> None:
-        (self._needing.add if entry.record.state == "blocked" else self._needing.discard)(entry.id)
-        self.retitled()
+    def unseated(self, *, ended: bool) -> None:
+        self._listen(False)
+        self._moves.put_nowait("ended" if ended else "cut")
 
     # Keys.
 
-    def _listen(self) -> None:
-        if self._run:
-            self._loop.add_reader(self._terminal, self._read)
+    def _listen(self, listening: bool) -> None:
+        self._listening = listening
+        self._loop.remove_reader(self._terminal.descriptor)
+        self._resume()
 
-    def _check_client(self, *, now: bool = False) -> None:
-        """A stopped client's shell has taken the terminal back, and its keys are no longer ours."""
-        if now or time.monotonic() - self._checked > _CHECK_CLIENT_EVERY:
-            self._checked = time.monotonic()
-            pid = self._connection.pid
-            if pid and (processes.is_stopped(pid) or not processes.identify(pid)):
-                self._detach()
+    def _resume(self) -> None:
+        if self._listening:
+            self._loop.add_reader(self._terminal.descriptor, self._read)
 
     def _read(self) -> None:
-        self._check_client()
+        if time.monotonic() - self._checked > _CHECK_CLIENT_EVERY:
+            self.leave_if_gone()
         try:
-            data = os.read(self._terminal, 65536) if self._run else b""
+            data = os.read(self._terminal.descriptor, 65536) if self._listening else b""
         except BlockingIOError:
             return
         except OSError:
@@ -271,22 +264,18 @@ class Attachment:
             self._escape = self._loop.call_later(_ESCAPE_TIME, lambda: self._act(self._keys.flush()))
 
     def _act(self, items: list[Typed | Command]) -> None:
-        if (run := self._run) is None:
-            return
-        driving = run.audience.driver is self
+        seat = self._seat if self._seat and self._seat.is_driver else None
         for item in items:
             if isinstance(item, Command):
                 self._moves.put_nowait(item.key)
                 break
-            if driving:
-                run.type(item.data, deliberate=item.deliberate)
+            if seat:
+                seat.type(item.data, deliberate=item.deliberate)
             elif item.deliberate:
                 self._remind()
-        if driving and self._keys.colours is not self._colours:
+        if seat and self._keys.colours is not self._colours:
             self._colours = self._keys.colours
             if self._colours != Colours():
-                run.recolour(self._colours)
-        if driving and run.keyboard.is_full and not run.keyboard.is_stuck:
-            self._loop.remove_reader(self._terminal)
-            run.keyboard.on_drained = self._listen
-            self._loop.call_later(STUCK_AFTER + 0.1, self._listen)  # The user must still be able to detach.
+                seat.recolour(self._colours)
+        if seat and self._listening and seat.is_congested(self._resume):
+            self._loop.remove_reader(self._terminal.descriptor)

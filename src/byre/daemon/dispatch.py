@@ -14,6 +14,7 @@ from byre.agents.configuration import Configuration
 from byre.api.operation import Operation
 from byre.api.operations import OPERATIONS
 from byre.daemon.connection import INVALID_PARAMS, NO_SUCH_METHOD, REFUSED, Connection
+from byre.daemon.seat import Occupant, Seat
 from byre.model.errors import ByreError
 from byre.sessions.tasks import spawn
 from byre.store.journal import Journal
@@ -31,9 +32,19 @@ class Caller:
     notify: Callable[[str, object], None] = lambda method, params: None
     drain: Callable[[], Awaitable[None]] = _at_once  # Returns once it has taken what it was notified of.
     connection: Connection | None = None  # On the Unix socket, which alone can pass a descriptor.
+    agent: str | None = None  # MACHINE/id, if it is an agent on a machine that has connected to this one.
 
 
 Handler = Callable[[Any, Caller], Awaitable[object]]
+SeatAt = Callable[[str, Occupant, Caller], Seat]
+
+
+class Table(dict[str, Handler]):
+    """The handlers, and the way to a session's terminal for the transports that show one."""
+
+    def __init__(self, handlers: Mapping[str, Handler], seat: SeatAt) -> None:
+        super().__init__(handlers)
+        self.seat = seat
 
 
 def table_of(*groups: object) -> dict[str, Handler]:
@@ -47,13 +58,12 @@ def table_of(*groups: object) -> dict[str, Handler]:
 class Dispatcher:
     def __init__(
         self,
-        handlers: Mapping[str, Handler],
+        table: Table,
         configuration: Configuration,
         journal: Journal,
         retire: Callable[[], None],
     ) -> None:
-        assert handlers.keys() == OPERATIONS.keys()
-        self._handlers = handlers
+        self.table = table
         self._configuration = configuration
         self._journal = journal
         self._retire = retire
@@ -96,7 +106,7 @@ class Dispatcher:
     async def perform(self, operation: Operation, params: object, caller: Caller) -> object:
         self._configuration.refresh()
         try:
-            result = await self._handlers[operation.name](params, caller)
+            result = await self.table[operation.name](params, caller)
         except (ByreError, asyncio.CancelledError):
             raise
         except Exception as error:

@@ -5,12 +5,17 @@ from byre.model.errors import ByreError
 from byre.sessions.run import Surroundings
 
 
+def agent_behind(around: Surroundings, caller: Caller) -> str | None:
+    """The session from which an agent makes this call, if one does."""
+    # A shell that an agent started is that agent's hands, not a person's. A parent on another machine is an agent.
+    lineage = list(around.registry.lineage(around.registry.containing(caller.pid)))
+    if any(entry.holds_agent or "/" in (entry.record.parent or "") for entry in lineage):
+        return lineage[0].id
+    return caller.agent
+
+
 def is_agent(around: Surroundings, caller: Caller) -> bool:
-    registry = around.registry
-    if around.configuration.settings.agents_may_approve:
-        return False
-    # A shell that an agent started is that agent's hands, not a person's.
-    return any(entry.holds_agent for entry in registry.lineage(registry.containing(caller.pid)))
+    return not around.configuration.settings.agents_may_approve and agent_behind(around, caller) is not None
 
 
 def require_person(around: Surroundings, caller: Caller, what: str) -> None:

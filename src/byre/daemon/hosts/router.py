@@ -1,16 +1,206 @@
-"""Sends each operation to the machine that it is about."""
+"""Sends each operation to the machine that it is about. Lists come from the mirrors, and wait for no host."""
 
-from byre.daemon.dispatch import Handler
+import asyncio
+from collections.abc import Awaitable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from byre.api import parameters as p
+from byre.api import results as r
+from byre.api.hosts import Store
+from byre.api.operations import OPERATIONS
+from byre.daemon import uploads
+from byre.daemon.attachment import attach
+from byre.daemon.dispatch import Caller, Handler, Table, table_of
+from byre.daemon.guard_rail import agent_behind
+from byre.daemon.hosts.calling import call
+from byre.daemon.hosts.naming import REFERENCES
+from byre.daemon.hosts.remote import Remote
+from byre.daemon.hosts.remote_seat import RemoteSeat
+from byre.daemon.hosts.roster import Roster
+from byre.daemon.hosts.serving import Serving
+from byre.daemon.seat import LocalSeat, Occupant, Seat
+from byre.model.errors import ByreError
+from byre.model.request import Request
+from byre.model.session import Session
 from byre.sessions.events import Events
+from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
 
 
 class Router:
-    def __init__(self, around: Surroundings, events: Events) -> None:
-        pass
+    _own: Table
+    _roster: Roster
 
-    def route(self, local: dict[str, Handler]) -> dict[str, Handler]:
-        return local
+    def __init__(self, around: Surroundings, events: Events) -> None:
+        self._around = around
+        self._events = events
+
+    def route(self, local: dict[str, Handler]) -> Table:
+        around, stored = self._around, self._around.journal.load("meta", object)
+        self._own = Table(local | {"uploads.store": self._store}, self._local_seat)
+        # After damage, the numbers of events are no longer those that another machine has seen.
+        home = None if around.journal.replaced else msgspec.convert(stored.get("home"), str | None)
+        serving = Serving(around, self._events, self._own, home)
+        self._roster = Roster(around, self._events, stored, serving.greeting.daemon)
+        routed: dict[str, Handler] = {name: partial(self._perform, name) for name in self._own}
+        table = Table(routed | table_of(self, self._roster, serving), self._seat)
+        assert table.keys() == OPERATIONS.keys()
+        return table
 
     async def start(self) -> None:
-        pass
+        for remote in self._roster:
+            remote.start()
+
+    def _locate(self, params: Struct) -> tuple[Remote | None, Any]:
+        """The host that the parameters name, and the parameters as it knows them."""
+        named = getattr(getattr(params, "create", None) or params, "host", None)
+        remote = None if named is None else self._roster.named(named)
+        for field in REFERENCES:
+            if isinstance(reference := getattr(params, field, None), str):
+                host, there = self._roster.split(reference)
+                if host and remote not in (None, host):
+                    raise ByreError("invalid", f"{reference!r} is on {host.name}, and not on {named}")
+                remote, params = remote or host, structs.replace(params, **{field: there})
+        return remote, params
+
+    async def _perform(self, name: str, params: Any, caller: Caller) -> Any:
+        return await self._on(*self._locate(params), name, caller)
+
+    async def _on(self, remote: Remote | None, params: Any, name: str, caller: Caller) -> Any:
+        if remote:
+            self._offer(params, caller)
+            return await call(remote, OPERATIONS[name], params, caller, agent_behind(self._around, caller))
+        try:
+            return await self._own[name](params, caller)
+        except ByreError as error:
+            wanted = getattr(params, "session", None)
+            if error.code == "not_found" and (
+                host := next((s.host for s in self._mirrored() if s.name == wanted), None)
+            ):
+                raise ByreError(
+                    error.code, f"there is no session {wanted!r} here; try {f'{host}/{wanted}'!r}"
+                ) from None
+            raise
+
+    def _offer(self, params: object, caller: Caller) -> None:
+        if caller.connection and (origin := getattr(params, "origin", None)) and origin.env:
+            for remote in self._roster:
+                remote.offer(origin.env)
+
+    def _mirrored(self) -> list[Session]:
+        return [
+            session
+            for remote in self._roster
+            for session in sorted(remote.mirror.sessions.values(), key=lambda session: session.order)
+        ]
+
+    def _warn(self, caller: Caller, what: str) -> None:
+        for remote in self._roster:
+            if not remote.is_up:
+                caller.notify("warning", f"{remote.trouble}; its {what} are as last known")
+
+    def _apart(self, references: list[str]) -> dict[Remote | None, list[str]]:
+        groups: dict[Remote | None, list[str]] = {}
+        for remote, there in map(self._roster.split, references):
+            groups.setdefault(remote, []).append(there)
+        return groups
+
+    # Operations that span machines.
+
+    async def sessions_list(self, params: p.List, caller: Caller) -> list[Session]:
+        sessions: Any = await self._own["sessions.list"](params, caller)
+        if params.under:  # A folder of this machine.
+            return list(sessions)
+        self._offer(params, caller)
+        self._warn(caller, "sessions")
+        states = params.states
+        return [
+            *sessions,
+            *(s for s in self._mirrored() if (s.state in states if states else params.all or s.state != "ended")),
+        ]
+
+    async def requests_list(self, params: p.Nothing, caller: Caller) -> list[Request]:
+        requests: Any = await self._own["requests.list"](params, caller)
+        self._warn(caller, "requests")
+        mirrored = [request for remote in self._roster for request in remote.mirror.requests.values()]
+        return sorted([*requests, *mirrored], key=lambda request: request.created) if mirrored else list(requests)
+
+    async def sessions_show(self, params: p.OneSession, caller: Caller) -> Any:
+        remote, there = self._roster.split(params.session)
+        if remote and remote.shown.state in ("slow", "down"):
+            known = structs.asdict(remote.mirror.find(there))
+            return r.Details(**known, args=[], transcript=None, resume_command=None)
+        return await self._perform("sessions.show", params, caller)
+
+    async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[Session]:
+        forgotten = []
+        for remote, there in ({None: []} | self._apart(params.sessions)).items():
+            part = p.Forget(sessions=there, lost=params.lost and not remote)
+            forgotten += await self._on(remote, part, "sessions.forget", caller)
+        return forgotten
+
+    async def sessions_wait(self, params: p.Wait, caller: Caller) -> list[Session]:
+        groups = self._apart(params.sessions) or {None: []}
+        waits = [
+            asyncio.create_task(self._on(remote, structs.replace(params, sessions=there), "sessions.wait", caller))
+            for remote, there in groups.items()
+        ]
+        try:
+            if params.any:
+                return await _first_to_succeed(waits)
+            return [session for sessions in await asyncio.gather(*waits) for session in sessions]
+        finally:
+            for wait in waits:
+                wait.cancel()
+
+    async def events_follow(self, params: p.Follow, caller: Caller) -> object:
+        remote, there = self._roster.split(params.session or "")
+        if remote is None:
+            return await self._own["events.follow"](params, caller)
+        session = remote.mirror.find(there).id
+
+        def notify(method: str, told: Any) -> None:
+            if method == "following":
+                caller.notify(method, told | {"session": session})
+            elif told.session in (session, None):
+                caller.notify(method, told)
+
+        return await self._own["events.follow"](p.Follow(since=params.since), Caller(caller.pid, notify, caller.drain))
+
+    async def sessions_attach(self, params: p.Attach, caller: Caller) -> r.Departure:
+        return await attach(self._around, list(self._roster), self._seat, params, caller)
+
+    def _seat(self, reference: str, occupant: Occupant, caller: Caller) -> Seat:
+        remote, there = self._roster.split(reference)
+        if remote is None:
+            return self._local_seat(reference, occupant, caller)
+        return RemoteSeat(remote, remote.mirror.find(there), occupant, agent_behind(self._around, caller))
+
+    def _local_seat(self, reference: str, occupant: Occupant, caller: Caller) -> Seat:
+        async def wake(entry: Entry, origin: Any) -> None:
+            if entry.record.state == "asleep":
+                await self._own["sessions.resume"](p.Resume(session=entry.id, origin=origin), caller)
+
+        around = self._around
+        return LocalSeat(around.registry.find(reference), occupant, around.registry, around.screens, wake)
+
+    async def _store(self, params: Store, caller: Caller) -> r.Upload:
+        return await uploads.store(Path(self._around.home.uploads), params.name, params.content)
+
+
+async def _first_to_succeed(waits: list[asyncio.Task[Any]]) -> list[Session]:
+    failures: list[ByreError] = []
+    finished: Awaitable[list[Session]]
+    for finished in asyncio.as_completed(waits):
+        try:
+            return await finished
+        except ByreError as error:
+            if error.code not in ("failed", "timeout"):
+                raise
+            failures.append(error)
+    raise failures[-1]

@@ -15,13 +15,15 @@ from msgspec import structs
 
 from byre.api import parameters as p
 from byre.api import results as r
+from byre.api.hosts import LARGEST_UPLOAD, Store
 from byre.api.openapi import PREFIX, document
 from byre.api.operations import OPERATIONS
+from byre.daemon import uploads
 from byre.daemon.connection import LONGEST_LINE
 from byre.daemon.dispatch import Caller, Dispatcher, decode
-from byre.daemon.web import event_stream, uploads
+from byre.daemon.web import event_stream
 from byre.daemon.web.address import Address
-from byre.daemon.web.answers import answer, json_of, refusal
+from byre.daemon.web.answers import answer, body_of, json_of, refusal
 from byre.daemon.web.devices import Codes, Devices, TooManyGuesses
 from byre.daemon.web.gate import Gate, add_headers
 from byre.daemon.web.terminal import Terminal
@@ -120,11 +122,14 @@ class Server:
         return await event_stream.serve(request, self._dispatcher, _query(request, p.Follow))
 
     async def _terminal(self, request: web.Request) -> web.StreamResponse:
-        view = _query(request, p.View)
-        return await Terminal(request, view, self._around).serve(self._around.registry.find(view.session))
+        return await Terminal(request, _query(request, p.View), self._dispatcher.table.seat).serve()
 
     async def _upload(self, request: web.Request) -> web.Response:
-        return answer(await uploads.receive(request, Path(self._around.home.uploads)))
+        query = request.query
+        uploads.check_name(name := query.get("name", ""))
+        content = b"".join([chunk async for chunk in body_of(request, LARGEST_UPLOAD, "an upload may have 25 MiB")])
+        params = Store(name=name, content=content, session=query.get("session"), host=query.get("host"))
+        return answer(await self._dispatcher.perform(OPERATIONS["uploads.store"], params, Caller()))
 
 
 def _query(request: web.Request, kind: type[p.Parameters]) -> p.Parameters:

@@ -9,24 +9,22 @@ import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
-from aiohttp import web
-
 from byre.api.results import Upload
-from byre.daemon.web.answers import body_of
 from byre.model.errors import ByreError
 from byre.model.names import clean_name
 
-LARGEST = 25 << 20
 _KEPT_FOR = 7 * 86400
 
 
-async def receive(request: web.Request, uploads: Path) -> Upload:
-    name = request.query.get("name", "")
+def check_name(name: str) -> None:
     if name in ("", ".", "..") or "/" in name or "\\" in name or len(name.encode(errors="replace")) > 200:
         raise ByreError("invalid", "give ?name= a file's name of up to 200 bytes, with no folder in it")
     if clean_name(name) != unicodedata.normalize("NFC", name).strip(" ") or re.search("[\ud800-\udfff]", name):
         raise ByreError("invalid", "a file's name may hold no control characters")
-    content = b"".join([chunk async for chunk in body_of(request, LARGEST, "an upload may have 25 MiB")])
+
+
+async def store(uploads: Path, name: str, content: bytes) -> Upload:
+    check_name(name)
     try:
         return Upload(str(await asyncio.to_thread(_store, uploads, name, content)), len(content))
     except OSError as error:

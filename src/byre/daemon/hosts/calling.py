@@ -1,0 +1,140 @@
+"""One operation on a host. A wait outlasts the link; any other call is made again only if that is safe."""
+
+import asyncio
+import secrets
+import socket
+import time
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from byre.api.operation import Operation
+from byre.api.origin import Origin
+from byre.daemon.dispatch import Caller
+from byre.daemon.hosts.link import Link
+from byre.daemon.hosts.naming import qualified, refusal
+from byre.daemon.hosts.protocol import Answer, Call, Refusal, Told
+from byre.daemon.hosts.remote import Remote
+from byre.model.errors import ByreError
+from byre.model.names import one_line
+from byre.sessions.tasks import spawn
+
+_REPLIES: msgspec.json.Decoder[Told | Answer | Refusal] = msgspec.json.Decoder(Told | Answer | Refusal)
+_ONLY_WAIT = ("sessions.wait", "turns.wait")
+
+
+class _Waiting(Struct):
+    turn: str
+    why: str
+
+
+def abroad(agent: str | None) -> str | None:
+    """An agent's session here, as a host records it."""
+    return agent and f"{socket.gethostname()}/{agent}"
+
+
+def exported(origin: Origin | None) -> Origin | None:
+    """A run there gets that machine's log-in environment. Of this one it learns only the terminal."""
+    return origin and Origin(size=origin.size, colours=origin.colours)
+
+
+def _given(params: Struct) -> dict[str, Any]:
+    """Only what differs from its default. A call that can take a key gets one, so that it can be repeated."""
+    given: dict[str, Any] = {}
+    for field in structs.fields(params):
+        value = getattr(params, field.name)
+        if field.name == "key":
+            given["key"] = value or secrets.token_hex(16)
+        elif isinstance(value, Origin):
+            given[field.encode_name] = exported(value)
+        elif value != field.default and field.name != "host":
+            given[field.encode_name] = _given(value) if isinstance(value, Struct) else value
+    return given
+
+
+async def call(remote: Remote, operation: Operation, params: Struct, caller: Caller, agent: str | None) -> Any:
+    message = Call(operation.name, _given(params), abroad(agent))
+    timeout = message.params.get("timeout")
+    deadline = None if timeout is None else time.monotonic() + timeout
+    waits = operation.waits and getattr(params, "wait", True)
+    patient = operation.name in _ONLY_WAIT
+    limit = asyncio.timeout(None)
+
+    def warn() -> None:
+        """While the host answers, the timeout is its business."""
+        nonlocal warned
+        if not limit.expired():
+            limit.reschedule(None if remote.is_up else deadline)
+        if waits and remote.shown.state in ("slow", "down") and warned != remote.shown.state:
+            warned = remote.shown.state
+            caller.notify("warning", f"{remote.trouble}; still waiting")
+
+    warned, link = "", None if patient else await remote.reach()
+    try:
+        async with limit:
+            remote.on_change.append(warn)
+            warn()
+            while True:
+                link = link or await remote.reach(patient=waits)
+                if answer := await _exchange(remote, link, operation, message, caller):
+                    break
+                if not (operation.waits or operation.reads or "key" in message.params):
+                    raise ByreError(
+                        "unavailable", f"{remote.trouble}, so this may or may not have happened; look, then retry"
+                    )
+                link = None
+                if deadline is not None:
+                    message.params["timeout"] = max(0, deadline - time.monotonic())
+    except TimeoutError:
+        raise ByreError("timeout", f"timed out: {remote.trouble}") from None
+    finally:
+        remote.on_change.remove(warn)
+    # What the call did is in the next list.
+    await remote.until(lambda: not remote.is_up or (remote.mirror.seq or 0) >= answer.seq)
+    return answer.result
+
+
+async def _exchange(remote: Remote, link: Link, operation: Operation, message: Call, caller: Caller) -> Answer | None:
+    """None if the link was lost first."""
+    reply: asyncio.Future[Answer | Refusal | None] = asyncio.get_running_loop().create_future()
+
+    def settle(value: Answer | Refusal | None = None) -> None:
+        if not reply.done():
+            reply.set_result(value)
+
+    def hear(data: bytes) -> None:
+        match heard := _REPLIES.decode(data):
+            case Told("waiting", params):
+                caller.notify("waiting", qualified(remote.name, msgspec.convert(params, _Waiting)))
+            case Told("warning", params):
+                caller.notify("warning", f"on {remote.name}: {one_line(str(params), 1000)}")
+            case Answer(result, seq):
+                settle(Answer(qualified(remote.name, msgspec.convert(result, operation.gives)), seq))
+            case Refusal():
+                settle(heard)
+        if isinstance(heard, Told):  # The host may tell no faster than the caller listens.
+            stream.hold()
+            spawn(release())
+
+    async def release() -> None:
+        await caller.drain()
+        stream.release()
+
+    def give_up_reading() -> None:
+        if operation.reads and not operation.waits and not remote.is_up:
+            settle()
+
+    stream = link.open(message)
+    stream.on_message, stream.on_close = hear, settle
+    remote.on_change.append(give_up_reading)
+    try:
+        outcome = await reply
+    finally:
+        remote.on_change.remove(give_up_reading)
+        stream.abort()
+    if isinstance(outcome, Refusal):
+        raise refusal(remote.name, outcome.code, outcome.message)
+    if outcome is None and remote.is_up and not link.ended.done():
+        raise ByreError("failed", f"{remote.name} dropped the call; its daemon.log may say why")
+    return outcome

@@ -1,0 +1,260 @@
+"""Many streams over one pair of descriptors.
+
+A frame is a kind, a stream's number and up to 32 KiB. A stream carries JSON messages and raw bytes, in order. Its
+sender may be only `WINDOW` bytes ahead of its reader, so a flood or a stalled reader holds up no other stream.
+Only the side that dialled opens streams: it has no `accept`, and so nothing that the other side could call.
+"""
+
+import asyncio
+import os
+import struct
+from collections import deque
+from collections.abc import Callable
+from itertools import count
+
+import msgspec
+
+from byre.daemon.connection import LONGEST_LINE
+
+BEAT, OPEN, PART, MESSAGE, BYTES, CREDIT, CLOSE = range(7)
+HEADER = struct.Struct("!BIH")
+WINDOW = 256 << 10
+BEAT_EVERY = 1.5
+_SLICE = 32 << 10
+_CREDIT = WINDOW // 4  # What one CREDIT frame grants. An echo costs none.
+# Counted in beats and not in seconds, so that a pause of this process is not held against the other.
+_SLOW_AFTER, _DEAD_AFTER = 3, 14
+
+
+class Breach(Exception):
+    """The other side does not keep to the protocol."""
+
+
+def _refuse(data: bytes) -> None:
+    raise Breach("something that was not asked for")
+
+
+def _nothing() -> None:
+    pass
+
+
+class Stream:
+    def __init__(self, link: "Link", number: int) -> None:
+        self.link = link
+        self.on_message: Callable[[bytes], None] = _refuse
+        self.on_bytes: Callable[[bytes], None] = _refuse
+        self.on_drained: Callable[[], None] = _nothing
+        self.on_close: Callable[[], object] = _nothing  # By the other side, or with the link.
+        self.backlog = 0  # Bytes that wait for credit.
+        self.is_open = True
+        self._number = number
+        self._waiting: deque[tuple[int, bytearray]] = deque()
+        self._credit = WINDOW
+        self._owed = 0  # Received, and not yet credited.
+        self._held = False
+        self._message = bytearray()
+
+    def send(self, message: object) -> None:
+        self._queue(MESSAGE, msgspec.json.encode(message))
+
+    def write(self, data: bytes) -> None:
+        self._queue(BYTES, data)
+
+    def _queue(self, kind: int, data: bytes) -> None:
+        if not self.is_open:
+            return
+        if not self._waiting and len(data) <= min(self._credit, _SLICE):
+            self._credit -= len(data)
+            self.link.emit(kind, self._number, data)
+            return
+        self.backlog += len(data)
+        if kind == BYTES and self._waiting and self._waiting[-1][0] == BYTES:
+            self._waiting[-1][1].extend(data)
+        else:
+            self._waiting.append((kind, bytearray(data)))
+        self._pump()
+
+    def _pump(self) -> None:
+        while self._waiting and self._credit:
+            kind, rest = self._waiting[0]
+            piece = bytes(rest[: min(self._credit, _SLICE)])
+            del rest[: len(piece)]
+            self._credit -= len(piece)
+            self.backlog -= len(piece)
+            if not rest:
+                self._waiting.popleft()
+            self.link.emit(PART if rest and kind == MESSAGE else kind, self._number, piece)
+        if not (self.is_open or self._waiting):
+            self.abort()
+
+    async def drain(self) -> None:
+        if self._waiting:
+            drained = asyncio.Event()
+            self.on_drained = drained.set
+            await drained.wait()
+
+    def hold(self) -> None:
+        """Grant no more credit, which stops the sender within a window."""
+        self._held = True
+
+    def release(self) -> None:
+        self._held = False
+        while self._owed >= _CREDIT and self.is_open:
+            self._owed -= _CREDIT
+            self.link.emit(CREDIT, self._number)
+
+    def close(self) -> None:
+        """Once all that waits has been sent."""
+        self.is_open = False
+        self._pump()
+
+    def abort(self) -> None:
+        if self._end():
+            self.link.emit(CLOSE, self._number)
+
+    def _end(self) -> bool:
+        self.is_open, self.backlog = False, 0
+        self._waiting.clear()
+        return self.link.streams.pop(self._number, None) is not None
+
+    def receive(self, kind: int, data: bytes) -> None:
+        if kind == CREDIT:
+            self._credit, waited = min(WINDOW, self._credit + _CREDIT), self.backlog
+            self._pump()
+            if waited and not self.backlog and self.is_open:
+                self.on_drained()
+        elif kind == CLOSE:
+            if self._end():
+                self.on_close()
+        elif self.is_open:
+            self._owed += len(data)
+            if self._owed > WINDOW or len(self._message) > 2 * LONGEST_LINE:
+                raise Breach("more than it may")
+            if kind == BYTES:
+                self.on_bytes(data)
+            else:
+                self._message += data
+                if kind == MESSAGE:
+                    message, self._message = bytes(self._message), bytearray()
+                    self.on_message(message)
+            if self._owed >= _CREDIT and not self._held:
+                self.release()
+
+
+class Link:
+    """It owns both descriptors. `ended` says why it ended, or "" if the other side simply hung up."""
+
+    def __init__(self, incoming: int, outgoing: int, accept: Callable[[Stream], None] | None = None) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.ended: asyncio.Future[str] = self._loop.create_future()
+        self.streams: dict[int, Stream] = {}
+        self.on_pace: Callable[[], None] = _nothing  # `is_slow` has changed.
+        self._incoming, self._outgoing = incoming, outgoing
+        self._accept = accept
+        self._numbers = count(1)
+        self._received = b""
+        self._unsent = bytearray()
+        self._silent = 0
+        for descriptor in (incoming, outgoing):
+            os.set_blocking(descriptor, False)
+        self._loop.add_reader(incoming, self._read)
+        self._timer = self._loop.call_later(BEAT_EVERY, self._beat)
+
+    @property
+    def is_slow(self) -> bool:
+        return self._silent > _SLOW_AFTER
+
+    def open(self, message: object) -> Stream:
+        number = next(self._numbers)
+        stream = self.streams[number] = Stream(self, number)
+        self.emit(OPEN, number)
+        stream.send(message)
+        return stream
+
+    def close(self, why: str = "") -> None:
+        if self.ended.done():
+            return
+        self.ended.set_result(why)
+        self._timer.cancel()
+        self._loop.remove_reader(self._incoming)
+        self._loop.remove_writer(self._outgoing)
+        os.close(self._incoming)
+        os.close(self._outgoing)
+        self.on_pace()
+        for stream in list(self.streams.values()):
+            stream.receive(CLOSE, b"")
+
+    def emit(self, kind: int, number: int, data: bytes = b"") -> None:
+        self.write(HEADER.pack(kind, number, len(data)) + data)
+
+    def write(self, data: bytes) -> None:
+        if self.ended.done():
+            return
+        if not self._unsent:
+            if not (data := data[self._write(data) :]):
+                return
+            self._loop.add_writer(self._outgoing, self._flush)
+        self._unsent += data
+
+    def _write(self, data: bytes | bytearray) -> int:
+        try:
+            return os.write(self._outgoing, data)
+        except BlockingIOError:
+            return 0
+        except OSError:
+            self._loop.call_soon(self.close)
+            return len(data)
+
+    def _flush(self) -> None:
+        del self._unsent[: self._write(self._unsent)]
+        if not self._unsent:
+            self._loop.remove_writer(self._outgoing)
+
+    def _beat(self) -> None:
+        self._timer = self._loop.call_later(BEAT_EVERY, self._beat)
+        self._silent += 1
+        if not self._unsent:
+            self.emit(BEAT, 0)
+        if self._silent > _DEAD_AFTER:
+            self.close(f"nothing came from it for {_DEAD_AFTER * BEAT_EVERY:.0f} s")
+        elif self._silent == _SLOW_AFTER + 1:
+            self.on_pace()
+
+    def _read(self) -> None:
+        try:
+            data = os.read(self._incoming, 1 << 16)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if not data:
+            self.close()
+            return
+        silent, self._silent = self._silent, 0
+        self.feed(data)
+        if silent > _SLOW_AFTER:
+            self.on_pace()
+
+    def feed(self, data: bytes) -> None:
+        data, start = self._received + data, 0
+        try:
+            while len(data) - start >= HEADER.size and not self.ended.done():
+                kind, number, length = HEADER.unpack_from(data, start)
+                if kind > CLOSE:
+                    raise Breach(f"stray output, {data[start : start + 40]!r}")
+                if (end := start + HEADER.size + length) > len(data):
+                    break
+                if kind == OPEN:
+                    self._opened(number)
+                elif kind != BEAT and (stream := self.streams.get(number)):
+                    stream.receive(kind, data[end - length : end])
+                start = end
+        except (Breach, ValueError, RecursionError) as error:
+            self.close(f"it sent what byre cannot take: {error}")
+        self._received = data[start:]
+
+    def _opened(self, number: int) -> None:
+        if self._accept is None:
+            raise Breach("a call of its own, which a host may not make")
+        stream = self.streams[number] = Stream(self, number)
+        self._accept(stream)

@@ -1,0 +1,135 @@
+"""A host's sessions and requests as last known. They are committed with the events that tell of them here."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+import msgspec
+from msgspec import structs
+
+from byre.daemon.hosts.link import Breach
+from byre.daemon.hosts.naming import Closed, qualified
+from byre.daemon.hosts.protocol import News, Snapshot
+from byre.model.errors import ByreError
+from byre.model.events import Event
+from byre.model.request import Request
+from byre.model.session import Session
+from byre.sessions.events import Events
+from byre.store.journal import Journal
+
+_MOST = 50_000  # Sessions and requests of one host.
+
+
+class Mirror:
+    def __init__(self, host: str, journal: Journal, events: Events) -> None:
+        self._host = host
+        self._journal = journal
+        self._events = events
+        self._known: dict[str, Session] = {}  # As the host told them.
+        self._doubt = ""
+        self.sessions: dict[str, Session] = {}  # As they are shown.
+        self.requests: dict[str, Request] = {}
+        self.home = ""
+        self.seq: int | None = None
+        self.on_change: list[Callable[[], None]] = []
+
+    def load(self, stored: Mapping[str, object]) -> None:
+        for key, value in stored.items():
+            kind, _, name = key.partition(" ")
+            if name.partition("/")[0] == self._host:
+                with suppress(msgspec.ValidationError):  # The next snapshot has it again.
+                    if kind == "host.session":
+                        self._known[name] = self.sessions[name] = msgspec.convert(value, Session)
+                    elif kind == "host.request":
+                        self.requests[name] = msgspec.convert(value, Request)
+                    elif kind == "host.seq":
+                        self.home, self.seq = msgspec.convert(value, tuple[str, int])
+
+    def find(self, reference: str) -> Session:
+        """For what must work while the host cannot be asked: by id, by name, or by the start of an id."""
+        key = f"{self._host}/{reference}"
+        if key in self.sessions:
+            return self.sessions[key]
+        if named := [session for session in self.sessions.values() if session.name == reference]:
+            return max(named, key=lambda session: (session.state != "ended", session.since))
+        if len(begun := [known for known in self.sessions if reference and known.startswith(key)]) == 1:
+            return self.sessions[begun[0]]
+        raise ByreError("not_found", f"{key!r} is no session's name or id; `byre ls --all` lists them")
+
+    def doubt(self, why: str) -> None:
+        """While there is a `why`, each session's reason begins with it, so no interface takes its state for fresh."""
+        if why != self._doubt:
+            self._doubt = why
+            for session in self._known.values():
+                self._show(session)
+
+    def take(self, message: News | Snapshot) -> None:
+        if isinstance(message, Snapshot):
+            self._replace(qualified(self._host, message.sessions), qualified(self._host, message.requests))
+        else:
+            for event in message.events:
+                self._hear(qualified(self._host, event))
+        self.seq = message.seq
+        self._journal.put("meta", f"host.seq {self._host}", (self.home, self.seq))
+        for listener in list(self.on_change):
+            listener()
+
+    def clear(self) -> None:
+        self._replace([], [])
+        self._journal.delete("meta", f"host.seq {self._host}")
+
+    def _replace(self, sessions: list[Session], requests: list[Request]) -> None:
+        for gone in self.requests.keys() - {request.id for request in requests}:
+            self._close(Closed(gone, "withdrawn"))
+        for gone in self._known.keys() - {session.id for session in sessions}:
+            self._remove(gone)
+        for session in sessions:
+            self._keep(session)
+        for request in requests:
+            self._open(request)
+
+    def _hear(self, event: Event) -> None:
+        data = event.data
+        if isinstance(data, Session):
+            self._remove(data.id) if event.type == "session.removed" else self._keep(data)
+        elif isinstance(data, Request):
+            self._open(data)
+        elif isinstance(data, Closed):
+            self._close(data)
+        elif event.type.startswith("turn.") and event.session:
+            self._events.emit(event.type, event.session, data, event.turn)
+
+    def _require_room(self) -> None:
+        if len(self._known) + len(self.requests) > _MOST:
+            raise Breach(f"more than {_MOST} sessions and requests")
+
+    def _keep(self, session: Session) -> None:
+        if session != self._known.get(session.id):
+            self._require_room()
+            self._known[session.id] = session
+            self._journal.put("meta", f"host.session {session.id}", session)
+            self._show(session)
+
+    def _show(self, session: Session) -> None:
+        if self._doubt and session.state != "ended":
+            session = structs.replace(session, reason="; ".join(filter(None, (self._doubt, session.reason))))
+        before, self.sessions[session.id] = self.sessions.get(session.id), session
+        if session != before:
+            kind = "created" if before is None else "state" if before.state != session.state else "changed"
+            self._events.emit(f"session.{kind}", session.id, session)
+
+    def _remove(self, session: str) -> None:
+        if self._known.pop(session, None):
+            self._journal.delete("meta", f"host.session {session}")
+            self._events.emit("session.removed", session, self.sessions.pop(session))
+
+    def _open(self, request: Request) -> None:
+        if request.id not in self.requests:
+            self._require_room()
+            self.requests[request.id] = request
+            self._journal.put("meta", f"host.request {request.id}", request)
+            self._events.emit("request.opened", request.session, request, request.turn)
+
+    def _close(self, closed: Closed) -> None:
+        if request := self.requests.pop(closed.id, None):
+            self._journal.delete("meta", f"host.request {closed.id}")
+            self._events.emit("request.closed", request.session, closed, request.turn)

@@ -1,0 +1,71 @@
+"""What a host says, in this machine's terms: its ids become HOST/id, and its text cannot pass for anything else.
+
+Fields are known by their names, so an operation that uses the same words needs nothing added here.
+"""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct, structs
+
+from byre.daemon.hosts.link import Breach
+from byre.model.errors import EXIT_STATUS, ByreError
+from byre.model.events import Event
+from byre.model.names import LONGEST_NAME, one_line
+from byre.model.request import Request
+from byre.model.session import Session
+from byre.model.turn import Turn
+
+REFERENCES = ("session", "request", "turn", "workspace")
+_IDS = {*REFERENCES, "id", "parent", "sessions"}
+_ONE_LINE = {"name": LONGEST_NAME, "agent": 100, "inside": 100, "pane": 100, "conversation": 200, "branch": 300}
+_ONE_LINE |= {"title": 500, "reason": 1000, "summary": 500, "cwd": 4096}
+_ID = re.compile(r"[\w.-]{1,100}")
+_Value = TypeVar("_Value")
+
+
+class Closed(Struct):
+    id: str
+    how: str
+
+
+_CARRIES: dict[str, type] = {
+    **dict.fromkeys(("session.created", "session.state", "session.changed", "session.removed"), Session),
+    **dict.fromkeys(("turn.queued", "turn.waiting", "turn.started", "turn.ended"), Turn),
+    "request.opened": Request,
+    "request.closed": Closed,
+}
+
+
+def qualified(host: str, value: _Value) -> _Value:
+    return _translated(host, "", value)  # type: ignore[no-any-return]
+
+
+def _translated(host: str, field: str, value: Any) -> Any:
+    if isinstance(value, Event):
+        value = structs.replace(value, data=msgspec.convert(value.data, _CARRIES.get(value.type, dict)))
+    if isinstance(value, Struct):
+        fields = {name: _translated(host, name, inner) for name, inner in structs.asdict(value).items()}
+        return structs.replace(value, **fields)
+    if isinstance(value, list | tuple):
+        return type(value)(_translated(host, field, inner) for inner in value)
+    if field == "host":
+        return host
+    if not isinstance(value, str):
+        return value
+    if field == "parent" and "/" in value:  # An agent on yet another machine, or on this one.
+        return None
+    if field in _IDS:
+        if not _ID.fullmatch(value):
+            raise Breach(f"the id {value[:40]!r}")
+        return f"{host}/{value}"
+    if field in _ONE_LINE and not (value.isprintable() and len(value) <= _ONE_LINE[field]):
+        return one_line(value, _ONE_LINE[field])
+    return value
+
+
+def refusal(host: str, code: str, message: str) -> ByreError:
+    # The commands that it suggests are to be run here.
+    message = re.sub(r"(`byre [a-z]+ )(?=[0-9a-f]{8}\b)", lambda found: f"{found[1]}{host}/", one_line(message, 4000))
+    return ByreError(code if code in EXIT_STATUS else "failed", f"on {host}: {message}")

@@ -1,0 +1,199 @@
+"""One host inside the daemon: its link, which is made again whenever it is lost, and its mirror."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct, structs
+
+from byre import __version__
+from byre.daemon.hosts.line import Line, dial
+from byre.daemon.hosts.link import Link
+from byre.daemon.hosts.mirror import Mirror
+from byre.daemon.hosts.protocol import Follow, News, Snapshot
+from byre.model.errors import ByreError
+from byre.model.host import Host, HostState
+from byre.sessions.events import Events
+from byre.sessions.tasks import happens, spawn
+from byre.store.journal import Journal
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 15.0
+_LONGEST_PAUSE_IF_REFUSED = 300.0  # Servers ban those who keep failing to log in.
+_CONNECTS_WITHIN = 10.0
+# What leads a command to its host, and is no secret. The first kind belongs to one log-in, and goes stale.
+_OF_A_LOGIN = ("SSH_AUTH_SOCK", "KRB5CCNAME", "WSL_INTEROP")
+_LASTING = ("PATH", "KUBECONFIG", "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "AWS_PROFILE")
+_FOLLOWED: msgspec.json.Decoder[News | Snapshot] = msgspec.json.Decoder(News | Snapshot)
+_WORDS = {"connecting": "is being connected to", "up": "is up", "slow": "is not answering", "down": "is down"}
+
+
+class HostRecord(Struct):
+    command: list[str]
+    variables: dict[str, str] = {}
+    heard: float = 0.0  # When it last came up, or stopped being so.
+
+    def remember(self, env: Mapping[str, str]) -> None:
+        self.variables = {name: env[name] for name in (*_OF_A_LOGIN, *_LASTING) if env.get(name, "\0").isprintable()}
+
+
+class Remote:
+    def __init__(self, name: str, record: HostRecord, journal: Journal, events: Events) -> None:
+        self.name = name
+        self.mirror = Mirror(name, journal, events)
+        self.shown = Host(
+            name=name, state="connecting", reason="", since=record.heard, version=None, command=tuple(record.command)
+        )
+        self.is_removed = False
+        self.on_change: list[Callable[[], None]] = []  # Of its state, or of its mirror.
+        self.mirror.on_change = self.on_change
+        self._record = record
+        self._journal = journal
+        self._events = events
+        self._env: Mapping[str, str] | None = None  # A client's. Only the record's few variables reach the disk.
+        self._link: Link | None = None
+        self._retry = asyncio.Event()
+        self._keeping: asyncio.Task[None] | None = None
+
+    @property
+    def is_up(self) -> bool:
+        return self.shown.state == "up"
+
+    @property
+    def standing(self) -> str:
+        return f"{self.name} {'was removed' if self.is_removed else _WORDS[self.shown.state]}"
+
+    @property
+    def trouble(self) -> str:
+        return self.standing + f" ({self.shown.reason})" * bool(self.shown.reason and not self.is_removed)
+
+    def start(self, line: Line | None = None, env: Mapping[str, str] | None = None) -> None:
+        """With a `line`, that replaces the link there is."""
+        self._stop()
+        if line and env is not None:
+            self._env, self._record.command = env, list(line.command)
+            self._record.remember(env)
+            self._save(durable=True)
+        self.shown = structs.replace(self.shown, command=tuple(self._record.command))
+        self._become("connecting", announce=True)
+        self._keeping = spawn(self._keep(line))
+
+    def remove(self) -> None:
+        self._stop()
+        self.is_removed = True
+        self.mirror.clear()
+        self._journal.delete("meta", f"host {self.name}")
+        self._become("down", "removed")
+        self._events.emit("host.removed", None, self.shown)
+
+    def _stop(self) -> None:
+        self._link = None
+        if self._keeping:
+            self._keeping.cancel()
+
+    def _save(self, *, durable: bool = False) -> None:
+        self._journal.put("meta", f"host {self.name}", self._record, durable=durable)
+
+    def offer(self, env: Mapping[str, str]) -> None:
+        """A client's environment may hold what the command lacks, such as the ssh agent of a new log-in."""
+        known = self._record.variables
+        if self.shown.state == "down" and (
+            self._env is None or any(env.get(name, known.get(name)) != known.get(name) for name in _OF_A_LOGIN)
+        ):
+            self._env = {name: value for name, value in env.items() if name not in _LASTING}
+            self._env |= {name: value for name, value in known.items() if name in _LASTING or name not in env}
+            self._record.remember(self._env)
+            self._save()
+            self._retry.set()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        changed = asyncio.Event()
+        self.on_change.append(changed.set)
+        try:
+            while not condition():
+                await changed.wait()
+                changed.clear()
+        finally:
+            self.on_change.remove(changed.set)
+
+    async def reach(self, *, patient: bool = False) -> Link:
+        """The link. Unless `patient`, it waits only for a host that has not failed yet."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if patient else _CONNECTS_WITHIN):
+                await self.until(lambda: self.is_up or self.is_removed if patient else self.shown.state != "connecting")
+        if not (self.is_up and self._link):
+            raise ByreError("unavailable", self.trouble + "; byre keeps trying" * (not self.is_removed))
+        return self._link
+
+    def _become(self, state: HostState, reason: str = "", *, announce: bool = False) -> None:
+        before = self.shown
+        if (state == "up") != self.is_up and not self.is_removed:
+            self._record.heard = time.time()
+            self._save()
+        self.shown = structs.replace(before, state=state, reason=reason, since=self._record.heard or time.time())
+        if (announce or (state, reason) != (before.state, before.reason)) and not self.is_removed:
+            self._events.emit("host", None, self.shown)
+        self.mirror.doubt("" if self.is_up else f"last known: {self.standing}")
+        for listener in list(self.on_change):
+            listener()
+
+    async def _keep(self, line: Line | None) -> None:
+        pause = _FIRST_PAUSE
+        while True:
+            began, longest = time.monotonic(), _LONGEST_PAUSE
+            self._retry.clear()
+            try:
+                line = line or await dial(self._record.command, self._env or {**os.environ, **self._record.variables})
+                await self._follow(line)
+                pause = _FIRST_PAUSE if time.monotonic() - began > _LONGEST_PAUSE else pause
+            except ByreError as error:
+                self._become("down", error.message)
+                if error.code == "missing":
+                    pause, longest = max(pause, 2.0), _LONGEST_PAUSE_IF_REFUSED
+            finally:
+                if line:
+                    line.hang_up()
+            line, pause = None, min(2 * pause, longest)
+            await happens(self._retry, pause)
+
+    async def _follow(self, line: Line) -> None:
+        """Until the link ends. The host is up only once the mirror has caught up with it."""
+        link, mirror, caught_up = line.link, self.mirror, False
+        if line.greeting.home != mirror.home:
+            mirror.home, mirror.seq = line.greeting.home, None
+        self._link, self.shown = link, structs.replace(self.shown, version=line.greeting.version)
+
+        def judge() -> None:
+            if link is not self._link:
+                return
+            if link.ended.done():
+                # A link that was well until now, as when the daemon there restarts, is likely to be back at once.
+                self._become("connecting" if self.is_up else "down", "the link was lost")
+            elif link.is_slow:
+                self._become("slow")
+            elif caught_up:
+                self._become("up", _remark(line))
+
+        def take(data: bytes) -> None:
+            nonlocal caught_up
+            if link is self._link:
+                mirror.take(message := _FOLLOWED.decode(data))
+                stream.hold()  # A host cannot tell of more than this machine can store.
+                self._journal.after(stream.release)
+                if isinstance(message, Snapshot):
+                    caught_up = True
+                    judge()
+
+        stream = link.open(Follow(mirror.seq))
+        stream.on_message, stream.on_close, link.on_pace = take, link.close, judge
+        why = await line.why_it_ended()
+        self._become("connecting" if caught_up and not link.ended.result() else "down", why)
+
+
+def _remark(line: Line) -> str:
+    remarks = [f"its log-in prints a banner on standard output ({line.banner}), which byre skips"] * bool(line.banner)
+    if line.greeting.version != __version__:
+        remarks.append(f"it has byre version {line.greeting.version}, and this machine {__version__}")
+    return "; ".join(remarks)

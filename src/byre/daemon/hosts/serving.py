@@ -1,0 +1,137 @@
+"""This machine as a host. It serves only what is its own, so two machines may list each other."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import Coroutine
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from byre import __version__
+from byre.api import parameters as p
+from byre.api.hosts import Bridge
+from byre.api.operations import OPERATIONS
+from byre.daemon.dispatch import Caller, Dispatcher, Table, decode
+from byre.daemon.guard_rail import is_agent
+from byre.daemon.hosts import protocol as say
+from byre.daemon.hosts.guest import Guest
+from byre.daemon.hosts.link import Link, Stream
+from byre.model.errors import ByreError
+from byre.model.events import Event
+from byre.sessions.events import Events
+from byre.sessions.registry import Entry
+from byre.sessions.run import Surroundings
+from byre.sessions.tasks import spawn
+
+_OPENINGS: msgspec.json.Decoder[say.Opening] = msgspec.json.Decoder(say.Opening)
+_LONGEST_START = 3600.0
+
+
+class Serving:
+    def __init__(self, around: Surroundings, events: Events, own: Table, home: str | None) -> None:
+        """`own` are the handlers that know nothing of hosts."""
+        self.greeting = say.Greeting(__version__, home or secrets.token_hex(8), secrets.token_hex(8))
+        self._around = around
+        self._events = events
+        self._own = own
+        self._dispatcher = Dispatcher(own, around.configuration, around.journal, lambda: None)
+        self._parents: dict[str, str] = {}  # By the key of each recent call, the agent that made it.
+        around.registry.on_change.append(self._record_parent)
+
+    async def hosts_bridge(self, params: Bridge, caller: Caller) -> None:
+        if not caller.connection or (incoming := caller.connection.take_descriptor()) is None:
+            raise ByreError("invalid", "a bridge needs descriptors, passed with the request; use `byre bridge`")
+        if (outgoing := caller.connection.take_descriptor()) is None:  # One socket serves both ways.
+            outgoing = os.dup(incoming)
+        self._around.journal.put("meta", "home", self.greeting.home)
+
+        def accept(stream: Stream) -> None:
+            stream.on_message = lambda data: self._open(stream, _OPENINGS.decode(data), caller.pid)
+
+        link = Link(incoming, outgoing, accept)
+        try:
+            link.write(self.greeting.encode())
+            await self._own["sessions.list"](p.List(origin=params.origin), caller)
+            await asyncio.shield(link.ended)
+        finally:
+            link.close()
+
+    def _open(self, stream: Stream, opening: say.Opening, bridge: int) -> None:
+        def notify(method: str, params: object) -> None:
+            stream.send(say.Told(method, params))
+
+        caller = Caller(bridge, notify, agent=getattr(opening, "agent", None))
+        stream.on_message = lambda data: None
+        match opening:
+            case say.Follow(since):
+                stream.on_close = _answering(stream, self._follow(stream, since)).cancel
+            case say.Sit():
+                _answering(stream, self._sit(stream, opening, caller))
+            case say.Call(method):
+                task = _answering(stream, self._call(stream, opening, caller))
+                if method in OPERATIONS and OPERATIONS[method].waits:
+                    stream.on_close = task.cancel
+
+    async def _sit(self, stream: Stream, sit: say.Sit, caller: Caller) -> None:
+        guest = Guest(stream, sit.size, lambda occupant: self._own.seat(sit.session, occupant, caller))
+        await guest.sit(structs.replace(sit.visit, wish="watch") if is_agent(self._around, caller) else sit.visit)
+
+    async def _call(self, stream: Stream, call: say.Call, caller: Caller) -> None:
+        if (operation := OPERATIONS.get(call.method)) is None:
+            raise ByreError("unsupported", f"byre {__version__} has no operation {call.method!r}; upgrade it there")
+        if operation.local or operation.streams or call.method.startswith("hosts."):
+            raise ByreError("forbidden", f"{call.method} works only on its own machine")
+        recipe = call.params.get("create") or call.params
+        if isinstance(recipe, dict) and isinstance(cwd := recipe.get("cwd"), str) and "\0" not in cwd:
+            recipe["cwd"] = await asyncio.to_thread(_folder, cwd)
+        params = decode(operation, call.params)
+        if caller.agent and (key := recipe.get("key")):
+            self._parents[key] = caller.agent
+            # Not at the call's end: one that is given up may still be making its session.
+            asyncio.get_running_loop().call_later(_LONGEST_START, self._parents.pop, key, None)
+        result = await self._dispatcher.perform(operation, params, caller)
+        stream.send(say.Answer(result, 0 if operation.reads else self._events.published))
+        stream.close()
+
+    def _record_parent(self, entry: Entry) -> None:
+        """Before its program starts: a shell that an agent has started here is that agent's hands."""
+        if entry.record.key in self._parents and entry.record.parent is None:
+            entry.record.parent = self._parents[entry.record.key]
+
+    async def _follow(self, stream: Stream, since: int | None) -> None:
+        events, registry = self._events, self._around.registry
+        requests: Any = await self._own["requests.list"](p.Nothing(), Caller())
+        snapshot = msgspec.Raw(msgspec.json.encode(say.Snapshot([e.shown for e in registry], requests, events.last)))
+        now = events.last
+        await self._around.journal.committed()
+        while since is not None and since < now and (page := await events.page(since)):
+            since = min(page[-1].seq, now)
+            await self._tell(stream, [event for event in page if event.seq <= now], since)
+        stream.send(snapshot)
+        async for page in events.follow(now):
+            if page[0].type == "reload":  # It fell behind all that is kept, and must begin again.
+                break
+            await self._tell(stream, page, page[-1].seq)
+        stream.close()
+
+    async def _tell(self, stream: Stream, events: list[Event], seq: int) -> None:
+        stream.send(say.News([event for event in events if event.session and "/" not in event.session], seq))
+        await stream.drain()
+
+
+def _folder(typed: str) -> str:
+    return os.path.realpath(os.path.join(os.path.expanduser("~"), os.path.expanduser(typed)))
+
+
+def _answering(stream: Stream, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def conclude(task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            if isinstance(error, ByreError):
+                stream.send(say.Refusal(error.code, error.message.encode(errors="replace").decode()))
+            stream.close()
+
+    task = spawn(work)
+    task.add_done_callback(conclude)
+    return task

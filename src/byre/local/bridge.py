@@ -1,0 +1,35 @@
+"""`byre bridge`: hands standard input and output to this machine's daemon, so that no byte passes through here."""
+
+import os
+import stat
+import time
+
+from byre.client import channel
+from byre.client.channel import Channel, Severed
+from byre.model.errors import ByreError
+
+
+def serve() -> None:
+    """Until the other machine hangs up."""
+    if os.isatty(0) or os.isatty(1):
+        raise ByreError(
+            "invalid",
+            "`byre bridge` is for `byre host add` to run, and a terminal would garble it; "
+            "leave out -t if this is ssh, docker or kubectl",
+        )
+    if not all(stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) for mode in (os.fstat(0).st_mode, os.fstat(1).st_mode)):
+        raise ByreError(
+            "invalid", "`byre bridge` needs pipes for standard input and output; docker and kubectl need -i for that"
+        )
+    for request in channel.attempts("hosts.bridge", {"origin": channel.origin()}):
+        line = Channel(channel.connect())
+        line.send(request, 0, 1)
+        try:
+            for message in line.messages():
+                if "id" in message:
+                    channel.result_of(message)
+                    return
+        except Severed as severed:
+            if severed.args != ("outdated",):  # Only then is it certain that nothing has been said yet.
+                raise ByreError("unavailable", "the daemon there stopped") from None
+            time.sleep(0.02)
