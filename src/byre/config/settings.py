@@ -30,6 +30,14 @@ class AgentSettings(Struct, frozen=True):
     system_prompt: str | None = None
 
 
+class RepositorySettings(Struct, frozen=True):
+    """`[repositories."PATH"]`, or a repository's own .byre.toml: how its worktrees are prepared."""
+
+    copy: list[str] = []
+    setup: str | None = None
+    disposable: list[str] = []
+
+
 class Settings(Struct, frozen=True):
     prefix: str = "C-\\"
     scrollback: Annotated[int, Meta(ge=0, le=1_000_000)] = 10_000
@@ -41,6 +49,7 @@ class Settings(Struct, frozen=True):
     continue_after_limit: bool = False
     agents_may_approve: bool = False
     agents: dict[str, AgentSettings] = {}
+    repositories: dict[str, RepositorySettings] = {}
 
     @property
     def sleep_after_seconds(self) -> float:
@@ -62,6 +71,9 @@ def load_settings(path: Path) -> Settings:
     agents = table.pop("agents", {})
     if not isinstance(agents, dict):
         raise complaint(path, ["agents"], "must hold tables, such as [agents.work]")
+    repositories = table.pop("repositories", {})
+    if not (isinstance(repositories, dict) and all(isinstance(entry, dict) for entry in repositories.values())):
+        raise complaint(path, ["repositories"], 'must hold tables, such as [repositories."~/code/app"]')
     settings = _convert(path, [], table, Settings)
     if not _PREFIX.fullmatch(settings.prefix):
         raise complaint(path, ["prefix"], "must be Ctrl and a key, such as 'C-a', 'C-]' or 'C-Space'")
@@ -73,6 +85,20 @@ def load_settings(path: Path) -> Settings:
         if not isinstance(entry, dict):
             raise complaint(path, ["agents", name], f"must be a table: [agents.{name}]")
         settings.agents[name] = _convert(path, ["agents", name], entry, AgentSettings)
+    for folder, entry in repositories.items():
+        if not folder.startswith(("/", "~")) or "\0" in folder:
+            raise complaint(path, ["repositories", folder], "must be a full path, or one that starts with ~")
+        settings.repositories[folder] = repository_settings(path, ["repositories", folder], entry)
+    return settings
+
+
+def repository_settings(path: Path, place: list[str], table: dict[str, Any]) -> RepositorySettings:
+    settings = _convert(path, place, table, RepositorySettings)
+    for pattern in settings.copy:
+        if not pattern or pattern.startswith(("/", "~")) or ".." in pattern.split("/") or "\0" in pattern:
+            raise complaint(path, [*place, "copy"], f"has {pattern!r}, which is no path inside the repository")
+    if "\0" in (settings.setup or ""):
+        raise complaint(path, [*place, "setup"], "cannot hold a NUL character")
     return settings
 
 

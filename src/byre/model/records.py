@@ -14,6 +14,7 @@ from byre.model.process import Process
 from byre.model.reports import ResumeReport
 from byre.model.usage import Usage
 from byre.model.words import Activity, Colour, Mode, State
+from byre.model.workspace import Conflict
 
 
 class Recipe(Struct, omit_defaults=True):
@@ -113,6 +114,8 @@ class SessionRecord(Struct, omit_defaults=True):
     used_at: float = 0.0
     last_turn: str | None = None  # The newest one with a reply, in this conversation.
     branch: str | None = None
+    workspace: str | None = None
+    conflicts: tuple[Conflict, ...] = ()
     usage: Usage = field(default_factory=Usage)
     attention: Attention = field(default_factory=Attention)
     state: State = "starting"

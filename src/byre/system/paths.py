@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 class Home:
     """The XDG folders, or everything under BYRE_HOME."""
 
-    def __init__(self, state: str, config: str) -> None:
+    def __init__(self, state: str, config: str, data: str | None = None) -> None:
         self.state = state
         self.config = config
         self.config_file = f"{config}/config.toml"
@@ -23,6 +23,8 @@ class Home:
         self.runs = f"{state}/runs"
         self.outside = f"{state}/outside"
         self.uploads = f"{state}/uploads"
+        self.worktrees = f"{data or state}/worktrees"
+        self.git = f"{state}/git"  # Locks, snapshots and the output of set-up commands.
         self.log = f"{state}/daemon.log"
         self.lock = f"{state}/daemon.lock"
         self.crash = f"{state}/daemon.crash"
@@ -40,7 +42,7 @@ class Home:
             folder = env.get(variable, "")
             return os.path.join(folder if os.path.isabs(folder) else os.path.join(user, default), "byre")
 
-        return cls(xdg("XDG_STATE_HOME", ".local/state"), xdg("XDG_CONFIG_HOME", ".config"))
+        return cls(xdg("XDG_STATE_HOME", ".local/state"), xdg("XDG_CONFIG_HOME", ".config"), xdg("XDG_DATA_HOME", ".local/share"))
 
     def create(self) -> None:
         for folder in (self.state, self.checkpoints, self.runs):

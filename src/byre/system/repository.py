@@ -1,22 +1,39 @@
-"""The branch of a folder, read from git's files: a list of sessions must not run git a hundred times."""
+"""What can be read from git's own files: a list of sessions must not run git a hundred times."""
 
 import os
+
+
+def top_of(folder: str) -> str | None:
+    """The top of the checkout that the folder is in."""
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    return folder
+
+
+def repository_of(top: str) -> str:
+    """The git folder that all of a repository's checkouts have in common."""
+    git = _git_folder(top)
+    shared = os.path.join(git, "commondir")
+    return os.path.realpath(os.path.join(git, _first_line(shared)) if os.path.exists(shared) else git)
 
 
 def branch_of(folder: str) -> str | None:
     """The branch, the short commit of a detached HEAD, or None outside a repository."""
     try:
-        while not os.path.exists(git := os.path.join(folder, ".git")):
-            if folder == (folder := os.path.dirname(folder)):
-                return None
-        if os.path.isfile(git):
-            git = os.path.join(folder, _first_line(git).removeprefix("gitdir: "))
-        head = _first_line(os.path.join(git, "HEAD"))
+        if not os.path.isdir(folder) or (top := top_of(folder)) is None:
+            return None
+        head = _first_line(os.path.join(_git_folder(top), "HEAD"))
     except OSError:
         return None
     if head == "ref: refs/heads/.invalid":  # The references are in a reftable.
         return None
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7] or None
+
+
+def _git_folder(top: str) -> str:
+    git = os.path.join(top, ".git")
+    return os.path.join(top, _first_line(git).removeprefix("gitdir: ")) if os.path.isfile(git) else git
 
 
 def _first_line(path: str) -> str:

@@ -1,0 +1,70 @@
+"""Copying ignored files, such as .env, from a checkout into a new worktree."""
+
+import glob
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+
+from byre.git.program import Git, joined, legible, some, split
+from byre.model.workspace import is_within
+
+
+def copy_ignored(git: Git, source: str, patterns: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """The digest of each copy, and what the user should be told. `git` is in the worktree, and nothing is replaced."""
+    wanted = {path for pattern in patterns for path in _matches(source, pattern) if _stays_in(git.folder, path)}
+    if not wanted:
+        return {}, []
+    # One that git did not ignore would be committed with the work, secrets and all.
+    ignored = set(split(git.attempt("check-ignore", "-z", "--stdin", feed=joined(f"./{p}" for p in wanted)).output))
+    copies, notes, exposed = {}, [], []
+    for path in sorted(wanted):
+        original, copy = f"{source}/{path}", f"{git.folder}/{path}"
+        if f"./{path}" not in ignored:
+            exposed += [] if os.path.lexists(copy) else [path]
+            continue
+        try:
+            if not os.path.lexists(copy):
+                os.makedirs(os.path.dirname(copy), exist_ok=True)
+                if os.path.islink(original):
+                    os.symlink(os.path.realpath(original), copy)
+                else:
+                    shutil.copy2(original, copy)
+            elif digest(copy) != digest(original):
+                continue
+            copies[legible(path)] = digest(copy) or ""
+        except OSError as error:
+            notes.append(f"cannot copy {legible(path)}: {error.strerror}")
+    if exposed:
+        notes.append(f"did not copy {some(exposed)}, which git does not ignore in the worktree")
+    return copies, notes
+
+
+def digest(path: str) -> str | None:
+    """None if there is no such file."""
+    if os.path.islink(path):
+        return f"link {legible(os.path.realpath(path))}"
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _matches(source: str, pattern: str) -> Iterator[str]:
+    def files_in(path: str) -> Iterator[str]:
+        full = f"{source}/{path}"
+        if ".git" in path.split("/") or not _stays_in(source, path):
+            return
+        if os.path.islink(full) or os.path.isfile(full):
+            yield path
+        elif os.path.isdir(full):
+            for name in os.listdir(full):
+                yield from files_in(os.path.normpath(f"{path}/{name}"))
+
+    for found in glob.iglob(pattern, root_dir=source, recursive=True, include_hidden=True):
+        yield from files_in(os.path.normpath(found))
+
+
+def _stays_in(top: str, path: str) -> bool:
+    """A repository could hold a link to anywhere."""
+    return is_within(os.path.realpath(os.path.dirname(f"{top}/{path}")), top)

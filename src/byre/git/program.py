@@ -1,0 +1,166 @@
+"""Running the user's git. Everything in this package blocks, and so belongs in a thread.
+
+What git prints for people changes between versions, so only its exit status and its plumbing are relied on.
+"""
+
+import functools
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+from byre.model.errors import ByreError
+from byre.system.commands import ask, locate
+
+OLDEST = (2, 38)  # The first with `merge-tree --write-tree`.
+_PATIENCE = 1800.0  # A checkout may have to download large files.
+
+# A hook or a shell may have set these for some other repository.
+_MISLEADING = re.compile(
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|OBJECT_DIRECTORY|ALTERNATE_\w+|\w+_PATHSPECS)"
+)
+# Looking must neither take the index's lock from an agent, nor trust a cache that could hide a changed file.
+_SETTINGS = (
+    "diff.autoRefreshIndex=false",
+    "status.showUntrackedFiles=all",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+)
+
+
+class Outcome(NamedTuple):
+    status: int
+    output: bytes
+    complaint: str
+
+
+@dataclass(frozen=True)
+class Git:
+    program: str
+    folder: str
+    env: Mapping[str, str]
+    umask: int = 0o022
+    holding: tuple[int, ...] = ()  # Descriptors of locks, which must last as long as git does.
+
+    @classmethod
+    def find(cls, folder: str, env: Mapping[str, str], umask: int | None = None) -> Self:
+        need = f"worktrees, diffs and merges need git {OLDEST[0]}.{OLDEST[1]} or newer"
+        if (program := locate("git", env)) is None:
+            raise ByreError("missing", f"{need}, and there is no git on PATH; install it")
+        version = _version(program, os.stat(program).st_ctime_ns, env.get("PATH", os.defpath))
+        if version < OLDEST:
+            found = f"is {'.'.join(map(str, version))}" if version else "does not tell its version"
+            raise ByreError("missing", f"{need}, and {program} {found}; upgrade it")
+        own = without_repository(env) | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+        return cls(program, folder, own, 0o022 if umask is None else umask)
+
+    def at(self, folder: str) -> Self:
+        return replace(self, folder=folder)
+
+    def given(self, **variables: str) -> Self:
+        return replace(self, env={**self.env, **variables})
+
+    def attempt(self, *words: str, feed: bytes = b"", limit: int = -1) -> Outcome:
+        """With `limit`, git is stopped once it has printed that many bytes."""
+        argv = [self.program, *(word for setting in _SETTINGS for word in ("-c", setting)), *words]
+        # Files, not pipes: git must be able to finish after the daemon has died, whatever it or a hook prints.
+        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
+            given.write(feed)
+            given.seek(0)
+            try:
+                child = subprocess.Popen(
+                    argv,
+                    cwd=self.folder,
+                    env=self.env,
+                    umask=self.umask,
+                    stdin=given,
+                    stdout=subprocess.PIPE,
+                    stderr=errors,
+                    pass_fds=self.holding,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise ByreError("missing", f"cannot run git in {self.folder}: {error.strerror}") from None
+            except ValueError:
+                raise ByreError("invalid", "a name or a message for git cannot hold a NUL character") from None
+            output = _collect(child, limit)
+            errors.seek(max(0, errors.seek(0, os.SEEK_END) - 2000))
+            complaint = errors.read().decode(errors="replace").strip()
+        return Outcome(0 if len(output) == limit else child.returncode, output, complaint)
+
+    def run(self, *words: str, feed: bytes = b"", limit: int = -1) -> bytes:
+        status, output, complaint = self.attempt(*words, feed=feed, limit=limit)
+        if status:
+            said = complaint or output.decode(errors="replace").strip() or f"status {status}"
+            raise ByreError("failed", f"git {words[0]} failed in {self.folder}: {said.removeprefix('fatal: ')}")
+        return output
+
+    def line(self, *words: str, feed: bytes = b"") -> str:
+        return os.fsdecode(self.run(*words, feed=feed)).removesuffix("\n")
+
+    def maybe(self, *words: str) -> str | None:
+        status, output, _ = self.attempt(*words)
+        return None if status else os.fsdecode(output).removesuffix("\n")
+
+    def fields(self, *words: str, feed: bytes = b"") -> list[str]:
+        """The output of a command that was given -z."""
+        return split(self.run(*words, feed=feed))
+
+    def commit_of(self, reference: str) -> str | None:
+        return self.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{reference}^{{commit}}")
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return self.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
+
+
+def without_repository(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if not _MISLEADING.fullmatch(name)}
+
+
+def split(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def joined(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def legible(path: str) -> str:
+    """A file's name need not be UTF-8, but what byre stores and sends must be."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def some(paths: Iterable[str], most: int = 10) -> str:
+    names = sorted(map(legible, paths))
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+
+
+def _collect(child: subprocess.Popen[bytes], limit: int) -> bytes:
+    def stop() -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            if child.returncode is None:
+                os.killpg(child.pid, signal.SIGTERM)
+
+    assert child.stdout
+    watchdog = threading.Timer(_PATIENCE, stop)
+    watchdog.daemon = True
+    watchdog.start()
+    with child:
+        output = child.stdout.read(limit)
+        if len(output) == limit:
+            stop()
+    watchdog.cancel()
+    return output
+
+
+@functools.cache
+def _version(program: str, stamp: int, path: str) -> tuple[int, ...]:
+    """`stamp` changes with an upgrade."""
+    found = re.search(r"\d+(\.\d+)+", ask([program, "--version"], {"PATH": path}).output)
+    return tuple(map(int, found[0].split("."))) if found else ()

@@ -1,0 +1,62 @@
+"""What is uncommitted in a checkout, whatever the user's settings would hide."""
+
+import os
+from dataclasses import dataclass, field
+
+from byre.git.program import Git
+
+
+@dataclass
+class Status:
+    head: str | None = None
+    branch: str | None = None
+    modified: list[str] = field(default_factory=list)  # Tracked, or staged.
+    deleted: list[str] = field(default_factory=list)
+    untracked: list[str] = field(default_factory=list)  # A repository inside this one ends with a slash.
+    submodules: list[str] = field(default_factory=list)  # Those with uncommitted work inside.
+
+    @property
+    def tracked(self) -> set[str]:
+        return {*self.modified, *self.deleted}
+
+    @property
+    def paths(self) -> set[str]:
+        return {*self.tracked, *self.untracked}
+
+
+def read_status(git: Git) -> Status:
+    """`git` is at the top of the checkout."""
+    status = Status()
+    options = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none")
+    for line in git.fields("status", *options):
+        if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
+            status.head = line.split(" ")[2]
+        elif line.startswith("# branch.head ") and not line.endswith("(detached)"):
+            status.branch = line.split(" ", 2)[2]
+        elif line.startswith("? "):
+            status.untracked.append(line[2:])
+        elif line.startswith(("1 ", "u ")):
+            _, _, submodule, *_, mode, _, _, path = line.split(" ", 8)
+            if line.startswith("u "):
+                _, _, submodule, _, _, _, mode, _, _, _, path = line.split(" ", 10)
+            (status.deleted if mode == "000000" else status.modified).append(path)
+            if submodule.startswith("S") and submodule[2:] != "..":
+                status.submodules.append(path)
+    return status
+
+
+def hidden_changes(git: Git) -> list[str]:
+    """Files that differ from the index although git was told not to look: assume-unchanged and skip-worktree."""
+    found = []
+    for line in git.fields("ls-files", "-z", "-v", "--stage"):
+        if line[0] == "S" or line[0].islower():
+            facts, _, path = line.partition("\t")
+            if os.path.isfile(f"{git.folder}/{path}") and git.maybe("hash-object", "--", path) != facts.split()[2]:
+                found.append(path)
+    return found
+
+
+def ignored(git: Git) -> list[str]:
+    """A folder that is ignored as a whole is one entry, and ends with a slash."""
+    lines = git.fields("status", "--porcelain=v2", "-z", "--no-renames", "--ignored=matching")
+    return [line[2:] for line in lines if line.startswith("! ")]

@@ -1,0 +1,132 @@
+"""A checkout's work against its base: the files, their lines, and whether it would merge with other work."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from byre.git import snapshot
+from byre.git.program import Git, legible
+from byre.git.repository import HEADS, checkouts
+from byre.git.snapshot import Snapshot
+from byre.git.status import Status
+from byre.model import diff
+from byre.model.diff import FileChange
+from byre.model.errors import ByreError
+from byre.model.workspace import Changes, Worktree
+
+_STATUS: dict[str, diff.Status] = {"A": "added", "D": "deleted", "R": "renamed"}
+_PLAIN = ("--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/", "--find-renames", "--submodule=short")
+_FILE_HEADER = re.compile(rb"^(?:\x1b\[[0-9;]*m)?diff --git ", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Work:
+    snapshot: Snapshot
+    base: str | None  # None in the main checkout, where the work is whatever is uncommitted.
+    target: str  # The base's commit.
+    fork: str  # The last commit that the two have in common.
+    files: list[FileChange]
+
+    @property
+    def changes(self) -> Changes:
+        return Changes(len(self.files), sum(f.added for f in self.files), sum(f.removed for f in self.files))
+
+    @cached_property
+    def touched(self) -> set[str]:
+        return {path for file in self.files for path in (file.path, file.old_path) if path}
+
+    @cached_property
+    def folders(self) -> set[str]:
+        return {folder for path in self.touched for folder in folders_of(path)}
+
+    @cached_property
+    def emptied(self) -> set[str]:
+        """The folders that it has moved files out of. git moves another's new file along, or conflicts."""
+        return {os.path.dirname(file.old_path) for file in self.files if file.old_path} - {""}
+
+    def concerns(self, path: str) -> bool:
+        around = folders_of(path)
+        return path in self.touched or path in self.folders or any(f in self.touched or f in self.emptied for f in around)
+
+
+def folders_of(path: str) -> list[str]:
+    return [path[:index] for index, letter in enumerate(path) if letter == "/"]
+
+
+def survey(git: Git, worktree: Worktree | None, *, present: bool = True) -> Work:
+    """`git` is in scratch, at the top of the checkout. Of a worktree that is not `present`, the branch is left."""
+    if worktree and not present:
+        if (tip := git.commit_of(HEADS + worktree.branch)) is None:
+            raise ByreError("missing", f"its worktree and its branch {worktree.branch} are both gone")
+        taken = Snapshot(tip, Status(tip, worktree.branch))
+    else:
+        taken = snapshot.take(git)
+    base = worktree.base if worktree else _main_branch(git)
+    if base is None:
+        target = fork = taken.status.head or snapshot.nothing(git)
+    else:
+        found = git.commit_of(base) or (worktree and git.commit_of(worktree.start))
+        target = snapshot.with_squash(git, found or snapshot.nothing(git), worktree)
+        fork = git.maybe("merge-base", target, taken.commit) or snapshot.nothing(git)
+    files = [] if fork == taken.commit else changed_files(git, fork, taken.commit)
+    files = [file for file in files if file.path not in map(legible, taken.left_out)]
+    for path in taken.left_out:
+        status: diff.Status = "added" if path in taken.status.untracked else "modified"
+        files.append(FileChange(legible(path.rstrip("/")), status, opaque="repository" if path[-1] == "/" else "large"))
+    return Work(taken, base, target, fork, sorted(files, key=lambda file: file.path))
+
+
+def _main_branch(git: Git) -> str | None:
+    """For one of the user's own worktrees, the branch that the main checkout is on."""
+    if os.path.isdir(f"{git.folder}/.git"):
+        return None
+    main = checkouts(git)[0]
+    return HEADS + main.branch if main.branch and main.path != git.folder else None
+
+
+def changed_files(git: Git, old: str, new: str, paths: Sequence[str] = ()) -> list[FileChange]:
+    words = ("diff-tree", "-r", "-z", "--find-renames", "--raw", "--numstat", old, new, "--", *paths)
+    fields = iter(git.given(GIT_LITERAL_PATHSPECS="1").fields(*words))
+    kinds: list[tuple[str, list[str]]] = []
+    files: list[FileChange] = []
+    for field in fields:  # Every file's status, and then every file's counts, in the same order.
+        if field.startswith(":"):
+            letter = field.split(" ")[4][0]
+            kinds.append((letter, [legible(next(fields)) for _ in range(2 if letter == "R" else 1)]))
+            continue
+        added, removed, name = field.split("\t", 2)
+        if not name:
+            next(fields), next(fields)
+        letter, names = kinds[len(files)]
+        status, old_path = _STATUS.get(letter, "modified"), names[0] if letter == "R" else None
+        if added == "-":
+            files.append(FileChange(names[-1], status, opaque="binary", old_path=old_path))
+        else:
+            files.append(FileChange(names[-1], status, int(added), int(removed), old_path=old_path))
+    return files
+
+
+def render(
+    git: Git, old: str, new: str, paths: Sequence[str], options: Sequence[str], limit: int, *, plain: bool
+) -> tuple[bytes, bool]:
+    """What `git diff` prints, and whether files were left off its end. `plain` overrides the user's settings."""
+    words = ("diff", *(_PLAIN if plain else ()), *options, old, new, "--", *paths)
+    text = git.given(GIT_LITERAL_PATHSPECS="1").run(*words, limit=limit + 1)
+    if len(text) <= limit:
+        return text, False
+    return text[: max((header.start() for header in _FILE_HEADER.finditer(text)), default=0)], True
+
+
+def clashes(git: Git, one: Work, other: Work) -> list[str]:
+    """The files in which the work of both conflicts. All of a main checkout's commits count as its work."""
+    sides = [work for work in (one, other) if work.base]
+    if len(sides) == 2:
+        if not (any(map(one.concerns, other.touched)) or any(map(other.concerns, one.touched))):
+            return []
+    elif not all(work.files for work in sides):
+        return []
+    paths = map(legible, snapshot.merge_trees(git, one.snapshot.commit, other.snapshot.commit)[1])
+    # They may have branched at different times, and what the base did in between is the work of neither.
+    return [path for path in paths if all(work.concerns(path) or work.emptied for work in sides)]

@@ -1,0 +1,98 @@
+"""Adding and removing worktrees, and their branches. `git` holds the repository's lock.
+
+`git worktree prune` is never run: it would also forget the user's own worktrees on a disk that is not mounted.
+"""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from byre.git.losses import has_submodules, losses
+from byre.git.program import Git
+from byre.git.repository import HEADS, checkout_at, checkouts
+from byre.model.errors import ByreError
+from byre.model.workspace import Worktree, short_name
+
+
+def check_out(git: Git, path: str, worktree: Worktree) -> bool:
+    """Make the worktree be there, however far an earlier attempt got. True unless it was there already."""
+    found = checkout_at(git, path)
+    if found and not found.missing:
+        there = git.at(path)
+        if not worktree.checked_out and not os.path.exists(there.line("rev-parse", "--absolute-git-dir") + "/index"):
+            there.run("read-tree", "HEAD")  # The power went during the checkout.
+            there.attempt("checkout-index", "--all", "--quiet", "--index")  # It replaces no file.
+            git.attempt("worktree", "unlock", path)
+        return False
+    if found:
+        forget_missing(git, path, worktree)
+    if os.path.isdir(path) and os.listdir(path):
+        raise ByreError("conflict", f"git no longer knows {path} as a worktree; move it away, or `git worktree repair`")
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if git.commit_of(HEADS + worktree.branch):
+        git.run("worktree", "add", "--quiet", "--", path, worktree.branch)
+    elif worktree.made_branch:
+        worktree.start, worktree.squash = git.commit_of(worktree.base) or worktree.start, None
+        git.run("worktree", "add", "--quiet", "--no-track", "-b", worktree.branch, "--", path, worktree.start)
+    elif remote := remote_branch(git, worktree.branch):
+        git.run("worktree", "add", "--quiet", "--track", "-b", worktree.branch, "--", path, remote)
+    else:
+        raise ByreError("missing", f"its worktree and its branch {worktree.branch} are both gone; start a new session")
+    return True
+
+
+def remote_branch(git: Git, branch: str) -> str | None:
+    """The branch of that name on a remote, if exactly one has it."""
+    found = git.line("for-each-ref", "--format=%(refname)", f"refs/remotes/*/{branch}").split("\n")
+    return found[0] if len(found) == 1 and found[0].endswith(f"/{branch}") else None
+
+
+def forget_missing(git: Git, path: str, worktree: Worktree) -> None:
+    if reasons := remove(git, path, worktree, ()):
+        raise ByreError("conflict", f"the worktree {path} was deleted, but git must remember it: {reasons[0]}")
+
+
+def remove(git: Git, path: str, worktree: Worktree, disposable: Sequence[str]) -> list[str]:
+    """The reasons why it was kept, if it was."""
+    if reasons := objections(git, path, worktree, disposable):
+        return reasons
+    if found := checkout_at(git, path):
+        # Without force git checks once more, which narrows the race with a writer. But it refuses any submodule.
+        force = ["--force"] if not found.missing and has_submodules(git.at(path)) else []
+        git.run("worktree", "remove", *force, "--", path)
+    with suppress(OSError):
+        os.rmdir(path)
+    with suppress(OSError):
+        os.rmdir(os.path.dirname(path))
+    return []
+
+
+def objections(git: Git, path: str, worktree: Worktree, disposable: Sequence[str]) -> list[str]:
+    found = checkout_at(git, path)
+    if found is None:
+        return ["git no longer knows it as a worktree"] if os.path.isdir(path) and os.listdir(path) else []
+    if not (worktree.made or found.missing):
+        return ["byre did not make it"]
+    try:
+        return losses(git, found, worktree, disposable)
+    except OSError as error:
+        return [f"{error.filename} cannot be read ({error.strerror})"]
+
+
+def retire_branch(git: Git, worktree: Worktree, *, is_a_base: bool) -> str | None:
+    """Delete the branch if it is byre's own and merged. Otherwise, why it stays."""
+    if (tip := git.commit_of(HEADS + worktree.branch)) is None:
+        return None
+    squash, base = worktree.squash, git.commit_of(worktree.base)
+    squashed = squash and squash.tip == tip and base and git.contains(base, squash.commit)
+    # A base that is only a commit keeps nothing reachable.
+    others = ("--not", f"--exclude={worktree.branch}", "--branches", "--tags", "--remotes")
+    merged = base and git.contains(base, tip) and not git.line("rev-list", "-1", tip, *others)
+    if not (squashed or merged):
+        return f"is not merged into {short_name(worktree.base)}"
+    if not worktree.made_branch:
+        return "byre did not make"
+    if is_a_base or any(checkout.branch == worktree.branch for checkout in checkouts(git)):
+        return "another worktree needs"
+    git.run("branch", "--delete", "--force", "--quiet", "--", worktree.branch)
+    return None
