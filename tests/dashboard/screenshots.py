@@ -13,9 +13,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from web.screenshots import Stagehand, stage
+
 from rig.byre import COMMAND, Byre, eventually
 from rig.world import World
-from web.screenshots import Stagehand, stage
 
 SCHEMES = {
     "dark": {

@@ -1,6 +1,6 @@
 """Every operation, declared once. The socket's methods, the MCP tools and the reference all come from here."""
 
-from byre.api import hosts, preview
+from byre.api import hosts, preview, workspaces
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.api.operation import Operation
@@ -12,7 +12,7 @@ from byre.model.session import Session
 from byre.model.turn import Turn
 
 _TABLE = [
-    Operation("sessions.new", p.New, Session, "Start an agent, or any command.", tool="start_session"),
+    Operation("sessions.new", p.New, r.Noted, "Start an agent, or any command.", tool="start_session"),
     Operation("sessions.list", p.List, list[Session], "List sessions, in order.", reads=True, tool="list_sessions"),
     Operation("sessions.show", p.OneSession, r.Details, "One session in full.", reads=True),
     Operation("sessions.explain", p.OneSession, r.Explanation, "Why a session is in its state.", reads=True),
@@ -64,7 +64,7 @@ _TABLE = [
     Operation(
         "history.search", p.Search, list[Match], "Search past conversations, newest first.", reads=True, waits=True
     ),
-    Operation("sessions.close", p.OneSession, Session, "End a session and all that it started.", tool="close_session"),
+    Operation("sessions.close", p.OneSession, r.Noted, "End a session and all that it started.", tool="close_session"),
     Operation(
         "sessions.adopt", p.Adopt, Session, "Bring an observed session inside byre, once it is idle.", waits=True
     ),
@@ -101,6 +101,7 @@ _TABLE = [
     ),
     Operation("events.follow", p.Follow, Event, "Follow the event stream.", reads=True, waits=True, streams=True),
     *preview.TABLE,
+    *workspaces.TABLE,
     *hosts.TABLE,
     Operation("web.on", p.Web, r.Web, "Serve the page and the HTTP API, until turned off.", local=True),
     Operation("web.off", p.Nothing, r.Web, "Stop serving the page and the HTTP API.", local=True),

@@ -38,6 +38,7 @@ class New(Nothing, frozen=True, kw_only=True):
     worktree: bool = False  # Work in a worktree of the folder's repository. `branch` and `base` imply it.
     branch: str | None = None
     base: str | None = None
+    task: str | None = None  # Stands for `prompt` in finding the worktree, for a caller that sends the prompt itself.
     host: str | None = None  # Start it on this other machine.
     key: Key | None = None  # A second call with the same key makes no second session.
     origin: Origin | None = None  # Without it, the run gets the user's log-in environment.

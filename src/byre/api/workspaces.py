@@ -83,13 +83,14 @@ class Removal(Struct, frozen=True):
 
 
 class Diff(Struct, frozen=True, kw_only=True):
-    branch: str | None
-    base: str
-    mergeable: bool  # It has a base branch of its own, unlike work in the main checkout.
-    uncommitted: int  # Files.
-    conflicts: list[str]  # The files that would not merge into the base.
     range: str
     files: list[FileChange]
+    # These five are not given again for a `range`.
+    branch: str | None = None
+    base: str = ""
+    mergeable: bool = False  # It has a base of its own, unlike work in the main checkout.
+    uncommitted: int = 0  # Files.
+    conflicts: list[str] = []  # The files that would not merge into the base.
     text: str = ""
     data: bytes = b""
     truncated: bool = False  # Past `limit`: it ends with the last file that fits whole.

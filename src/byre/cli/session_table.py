@@ -1,6 +1,8 @@
 """Sessions, for a person to read."""
 
+import os
 import shlex
+from collections import Counter
 from typing import Any
 
 from rich.text import Text
@@ -16,27 +18,84 @@ def print_sessions(sessions: list[_Session], *, filtered: bool) -> None:
     if not sessions:
         print("No session matches." if filtered else "No sessions. Start one with `byre claude`, or `byre shell`.")
         return
+    names = {session["id"]: _name(session) for session in sessions}
     rows = [
         (
-            Text(one_line(session["name"], 40), "bold"),
+            Text(names[session["id"]], "bold"),
             look.state(session),
             look.age(session["since"]),
             agent(session),
-            Text(look.place(session["cwd"]), "dim"),
+            Text(look.place(session["root"] if session["base"] else session["cwd"]), "dim"),
             Text(one_line(session["branch"] or "", 24), "dim"),
+            _changes(session["changes"]),
             _about(session),
         )
         for session in sorted(sessions, key=look.urgency)
     ]
-    look.print_table(
-        ["NAME", "STATE", "FOR", "AGENT", "FOLDER", "BRANCH", "ABOUT"], rows, spare=["FOLDER", "BRANCH", "AGENT"]
-    )
+    headings = ["NAME", "STATE", "FOR", "AGENT", "FOLDER", "BRANCH", "CHANGES", "ABOUT"]
+    look.print_table(headings, rows, spare=["FOLDER", "AGENT", "BRANCH", "CHANGES"])
+    _print_conflicts(sessions, names)
     if lost := sum(session["state"] == "lost" for session in sessions):
         print(f"\n{lost} lost: `byre restore` brings {'it' if lost == 1 else 'them'} back.")
 
 
+def _name(session: _Session) -> str:
+    return f"{session['host']}/" * bool(session["host"]) + one_line(session["name"], 40)
+
+
+def _changes(changes: dict[str, int] | None) -> Text:
+    if not (changes and changes["files"]):
+        return Text()
+    if not (changes["added"] or changes["removed"]):
+        return Text(_files(changes["files"]), "dim")
+    return Text.assemble((f"+{changes['added']}", "green"), " ", (f"-{changes['removed']}", "red"))
+
+
+def _files(count: int) -> str:
+    return f"{count} file{'s' * (count != 1)}"
+
+
+def _print_conflicts(sessions: list[_Session], names: dict[str, str]) -> None:
+    """Below the table, where the files have room. Sessions that clash in the same files share a line."""
+    groups: dict[tuple[str, ...], list[dict[str, None]]] = {}
+    for session in sessions:
+        for conflict in session["conflicts"]:
+            pair = dict.fromkeys([session["id"], conflict["session"]])
+            known = groups.setdefault(tuple(conflict["files"]), [])
+            if group := next((group for group in known if group.keys() & pair), None):
+                group |= pair
+            else:
+                known.append(pair)
+    print(end="\n" * bool(groups))
+    for files, known in groups.items():
+        shown = ", ".join(map(one_line, files[:5])) + f" and {len(files) - 5} more" * (len(files) > 5)
+        for group in known:
+            *others, last = (names.get(session, session) for session in group)
+            look.console().print(Text(f"{', '.join(others)} and {last} conflict in {shown}", "yellow"), soft_wrap=True)
+
+
+def print_workspaces(workspaces: list[dict[str, Any]], sessions: list[_Session]) -> None:
+    if not workspaces:
+        print("No workspaces. Starting a session in a folder makes one, and so does `byre workspace add`.")
+        return
+    counts = Counter(session["workspace"] for session in sessions if not session["host"])
+    rows: list[list[Text | str]] = [
+        [
+            Text("  " * workspace["worktree"] + one_line(workspace["name"], 40), "bold"),
+            str(counts[workspace["id"]]),
+            Text(one_line(workspace["branch"] or "", 40), "dim"),
+            Text(one_line(workspace["base"] or "", 24), "dim"),
+            _changes(workspace["changes"]),
+            look.place(workspace["path"], 4096) + " (gone)" * (not os.path.isdir(workspace["path"])),
+        ]
+        for workspace in sorted(workspaces, key=lambda workspace: (workspace["root"], workspace["worktree"]))
+    ]
+    look.print_table(["NAME", "SESSIONS", "BRANCH", "BASE", "CHANGES", "FOLDER"], rows, spare=["BASE", "BRANCH"])
+
+
 def _about(session: _Session) -> Text:
     parts = [
+        Text("conflict" if session["conflicts"] else "", "bold yellow"),
         Text(f"resets {look.clock(session['resets_at'])}" if session["resets_at"] else "", "yellow"),
         Text(f"{session['queued']} queued" if session["queued"] else "", "cyan"),
         Text(session["reason"]),
@@ -46,18 +105,28 @@ def _about(session: _Session) -> Text:
 
 
 def print_details(session: _Session) -> None:
-    usage = usage_fields(session["usage"])
+    usage, changes = usage_fields(session["usage"]), session["changes"]
     look.print_fields(
         [
             ("name", session["name"]),
             ("id", session["id"]),
+            ("host", session["host"]),
             ("state", look.state(session) + Text(f" for {look.age(session['since'])}", "not bold default")),
             ("reason", session["reason"]),
             ("limit resets", session["resets_at"] and look.clock(session["resets_at"])),
             ("agent", agent(session)),
             ("arguments", shlex.join(session["args"])),
             ("folder", session["cwd"]),
+            ("worktree of", session["base"] and session["root"]),
             ("branch", session["branch"]),
+            ("base", session["base"]),
+            (
+                "changes",
+                changes
+                and changes["files"]
+                and f"{_files(changes['files'])}, +{changes['added']} -{changes['removed']}",
+            ),
+            *(("conflict", f"with {c['session']} in {', '.join(c['files'])}") for c in session["conflicts"]),
             ("title", session["title"]),
             ("pid", session["pid"] and str(session["pid"])),
             ("started", look.clock(session["created"])),

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from byre.cli.parser import add_env, folder, given_env
-from byre.cli.talk import ask, report
+from byre.cli.talk import ask, hear, note, printable, report
 from byre.client import channel
 from byre.model.errors import ByreError
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 def add_recipe(parser: ArgumentParser) -> None:
     place = parser.add_argument("-C", dest="cwd", metavar="DIR", help="the folder to work in")
     place.complete = {"bash": "_shtab_compgen_dirs", "zsh": "_files -/"}  # type: ignore[attr-defined]
+    parser.add_argument("-w", "--worktree", action="store_true", help="work on a branch and in a worktree of its own")
+    parser.add_argument("--branch", metavar="B", help="the worktree's branch, new or not; implies -w")
+    parser.add_argument("--base", metavar="REF", help="branch from this, and merge into it; implies -w")
     parser.add_argument("--model", metavar="M", help="the model, in the agent's own spelling")
     parser.add_argument("--system-prompt", metavar="TEXT", help="add to the agent's system prompt")
     parser.add_argument("--host", metavar="H", help="start it on another machine; DIR is then a folder there")
@@ -30,6 +34,9 @@ def recipe(args: Namespace, agent: str | None) -> dict[str, Any]:
         "args": args.passed,
         "cwd": args.cwd if args.host else folder(args.cwd or "."),
         "host": args.host,
+        "worktree": args.worktree or args.branch is not None or args.base is not None,
+        "branch": args.branch,
+        "base": args.base,
         "model": args.model,
         "system_prompt": args.system_prompt,
         "env": given_env(args),
@@ -38,12 +45,43 @@ def recipe(args: Namespace, agent: str | None) -> dict[str, Any]:
 
 def start(params: dict[str, Any], colours: str = "") -> dict[str, Any]:
     origin = channel.origin() | {"colours": colours}
-    return dict(ask("sessions.new", **params, key=channel.new_key(), origin=origin))
+    session = channel.call("sessions.new", params | {"key": channel.new_key(), "origin": origin}, hear=_hear)
+    for text in session.get("notes", ()):
+        note(text)
+    return dict(session)
+
+
+def _hear(method: str, params: Any) -> None:
+    if method == "setup":
+        print(printable(_plain(params)), end="", file=sys.stderr, flush=True)
+    else:
+        hear(method, params)
+
+
+def _plain(output: str) -> str:
+    import re
+
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", re.sub(r"\r\n?", "\n", output))
+
+
+def offer_trust(params: dict[str, Any]) -> None:
+    """A person is asked about a repository's own set-up command. Without one, it is left out and that is said."""
+    if params["worktree"] and not params["host"] and os.isatty(0) and os.isatty(2):
+        setup = ask("workspaces.setup", path=params["cwd"], origin=channel.origin())
+        if not setup["trusted"]:
+            note(f"{setup['repository']} asks to run this in each new worktree:\n  {setup['command']}")
+            print("Trust it? [y/N] ", end="", file=sys.stderr, flush=True)
+            if sys.stdin.readline().strip().lower() in ("y", "yes"):
+                ask("workspaces.trust", path=params["cwd"], command=setup["command"], origin=channel.origin())
 
 
 def start_and_attach(params: dict[str, Any]) -> int:
     from byre.cli import viewer
 
+    if params.get("worktree"):  # It may print, and take long enough for Ctrl-C to matter.
+        with viewer.raw_mode():
+            typed = viewer.ask_colours()
+        return viewer.attach(start(params, typed)["id"], "any", typed)
     # Raw from the first question to the attach, or a late answer would be echoed.
     with viewer.raw_mode():
         typed = viewer.ask_colours()

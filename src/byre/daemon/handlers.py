@@ -16,11 +16,11 @@ from byre.daemon.dispatch import Caller
 from byre.daemon.guard_rail import is_agent, require_person
 from byre.model.errors import ByreError
 from byre.model.history import Match, Query
-from byre.model.names import clean_name
 from byre.model.request import Request
 from byre.model.session import Session
 from byre.model.turn import LONGEST_MESSAGE, Turn
 from byre.sessions import reading, waiting
+from byre.sessions.comparing import Comparing
 from byre.sessions.events import Events
 from byre.sessions.history import History
 from byre.sessions.launch import Launcher
@@ -35,8 +35,11 @@ from byre.sessions.restore import Restorer, is_restorable
 from byre.sessions.run import Surroundings
 from byre.sessions.screen_run import ScreenRun
 from byre.sessions.sleep import Sleep
+from byre.sessions.starting import Starting
 from byre.sessions.tasks import happens, spawn
+from byre.sessions.tidying import Tidying
 from byre.sessions.turns import Turns, check_message
+from byre.sessions.worktrees import Worktrees
 
 _KEYS_TAKEN_WITHIN = 10.0
 
@@ -53,29 +56,23 @@ class Handlers:
     restorer: Restorer
     history: History
     observer: Observer
+    starting: Starting
+    worktrees: Worktrees
+    tidying: Tidying
+    comparing: Comparing
     retire: Callable[[], None]
     started: float = field(default_factory=time.time)
-    _creating: dict[str, asyncio.Task[Entry]] = field(default_factory=dict)
 
     def _find(self, reference: str) -> Entry:
         return self.around.registry.find(reference)
 
-    async def sessions_new(self, params: p.New, caller: Caller) -> Session:
-        if params.prompt is not None:
-            check_message(params.prompt)
-        entry = await self.launcher.create(params, self.around.registry.containing(caller.pid))
-        # The daemon may have died before the keeper had begun, in which case this call is a retry.
-        await self.lifecycle.revive(entry, params.origin, only_if=lambda entry: entry.record.never_began)
-        if params.prompt is not None and entry.record.state != "error":
-            if not (entry.is_running or await self.turns.sent_before(entry, "first prompt")):
-                raise ByreError("failed", f"the prompt was not sent: {entry.name!r} is {entry.record.state}")
-            await self.turns.send(entry, params.prompt, "first prompt")
-        return entry.shown
+    async def sessions_new(self, params: p.New, caller: Caller) -> r.Noted:
+        return _noted(*await self.starting.new(params, caller.pid, caller.notify))
 
     async def sessions_list(self, params: p.List, caller: Caller) -> list[Session]:
         await self.observer.catch_up(params.origin)
         await self.history.collect_lost()
-        return await list_sessions(self.around.registry, params)
+        return await list_sessions(self.around.registry, params, self.comparing.under_way)
 
     async def sessions_show(self, params: p.OneSession, caller: Caller) -> r.Details:
         entry = self._find(params.session)
@@ -155,7 +152,8 @@ class Handlers:
     async def sessions_restart(self, params: p.Restart, caller: Caller) -> Session:
         entry = self._find(params.session)
         entry.require_own("restart")
-        await self.lifecycle.restart(entry, params.origin, params.env)
+        async with self.worktrees.kept_for(entry, params.origin, caller.notify):
+            await self.lifecycle.restart(entry, params.origin, params.env)
         return entry.shown
 
     async def sessions_switch(self, params: p.Switch, caller: Caller) -> Session:
@@ -179,11 +177,14 @@ class Handlers:
                 raise
             entry = await self.history.take_up(params.session, await environment_of(origin))
         entry.require_own("resume")
-        await self.lifecycle.revive(entry, origin, params.env)
+        async with self.worktrees.kept_for(entry, origin, caller.notify):
+            await self.lifecycle.revive(entry, origin, params.env)
         return entry.shown
 
     async def sessions_fork(self, params: p.Fork, caller: Caller) -> Session:
-        return (await self.launcher.fork(self._find(params.session), params.name, params.key, params.origin)).shown
+        entry = self._find(params.session)
+        async with self.worktrees.kept_for(entry, params.origin, caller.notify):
+            return (await self.launcher.fork(entry, params.name, params.key, params.origin)).shown
 
     async def sessions_restore(self, params: p.Restore, caller: Caller) -> list[r.Restoration]:
         await self.observer.catch_up(params.origin)
@@ -206,10 +207,9 @@ class Handlers:
         query = Query(params.words, tuple(params.agents), params.under, params.since, limit=params.limit)
         return await self.history.search(query, (params.origin and params.origin.env) or os.environ, caller.notify)
 
-    async def sessions_close(self, params: p.OneSession, caller: Caller) -> Session:
+    async def sessions_close(self, params: p.OneSession, caller: Caller) -> r.Noted:
         entry = self._find(params.session)
-        await self.lifecycle.close(entry)
-        return entry.shown
+        return _noted(entry, await self.tidying.close(entry))
 
     async def sessions_interrupt(self, params: p.OneSession, caller: Caller) -> Turn | None:
         entry = self._find(params.session)
@@ -220,33 +220,11 @@ class Handlers:
     async def turns_send(self, params: p.Send, caller: Caller) -> Turn:
         check_message(params.text)
         # A caller that hangs up gives up the wait, but never leaves a session half started.
-        turn = await asyncio.shield(spawn(self._send(params, caller)))
+        turn = await asyncio.shield(spawn(self.starting.send(params, caller.pid, caller.notify)))
         if not params.wait:
             return turn
         through = params.on_request != "return"
         return await self.turns.wait(turn, params.timeout, through_requests=through, tell=caller.notify)
-
-    async def _send(self, params: p.Send, caller: Caller) -> Turn:
-        entry = await self._find_or_create(params, caller) if params.create else self._find(params.session)
-        if not entry.is_running:
-            earlier = await self.turns.sent_before(entry, params.key)
-            if earlier and not (earlier.phase == "queued" and entry.record.recipe.mode == "headless"):
-                return earlier
-            await self.lifecycle.revive_for_turn(entry, params.origin)
-        return await self.turns.send(entry, params.text, params.key, deny_requests=params.on_request == "deny")
-
-    async def _find_or_create(self, params: p.Send, caller: Caller) -> Entry:
-        assert params.create
-        registry, name = self.around.registry, clean_name(params.session)
-        if not name:
-            raise ByreError("invalid", "a session that is created on first use needs a name")
-        if name not in self._creating:
-            if entry := registry.named(name):
-                return entry
-            new = structs.replace(params.create, name=name, headless=True, origin=params.create.origin or params.origin)
-            self._creating[name] = spawn(self.launcher.create(new, registry.containing(caller.pid)))
-            self._creating[name].add_done_callback(lambda _: self._creating.pop(name))
-        return await self._creating[name]
 
     async def turns_wait(self, params: p.WaitTurn, caller: Caller) -> Turn:
         turn = await self.turns.find(params.turn)
@@ -310,3 +288,7 @@ class Handlers:
     async def daemon_stop(self, params: p.Nothing, caller: Caller) -> r.DaemonStatus:
         self.retire()
         return await self.daemon_status(params, caller)
+
+
+def _noted(entry: Entry, notes: list[str]) -> r.Noted:
+    return r.Noted(**structs.asdict(entry.shown), notes=tuple(notes))

@@ -19,8 +19,10 @@ from byre.daemon.outside_handlers import OutsideHandlers
 from byre.daemon.page_handlers import PageHandlers
 from byre.daemon.preview_handlers import PreviewHandlers
 from byre.daemon.web.handlers import WebHandlers
+from byre.daemon.workspace_handlers import WorkspaceHandlers
 from byre.sessions import recovery
 from byre.sessions.adoption import Adoption
+from byre.sessions.comparing import Comparing
 from byre.sessions.crash_guard import CrashGuard
 from byre.sessions.events import Events
 from byre.sessions.history import History
@@ -32,11 +34,17 @@ from byre.sessions.planning import Planner
 from byre.sessions.registry import Registry
 from byre.sessions.requests import Requests
 from byre.sessions.restore import Restorer
+from byre.sessions.review import Review
 from byre.sessions.run import Surroundings
 from byre.sessions.screen import Screens
+from byre.sessions.setup import Setups
 from byre.sessions.sleep import Sleep
+from byre.sessions.starting import Starting
 from byre.sessions.tasks import spawn
+from byre.sessions.tidying import Tidying
 from byre.sessions.turns import Turns
+from byre.sessions.workspaces import Workspaces
+from byre.sessions.worktrees import Worktrees
 from byre.store.checkpoints import Checkpoints
 from byre.store.journal import Journal
 from byre.system.paths import Home
@@ -70,19 +78,40 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     turns = Turns(registry, journal, events, configuration)
     requests = Requests(registry, journal, events, turns)
     planner = Planner(home, configuration, screens)
-    launcher = Launcher(around, planner)
+    workspaces = Workspaces(registry, journal, events)
+    launcher = Launcher(around, planner, workspaces)
     lifecycle = Lifecycle(home, registry, journal, planner, launcher, turns)
+    setups = Setups(home, journal, events, configuration, workspaces)
+    tidying = Tidying(home, workspaces, setups, lifecycle)
+    worktrees = Worktrees(home, journal, workspaces, setups, tidying)
+    comparing = Comparing(home, registry, workspaces)
+    starting = Starting(registry, launcher, lifecycle, turns, worktrees)
+    work = WorkspaceHandlers(around, workspaces, setups, tidying, Review(home, workspaces, comparing, tidying))
     sleep = Sleep(registry, journal, configuration)
     restorer = Restorer(registry, configuration, checkpoints, planner, launcher, turns)
     history = History(home, registry, journal, configuration)
     observer = Observer(around)
     outside = OutsideHandlers(registry, observer, Adoption(around, launcher, lifecycle), Jobs(registry, configuration))
     handlers = Handlers(
-        around, events, launcher, lifecycle, turns, requests, sleep, restorer, history, observer, stopping.set
+        around,
+        events,
+        launcher,
+        lifecycle,
+        turns,
+        requests,
+        sleep,
+        restorer,
+        history,
+        observer,
+        starting,
+        worktrees,
+        tidying,
+        comparing,
+        stopping.set,
     )
     web = WebHandlers(around)
     router = Router(around, events)
-    table = router.route(table_of(handlers, outside, PageHandlers(around, turns), PreviewHandlers(around), web))
+    table = router.route(table_of(handlers, work, outside, PageHandlers(around, turns), PreviewHandlers(around), web))
     dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, stopping.set)
 
     def report_damage() -> None:
@@ -91,6 +120,8 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
         events.emit("warning", None, {"message": journal.damage})
         for entry in registry:
             registry.save(entry)
+        for workspace in workspaces.ever():
+            workspaces.save(workspace)
 
     journal.on_replaced = report_damage
     if journal.replaced:

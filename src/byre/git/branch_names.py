@@ -39,6 +39,11 @@ def obstacle(branch: str, existing: Collection[str]) -> str | None:
 
 def require_valid(git: Git, branch: str) -> None:
     too_long = any(len(part.encode()) > 200 for part in branch.split("/"))
-    if branch.startswith("-") or branch in ("HEAD", "@") or too_long or git.maybe("check-ref-format", HEADS + branch) is None:
+    if (
+        branch.startswith("-")
+        or branch in ("HEAD", "@")
+        or too_long
+        or git.maybe("check-ref-format", HEADS + branch) is None
+    ):
         hint = f", such as {slug(branch)!r}" if slug(branch) not in ("", "head") else ""
         raise ByreError("invalid", f"git does not allow {branch!r} as a branch's name; choose another{hint}")

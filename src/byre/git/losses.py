@@ -14,7 +14,19 @@ from byre.model.workspace import Worktree
 GENERATED = (
     *("node_modules", ".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit", ".eslintcache", "*.tsbuildinfo"),
     *("__pycache__", "*.pyc", "*.egg-info", ".venv", "venv", ".tox", ".nox", ".*_cache", ".hypothesis"),
-    *("build", "dist", "target", ".gradle", "*.o", "*.class", "coverage", ".coverage", "htmlcov", ".cache", ".DS_Store"),
+    *(
+        "build",
+        "dist",
+        "target",
+        ".gradle",
+        "*.o",
+        "*.class",
+        "coverage",
+        ".coverage",
+        "htmlcov",
+        ".cache",
+        ".DS_Store",
+    ),
 )
 _MOST_NAMED = 100
 
@@ -73,7 +85,9 @@ def _own_commits(git: Git) -> list[str]:
 
 def _stranded(git: Git, commits: list[str]) -> list[str]:
     feed = "".join(f"{commit}\n" for commit in commits).encode()
-    if commits and (lost := git.line("rev-list", "-1", "--stdin", "--not", "--branches", "--tags", "--remotes", feed=feed)):
+    if commits and (
+        lost := git.line("rev-list", "-1", "--stdin", "--not", "--branches", "--tags", "--remotes", feed=feed)
+    ):
         return [f"commit {lost[:10]} is on no branch (`git branch NAME {lost[:10]}` puts it on one)"]
     return []
 

@@ -127,7 +127,9 @@ def prepare(
         return head, None
     tree, conflicts = snapshot.merge_trees(git, ours, head)
     if conflicts:
-        raise ByreError("conflict", f"nothing was merged: the work changed meanwhile, and conflicts in {some(conflicts)}")
+        raise ByreError(
+            "conflict", f"nothing was merged: the work changed meanwhile, and conflicts in {some(conflicts)}"
+        )
     if squash and tree == git.line("rev-parse", f"{trial.tip}^{{tree}}"):
         return None, Squash(head, trial.tip)
     parents = ["-p", trial.tip] if squash else ["-p", trial.tip, "-p", head]
@@ -150,7 +152,9 @@ def advance(git: Git, trial: Trial, commit: str) -> None:
 
 def squash_message(scratch: Git, trial: Trial, head: str, title: str) -> str:
     """A single commit keeps its message. Several are listed under the title."""
-    messages = scratch.fields("log", "-z", "--no-merges", "--no-show-signature", "--reverse", "--format=%B", head, f"^{trial.ours}")
+    messages = scratch.fields(
+        "log", "-z", "--no-merges", "--no-show-signature", "--reverse", "--format=%B", head, f"^{trial.ours}"
+    )
     messages = [legible(message).strip() for message in messages]
     if len(messages) == 1:
         return messages[0]

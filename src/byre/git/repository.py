@@ -44,7 +44,7 @@ def locate(git: Git) -> tuple[str, str]:
 
 def checkouts(git: Git) -> list[Checkout]:
     """The main one comes first."""
-    found = []
+    found: list[Checkout] = []
     for block in os.fsdecode(git.run("worktree", "list", "--porcelain", "-z")).split("\0\0")[:-1]:
         facts = dict(line.partition(" ")[::2] for line in block.split("\0"))
         path = os.path.realpath(facts["worktree"])

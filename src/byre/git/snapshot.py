@@ -48,7 +48,8 @@ def take(git: Git) -> Snapshot:
         return Snapshot(status.head, status)
     if len(status.paths) > MOST_FILES:
         raise ByreError(
-            "unsupported", f"{git.folder} has over {MOST_FILES:,} uncommitted files; commit them, or have git ignore them"
+            "unsupported",
+            f"{git.folder} has over {MOST_FILES:,} uncommitted files; commit them, or have git ignore them",
         )
     present = [*status.modified, *status.untracked]
     left_out = {path for path in present if _is_unwieldy(f"{git.folder}/{path}")}

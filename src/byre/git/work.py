@@ -48,7 +48,9 @@ class Work:
 
     def concerns(self, path: str) -> bool:
         around = folders_of(path)
-        return path in self.touched or path in self.folders or any(f in self.touched or f in self.emptied for f in around)
+        return (
+            path in self.touched or path in self.folders or any(f in self.touched or f in self.emptied for f in around)
+        )
 
 
 def folders_of(path: str) -> list[str]:

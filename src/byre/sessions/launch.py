@@ -20,6 +20,7 @@ from byre.sessions.planning import Plan, Planner
 from byre.sessions.registry import Entry
 from byre.sessions.run import Run, Surroundings
 from byre.sessions.terminal_run import TerminalRun
+from byre.sessions.workspaces import Workspaces
 from byre.system import processes
 from byre.system.repository import branch_of
 
@@ -33,10 +34,17 @@ def open_run(entry: Entry, around: Surroundings) -> Run:
 
 
 class Launcher:
-    def __init__(self, around: Surroundings, planner: Planner) -> None:
+    def __init__(self, around: Surroundings, planner: Planner, workspaces: Workspaces) -> None:
         self._around = around
         self._registry = around.registry
         self._planner = planner
+        self._workspaces = workspaces
+
+    async def vet(self, new: New, parent: Entry | None) -> str:
+        """Refuse whatever `create` would, with nothing started. Returns the folder."""
+        self._check_room(clean_name(new.name or ""), parent)
+        self._planner.discard(plan := await self._planner.first(new, parent))
+        return plan.recipe.cwd
 
     async def create(self, new: New, parent: Entry | None) -> Entry:
         return await self._create(lambda: self._planner.first(new, parent), new.name, new.key, parent)
@@ -59,13 +67,14 @@ class Launcher:
         parent: Entry | None,
         forked_from: str | None = None,
     ) -> Entry:
-        if twin := await self._created_before(key):
+        if twin := await self.created_before(key):
             return twin
         name = clean_name(name or "")
         self._check_room(name, None if forked_from else parent)
         plan = await make_plan()
+        spot = await self._workspaces.locate(plan.recipe.cwd)
         try:
-            if twin := await self._created_before(key):
+            if twin := await self.created_before(key):
                 self._planner.discard(plan)
                 return twin
             self._check_room(name, None)
@@ -76,7 +85,7 @@ class Launcher:
         record = self._registry.new_record(plan.recipe, plan.run)
         record.name, record.key, record.conversation, record.forked_from = name, key, plan.conversation, forked_from
         record.parent = None if parent is None else parent.record.parent if forked_from else parent.id
-        entry = self._registry.add(record)
+        entry = self._registry.add(record, self._workspaces.around(spot))
         async with entry.lock:
             await self._start(entry, plan)
         return entry
@@ -106,7 +115,7 @@ class Launcher:
         record.attention.owed, record.usage = False, record.usage.counts()
         await self._start(entry, plan)
 
-    async def _created_before(self, key: str | None) -> Entry | None:
+    async def created_before(self, key: str | None) -> Entry | None:
         twin = next((entry for entry in self._registry if entry.record.key == key), None) if key else None
         if twin:
             async with twin.lock:

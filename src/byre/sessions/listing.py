@@ -1,19 +1,23 @@
 """The list of sessions, with each folder's branch as it is now."""
 
 import asyncio
-import os
+from collections.abc import Collection
 
 from byre.api.parameters import List
 from byre.model.session import Session
+from byre.model.workspace import is_within
 from byre.sessions.registry import Entry, Registry
 from byre.sessions.tasks import spawn
 from byre.system.repository import branch_of
 
 _PATIENCE = 0.05  # A folder on a hung network drive must not hang the list.
+_FOR_COMPARING = 0.3  # A list taken as a turn ends has that turn's changes, in all but a huge repository.
 _looking: set[asyncio.Task[None]] = set()
 
 
-async def list_sessions(registry: Registry, wanted: List) -> list[Session]:
+async def list_sessions(registry: Registry, wanted: List, comparing: Collection[asyncio.Task[None]]) -> list[Session]:
+    if comparing:
+        await asyncio.wait(comparing, timeout=_FOR_COMPARING)
     entries = [entry for entry in registry if _is_wanted(entry, wanted)]
     if not _looking:
         _looking.add(task := spawn(_refresh_branches(registry, [e for e in entries if e.record.state != "ended"])))
@@ -27,7 +31,7 @@ def move(registry: Registry, entry: Entry, to: int) -> None:
     others = [
         other
         for other in sorted(registry, key=lambda other: other.shown.order)
-        if other is not entry and other.shown.cwd == entry.shown.cwd and other.shown.state != "ended"
+        if other is not entry and _group(other) == _group(entry) and other.shown.state != "ended"
     ]
     others.insert(min(max(to, 0), len(others)), entry)
     for other, order in zip(others, sorted(other.shown.order for other in others), strict=True):
@@ -36,9 +40,13 @@ def move(registry: Registry, entry: Entry, to: int) -> None:
             registry.changed(other, durable=True)
 
 
+def _group(entry: Entry) -> str:
+    return entry.shown.root or entry.shown.cwd
+
+
 def _is_wanted(entry: Entry, wanted: List) -> bool:
     state, cwd = entry.record.state, entry.record.recipe.cwd
-    if wanted.under and not os.path.join(cwd, "").startswith(os.path.join(wanted.under, "")):
+    if wanted.under and not (is_within(cwd, wanted.under) or is_within(_group(entry), wanted.under)):
         return False
     if wanted.states:
         return state in wanted.states

@@ -13,6 +13,7 @@ from byre.model.facts import Fact
 from byre.model.names import clean_name, one_line
 from byre.model.records import Recipe, RunRecord, SessionRecord, derive_state, work_behind
 from byre.model.session import Session
+from byre.model.workspace import WorkspaceRecord
 from byre.sessions.events import Events
 from byre.store.journal import Journal
 from byre.system import processes
@@ -29,6 +30,7 @@ class Entry:
 
     record: SessionRecord
     run: "Run | None" = None  # Until its keeper is released.
+    workspace: WorkspaceRecord | None = None
     env: dict[str, str] | None = None  # That of its last run.
     viewers: int = 0
     driven: bool = False
@@ -72,7 +74,7 @@ class Entry:
 
     def describe(self) -> Session:
         record, run, recipe = self.record, self.record.run, self.record.recipe
-        ending = run.evidence.ending
+        ending, workspace = run.evidence.ending, self.workspace and self.workspace.describe()
         return Session(
             id=record.id,
             name=self.name,
@@ -100,6 +102,11 @@ class Entry:
             usage=record.usage,
             colour=record.colour,
             order=record.order or record.number,
+            workspace=self.workspace.id if self.workspace and self.workspace.is_listed else None,
+            root=workspace.root if workspace else None,
+            base=workspace.base if workspace else None,
+            changes=workspace.changes if workspace else None,
+            conflicts=record.conflicts,
         )
 
 
@@ -199,8 +206,9 @@ class Registry:
             pass
         return SessionRecord(session_id, self._number, time.time(), recipe, run, since=time.time())
 
-    def add(self, record: SessionRecord) -> Entry:
-        entry = self._entries[record.id] = Entry(record)
+    def add(self, record: SessionRecord, workspace: WorkspaceRecord | None = None) -> Entry:
+        record.workspace = workspace.id if workspace else None
+        entry = self._entries[record.id] = Entry(record, workspace=workspace)
         self.save(entry, durable=True)
         self._events.emit("session.created", entry.id, entry.shown)
         return entry
@@ -209,6 +217,15 @@ class Registry:
         del self._entries[entry.id]
         self._journal.delete("sessions", entry.id)
         self._events.emit("session.removed", entry.id, entry.shown)
+        self.clear_conflicts(entry)
+
+    def clear_conflicts(self, entry: Entry) -> None:
+        """Its work is nobody's rival any more."""
+        for other in self:
+            kept = tuple(c for c in other.record.conflicts if entry.id not in (other.id, c.session))
+            if kept != other.record.conflicts:
+                other.record.conflicts = kept
+                self.changed(other)
 
     def rename(self, entry: Entry, text: str) -> None:
         name = clean_name(text)

@@ -42,7 +42,11 @@ class Home:
             folder = env.get(variable, "")
             return os.path.join(folder if os.path.isabs(folder) else os.path.join(user, default), "byre")
 
-        return cls(xdg("XDG_STATE_HOME", ".local/state"), xdg("XDG_CONFIG_HOME", ".config"), xdg("XDG_DATA_HOME", ".local/share"))
+        return cls(
+            xdg("XDG_STATE_HOME", ".local/state"),
+            xdg("XDG_CONFIG_HOME", ".config"),
+            xdg("XDG_DATA_HOME", ".local/share"),
+        )
 
     def create(self) -> None:
         for folder in (self.state, self.checkpoints, self.runs):

@@ -1,9 +1,12 @@
-"""End sessions, and everything that they started."""
+"""End sessions, and everything that they started.
+
+A worktree is removed only if nothing would be lost. Otherwise close says what it kept, and where.
+"""
 
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_sessions
-from byre.cli.talk import ask, chosen, for_each
+from byre.cli.talk import ask, chosen, for_each, printable
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -11,4 +14,14 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    return for_each(args, chosen(args), lambda session: ask("sessions.close", session=session), "closed")
+    notes: list[str] = []
+
+    def close(session: str) -> object:
+        closed = ask("sessions.close", session=session)
+        notes.extend(closed.get("notes", ()))
+        return closed
+
+    status = for_each(args, chosen(args), close, "closed")
+    for text in () if args.json else notes:
+        print(printable(text))
+    return status

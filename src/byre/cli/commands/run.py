@@ -10,9 +10,9 @@ from argparse import ArgumentParser, Namespace
 
 from byre.cli.messages import TIMED_OUT, conclude, how_to_settle, message
 from byre.cli.parser import add_timeout
-from byre.cli.starting import add_recipe, recipe
+from byre.cli.starting import add_recipe, recipe, start
 from byre.cli.talk import ask, note, report
-from byre.client.channel import new_key, origin
+from byre.client.channel import new_key
 from byre.model.errors import ByreError
 
 PASSES_ON = True
@@ -39,9 +39,11 @@ def run(args: Namespace) -> int:
     leaving = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
     for number in leaving:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
-    params = recipe(args, args.agent) | {"name": args.name, "headless": True, "key": new_key(), "origin": origin()}
+    params = recipe(args, args.agent) | {"name": args.name, "headless": True}
+    if params["worktree"]:
+        params["task"] = text
     signal.pthread_sigmask(signal.SIG_BLOCK, leaving)  # Until there is a session to close.
-    session = ask("sessions.new", **params)
+    session = start(params)
     try:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, leaving)
         if session["pid"] is None:
@@ -49,7 +51,8 @@ def run(args: Namespace) -> int:
         return _work(args, session["id"], text)
     finally:
         signal.pthread_sigmask(signal.SIG_BLOCK, leaving)
-        ask("sessions.close", session=session["id"])
+        for said in ask("sessions.close", session=session["id"]).get("notes", ()):
+            note(said)
 
 
 def _work(args: Namespace, session: str, text: str) -> int:

@@ -1,0 +1,31 @@
+"""Merge a session's work into its base branch.
+
+The merge is tried in memory first. On a conflict, or if the target's checkout has uncommitted changes,
+the files are named and nothing is changed.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from byre.cli.parser import add_session
+from byre.cli.talk import ask, report
+from byre.client.channel import origin
+
+
+def declare(parser: ArgumentParser) -> None:
+    add_session(parser)
+    parser.add_argument("--commit", action="store_true", help="commit its uncommitted work first")
+    parser.add_argument("--squash", action="store_true", help="make one commit of it all")
+    parser.add_argument("--close", action="store_true", help="then close the session, and remove its worktree")
+    parser.add_argument("-m", "--message", metavar="TEXT", help="for the commits that this makes")
+    parser.add_argument("--into", metavar="BRANCH", help="merge into this branch instead")
+
+
+def run(args: Namespace) -> None:
+    options = {name: getattr(args, name) for name in ("session", "commit", "squash", "close", "message", "into")}
+    merged = ask("sessions.merge", **options, origin=origin())
+    name, into, count = merged["session"]["name"], merged["into"], len(merged["files"])
+    lines = [f"nothing to merge: {into} has all of {name}'s work"]
+    if merged["commit"]:
+        verb = "squashed" if args.squash else "merged"
+        lines = [f"{verb} {name} into {into} as {merged['commit'][:7]}: {count} file{'s' * (count != 1)}"]
+    report(args, merged, "\n".join([*lines, *[f"closed {name}"] * args.close, *merged["notes"]]))

@@ -1,0 +1,102 @@
+"""Name the folders that sessions work in, and tidy up worktrees.
+
+  add [DIR] [-n NAME]        make a folder a workspace; starting a session in it does so too
+  ls                         list them
+  rename WORKSPACE NAME      an empty NAME restores the default
+  repoint WORKSPACE DIR      close its sessions, and give it another folder
+  remove WORKSPACE           forget it; only a worktree of byre's is deleted, and only if nothing would be lost
+  prune                      remove every such worktree with no session, and forget folders that are gone
+  trust [DIR], distrust      let the set-up command in the repository's .byre.toml run, or no longer
+
+WORKSPACE is a name, an id or a folder.
+"""
+
+import os
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from byre.cli.parser import folder
+from byre.cli.talk import ask, print_json, report
+from byre.client.channel import origin
+from byre.model.errors import ByreError
+
+# What each action takes: its words, of which one in brackets may be left out, and its options.
+_ACTIONS = {
+    "add": ("[DIR]", ["name"]),
+    "ls": ("", []),
+    "rename": ("WORKSPACE NAME", []),
+    "repoint": ("WORKSPACE DIR", []),
+    "remove": ("WORKSPACE", ["close", "ignored"]),
+    "prune": ("", ["dry_run"]),
+    "trust": ("[DIR]", []),
+    "distrust": ("[DIR]", []),
+}
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", default="ls", choices=list(_ACTIONS), help="what to do")
+    parser.add_argument("words", nargs="*", metavar="ARG", help="as above")
+    parser.add_argument("-n", "--name", help="with add: name it")
+    parser.add_argument("--close", action="store_true", help="with remove: close its sessions first")
+    parser.add_argument("--ignored", action="store_true", help="with remove: let files that git ignores go")
+    parser.add_argument("--dry-run", action="store_true", help="with prune: only say what would go")
+
+
+def run(args: Namespace) -> None:
+    action, words = args.action, args.words
+    usage, options = _ACTIONS[action]
+    if len(words) != len(usage.split()) and (words or not usage.startswith("[")):
+        raise ByreError("invalid", f"write `{f'byre workspace {action} {usage}'.strip()}`")
+    for option in {"name", "close", "ignored", "dry_run"} - set(options):
+        if getattr(args, option):
+            raise ByreError("invalid", f"`byre workspace {action}` takes no --{option.replace('_', '-')}")
+    if action == "ls":
+        _list(args)
+    elif action == "add":
+        _describe(args, ask("workspaces.add", path=folder((words or ["."])[0]), name=args.name))
+    elif action == "rename":
+        _describe(args, _about("workspaces.rename", words[0], name=words[1]))
+    elif action == "repoint":
+        _describe(args, _about("workspaces.repoint", words[0], path=folder(words[1]), origin=origin()))
+    elif action == "remove":
+        removal = _about("workspaces.remove", words[0], close=args.close, ignored=args.ignored, origin=origin())
+        report(args, removal, removal["note"])
+    elif action == "prune":
+        removals = ask("workspaces.prune", dry_run=args.dry_run, origin=origin())
+        report(args, removals, "\n".join(removal["note"] for removal in removals) or "Nothing to prune.")
+    else:
+        _trust(args, folder((words or ["."])[0]))
+
+
+def _about(method: str, workspace: str, **params: Any) -> Any:
+    """A word that names no workspace may be a folder, relative to this one."""
+    try:
+        return ask(method, workspace=workspace, **params)
+    except ByreError as error:
+        if error.code != "not_found" or not (workspace and os.path.isdir(folder(workspace))):
+            raise
+    return ask(method, workspace=folder(workspace), **params)
+
+
+def _describe(args: Namespace, workspace: dict[str, Any]) -> None:
+    report(args, workspace, f"{workspace['name']} is {workspace['path']}")
+
+
+def _list(args: Namespace) -> None:
+    workspaces = ask("workspaces.list")
+    if args.json:
+        print_json(workspaces)
+    else:
+        from byre.cli.session_table import print_workspaces
+
+        print_workspaces(workspaces, ask("sessions.list"))
+
+
+def _trust(args: Namespace, path: str) -> None:
+    setup = ask("workspaces.setup", path=path, origin=origin())
+    if not setup["command"]:
+        raise ByreError("not_found", f"{setup['repository']} has no set-up command; .byre.toml would name it")
+    command = setup["command"] if args.action == "trust" else None
+    setup = ask("workspaces.trust", path=path, command=command, origin=origin())
+    verb = "run" if setup["trusted"] else "do not run"
+    report(args, setup, f"new worktrees of {setup['repository']} {verb}: {setup['command']}")

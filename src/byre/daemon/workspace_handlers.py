@@ -1,0 +1,59 @@
+"""The operations on workspaces and on the work in them."""
+
+from dataclasses import dataclass
+
+from byre.api import parameters as p
+from byre.api import workspaces as w
+from byre.daemon.dispatch import Caller
+from byre.daemon.guard_rail import require_person
+from byre.model.workspace import Workspace
+from byre.sessions.review import Review
+from byre.sessions.run import Surroundings
+from byre.sessions.setup import Setups
+from byre.sessions.tidying import Tidying, git_for
+from byre.sessions.workspaces import Workspaces
+
+
+@dataclass
+class WorkspaceHandlers:
+    around: Surroundings
+    workspaces: Workspaces
+    setups: Setups
+    tidying: Tidying
+    review: Review
+
+    async def workspaces_list(self, params: p.Nothing, caller: Caller) -> list[Workspace]:
+        return [record.describe() for record in self.workspaces]
+
+    async def workspaces_add(self, params: w.AddWorkspace, caller: Caller) -> Workspace:
+        return (await self.workspaces.add(params.path, params.name)).describe()
+
+    async def workspaces_rename(self, params: w.RenameWorkspace, caller: Caller) -> Workspace:
+        return self.workspaces.rename(await self.workspaces.find(params.workspace), params.name).describe()
+
+    async def workspaces_repoint(self, params: w.Repoint, caller: Caller) -> Workspace:
+        record = await self.workspaces.find(params.workspace)
+        await self.tidying.repoint(record, params.path, params.origin)
+        return record.describe()
+
+    async def workspaces_remove(self, params: w.RemoveWorkspace, caller: Caller) -> w.Removal:
+        record = await self.workspaces.find(params.workspace)
+        return await self.tidying.remove(record, params.origin, close=params.close, ignored=params.ignored)
+
+    async def workspaces_prune(self, params: w.Prune, caller: Caller) -> list[w.Removal]:
+        return await self.tidying.prune(params.origin, params.dry_run)
+
+    async def workspaces_setup(self, params: w.Folder, caller: Caller) -> w.Setup:
+        spot = await self.workspaces.existing(params.path)
+        return await self.setups.describe(await git_for(spot.path, params.origin))
+
+    async def workspaces_trust(self, params: w.Trust, caller: Caller) -> w.Setup:
+        require_person(self.around, caller, "trust a set-up command")
+        spot = await self.workspaces.existing(params.path)
+        return await self.setups.trust(await git_for(spot.path, params.origin), params.command)
+
+    async def sessions_diff(self, params: w.ShowDiff, caller: Caller) -> w.Diff:
+        return await self.review.diff(self.around.registry.find(params.session), params)
+
+    async def sessions_merge(self, params: w.Merge, caller: Caller) -> w.Merged:
+        return await self.review.merge(self.around.registry.find(params.session), params)

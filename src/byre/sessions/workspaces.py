@@ -1,0 +1,186 @@
+"""All workspaces: finding them, naming them, and giving every session one."""
+
+import asyncio
+import os
+import secrets
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from byre.agents.program import require_folder
+from byre.git.program import legible
+from byre.model.errors import ByreError
+from byre.model.names import LONGEST_NAME, clean_name, one_line
+from byre.model.workspace import WorkspaceRecord, is_within
+from byre.sessions.events import Events
+from byre.sessions.registry import Entry, Registry
+from byre.sessions.tasks import spawn
+from byre.store.journal import Journal
+from byre.system.repository import top_of
+
+
+class Spot(NamedTuple):
+    """Where a folder really is."""
+
+    path: str
+    top: str  # Of its checkout. Outside a repository, the folder itself.
+
+
+class Workspaces:
+    def __init__(self, registry: Registry, journal: Journal, events: Events) -> None:
+        self._registry = registry
+        self._journal = journal
+        self._events = events
+        self._records: dict[str, WorkspaceRecord] = journal.load("workspaces", WorkspaceRecord)
+        self._shown = {record.id: record.describe() for record in self}
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._placed: dict[str, str] = {}  # The folder for which each session's workspace was chosen.
+        for entry in registry:
+            if record := self._records.get(entry.record.workspace or ""):
+                entry.workspace, self._placed[entry.id] = record, entry.record.recipe.cwd
+                entry.shown = entry.describe()
+            elif entry.record.state != "ended":
+                self._follow(entry)
+        registry.on_change.append(self._follow)
+
+    def __iter__(self) -> Iterator[WorkspaceRecord]:
+        return (record for record in self.ever() if record.is_listed)
+
+    def ever(self) -> list[WorkspaceRecord]:
+        """With the worktrees that were removed."""
+        return list(self._records.values())
+
+    def lock(self, record: WorkspaceRecord) -> asyncio.Lock:
+        """Held while its folder is being prepared, merged or removed, and until a new session in it is on record."""
+        return self._locks[record.id]
+
+    def members(self, record: WorkspaceRecord) -> list[Entry]:
+        return [entry for entry in self._registry if entry.workspace is record]
+
+    def occupants(self, record: WorkspaceRecord) -> list[Entry]:
+        """The sessions that have not ended and are anywhere inside its folder."""
+        return [
+            entry
+            for entry in self._registry
+            if entry.record.state != "ended"
+            and any(is_within(path, record.path) for path in (entry.shown.cwd, getattr(entry.workspace, "path", "")))
+        ]
+
+    async def find(self, reference: str) -> WorkspaceRecord:
+        found = [record for record in self if reference == record.id] or [
+            record for record in self if record.name == clean_name(reference[:LONGEST_NAME])
+        ]
+        if not found and os.path.isabs(reference) and "\0" not in reference:
+            path = (await self.locate(reference)).path
+            found = [record for record in self if record.path in (path, reference)]
+        if not found:
+            raise ByreError("not_found", f"there is no workspace {reference!r}; `byre workspace ls` lists them")
+        return found[0]
+
+    async def locate(self, folder: str) -> Spot:
+        known = [record.path for record in self]
+
+        def look() -> Spot:
+            path = _as_known(os.path.realpath(folder), known)
+            return Spot(legible(path), legible(_as_known(top_of(path) or path, known)))
+
+        return await asyncio.to_thread(look)
+
+    def at(self, path: str) -> WorkspaceRecord | None:
+        return next((record for record in self if record.path == path), None)
+
+    def around(self, spot: Spot) -> WorkspaceRecord:
+        """The nearest one within the folder's checkout. If there is none, one is made for the checkout."""
+        near = [record for record in self if is_within(spot.path, record.path) and is_within(record.path, spot.top)]
+        return max(near, key=lambda record: len(record.path)) if near else self.save(self.blank(spot.top))
+
+    def blank(self, path: str, name: str = "") -> WorkspaceRecord:
+        return WorkspaceRecord(secrets.token_hex(4), name or self._default_name(path), path)
+
+    async def add(self, folder: str, name: str | None) -> WorkspaceRecord:
+        name = clean_name(name or "")
+        path = (await self.existing(folder)).path
+        record = self.at(path) or self.blank(path)
+        return self.rename(record, name) if name else self.save(record)
+
+    async def existing(self, folder: str) -> Spot:
+        if "\0" in folder:
+            raise ByreError("invalid", "a folder's name cannot hold a NUL character")
+        if os.path.isabs(folder) and not await asyncio.to_thread(os.path.isdir, folder):
+            raise ByreError("missing", f"there is no folder {folder}; create it, or name another")
+        await asyncio.to_thread(require_folder, folder)
+        return await self.locate(folder)
+
+    def rename(self, record: WorkspaceRecord, text: str) -> WorkspaceRecord:
+        name = clean_name(text) or self._default_name(record.path, record)
+        if holder := next((other for other in self if other.name == name and other is not record), None):
+            raise ByreError("conflict", f"the name {name!r} belongs to the workspace at {holder.path}; choose another")
+        record.name = name
+        return self.save(record)
+
+    def save(self, record: WorkspaceRecord, *, durable: bool = True) -> WorkspaceRecord:
+        """Store the record, and announce whatever is now different about it and about its sessions."""
+        self._records[record.id] = record
+        self._journal.put("workspaces", record.id, record, durable=durable)
+        before = self._shown.pop(record.id, None)
+        if record.is_listed:
+            if before is None and any(other.name == record.name and other is not record for other in self):
+                record.name = self._default_name(record.path, record)
+            shown = self._shown[record.id] = record.describe()
+            if shown != before:
+                self._events.emit("workspace.changed" if before else "workspace.created", None, shown)
+        elif before:
+            self._events.emit("workspace.removed", None, before)
+        for entry in self.members(record):
+            if entry.describe() != entry.shown:
+                self._registry.changed(entry)
+        return record
+
+    def drop(self, record: WorkspaceRecord) -> None:
+        self._records.pop(record.id, None)
+        self._journal.delete("workspaces", record.id)
+        if before := self._shown.pop(record.id, None):
+            self._events.emit("workspace.removed", None, before)
+        for entry in self.members(record):
+            entry.workspace = entry.record.workspace = None
+            self._placed.pop(entry.id, None)
+            self._registry.changed(entry)
+
+    def _default_name(self, path: str, owner: WorkspaceRecord | None = None) -> str:
+        taken = {record.name for record in self if record is not owner}
+        stem = name = one_line(os.path.basename(path), LONGEST_NAME - 10) or "/"
+        number = 1
+        while name in taken:
+            name = f"{stem}-{(number := number + 1)}"
+        return name
+
+    def _follow(self, entry: Entry) -> None:
+        """A session that was found outside byre, or has moved to another folder."""
+        cwd = entry.record.recipe.cwd
+        if entry.workspace:
+            self._placed.setdefault(entry.id, cwd)
+        if self._placed.get(entry.id) != cwd and entry.record.state != "ended":
+            self._placed[entry.id] = cwd
+            spawn(self._place(entry, cwd))
+
+    async def _place(self, entry: Entry, cwd: str) -> None:
+        spot = await self.locate(cwd)
+        if entry.record.recipe.cwd == cwd and self._registry.get(entry.id):
+            entry.workspace = record = self.around(spot)
+            entry.record.workspace = record.id
+            self._registry.changed(entry)
+
+
+def _as_known(path: str, known: list[str]) -> str:
+    """Some file systems take no notice of case, or of how an accent is written."""
+
+    def folded(text: str) -> str:
+        return unicodedata.normalize("NFC", text).casefold()
+
+    for other in () if path in known else known:
+        with suppress(OSError):
+            if folded(other) == folded(path) and os.path.samefile(other, path):
+                return other
+    return path

@@ -1,0 +1,179 @@
+"""Giving a session a worktree. Each step is on record before it is taken, so that a retry goes on from there."""
+
+import asyncio
+import os
+import shlex
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+from byre.api.origin import Origin
+from byre.config.repository import FILE
+from byre.git import worktrees
+from byre.git.choosing import Task, choose
+from byre.git.copies import copy_ignored, digest
+from byre.git.program import Git, some
+from byre.git.repository import exclusively
+from byre.git.status import read_status
+from byre.model.errors import ByreError
+from byre.model.workspace import WorkspaceRecord, short_name
+from byre.sessions.planning import environment_of
+from byre.sessions.registry import Entry
+from byre.sessions.setup import Setups, Tell
+from byre.sessions.tidying import Tidying, git_for
+from byre.sessions.workspaces import Workspaces
+from byre.store.journal import Journal
+from byre.system.paths import Home
+
+_MOST_TASKS = 50
+
+
+@dataclass
+class Provided:
+    cwd: str
+    notes: list[str] = field(default_factory=list)
+
+
+class Worktrees:
+    def __init__(self, home: Home, journal: Journal, workspaces: Workspaces, setups: Setups, tidying: Tidying) -> None:
+        self._home = home
+        self._journal = journal
+        self._workspaces = workspaces
+        self._setups = setups
+        self._tidying = tidying
+        self._choosing = asyncio.Lock()
+
+    @asynccontextmanager
+    async def provide(self, task: Task, folder: str, origin: Origin, tell: Tell) -> AsyncIterator[Provided]:
+        """The folder to start in. If the start is refused, a worktree that was made for it is taken back."""
+        spot = await self._workspaces.existing(folder)
+        git = await git_for(spot.path, origin)
+        await self._setups.describe(git)  # Broken settings are refused before anything is made.
+        record, source, reused = await self._choose(git, task)
+        tree = record.worktree
+        assert tree
+        provided = Provided(record.path)
+        async with self._workspaces.lock(record):
+            try:
+                left_behind = asyncio.ensure_future(asyncio.to_thread(_uncommitted, git.at(source)))
+                provided.notes += await self._prepare(record, git, origin, tell)
+                if reused:
+                    provided.notes.append(f"the same task had the worktree {record.path}, so it goes on there")
+                elif not tree.made:
+                    provided.notes.append(f"adopted the leftover worktree {record.path}, which byre will never remove")
+                elif paths := await left_behind:
+                    provided.notes.append(f"uncommitted changes stay behind in {source}: {some(paths, 5)}")
+                if not reused and not tree.base.startswith("refs/") and not task.base:
+                    provided.notes.append(
+                        f"HEAD is detached, so its base is {short_name(tree.base)}: merging needs --into"
+                    )
+                inner = os.path.normpath(os.path.join(record.path, os.path.relpath(spot.path, source)))
+                provided.cwd = inner if await asyncio.to_thread(os.path.isdir, inner) else record.path
+                yield provided
+            except ByreError as error:
+                if not reused and not (removal := await self._tidying.remove_worktree(record, origin)).removed:
+                    raise ByreError(error.code, f"{error}\n{removal.note}") from None
+                raise
+
+    async def _choose(self, git: Git, task: Task) -> tuple[WorkspaceRecord, str, bool]:
+        """The workspace, the checkout that it was asked from, and whether it has been worked in."""
+        async with self._choosing:
+            records = {record.path: record for record in self._workspaces.ever() if record.worktree}
+            known = {path: record.worktree for path, record in records.items() if record.worktree}
+            choice = await asyncio.to_thread(choose, git, task, self._home.worktrees, known)
+            self._workspaces.around(await self._workspaces.locate(choice.worktree.root))
+            record = records.get(choice.path) or self._workspaces.at(choice.path) or self._workspaces.blank(choice.path)
+            tree = choice.worktree
+            reused = tree is record.worktree and (tree.removed or bool(self._workspaces.members(record)))
+            record.worktree = tree
+            tree.tasks = list(dict.fromkeys([*task.digests, *tree.tasks]))[:_MOST_TASKS]
+            return self._workspaces.save(record), choice.source, reused
+
+    @asynccontextmanager
+    async def kept_for(self, entry: Entry, origin: Origin | None, tell: Tell) -> AsyncIterator[None]:
+        """While a session is started again. If its worktree has gone, its branch is checked out anew."""
+        record = entry.workspace
+        if entry.is_running or record is None or (tree := record.worktree) is None:
+            yield
+            return
+        async with self._workspaces.lock(record):
+            if tree.removed or not await asyncio.to_thread(os.path.isdir, record.path):
+                git = await git_for(tree.repository, origin)
+                try:
+                    for note in await self._prepare(record, git, origin, tell):
+                        tell("warning", note)
+                except ByreError:
+                    await self._tidying.remove_worktree(record, origin)
+                    raise
+            yield
+
+    async def _prepare(self, record: WorkspaceRecord, git: Git, origin: Origin | None, tell: Tell) -> list[str]:
+        tree = record.worktree
+        assert tree
+        there, env = git.at(record.path), await environment_of(origin)
+        preparation = await self._setups.preparation(tree.root)
+        if not await asyncio.to_thread(os.path.exists, f"{record.path}/.git"):
+            tree.made, tree.checked_out, tree.copies, tree.set_up = True, False, None, False
+        tree.removed = False
+        self._workspaces.save(record)
+        if not await self._journal.committed():
+            raise ByreError("failed", f"no worktree was made, because byre {self._journal.failure}; free some space")
+
+        def check_out() -> tuple[int, bool]:
+            with exclusively(git.at(tree.repository), tree.repository, self._home.git) as alone:
+                return _now(self._home.worktrees), worktrees.check_out(alone, record.path, tree)
+
+        began, fresh = await asyncio.to_thread(check_out)
+        tree.checked_out, notes = True, list[str]()
+        if tree.copies is None:
+            tree.copies, notes = await asyncio.to_thread(copy_ignored, there, tree.root, preparation.copy)
+        if preparation.setup and not tree.set_up:
+            if await self._setups.may_run(tree.root, preparation):
+                try:
+                    await self._setups.run(record, preparation.setup, _for_setup(git, env), git.umask, tell)
+                finally:
+                    if fresh:
+                        await asyncio.to_thread(self._note_ready, record, began)
+                tree.set_up = True
+            else:
+                notes.append(
+                    f"did not run the set-up command in {FILE}, `{preparation.setup}`; "
+                    f"`byre workspace trust {shlex.quote(tree.root)}` allows it"
+                )
+        elif fresh and await asyncio.to_thread(os.path.exists, f"{record.path}/.gitmodules"):
+            notes.append(
+                "its submodules are not checked out; `git submodule update --init` as set-up command does that"
+            )
+        if fresh and not tree.set_up:
+            await asyncio.to_thread(self._note_ready, record, began)
+        self._workspaces.save(record)
+        return notes
+
+    def _note_ready(self, record: WorkspaceRecord, began: int) -> None:
+        """Nobody has worked in it yet, so whatever ignored files it has now can be made again."""
+        tree = record.worktree
+        assert tree
+        tree.copies = {path: digest(f"{record.path}/{path}") or "" for path in tree.copies or {}}
+        tree.ready_at = (began, _now(self._home.worktrees))
+
+
+def _for_setup(git: Git, env: Mapping[str, str]) -> dict[str, str]:
+    """The client's environment, less what would point git at the source."""
+    return {name: value for name, value in env.items() if name in git.env}
+
+
+def _uncommitted(git: Git) -> set[str]:
+    with suppress(ByreError):
+        return read_status(git).paths
+    return set()
+
+
+def _now(folder: str) -> int:
+    """By the clock that stamps files, which is not the system's."""
+    try:
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as file:
+            return os.fstat(file.fileno()).st_ctime_ns
+    except OSError as error:
+        raise ByreError("failed", f"cannot write in {folder}: {error.strerror}") from None
