@@ -10,6 +10,7 @@ import urllib.request
 import pytest
 
 import rig.world
+from rig.agents import with_agents
 from rig.model import WRITTEN
 from rig.world import KEY, World
 
@@ -28,7 +29,7 @@ def post(model, text, stream=False):
     return direct.open(f"{model.url}/v1/messages", json.dumps(body).encode())
 
 
-@pytest.mark.parametrize("agent", ONE_SHOT)
+@with_agents("claude", "codex", "pi", also=["gemini", "opencode"])
 def test_each_agent_writes_a_file_on_the_models_word(world, agent):
     argv = [agent, *ONE_SHOT[agent], "please @@write:note.txt\n"]  # opencode puts a quote after the last line.
     subprocess.run(argv, cwd=world.project, env=world.env, stdin=subprocess.DEVNULL, capture_output=True, check=True)

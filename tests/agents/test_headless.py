@@ -23,6 +23,7 @@ from byre.model.facts import (
     TurnStarted,
 )
 from byre.model.usage import Quota
+from rig.agents import with_agents
 from rig.world import World
 
 # The first test to need OMP installs it.
@@ -126,7 +127,7 @@ def test_a_tool_runs_only_once_it_is_approved(run, running):
         assert (world.project / "always").exists()
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "pi", OMP, "gemini", "opencode"])
+@with_agents("claude", "codex", "pi", "gemini", also=["omp", "opencode"])
 def test_a_conversation_is_resumed_and_forked_with_its_settings(world, agent):
     instructions = {} if agent in ("gemini", "opencode") else {"system_prompt": "Speak like a heron."}
     with start(world, agent, **CHOICES[agent], **instructions) as first:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 from byre.system import processes
+from rig import packages
 from rig.byre import eventually, kill
 
 MCP_SERVER = """import json, sys
@@ -111,3 +112,22 @@ def test_an_agent_in_a_terminal_that_cannot_be_read_is_listed_and_survives_a_reb
     assert [(r["session"]["id"], r["session"]["state"], r["action"]) for r in plan] == [
         (found["id"], "lost", "resumed")
     ]
+
+
+def test_an_agent_is_found_through_npx_and_bun_but_a_one_off_is_none_and_none_counts_against_the_limit(
+    byre, world, outside, model, npm_packages
+):
+    world.add_omp()
+    byre.configure("max_sessions = 1\nmax_awake = 1\n")
+    (world.project / "node_modules").symlink_to(npm_packages / "node_modules")
+    outside.open("claude", "-p", "go @@hold:it")
+    eventually(lambda: any("@@hold" in request.prompt for request in model.requests))
+    npx = packages.NPM.with_name("npx-cli.js")
+    panes = {"pi": outside.open("node", npx, "--offline", "--no-update-notifier", "pi"), "omp": outside.open("omp")}
+    for agent, pane in panes.items():
+        shown = byre.until(outside.session(pane), state="idle")
+        outside.sweep_later(shown["pid"])
+        assert shown["agent"] == agent
+    assert sorted(session["agent"] for session in byre.json("ls")) == ["omp", "pi"]
+    byre.new("shell")
+    assert byre.json("jobs") == []

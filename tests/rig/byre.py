@@ -21,11 +21,11 @@ PATIENCE = float(os.environ.get("PATIENCE", 90))  # Only a failing test waits th
 
 def eventually(probe, what="", timeout=PATIENCE):
     """The first true result of `probe`. For what announces no event, such as a screen or the process table."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (result := probe()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > timeout:
             raise AssertionError(f"never happened: {what() if callable(what) else what or probe}")
-        time.sleep(0.03)
+        time.sleep(min(0.02 + waited / 10, 0.3))  # Asking takes the processor from what is awaited.
     return result
 
 

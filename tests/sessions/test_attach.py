@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from rig.agents import with_agents
 from rig.byre import eventually, kill
 
 MODES = (
@@ -47,7 +48,7 @@ def record(byre):
     return session
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
+@with_agents("claude", "codex", also=["pi"])
 def test_the_short_form_detaches_and_shows_the_same_screen_after_the_daemon_is_killed(byre, tmux, agent):
     pane = tmux.open("byre", agent)
     (session,) = eventually(lambda: byre.call("sessions.list"))
@@ -268,7 +269,7 @@ def test_a_one_off_through_the_short_form_makes_no_session(byre, tmux):
     assert byre.json("ls", "--all") == []
 
 
-@pytest.mark.parametrize("agent", ["claude", "pi"])
+@with_agents("claude", also=["pi"])
 def test_an_agent_that_suspends_itself_is_continued(byre, agent):
     session = byre.new(agent)
     byre.keys(session, "C-z")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from byre.system import processes
+from rig.agents import with_agents
 from rig.byre import eventually, kill
 
 
@@ -70,7 +71,7 @@ def test_six_conversations_come_back_each_with_its_own_memory_however_the_machin
     assert (byre.show("quit")["state"], byre.json("restore")) == ("ended", [])
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
+@with_agents("claude", "pi", also=["codex"])
 def test_a_lost_session_shows_its_last_screen_and_one_in_mid_turn_is_told_to_go_on(byre, model, agent):
     session = byre.new(agent)
     byre.ask(session, "go @@say:on the screen")

@@ -1,8 +1,7 @@
 """Idle agents give their memory back, and wake when addressed."""
 
-import pytest
-
 from byre.system import processes
+from rig.agents import with_agents
 from rig.byre import eventually
 
 
@@ -43,7 +42,7 @@ def test_with_no_candidate_the_cap_is_exceeded_and_an_idle_timeout_obeys_the_sam
     assert all(byre.show(session)["pid"] for session in (drafting, working_behind))
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
+@with_agents("claude", also=["codex", "pi"])
 def test_five_sleeps_and_wakes_keep_screen_and_conversation_and_leave_no_process(byre, tmux, agent):
     session = byre.new(agent)
     byre.ask(session, "CODEWORD-zzz")

@@ -7,12 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from rig.agents import long, with_agents
 from rig.byre import eventually, kill
 
 MODES = {"terminal": [], "headless": ["--headless"]}
-everywhere = pytest.mark.parametrize(
-    ("agent", "mode"), [(agent, mode) for agent in ("claude", "codex", "pi") for mode in MODES]
-)
+
+
+def everywhere(*quick):
+    """Each agent in each mode. With cases named, the others are long."""
+    cases = [(agent, mode) for agent in ("claude", "codex", "pi") for mode in MODES]
+    return pytest.mark.parametrize(
+        ("agent", "mode"), [case if " ".join(case) in quick or not quick else long(*case) for case in cases]
+    )
 
 
 def prompts(model, marker):
@@ -20,7 +26,7 @@ def prompts(model, marker):
     return [request.prompt for request in model.requests if request.tools and marker in request.prompt]
 
 
-@everywhere
+@everywhere()
 def test_any_message_makes_one_turn_whose_reply_comes_back_whole(byre, model, agent, mode):
     session = byre.new(agent, *MODES[mode], "-p", "x", ready=False)
     awkward = ["two\nlines\x1b[201~ and 日本語 @@say:many\\nlines", "!touch ran @@say:bang", "@@say:slash\nends in \\"]
@@ -37,7 +43,7 @@ def test_any_message_makes_one_turn_whose_reply_comes_back_whole(byre, model, ag
     assert not byre.show(session)["unread"]
 
 
-@everywhere
+@everywhere("claude terminal", "pi headless")
 def test_callers_get_their_own_replies_while_the_daemon_is_killed(byre, model, agent, mode):
     session = byre.new(agent, *MODES[mode])
 
@@ -56,7 +62,7 @@ def test_callers_get_their_own_replies_while_the_daemon_is_killed(byre, model, a
     assert len(ended) == len(set(ended)) == 12
 
 
-@everywhere
+@everywhere("claude terminal", "codex terminal", "codex headless", "pi headless")
 def test_a_running_turn_is_interrupted_and_a_queued_one_is_cancelled_or_goes_on(byre, model, agent, mode):
     session = byre.new(agent, *MODES[mode])
     timed_out = byre.json("send", session, "go @@hold:it", "--wait", "--timeout", "0.1", status=124)
@@ -107,7 +113,7 @@ def test_a_turn_is_never_typed_into_the_trust_dialog_which_needs_an_attach(byre,
     assert byre.json("inbox") == []
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
+@with_agents("claude", also=["codex", "pi"])
 def test_a_turn_is_never_typed_into_a_menu_under_which_the_agent_reports_idle(byre, agent):
     session = byre.new(agent)
     byre.keys(session, "/model", "Enter")
@@ -225,7 +231,7 @@ def test_broken_lines_are_skipped_and_an_unfinished_last_line_is_read(byre, worl
     assert "the last of stderr" in turns[1].error
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "pi", "opencode"])
+@with_agents("claude", "codex", "pi", also=["opencode"])
 def test_every_headless_agent_tells_its_turns_in_one_vocabulary(byre, agent):
     session = byre.new(agent, "--headless")
     thought, tool = byre.ask(session, "go @@think:hmm"), byre.ask(session, "go @@run:touch made")
