@@ -43,3 +43,11 @@ def tmux(world, byre):
     require("tmux")
     with Tmux(world) as tmux:
         yield tmux
+
+
+@pytest.fixture
+def receiver():
+    from rig.receiver import Receiver  # Its cryptography is slow to import.
+
+    with Receiver() as receiver:
+        yield receiver

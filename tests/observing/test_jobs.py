@@ -76,8 +76,8 @@ def test_a_lease_on_a_reused_pid_or_a_zombie_has_lapsed(byre):
         eventually(lambda: not surviving(process))
 
 
-def test_a_language_server_is_no_work(byre, world, toy):
+def test_a_language_server_is_no_work(byre, world, outside, toy):
     world.write("bin/pyright-langserver", "#!/bin/sh\nread -r request\n").chmod(0o755)
-    session = byre.new("toy")
+    session = outside.session(outside.open("toy"))
     byre.keys(session, "coproc pyright-langserver --stdio", "Enter", "sleep 300 &", "Enter")
     assert [job["description"] for job in eventually(lambda: byre.json("jobs"))] == ["sleep 300"]

@@ -11,10 +11,12 @@ import { render } from "preact";
 import { pairFromLink } from "./api/pairing";
 import { followAttention } from "./state/attention";
 import { followPlace } from "./state/place";
+import { followNotifications } from "./state/push";
 import { App } from "./views/App";
 
 addEventListener("hashchange", pairFromLink);
 await pairFromLink();
 followPlace();
 followAttention();
+followNotifications();
 render(<App />, document.getElementById("app") as HTMLElement);

@@ -1,6 +1,6 @@
 """Every operation, declared once. The socket's methods, the MCP tools and the reference all come from here."""
 
-from byre.api import hosts, preview, workspaces
+from byre.api import hosts, notify, preview, workspaces
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.api.operation import Operation
@@ -103,6 +103,7 @@ _TABLE = [
     *preview.TABLE,
     *workspaces.TABLE,
     *hosts.TABLE,
+    *notify.TABLE,
     Operation("web.on", p.Web, r.Web, "Serve the page and the HTTP API, until turned off.", local=True),
     Operation("web.off", p.Nothing, r.Web, "Stop serving the page and the HTTP API.", local=True),
     Operation("devices.pair", p.Pair, r.Pairing, "Make a one-time code that pairs a browser.", local=True),

@@ -26,7 +26,7 @@ GROUPS = {
     "Other terminals, and background work": ["focus", "adopt", "jobs", "lease"],
     "Talking to agents": ["send", "run", "keys", "read", "wait", "interrupt", "cancel"],
     "Requests": ["inbox", "approve", "deny", "answer"],
-    "Browser and phone": ["web", "device"],
+    "Browser, phone and notifications": ["web", "device", "notify"],
     "Other machines": ["host", "bridge"],
     "Looking closer": ["explain", "events", "usage"],
     "byre itself": ["doctor", "daemon", "mcp", "completion"],

@@ -28,6 +28,7 @@ from byre.model.names import one_line
 from byre.sessions.run import Surroundings
 from byre.sessions.terminal_run import TerminalRun
 from byre.system import processes
+from byre.terminal.alert import alert
 from byre.terminal.attach_keys import AttachKeys, Command, Typed
 from byre.terminal.colours import Colours
 from byre.terminal.questions import ASK_COLOURS
@@ -63,6 +64,7 @@ class Attachment:
         self._connection = connection
         self._terminal = LentTerminal(terminal, self._drained)
         self._neighbours = Neighbours(around.registry, hosts, self.retitled)
+        self._alerts = around.registry.on_alert
         self._seat_at = seat_at
         self._loop = asyncio.get_running_loop()
         self._keys = AttachKeys(prefix, "dnpat")
@@ -83,10 +85,12 @@ class Attachment:
         self.size = attach.size
         self._connection.on_notification = self._told
         self._connection.on_hang_up.add(self._detach)
+        self._alerts.append(self._alert)
         try:
             with self._neighbours:
                 return await self._tour(attach, may_type)
         finally:
+            self._alerts.remove(self._alert)
             self._connection.on_hang_up.discard(self._detach)
             await self._rise()
             await self._terminal.give_back()
@@ -182,6 +186,9 @@ class Attachment:
                 self.size = msgspec.convert(params, tuple[Cells, Cells])
                 if self._seat:
                     self._seat.resized()
+
+    def _alert(self, text: str) -> None:
+        self.write(alert(text).encode())
 
     def _drained(self) -> None:
         if self._seat:

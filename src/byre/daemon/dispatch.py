@@ -33,6 +33,7 @@ class Caller:
     drain: Callable[[], Awaitable[None]] = _at_once  # Returns once it has taken what it was notified of.
     connection: Connection | None = None  # On the Unix socket, which alone can pass a descriptor.
     agent: str | None = None  # MACHINE/id, if it is an agent on a machine that has connected to this one.
+    device: str | None = None  # Over HTTP.
 
 
 Handler = Callable[[Any, Caller], Awaitable[object]]

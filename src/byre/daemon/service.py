@@ -15,6 +15,8 @@ from byre.daemon.connection import Connection
 from byre.daemon.dispatch import Dispatcher, table_of
 from byre.daemon.handlers import Handlers
 from byre.daemon.hosts.router import Router
+from byre.daemon.notifier import Notifier
+from byre.daemon.notify_handlers import NotifyHandlers
 from byre.daemon.outside_handlers import OutsideHandlers
 from byre.daemon.page_handlers import PageHandlers
 from byre.daemon.preview_handlers import PreviewHandlers
@@ -29,6 +31,7 @@ from byre.sessions.history import History
 from byre.sessions.jobs import Jobs
 from byre.sessions.launch import Launcher
 from byre.sessions.lifecycle import Lifecycle
+from byre.sessions.notices import Notices
 from byre.sessions.observer import Observer
 from byre.sessions.planning import Planner
 from byre.sessions.registry import Registry
@@ -110,8 +113,12 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
         stopping.set,
     )
     web = WebHandlers(around)
+    notifier = Notifier(journal, events, web.page, registry.alert)
+    notices, notify = Notices(registry, events, turns, requests), NotifyHandlers(around, notifier)
+    web.devices.on_revoke.append(notify.forget_device)
     router = Router(around, events)
-    table = router.route(table_of(handlers, work, outside, PageHandlers(around, turns), PreviewHandlers(around), web))
+    views = PageHandlers(around, turns), PreviewHandlers(around)
+    table = router.route(table_of(handlers, work, outside, *views, web, notify))
     dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, stopping.set)
 
     def report_damage() -> None:
@@ -131,6 +138,8 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     await turns.load()
     await recovery.reconnect(around)
     observer.start()
+    notices.start()
+    spawn(notifier.follow())
     await router.start()
 
     def accept() -> None:

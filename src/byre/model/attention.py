@@ -9,6 +9,7 @@ from byre.model.words import Activity
 class Attention(Struct, omit_defaults=True):
     unread: bool = False
     owed: bool = False  # It has worked, and the end of that work is not yet announced.
+    told: str = ""  # The last ending for which a notice was considered.
 
     def follow(self, before: Activity, verdict: Verdict) -> None:
         """A viewer makes no difference: a forgotten tab proves nothing."""

@@ -28,6 +28,7 @@ class RequestRecord(Struct, omit_defaults=True):
     run: str
     opened: RequestOpened | None  # None for a dialog that is known only from the state.
     shown: bool = False  # The session has been seen blocked on it.
+    told: bool = False  # A notice has gone out for it.
     closed: str = ""  # How it ended.
 
 

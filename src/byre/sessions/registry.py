@@ -36,6 +36,8 @@ class Entry:
     driven: bool = False
     queued: int = 0
     in_turn: bool = False  # The agent has a turn that byre sent.
+    reply: str = ""  # The start of it, if its last turn has ended.
+    awaited_at: float = 0.0  # When a caller that had waited was last told how it stands.
     paused: int = 0  # While above 0, no turn is handed over.
     sending: asyncio.Lock = field(default_factory=asyncio.Lock)  # Keeps turns in the order of their calls.
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # Held while a run is being started or stopped.
@@ -121,6 +123,7 @@ class Registry:
         self.on_start: list[Callable[[Entry], object]] = []
         self.on_stir: list[Callable[[Entry], None]] = []
         self.on_conversation: list[Callable[[Entry], object]] = []
+        self.on_alert: list[Callable[[str], None]] = []  # The attached terminals.
         self.on_fact: list[Callable[[Entry, Fact, float, Channel], None]] = []
 
     def __iter__(self) -> Iterator[Entry]:
@@ -256,6 +259,12 @@ class Registry:
         """The processes under it may have changed."""
         for listener in self.on_stir:
             listener(entry)
+
+    def alert(self, text: str) -> None:
+        """Tell every attached terminal, and by an event every dashboard."""
+        self._events.emit("alert", None, {"text": text})
+        for listener in self.on_alert:
+            listener(text)
 
     def seen(self, entry: Entry, *, collected: bool = False) -> None:
         """Somebody has looked at the session, given it input, or `collected` the reply of its last turn."""

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from byre.model.errors import ByreError
@@ -33,28 +33,37 @@ class Requests:
         self._open: dict[str, RequestRecord] = journal.load("open_requests", RequestRecord)
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._answered_at: dict[str, float] = {}
+        self.on_open: list[Callable[[RequestRecord], None]] = []
         registry.on_change.append(self._reconcile)
         registry.on_fact.append(self._heard)
 
     def all(self) -> list[Request]:
         return [record.request for record in self._open.values() if self._registry.get(record.request.session)]
 
+    @property
+    def records(self) -> list[RequestRecord]:
+        return list(self._open.values())
+
+    def mark_told(self, record: RequestRecord) -> None:
+        record.told = True
+        self._journal.put("open_requests", record.request.id, record)
+
     def _of(self, entry: Entry) -> list[RequestRecord]:
         return [record for record in self._open.values() if record.request.session == entry.id]
 
     def _heard(self, entry: Entry, fact: Fact, at: float, channel: Channel) -> None:
         if isinstance(fact, RequestOpened):
-            for dialog in self._of(entry):
-                if dialog.opened is None:
-                    self._close(entry, dialog, "replaced by a request that can be answered from here")
-            self._add(entry, fact, at, answerable=True)
+            dialogs = [record for record in self._of(entry) if record.opened is None]
+            for dialog in dialogs:
+                self._close(entry, dialog, "replaced by a request that can be answered from here")
+            self._add(entry, fact, at, answerable=True).told = any(dialog.told for dialog in dialogs)
         elif isinstance(fact, RequestClosed | TurnEnded):
             for record in self._of(entry):
                 over = at >= record.request.created if isinstance(fact, TurnEnded) else False
                 if record.opened and (over or (isinstance(fact, RequestClosed) and record.opened.key == fact.key)):
                     self._close(entry, record, "withdrawn by the agent")
 
-    def _add(self, entry: Entry, opened: RequestOpened, at: float, *, answerable: bool) -> None:
+    def _add(self, entry: Entry, opened: RequestOpened, at: float, *, answerable: bool) -> RequestRecord:
         active = self._turns.queue(entry).active
         request = Request(
             id=secrets.token_hex(4),
@@ -76,6 +85,9 @@ class Requests:
             asyncio.get_running_loop().call_soon(self._deny_unattended, entry, record)
         else:
             self._tell_turn(entry)
+        for listener in self.on_open:
+            listener(record)
+        return record
 
     def _deny_unattended(self, entry: Entry, record: RequestRecord) -> None:
         if not record.closed:
@@ -128,8 +140,7 @@ class Requests:
                 kind: Literal["approval", "question"] = "question" if verdict.block == "question" else "approval"
                 with entry.run.screen as emulator:
                     dialog = RequestOpened("", kind, run.reason, emulator.text())
-                self._add(entry, dialog, now, answerable=False)
-                self._of(entry)[0].shown = True
+                self._add(entry, dialog, now, answerable=False).shown = True
 
     def _reconcile_later(self, entry: Entry) -> None:
         def again() -> None:

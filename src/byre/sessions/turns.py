@@ -106,6 +106,8 @@ class Turns:
             self._open.pop(turn.id, None)
         else:
             self._open[turn.id] = record
+        if entry := self._registry.get(turn.session):
+            entry.reply = (turn.reply or "")[:2000]
         for waiter in self._waiters.get(turn.id, ()):
             waiter.set()
 
@@ -184,11 +186,14 @@ class Turns:
             self._waiters[turn.id].remove(moved)
             if not self._waiters[turn.id]:
                 del self._waiters[turn.id]
-        if turn.phase == "ended" and (entry := self._registry.get(turn.session)):
-            queue = self._queues.get(entry.id)
-            if queue is None or queue.active is None:
+        if entry := self._registry.get(turn.session):
+            entry.awaited_at, queue = time.time(), self._queues.get(entry.id)
+            if turn.phase == "ended" and (queue is None or queue.active is None):
                 self._registry.seen(entry, collected=True)
         return turn
+
+    def is_awaited(self, turn_id: str | None) -> bool:
+        return turn_id in self._waiters
 
     async def cancel(self, turn_id: str) -> Turn:
         turn = await self.find(turn_id)

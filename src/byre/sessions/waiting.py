@@ -1,6 +1,7 @@
 """Waiting for sessions to reach a state."""
 
 import asyncio
+import time
 from collections.abc import Collection, Sequence
 
 from byre.model.errors import ByreError
@@ -68,6 +69,8 @@ async def wait(
         registry.on_change.remove(changed)
     if isinstance(result, ByreError):
         raise result
+    for entry in reached:
+        entry.awaited_at = time.time()
     return result
 
 

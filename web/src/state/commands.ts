@@ -96,6 +96,7 @@ export function allCommands(): Command[] {
     { label: `Use the ${isDark.value ? "light" : "dark"} theme`, run: toggleTheme },
     theme.value !== "system" && { label: "Follow the system's theme", run: setting(theme, "system") },
     { label: `Turn sound ${sound.value === "on" ? "off" : "on"}`, run: toggleSound },
+    { label: "Notifications", run: setting(sheet, "notifications") },
     { label: "Keyboard shortcuts", code: "Slash", run: setting(sheet, "shortcuts") },
   ];
   return commands.filter((command): command is Command => Boolean(command));

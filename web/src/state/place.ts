@@ -6,7 +6,7 @@ import { epoch } from "./link";
 import { isPhone } from "./preferences";
 import { isRunning, sessions, workspacesOf } from "./sessions";
 
-export type Sheet = "palette" | "new" | "menu" | "close" | "shortcuts" | "type";
+export type Sheet = "palette" | "new" | "menu" | "close" | "shortcuts" | "type" | "notifications";
 
 /** "", "inbox", "overview", "history", or "session/ID". */
 export const place = signal("");

@@ -7,6 +7,7 @@ import { openSheet, selected, sheet } from "../state/place";
 import { isMac } from "../state/preferences";
 import { press } from "./KeyButtons";
 import { NewSession } from "./NewSession";
+import { Notifications } from "./Notifications";
 import { Palette } from "./Palette";
 import { submitting } from "./parts";
 import { closeThen, Sheet } from "./Sheet";
@@ -15,6 +16,7 @@ export function Sheets() {
   const session = selected.value;
   if (sheet.value === "palette") return <Palette />;
   if (sheet.value === "new") return <NewSession />;
+  if (sheet.value === "notifications") return <Notifications />;
   if (sheet.value === "shortcuts") return <Shortcuts />;
   if (sheet.value === "menu" && session) return <Menu session={session} />;
   if (sheet.value === "close" && session) return <Closing session={session} />;

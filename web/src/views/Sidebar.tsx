@@ -1,4 +1,16 @@
-import { Bell, BellOff, History, Inbox, LayoutGrid, type LucideIcon, Moon, Plus, Search, Sun } from "lucide-preact";
+import {
+  Bell,
+  History,
+  Inbox,
+  LayoutGrid,
+  type LucideIcon,
+  Moon,
+  Plus,
+  Search,
+  Sun,
+  Volume2,
+  VolumeX,
+} from "lucide-preact";
 import { restore } from "../state/actions";
 import { keysOf, toggleSound, toggleTheme } from "../state/commands";
 import { go, openSheet, place, workspaces } from "../state/place";
@@ -52,8 +64,9 @@ export function Sidebar() {
         <button type="button" class="jump" onClick={() => openSheet("palette")}>
           <Search size={14} /> Go to… <kbd>{keysOf("KeyK")}</kbd>
         </button>
+        <IconButton icon={Bell} label="Notifications" onClick={() => openSheet("notifications")} />
         <IconButton
-          icon={sound.value === "on" ? Bell : BellOff}
+          icon={sound.value === "on" ? Volume2 : VolumeX}
           label={`Turn sound ${sound.value === "on" ? "off" : "on"}`}
           onClick={toggleSound}
         />

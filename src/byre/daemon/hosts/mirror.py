@@ -95,7 +95,7 @@ class Mirror:
             self._open(data)
         elif isinstance(data, Closed):
             self._close(data)
-        elif event.type.startswith("turn.") and event.session:
+        elif event.type.startswith(("turn.", "notice")) and event.session:
             self._events.emit(event.type, event.session, data, event.turn)
 
     def _require_room(self) -> None:

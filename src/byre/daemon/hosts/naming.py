@@ -13,6 +13,7 @@ from byre.daemon.hosts.link import Breach
 from byre.model.errors import EXIT_STATUS, ByreError
 from byre.model.events import Event
 from byre.model.names import LONGEST_NAME, one_line
+from byre.model.notice import Notice
 from byre.model.request import Request
 from byre.model.session import Session
 from byre.model.turn import Turn
@@ -35,6 +36,7 @@ _CARRIES: dict[str, type] = {
     **dict.fromkeys(("turn.queued", "turn.waiting", "turn.started", "turn.ended"), Turn),
     "request.opened": Request,
     "request.closed": Closed,
+    "notice": Notice,
 }
 
 

@@ -41,7 +41,7 @@ class Devices:
         self._journal = journal
         stored = (body for key, body in journal.load("meta", object).items() if key.startswith(_KEY))
         self._records = {record.digest: record for record in (msgspec.convert(body, _Record) for body in stored)}
-        self.on_revoke: Callable[[str], None] = lambda device: None
+        self.on_revoke: list[Callable[[str], None]] = []
 
     def all(self) -> list[Device]:
         return [record.device for record in self._records.values()]
@@ -72,7 +72,8 @@ class Devices:
             raise ByreError("conflict", f"several devices are called {reference!r}; give one of the ids {ids}")
         device = self._records.pop(matches[0].digest).device
         self._journal.put("meta", _KEY + device.id, None, durable=True)
-        self.on_revoke(device.id)
+        for listener in self.on_revoke:
+            listener(device.id)
         return device
 
 

@@ -32,11 +32,14 @@ class WebHandlers:
 
     def __init__(self, around: Surroundings) -> None:
         self._around = around
-        self._devices = Devices(around.journal)
+        self.devices = Devices(around.journal)
         self._codes = Codes()
         self._wanted = msgspec.convert(around.journal.load("meta", object).get("web"), Address | None)
         self._server: Server | None = None
         self._changing = asyncio.Lock()
+
+    def page(self) -> str | None:
+        return (self._wanted.public_url or self._wanted.url) if self._wanted else None
 
     async def resume(self) -> None:
         """Serve as the last daemon did."""
@@ -52,7 +55,7 @@ class WebHandlers:
         await asyncio.to_thread(importlib.import_module, "byre.daemon.web.server")  # Keys go on echoing meanwhile.
         from byre.daemon.web.server import Server
 
-        server = Server(self._around, self.dispatcher, self._devices, self._codes)
+        server = Server(self._around, self.dispatcher, self.devices, self._codes)
         address = await server.start(address)
         self._server = server
         return address
@@ -95,7 +98,7 @@ class WebHandlers:
             if address != last or params.cert or not self._server:
                 await self._move_to(address, any_port=params.port is None and not last)
             address = self._serving()
-        device, token = self._devices.add(_SCRIPT) if params.token else (None, None)
+        device, token = self.devices.add(_SCRIPT) if params.token else (None, None)
         return r.Web(address.url, address.public_url, token, device.id if device else None)
 
     async def web_off(self, params: p.Nothing, caller: Caller) -> r.Web:
@@ -115,7 +118,7 @@ class WebHandlers:
         )
 
     async def devices_list(self, params: p.Nothing, caller: Caller) -> list[r.Device]:
-        return self._devices.all()
+        return self.devices.all()
 
     async def devices_revoke(self, params: p.OneDevice, caller: Caller) -> r.Device:
-        return self._devices.revoke(params.device)
+        return self.devices.revoke(params.device)

@@ -25,7 +25,7 @@ from byre.daemon.web import event_stream
 from byre.daemon.web.address import Address
 from byre.daemon.web.answers import answer, body_of, json_of, refusal
 from byre.daemon.web.devices import Codes, Devices, TooManyGuesses
-from byre.daemon.web.gate import Gate, add_headers
+from byre.daemon.web.gate import DEVICE, Gate, add_headers
 from byre.daemon.web.terminal import Terminal
 from byre.model.errors import ByreError
 from byre.model.names import one_line
@@ -78,10 +78,11 @@ class Server:
                 "conflict" if error.errno == errno.EADDRINUSE else "missing",
                 f"cannot listen on {address.bind}, port {address.port}: {cause}. Choose another --port or --bind",
             ) from None
-        self._devices.on_revoke = self._gate.cut
+        self._devices.on_revoke.append(self._gate.cut)
         return structs.replace(address, port=self._runner.addresses[0][1])
 
     async def stop(self) -> None:
+        self._devices.on_revoke.remove(self._gate.cut)
         self._gate.cut_all()
         await self._runner.cleanup()
 
@@ -115,7 +116,7 @@ class Server:
         params = decode(operation, await json_of(request, LONGEST_LINE, "a message may have 10 MiB"))
         if isinstance(params, p.Follow):
             return await event_stream.serve(request, self._dispatcher, params)
-        work = self._dispatcher.perform(operation, params, Caller())
+        work = self._dispatcher.perform(operation, params, Caller(device=request[DEVICE].id))
         return answer(await (work if operation.waits else asyncio.shield(spawn(work))))
 
     async def _events(self, request: web.Request) -> web.StreamResponse:

@@ -1,0 +1,127 @@
+"""Hands each notice, from this machine or a host, to the channels that want it. None waits for another."""
+
+import asyncio
+import importlib
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+from msgspec import structs
+
+from byre.model.errors import ByreError
+from byre.model.events import Event
+from byre.model.names import one_line
+from byre.model.notice import ChannelRecord, Notice
+from byre.notify import programs
+from byre.sessions.events import Events
+from byre.sessions.tasks import spawn
+from byre.store.journal import Journal
+
+log = logging.getLogger(__name__)
+
+_KEY = "channel "
+_STALE = 600.0
+_LOOK_BACK = 200  # Events. A daemon may have died between a notice and its delivery.
+_MOST_WAITING = 50
+
+
+class Notifier:
+    def __init__(
+        self, journal: Journal, events: Events, page: Callable[[], str | None], alert: Callable[[str], None]
+    ) -> None:
+        """`page` gives the page's address, if it is served. `alert` tells the terminals."""
+        self._journal = journal
+        self._events = events
+        self._page = page
+        self._alert = alert
+        stored: dict[str, Any] = journal.load("meta", object)
+        records = (msgspec.convert(body, ChannelRecord) for key, body in stored.items() if key.startswith(_KEY))
+        self.channels = {record.channel.name: record for record in records}
+        self._push_key: str | None = stored.get("push key")
+        self._since = max(stored.get("notified", events.last), events.last - _LOOK_BACK)
+        self._in_order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._waiting: Counter[str] = Counter()
+
+    def keep(self, record: ChannelRecord) -> None:
+        if not self.channels:
+            self._journal.put("meta", "notified", self._events.last)
+        self.channels[record.channel.name] = record
+        self._journal.put("meta", _KEY + record.channel.name, record, durable=True)
+
+    def drop(self, name: str) -> None:
+        if self.channels.pop(name, None):
+            self._journal.put("meta", _KEY + name, None, durable=True)
+
+    async def push_key(self) -> str:
+        """Made once: a new one would void every subscription."""
+        if self._push_key is None:
+            key = await asyncio.to_thread(lambda: importlib.import_module("byre.notify.push").new_key())
+            self._push_key = self._push_key or key
+            self._journal.put("meta", "push key", self._push_key, durable=True)
+        return self._push_key
+
+    async def follow(self) -> None:
+        async for events in self._events.follow(min(self._since, self._events.published)):
+            notices = [notice for event in events if self.channels and (notice := _notice_in(event))]
+            if notices:
+                # On record first: a daemon that dies now sends none twice.
+                self._journal.put("meta", "notified", events[-1].seq)
+                await self._journal.committed()
+            for notice in notices:
+                for name, record in self.channels.items():
+                    if notice.occasion in record.channel.on and self._waiting[name] < _MOST_WAITING:
+                        self._waiting[name] += 1
+                        spawn(self._send_in_turn(record, notice))
+
+    async def _send_in_turn(self, record: ChannelRecord, notice: Notice) -> None:
+        name = record.channel.name
+        async with self._in_order[name]:
+            self._waiting[name] -= 1
+            if self.channels.get(name) is record:
+                await self.send(record, notice, patient=True)
+
+    async def send(self, record: ChannelRecord, notice: Notice, *, patient: bool) -> None:
+        """A failure becomes the channel's `problem`. Only a `patient` sending is tried again."""
+        channel, before = record.channel, record.channel.problem
+        try:
+            await self._deliver(record, notice if channel.text else structs.replace(notice, text=""), patient)
+            channel.problem = ""
+        except ByreError as error:
+            log.warning("channel %s: %s", channel.name, error)
+            channel.problem = str(error)
+            if record.subscription and error.code == "not_found" and self.channels.get(channel.name) is record:
+                self.drop(channel.name)
+        if channel.problem != before and self.channels.get(channel.name) is record:
+            self.keep(record)
+
+    async def _deliver(self, record: ChannelRecord, notice: Notice, patient: bool) -> None:
+        page, kind = self._page(), record.channel.kind
+        link = page and f"{page}/" + f"#/session/{quote(notice.session)}" * bool(notice.session)
+        if kind == "terminal":
+            self._alert(f"{notice.title}: {notice.body}")
+        elif kind == "desktop":
+            await programs.desktop(record.variables, notice)
+        elif kind == "command":
+            await programs.command(record.command, record.variables, notice, link)
+        else:
+            await asyncio.to_thread(importlib.import_module, "byre.notify.web")  # Keys go on echoing meanwhile.
+            from byre.notify import web
+
+            if record.subscription:
+                await web.push(record.subscription, await self.push_key(), notice, link, patient=patient)
+            else:
+                await (web.ntfy if kind == "ntfy" else web.webhook)(record.url, notice, link, patient=patient)
+
+
+def _notice_in(event: Event) -> Notice | None:
+    if event.type != "notice" or time.time() - event.at > _STALE:
+        return None
+    try:
+        notice = msgspec.json.decode(msgspec.json.encode(event.data), type=Notice)
+    except msgspec.ValidationError:
+        return None  # From a host of another version.
+    return structs.replace(notice, text=one_line(notice.text, 200))

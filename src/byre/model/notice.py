@@ -1,0 +1,54 @@
+"""A nudge for a person who is not looking, and the channels that it leaves by."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Occasion = Literal["blocked", "finished", "failed"]
+ChannelKind = Literal["desktop", "terminal", "command", "webhook", "ntfy", "push"]
+
+OCCASIONS: tuple[Occasion, ...] = ("blocked", "finished", "failed")
+_VERBS = {"blocked": "needs you", "finished": "finished", "failed": "failed"}
+
+
+class Notice(Struct, frozen=True, kw_only=True):
+    occasion: Occasion
+    session: str
+    name: str
+    agent: str
+    text: str  # From the conversation: the request, the start of the reply, or the error.
+    host: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{f'{self.host}/' if self.host else ''}{self.name} {_VERBS[self.occasion]}"
+
+    @property
+    def body(self) -> str:
+        return self.text or self.agent
+
+
+class Channel(Struct, kw_only=True):
+    name: str
+    kind: ChannelKind
+    target: str  # Where it leads, without what could be a secret.
+    on: tuple[Occasion, ...]
+    text: bool  # Its notifications carry conversation text.
+    problem: str = ""  # Why the last one did not get through.
+
+
+class Subscription(Struct, frozen=True):
+    """A browser's address for Web Push."""
+
+    endpoint: str
+    p256dh: str
+    auth: str
+
+
+class ChannelRecord(Struct, omit_defaults=True):
+    channel: Channel
+    url: str = ""
+    command: tuple[str, ...] = ()
+    variables: dict[str, str] = {}  # Those that lead to the desktop, and to a command's program.
+    subscription: Subscription | None = None
+    device: str | None = None  # The paired browser, with whose token the channel lapses.

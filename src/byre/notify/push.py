@@ -1,0 +1,44 @@
+"""Web Push's cryptography. Slow to import, and it blocks."""
+
+from base64 import urlsafe_b64encode
+from urllib.parse import urlsplit
+
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from py_vapid import Vapid
+from pywebpush import WebPusher, WebPushException
+
+from byre.model.errors import ByreError
+from byre.model.notice import Subscription
+
+_SIGNATURE_LASTS = 12 * 3600
+
+
+def new_key() -> str:
+    vapid = Vapid()
+    vapid.generate_keys()
+    return str(vapid.private_pem().decode())
+
+
+def public_key(key: str) -> str:
+    point = Vapid.from_pem(key.encode()).public_key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
+    return urlsafe_b64encode(point).rstrip(b"=").decode()
+
+
+def encrypt(subscription: Subscription, message: bytes) -> bytes:
+    keys: dict[str, str | bytes] = {"p256dh": subscription.p256dh, "auth": subscription.auth}
+    try:
+        return bytes(WebPusher({"endpoint": subscription.endpoint, "keys": keys}).encode(message)["body"])
+    except (WebPushException, ValueError):
+        raise ByreError("invalid", "the subscription's keys are damaged; turn notifications off and on") from None
+
+
+def sign(subscription: Subscription, key: str, contact: str | None, now: float) -> dict[str, str]:
+    service = urlsplit(subscription.endpoint)
+    claims = {
+        "aud": f"{service.scheme}://{service.netloc}",
+        "sub": contact or "mailto:byre@example.com",
+        "exp": int(now) + _SIGNATURE_LASTS,
+    }
+    vapid = Vapid.from_pem(key.encode())
+    vapid.conf["no-strict"] = True  # It takes an address with a port for no audience.
+    return dict(vapid.sign(claims))

@@ -1,0 +1,44 @@
+import json
+
+from playwright.sync_api import expect
+
+from rig.browser import button
+from rig.byre import eventually
+
+# A browser subscribes at its maker's service, which is out of reach: here it gets the receiver's address.
+SUBSCRIBE = """PushManager.prototype.subscribe = async ({applicationServerKey}) => {
+    const {endpoint, ...keys} = %s;
+    window.subscribedWith = applicationServerKey;
+    return {toJSON: () => ({endpoint, keys})};
+}"""
+CLICK = """async () => {
+    const [notification] = await registration.getNotifications();
+    if (!notification) return null;
+    const event = new NotificationEvent("notificationclick", {notification});
+    event.waitUntil = (work) => work.catch(() => {});
+    dispatchEvent(event);
+    return notification.title;
+}"""
+
+
+def test_a_push_is_shown_and_opens_its_session(byre, web, receiver, open_page):
+    page = open_page(phone=True, script=SUBSCRIBE % json.dumps(receiver.subscription()), permissions=["notifications"])
+    tools, registrations = page.context.new_cdp_session(page), []
+    tools.on("ServiceWorker.workerRegistrationUpdated", lambda news: registrations.extend(news["registrations"]))
+    tools.send("ServiceWorker.enable")
+    button(page, "Notifications").click()
+    page.get_by_label("Include the request").check()
+    button(page, "Turn on").click()
+    expect(page.get_by_text("Notifications are on")).to_be_visible()
+    assert page.evaluate("subscribedWith") == web.call("push.status")["key"]
+    assert [(channel["kind"], channel["text"]) for channel in byre.json("notify", "ls")] == [("push", True)]
+
+    session = byre.command("exit 3", "-n", "<b>job")
+    message = json.dumps(receiver.decrypt(receiver.next("/push")))
+    push = {"origin": web.url, "registrationId": registrations[0]["registrationId"], "data": message}
+    tools.send("ServiceWorker.deliverPushMessage", push)
+    button(page, "Turn off").click()
+    expect(page.get_by_text("Notifications are off")).to_be_visible()
+    assert byre.json("notify", "ls") == []
+    assert eventually(lambda: page.context.service_workers[0].evaluate(CLICK)) == "<b>job failed"
+    expect(page).to_have_url(f"{web.url}/#/session/{session}")
