@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from web.screenshots import Stagehand, stage
+from web.screenshots import SCRIPT, Stagehand, stage
 
 from rig.byre import COMMAND, Byre, eventually
 from rig.world import World
@@ -31,6 +31,8 @@ SCHEMES = {
     },
     "light": {"background": "#ffffff", "foreground": "#1f2328", "color2": "#1a7f37", "color6": "#1b7c83"},
 }
+# For a simpler command, Claude Code would offer a lasting approval, and name the throwaway home in it.
+SCRIPT["Drop the old sessions table"] = "@@run:psql \"$(cat .database)\" -c 'DROP TABLE legacy_sessions'"
 SIZES = {"wide": (132, 34), "small": (80, 24)}
 
 
@@ -48,6 +50,7 @@ class Kitty:
     def shoot(self, ready: str, path: Path) -> None:
         eventually(lambda: ready in self._remote("get-text"), lambda: self._remote("get-text"))
         time.sleep(1)  # For kitty to draw.
+        assert self._env["HOME"] not in self._remote("get-text")
         path.write_bytes(png(self._frame.read_bytes()))
 
 
@@ -76,7 +79,7 @@ def kitty(world: World, scheme: str, size: tuple[int, int]) -> Iterator[Kitty]:
     told, tell = os.pipe()
     screen = ["-screen", "0", "2200x1400x24", "-fbdir", world.home / "tmp", "-nocursor", "-br", "-nolisten", "tcp"]
     with subprocess.Popen(["Xvfb", "-displayfd", str(tell), *screen], pass_fds=[tell], env=world.env) as display:
-        address = f"unix:{world.home}/tmp/kitty"
+        address = f"unix:{world.home}/tmp/kitty-{scheme}-{size[0]}"
         env = world.env | {"DISPLAY": f":{int(os.read(told, 16))}", "KITTY_LISTEN_ON": address}
         options = SCHEMES[scheme] | {
             "allow_remote_control": "yes",
@@ -89,12 +92,19 @@ def kitty(world: World, scheme: str, size: tuple[int, int]) -> Iterator[Kitty]:
             "dim_opacity": 0.6,
             "update_check_interval": 0,
         }
-        command = ["kitty", "--listen-on", address, *(f"-o{name}={value}" for name, value in options.items()), COMMAND]
+        command = [
+            "kitty",
+            "--listen-on",
+            address,
+            *(f"--override={name}={value}" for name, value in options.items()),
+            COMMAND,
+        ]
         with subprocess.Popen(command, env=env | {"LIBGL_ALWAYS_SOFTWARE": "1"}, cwd=world.project) as window:
             try:
                 yield Kitty(env, world.home / "tmp/Xvfb_screen0")
             finally:
                 window.terminate()
+                window.wait()
                 display.terminate()
 
 

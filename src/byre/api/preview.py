@@ -19,6 +19,7 @@ class Span(Struct, frozen=True, omit_defaults=True):
 
 class Picture(Struct, frozen=True):
     rows: list[list[Span]]  # Several blank rows are given as one.
+    cols: int
     mark: str
 
 

@@ -61,8 +61,8 @@ class PreviewHandlers:
         if entry.record.recipe.mode == "headless":
             raise ByreError("unsupported", f"{entry.name!r} is headless and has no screen")
         with emulator_of(entry, self.around.screens) as emulator:
-            rows = written_rows(emulator)
-        return Picture(rows, hashlib.blake2b(msgspec.msgpack.encode(rows), digest_size=8).hexdigest())
+            rows, cols = written_rows(emulator), emulator.size[0]
+        return Picture(rows, cols, hashlib.blake2b(msgspec.msgpack.encode(rows), digest_size=8).hexdigest())
 
     @contextmanager
     def _looking_on(self, entry: Entry) -> Iterator[asyncio.Event]:

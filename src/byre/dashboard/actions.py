@@ -128,7 +128,7 @@ class Actions:
         await self.app.push_screen(History(self.palette, resume))
 
     async def help(self) -> None:
-        await self.app.push_screen(Sheet("Keys", keys.manual).add_class("wide"))
+        await self.app.push_screen(Sheet("Keys", keys.manual))
 
     # Requests.
 
@@ -185,6 +185,9 @@ class Actions:
     async def send(self) -> None:
         await self.app.push_screen(Message(self._session, self.outbox))
 
+    async def take_back(self) -> None:
+        self._do(partial(self.outbox.take_back, self._session))
+
     async def interrupt(self) -> None:
         session = self._session
         if session["state"] not in ("working", "blocked"):
@@ -217,8 +220,16 @@ class Actions:
         session = self._session
         if is_outside(session):
             raise ByreError("unsupported", f"{session['name']} runs in another terminal; quit it there, or adopt it")
-        close = partial(self._call, f"Closed {session['name']}.", "sessions.close", session=session["id"])
-        risks = [_BUSY.get(session["state"]), session["queued"] and f"{counted(session['queued'], 'message')} queued."]
+
+        async def close() -> None:
+            await self._call(f"Closed {session['name']}.", "sessions.close", session=session["id"])
+            self.outbox.keep(session, "")
+
+        risks = [
+            _BUSY.get(session["state"]),
+            session["queued"] and f"{counted(session['queued'], 'queued message')} will not be sent.",
+            self.outbox.draft(session) and "Your draft for it will be dropped.",
+        ]
         lines = [Text(f"▲ {risk}", f"bold {self.palette.amber}") for risk in risks if risk]
         kept = "Its conversation stays in history." if session["conversation"] else "It has no conversation to resume."
         await self._confirm(f"Close {session['name']}?", [*lines, Text(kept)], {"y": ("close it", close)})

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Container
+from textual.screen import Screen
 from textual.timer import Timer
 
 from byre.dashboard import bars, keys, terminal
@@ -25,6 +26,7 @@ from byre.dashboard.pane import Pane
 from byre.dashboard.session_list import SessionList
 from byre.dashboard.welcome import Welcome
 from byre.model.errors import ByreError
+from byre.model.printable import printable
 from byre.terminal.attach_keys import colours_in
 
 if TYPE_CHECKING:
@@ -41,20 +43,20 @@ class Dashboard(App[None], inherit_bindings=False):
     HORIZONTAL_BREAKPOINTS = [(0, "stacked"), (110, "abreast")]  # noqa: RUF012 (Textual's own declaration)
     VERTICAL_BREAKPOINTS = [(0, "low"), (30, "high")]  # noqa: RUF012
 
-    def __init__(self, colours: str) -> None:
+    def __init__(self, board: Board, colours: str) -> None:
         """`colours` is what the terminal answered when asked for its own."""
         self._colours = colours
         self._palette = palette = Palette.of(colours_in(colours.encode()))
         super().__init__()
         self.theme = "ansi-dark" if palette.dark else "ansi-light"
-        self._board = board = Board()
+        self._board = board
         self._totals, self._notes, self._footer = Lines(id="totals"), Lines(id="notes"), Lines(id="footer")
         self._list = SessionList(board, palette, self._select)
         self._pane = Pane(board, palette)
         self._body = Container(self._list, self._pane, id="body")
         self._welcome = Welcome(board)
-        self._notice = Notice()
-        self._outbox = Outbox(self._notice)
+        self._notice = Notice(palette)
+        self._outbox = Outbox(board, self._notice)
         self._next_update: asyncio.TimerHandle | None = None
         self._looking: Timer | None = None
         self._window_title = ""
@@ -63,16 +65,20 @@ class Dashboard(App[None], inherit_bindings=False):
         return {"rule": self._palette.rule, "amber": self._palette.amber.replace("yellow", "ansi_yellow")}
 
     def compose(self) -> ComposeResult:
-        yield from (self._totals, self._body, self._welcome, self._notes, self._notice, self._footer)
+        yield from (self._totals, self._notes, self._body, self._welcome, self._notice, self._footer)
 
     def on_mount(self) -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self.exit)
-        # A dialog's last key, pressed twice, must not settle the request behind it.
-        self.screen_change_signal.subscribe(self, lambda _: self._pane.card.disarm(), immediate=True)
+        self.screen_change_signal.subscribe(self, self._dialog_came_or_went, immediate=True)
         self._connect()
         self._update()
         self.set_interval(_AGES_EVERY, self._update)
+
+    def _dialog_came_or_went(self, screen: Screen[object]) -> None:
+        self._pane.card.disarm()  # A dialog's last key, pressed twice, must not settle the request behind it.
+        self.screen_stack[0].set_class(screen.has_class("covering"), "covered")
+        self._update_soon()
 
     # From the daemon to the screen.
 
@@ -214,10 +220,13 @@ class Dashboard(App[None], inherit_bindings=False):
 
 def run(colours: str) -> int:
     os.write(1, terminal.SAVE_TITLE)
-    dashboard = Dashboard(colours)
+    board = Board()
+    dashboard = Dashboard(board, colours)
     try:
         dashboard.run()
     finally:
         with suppress(OSError):  # The terminal may be gone.
             os.write(1, terminal.RESTORE_TITLE)
+            for session, draft in board.drafts.items():
+                print(printable(f"Not sent to {board.sessions.get(session, {}).get('name', session)}:\n{draft}"))
     return dashboard.return_code or 0

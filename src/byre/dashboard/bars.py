@@ -7,7 +7,7 @@ from textual.timer import Timer
 
 from byre.dashboard.board import Board
 from byre.dashboard.facts import sentence
-from byre.dashboard.lines import Lines, clickable, hint, hints, label, prose, spread
+from byre.dashboard.lines import Draw, Lines, clickable, hint, hints, label, prose, spread
 from byre.dashboard.palette import Palette
 from byre.local import wording
 
@@ -47,21 +47,23 @@ def standing_notes(board: Board, palette: Palette) -> list[Text]:
 
 
 class Notice(Lines):
-    """News goes after a while. A failure stays until the next key."""
+    """News goes after a while. A failure stays until the next key. Both take the place of a rule, so nothing moves."""
 
-    def __init__(self) -> None:
-        super().__init__(id="notice")
+    def __init__(self, palette: Palette) -> None:
+        self._rule: Draw = lambda width: [Text("─" * width, palette.rule.removeprefix("ansi_"))]
+        super().__init__(self._rule, id="notice")
         self._timer: Timer | None = None
 
     def clear(self) -> None:
         if self._timer:
             self._timer.stop()
-        self.say()
+        self.show(self._rule)
 
     def tell(self, news: str, *, lasting: bool = False) -> None:
         self.clear()
-        self.say(prose(news))
-        self._timer = None if lasting else self.set_timer(_NEWS_LASTS, self.clear)
+        if news:
+            self.say(prose(news))
+            self._timer = None if lasting else self.set_timer(_NEWS_LASTS, self.clear)
 
     def warn(self, failure: str) -> None:
         self.clear()

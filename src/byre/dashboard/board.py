@@ -36,6 +36,8 @@ class Board:
     hosts: dict[str, Host] = field(default_factory=dict)
     workspaces: dict[str, str] = field(default_factory=dict)  # This machine's names, by folder.
     agents: list[dict[str, Any]] = field(default_factory=list)
+    drafts: dict[str, str] = field(default_factory=dict)  # By session.
+    delays: dict[str, str] = field(default_factory=dict)  # Why a session's queued messages wait.
     loaded: bool = False
     away: str = ""  # Why the daemon cannot be heard. All else here is then only the last that was known.
     problems: list[str] = field(default_factory=list)
@@ -60,6 +62,8 @@ class Board:
             self.requests[data["id"]] = data
         elif kind == "request.closed":
             self.requests.pop(data["id"], None)
+        elif kind in ("turn.waiting", "turn.started", "turn.ended"):
+            self.delays[event["session"]] = data["waiting"] if kind == "turn.waiting" else ""
         else:
             return False
         return True
@@ -70,12 +74,13 @@ class Board:
 
     @property
     def present(self) -> list[Session]:
-        """One that has ended stays for as long as it is unread, or is being looked at."""
+        """One that has ended stays for as long as it is unread, has a draft, or is being looked at."""
         return [
             session
             for session in self.sessions.values()
             if session["state"] != "ended"
             or session["unread"]
+            or session["id"] in self.drafts
             or (session["id"] == self.chosen and session["reason"] != "closed")
         ]
 
@@ -125,10 +130,9 @@ class Board:
         return ids[min(max(ids.index(self.chosen) + rows, 0), len(ids) - 1)] if self.chosen in ids else None
 
     def next_wanting(self, direction: int = 1) -> str | None:
-        """Round the list. From a session that waits for nobody, those that are blocked come first."""
-        ring = self.listed[::direction]
-        at = next((index + 1 for index, session in enumerate(ring) if session["id"] == self.chosen), 0)
-        wanting = [session for session in ring[at:] + ring[:at] if wants_you(session) and not self.is_stale(session)]
-        if not (self.selected and self.selected["state"] == "blocked"):
-            wanting.sort(key=lambda session: session["state"] != "blocked")
-        return wanting[0]["id"] if wanting else None
+        """Round those that are blocked, and then those that are unread."""
+        wanting = (session for session in self.listed if wants_you(session) and not self.is_stale(session))
+        ring = [session["id"] for session in sorted(wanting, key=lambda session: session["state"] != "blocked")]
+        if self.chosen in ring:
+            return str(ring[(ring.index(self.chosen) + direction) % len(ring)])
+        return ring[min(direction, 0)] if ring else None

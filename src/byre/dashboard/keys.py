@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from rich.text import Text
 
@@ -42,7 +43,7 @@ GROUPS = {
         Key("up k", "up", "↑ k", "previous session"),
         Key("home g", "first", "g", "first session"),
         Key("end G", "last", "G", "last session"),
-        Key("tab", "next_wanting", "tab", "next that wants you", "next", _any(wants_you)),
+        Key("tab", "next_wanting", "tab", "next that wants you", "next for you", _any(wants_you)),
         Key("shift+tab", "previous_wanting", "⇧tab", "previous that wants you"),
         Key("exclamation_mark", "only_wanting", "!", "only those that want you"),
         Key("slash", "filter", "/", "filter the list", "filter", lambda board: len(board.sessions) > 1),
@@ -66,6 +67,7 @@ GROUPS = {
         Key("a", "answer", "a", "answer the question"),
         Key("1 2 3 4 5 6 7 8 9", "choose", "1-9", "choose that answer"),
         Key("s", "send", "s", "send a message", "send", _listens),
+        Key("u", "take_back", "u", "take back a queued message"),
         Key("i", "interrupt", "i", "interrupt the turn", "interrupt", _working),
     ],
     "Keep": [
@@ -98,7 +100,7 @@ def manual(width: int) -> list[Text]:
     ]
     abreast, lines = 2 if width >= 2 * column else 1, []
     for first in range(0, len(blocks), abreast):
-        for cells in zip(*blocks[first : first + abreast], strict=True):
+        for cells in zip_longest(*blocks[first : first + abreast], fillvalue=Text()):
             lines.append(Text("").join(spread(cell, Text(), column) for cell in cells))
         lines.append(Text())
     return lines[:-1]

@@ -118,7 +118,7 @@ class Lines(Widget):
         length = max(1, height * height // len(lines)) if hidden else 0
         start = round(self.top / hidden * (height - length)) if hidden else 0
         self._window = [
-            (Text.assemble(line() if callable(line) else line), "▐" if start <= y < start + length else " ")
+            (Text.assemble(line() if callable(line) else line), "▕" if start <= y < start + length else " ")
             for y, line in enumerate(lines[self.top : self.top + height])
         ]
         changed = [y for y in range(height) if before[y : y + 1] != self._window[y : y + 1]]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from byre.client import channel
 from byre.dashboard.bars import Notice
-from byre.dashboard.board import Event, Session
+from byre.dashboard.board import Board, Event, Session
 from byre.dashboard.link import ask
 from byre.model.errors import ByreError
 from byre.model.turn import resembles
@@ -15,37 +15,62 @@ class _Letter:
     session: Session
     text: str
     key: str = field(default_factory=channel.new_key)  # Trying again after an unclear failure sends it only once.
-    queued: bool = False
+    turn: str | None = None  # Once the daemon has it.
     failure: str | None = None
 
 
 class Outbox:
-    def __init__(self, notice: Notice) -> None:
+    def __init__(self, board: Board, notice: Notice) -> None:
+        self._board = board
         self._notice = notice
         self._letters: list[_Letter] = []
-        self.drafts: dict[str, str] = {}
+
+    def draft(self, session: Session) -> str:
+        return self._board.drafts.get(session["id"], "")
+
+    def keep(self, session: Session, text: str) -> None:
+        if text.strip():
+            self._board.drafts[session["id"]] = text
+        else:
+            self._board.drafts.pop(session["id"], None)
+
+    def _of(self, session_id: str) -> list[_Letter]:
+        return [letter for letter in self._letters if letter.session["id"] == session_id]
 
     async def send(self, session: Session, text: str) -> None:
-        tried = (old for old in self._letters if old.session["id"] == session["id"] and old.text == text)
-        if (letter := next(tried, None)) is None or letter.queued:
+        tried = (letter for letter in self._of(session["id"]) if letter.text == text and not letter.turn)
+        if (letter := next(tried, None)) is None:
             self._letters.append(letter := _Letter(session, text))  # Its events may come before the answer does.
+        self.keep(session, text)
         turn = await ask("turns.send", session=session["id"], text=text, key=letter.key, origin=channel.origin())
-        letter.queued = True
+        letter.turn = turn["id"]
         if letter.failure is not None:
             raise ByreError("failed", letter.failure)
-        if self.drafts.get(session["id"], "") in text:
-            self.drafts.pop(session["id"], None)
-        self._notice.tell(f"Queued, because {turn['waiting']}." if turn["waiting"] else f"Sent to {session['name']}.")
+        if self.draft(session) == text:
+            self.keep(session, "")
+        self._notice.tell(f"{'Queued for' if letter in self._letters else 'Sent to'} {session['name']}.")
+
+    async def take_back(self, session: Session) -> None:
+        if not (queued := [letter for letter in self._of(session["id"]) if letter.turn]):
+            raise ByreError("not_found", f"no message from this dashboard is queued for {session['name']}")
+        await ask("turns.cancel", turn=queued[-1].turn)
 
     def hear(self, event: Event) -> None:
         if event["type"] not in ("turn.started", "turn.ended"):
             return
-        turn, session = event["data"], event["session"]
-        ours = (old for old in self._letters if old.session["id"] == session and resembles(old.text, turn["prompt"]))
-        if letter := next(ours, None):
-            self._letters.remove(letter)
-            if turn["outcome"] == "failed":
-                letter.failure = f"{letter.session['name']} did not get the message: {turn['error']}"
-                if letter.queued:
-                    self.drafts[session] = "\n".join(filter(None, (letter.text, self.drafts.get(session))))
-                    self._notice.warn(f"{letter.failure}. It is a draft again; s opens it")
+        turn = event["data"]
+        for letter in self._of(event["session"]):
+            if letter.turn == turn["id"] if letter.turn else resembles(letter.text, turn["prompt"]):
+                self._letters.remove(letter)
+                if turn["outcome"] in (None, "done"):
+                    self._notice.tell(f"Sent to {letter.session['name']}.")
+                else:
+                    self._undelivered(letter, turn["error"] or "it was cancelled")
+                return
+
+    def _undelivered(self, letter: _Letter, why: str) -> None:
+        session = letter.session
+        letter.failure = f"{session['name']} did not get the message: {why}"
+        if letter.turn:  # Otherwise its dialog is still open.
+            self.keep(session, "\n".join(filter(None, (letter.text, self.draft(session)))))
+            self._notice.tell(f"{letter.failure}. It is a draft again.", lasting=True)

@@ -13,6 +13,7 @@ from byre.dashboard.palette import Palette
 from byre.dashboard.preview import Preview
 from byre.dashboard.request_card import RequestCard
 from byre.local import wording
+from byre.model.names import one_line
 
 
 class Pane(Widget):
@@ -38,7 +39,7 @@ class Pane(Widget):
             self._heading.show(lambda width: [self._title(session, stale, width)])
             self._remarks.say(*self._remarks_on(session, stale))
             usage = _usage(session)
-            self._usage.show(lambda width: [spread(usage, Text(), width)] * bool(usage))
+            self._usage.show(lambda width: [spread(Text(), usage, width)] * bool(usage))
 
     def _title(self, session: Session, stale: bool, width: int) -> Text:
         state = Text.assemble(self._palette.state(session, stale=stale), (f" {age(session['since'])}", "dim"))
@@ -64,8 +65,12 @@ class Pane(Widget):
             yield hints(Text("It runs in another terminal."), hint("enter", "go there"), hint("A", "adopt it"))
         if session["resets_at"]:
             yield Text(f"The usage limit lifts at {wording.clock(session['resets_at'])}.", amber)
-        if session["queued"]:
-            yield Text(f"{counted(session['queued'], 'message')} queued.", "cyan")
+        delay = self._board.delays.get(session["id"])
+        if session["queued"] and (delay or state != "idle"):
+            queued = f"{counted(session['queued'], 'message')} queued" + f", because {delay}" * bool(delay)
+            yield hints(label(f"{queued}.", "cyan"), hint("u", "take back"))
+        if draft := self._board.drafts.get(session["id"]):
+            yield hints(Text(f"✎ Draft: {one_line(draft, 40)}", "cyan"), hint("s", "go on with it"))
         for conflict in session["conflicts"]:
             other = self._board.sessions.get(conflict["session"], {}).get("name", conflict["session"])
             yield label(f"≠ Would conflict with {other}: {', '.join(conflict['files'])}", "red")

@@ -1,6 +1,7 @@
 """A session's screen, fitted to a pane that is narrower. The session itself is never resized for it."""
 
 import re
+from collections import deque
 from functools import lru_cache
 from typing import Any
 
@@ -24,26 +25,48 @@ _EFFECTS = {
     "strikethrough": "strike",
 }
 _GAP = re.compile(" {4,}")
+_LEAD = re.compile(r"\s*(?:(?:\d+\.|[^\w\s])\s+){0,2}")  # The indent, with any bullet or number.
+_MARGIN = 4  # Agents wrap their text a little before the edge.
 
 
-def fitted(rows: list[Row], width: int) -> list[Text]:
-    return [line for row in rows for line in _fit(_text(row), width)]
+def fitted(rows: list[Row], cols: int, width: int) -> list[Text]:
+    lines, fitting = deque(map(_text, rows)), []
+    while lines:
+        line = lines.popleft()
+        if (short := _shortened(line, width)) is not None:
+            fitting.append(short)
+            continue
+        line.rstrip()
+        lead = _LEAD.match(line.plain)
+        indent, last = min(lead.end() if lead else 0, width // 2), line
+        words = line[indent:]
+        while lines and _continues(last, lines[0], indent, cols):
+            last = lines.popleft()
+            last.rstrip()
+            words += Text(" ") + last[indent:]
+        first, *rest = wrapped([words], width - indent)
+        fitting += [line[:indent] + first, *(Text(" " * indent) + part for part in rest)]
+    return fitting
 
 
-def _fit(line: Text, width: int) -> list[Text]:
-    """Rules and padding are cut, and gaps closed. Only words make a row wrap."""
-    if line.cell_len <= width:
-        return [line]
+def _shortened(line: Text, width: int) -> Text | None:
+    """Rules and padding are cut, and gaps closed. None if words would be lost."""
     cut = line.copy()
     cut.truncate(width)
     if not any(map(str.isalnum, line.plain[len(cut) :])):
-        return [cut]
+        return cut
     line.rstrip()
     gap = max(_GAP.finditer(line.plain), key=lambda found: len(found[0]), default=None)
     if gap and len(gap[0]) > (excess := line.cell_len - width):
-        return [line[: gap.end() - excess] + line[gap.end() :]]
-    indent = min(len(line) - len(line.plain.lstrip()), width // 2)
-    return [line[:indent] + part for part in wrapped([line[indent:]], width - indent)]
+        return line[: gap.end() - excess] + line[gap.end() :]
+    return None
+
+
+def _continues(line: Text, below: Text, indent: int, cols: int) -> bool:
+    """Whether the agent broke the line there only because the next word did not fit."""
+    words = below.plain.split()
+    aligned = indent > 0 and len(below) - len(below.plain.lstrip()) == indent
+    return bool(words and aligned and line.cell_len + len(words[0]) >= cols - _MARGIN)
 
 
 def _text(row: Row) -> Text:

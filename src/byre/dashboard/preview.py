@@ -61,7 +61,7 @@ class Preview(Lines):
             picture = await ask("sessions.preview", session=session["id"], after=mark)
             mark = picture["mark"]
             if picture["rows"]:
-                self.show(partial(fitted, picture["rows"]))
+                self.show(partial(fitted, picture["rows"], picture["cols"]))
             else:
                 self.say(Text("Its screen is empty." if is_running(session) else "It left no screen.", "dim"))
             await asyncio.sleep(_BETWEEN_FRAMES)

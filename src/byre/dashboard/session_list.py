@@ -98,7 +98,8 @@ class SessionList(Lines):
 
     def _named(self, session: Session) -> Text:
         style = "bold" if session["unread"] or session["id"] == self._board.chosen else ""
-        return Text.assemble(label(session["name"], style), (" ≠" * bool(session["conflicts"]), "bold red"))
+        marks = ("≠ " * bool(session["conflicts"]), "bold red"), ("✎ " * (session["id"] in self._board.drafts), "cyan")
+        return Text.assemble(*marks, label(session["name"], style))
 
     def _about(self, session: Session, branch: str | None) -> Text:
         own_branch = label(session["branch"] if session["branch"] != branch else "", "dim")

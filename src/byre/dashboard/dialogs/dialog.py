@@ -114,6 +114,8 @@ class Dialog(ModalScreen[None]):
 class Sheet(Dialog):
     """Something to read, and maybe keys that act on it."""
 
+    DEFAULT_CLASSES = "covering"
+
     def __init__(self, heading: str, draw: Draw, choices: dict[str, tuple[str, Work]] | None = None) -> None:
         self._choices = choices or {}
         super().__init__(heading, *(hint(key, does) for key, (does, _) in self._choices.items()))

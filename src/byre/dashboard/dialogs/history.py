@@ -26,6 +26,8 @@ _MOST = 50
 
 
 class History(Dialog):
+    DEFAULT_CLASSES = "covering"
+
     def __init__(self, palette: Palette, resume: Callable[[Match], Awaitable[object]]) -> None:
         super().__init__("History", Text.assemble(("↑↓", "bold"), (" choose", "dim")), hint("enter", "resume"))
         self._palette = palette

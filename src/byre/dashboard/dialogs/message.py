@@ -15,13 +15,13 @@ class Message(Dialog):
         super().__init__(f"Message to {session['name']}", hint("enter", "send"), hint("ctrl+j", "new line"))
         self._session = session
         self._outbox = outbox
-        self._field = MessageField(outbox.drafts.get(session["id"], ""))
+        self._field = MessageField(outbox.draft(session))
 
     def parts(self) -> Iterable[Widget]:
         yield self._field
 
     def cancel(self) -> None:
-        self._outbox.drafts[self._session["id"]] = self._field.text
+        self._outbox.keep(self._session, self._field.text)
         self.dismiss()
 
     def press(self, key: str) -> bool:

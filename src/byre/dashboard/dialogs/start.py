@@ -80,6 +80,8 @@ class _Folders(Suggester):
 
 
 class Start(Dialog):
+    DEFAULT_CLASSES = "covering"
+
     def __init__(self, board: Board, submit: Callable[[dict[str, Any]], Awaitable[object]]) -> None:
         arrows = Text.assemble(("←→", "bold"), (" choose or complete", "dim"))
         super().__init__("New session", hint("enter", "start"), hint("tab", "next field"), arrows)

@@ -1,0 +1,212 @@
+import os
+import signal
+
+from byre.system import processes
+from rig.byre import eventually, kill
+
+
+def test_from_first_use_to_history_by_keys_alone(byre, model, dashboard):
+    assert "No sessions" in byre.run().stdout  # With no terminal, it is `ls`.
+    board = dashboard()
+    board.row("Agents", "claude", "pi")
+    board.row("Past conversations", "none")
+
+    board.type("cp\t/nowhere\t\t\tdocs\thello @@say:first-reply")
+    board.sees("@@say:first-reply")
+    board.keys("Enter")
+    assert "@@say:first-reply" in board.sees("✗")  # The form keeps what was typed.
+    board.click("/nowhere")
+    board.row("❯ Folder")
+    board.keys("End", "C-u")
+    board.lacks("Folder    /nowhere")
+    board.type("~/project\r")
+    board.row("❯ docs", "unread")
+    assert byre.show("docs")["agent"] == "pi"
+
+    board.keys("Enter")
+    byre.until("docs", driven=True)
+    board.pane.enter("typed @@say:second-reply")
+    eventually(lambda: "second-reply" in byre.run("read", "docs", "--last").stdout)
+    board.keys("C-\\", "d")
+    board.sees("q quit")
+    board.keys("v")
+    assert "\n  second-reply" in board.sees("› typed @@say")
+
+    board.type("sxyz, quickly @@hold:turn\r")  # Each of the first letters is a command outside the dialog.
+    board.row("❯ docs", "▶ working")
+    board.keys("x")
+    board.sees("It is working")
+    board.cancel()
+    board.keys("i")
+    byre.wait("docs", "idle")
+    board.row("❯ docs", "<1m", "pi ·")
+    eventually(lambda: "working" not in board.screen())
+    board.keys("z")
+    board.row("❯ docs", "☾ asleep")
+    board.type("xy")
+    board.sees("No sessions yet")
+
+    board.type("hquickly")
+    board.sees("xyz, quickly")
+    board.keys("Enter")
+    board.sees("Resumed docs")
+    assert byre.wait("docs", "idle")["conversation"]
+    board.keys("?")
+    board.sees("restore all that were lost")
+    board.cancel()
+    board.keys("q")
+    eventually(lambda: board.pane.get("pane_current_command") == "bash")
+    assert (board.pane.get("alternate_on"), board.pane.get("mouse_any_flag")) == ("0", "0")
+
+
+def test_a_key_settles_only_the_request_that_has_been_in_view(byre, model, world, dashboard):
+    for name, options in (("one", []), ("two", ["--headless"])):
+        byre.new("claude", "-n", name, "-p", f"go @@run:touch {name}", *options, ready=False)
+    eventually(lambda: len(byre.client.inbox()) == 2, byre.summary)
+    board = dashboard()
+    board.row("▲ 2 need you")
+    assert "│ Bash: touch one" in board.sees("y approve")
+    assert board.pane.get("pane_title") == "[2 need you] byre"
+
+    board.type("\ty")
+    board.sees("Nothing was done")
+    assert len(byre.client.inbox()) == 2
+    assert "│ Bash: touch two" in board.sees("y approve")
+    board.click("y approve")
+    eventually((world.project / "two").exists)
+
+    board.keys("Tab")
+    board.sees("│ Bash: touch one")
+    board.type("nnot-on-fridays\r")
+    byre.wait("one", "idle")
+    assert not (world.project / "one").exists()
+    assert "not-on-fridays" in byre.run("read", "one", "--transcript").stdout
+
+    for keys, answer in (("2", "Blue"), ("a\r", "Red"), ("aa shade of green\r", "a shade of green")):
+        turn = byre.ask("two", "@@ask")
+        board.keys("G")
+        board.sees("a answer")
+        board.type(keys)
+        assert byre.outcome(turn.id, on_request="wait").outcome == "done"
+        board.sees(f"Answered: {answer}")
+        assert f'="{answer}"' in byre.run("read", "two", "--transcript").stdout
+
+    byre.ask("two", "@@run:touch " + " ".join(f"a-long-name-{number}" for number in range(130)) + " the-end")
+    assert "the-end" not in board.sees("read it all")
+    board.keys("y")
+    board.sees("Approval for two")
+    board.keys("y")
+    board.sees("the-end")
+    assert len(byre.client.inbox()) == 1
+    board.keys("y")
+    eventually((world.project / "the-end").exists)
+
+
+def test_the_preview_is_live_and_coloured_and_disturbs_nothing(byre, dashboard):
+    name = "[b]x[/] [@click=app.quit]"
+    script = r"printf '\e[31mscarlet\e[0m [red]plain[/]\n\e]2;[i]title\a'; while read -r line; do eval $line; done"
+    first, second = byre.command(script, "-n", name), byre.command("echo finished", "-n", "second")
+    byre.until(second, state="ended", unread=True)
+    byre.keys(first, "stty size", "Enter")
+    size = eventually(lambda: byre.read(first).partition("stty size\n")[2])
+    board = dashboard(120, 30)
+    board.click("[b]x[/]")
+    board.sees(f"│ {name}  ○ idle")
+    board.sees("command · [i]title")
+    board.sees("scarlet [red]plain[/]")
+    assert "\x1b[31mscarlet" in board.screen("-e")
+    assert byre.show(second)["unread"]
+
+    byre.keys(first, "clear; seq -f line-%g 38; stty size", "Enter")
+    assert "line-2\n" not in board.sees("line-38") and size in board.screen()
+    board.click("line-38", times=10, button=64)  # The wheel.
+    board.sees("line-5")
+    assert (byre.show(first)["viewers"], byre.show(first)["driven"]) == (0, False)
+
+    board.click("[b]x", times=2)
+    byre.until(first, viewers=1, driven=True)
+    other = dashboard()
+    other.keys("g")
+    other.sees("line-38")
+    board.keys("C-\\", "d")
+    byre.until(first, viewers=0)
+    board.sees("q quit")
+
+    board.click("second")
+    board.sees("finished")
+    byre.until(second, unread=False)
+    board.type("r" + "long" * 51 + "\r")
+    board.sees("A name may have 200 characters")
+    board.keys("C-u")
+    board.lacks("longlong")
+    board.type("数据 [u]\r")
+    board.row("❯ 数据 [u]")
+    board.lacks("Rename")
+    board.type("/no such thing")
+    board.sees("No session matches")
+    board.cancel()
+    board.pane.resize(20, 6)
+    board.pane.resize(80, 24)
+    board.sees("q quit")
+
+
+def test_it_says_when_the_daemon_is_away_and_keeps_a_message_through_a_failure(byre, dashboard):
+    shell = byre.new("shell", "-n", "work")
+    board = dashboard()
+    board.row("❯ work", "○ idle")
+    daemon = processes.identify(byre.daemon_pid())
+    processes.send_signal(daemon, signal.SIGSTOP)
+    try:
+        board.sees("The daemon does not answer")
+        board.row("❯ work", "? was idle")
+    finally:
+        kill(daemon.pid)
+    board.row("❯ work", "○ idle")
+    board.lacks("daemon")
+
+    board.type("secho precious-$((6*7))")
+    board.sees("precious-$((6*7))")
+    os.kill(byre.show(shell)["pid"], signal.SIGKILL)
+    board.row("❯ work", "! lost")
+    board.keys("Enter")
+    assert "precious-$((6*7))" in board.sees("Nothing was sent")
+    board.cancel()
+    board.keys("R")
+    board.sees("Restore 1 lost session?")
+    board.keys("y")
+    board.sees("Restored 1 of 1")
+    board.lacks("Restore 1")
+    board.type("s\r")
+    board.sees("precious-42")
+
+    byre.keys(shell, "sleep 600", "Enter")
+    board.sees("sleep 600")
+    board.type("snever delivered\r")
+    board.sees("1 message queued, because a command is running")
+    board.lacks("Message to")
+    board.keys("u")
+    board.sees("Draft: never delivered")
+    board.type("s\r")
+    board.sees("1 message queued, because")
+    board.lacks("Message to")
+    byre.run("close", shell)
+    board.row("✎ work", "ended")
+    board.keys("q")
+    board.sees("Not sent to work:\nnever delivered")
+
+
+def test_an_agent_in_another_terminal_is_found_previewed_and_adopted(byre, tmux, dashboard):
+    outside = tmux.open("pi")
+    board = dashboard()  # Inside the same tmux, which it finds by $TMUX.
+    board.sees("It runs in another terminal")
+    (session,) = byre.call("sessions.list")
+    byre.until(session["id"], state="idle", reason="")
+    assert byre.ask(session["id"], "hello @@think:pondering").outcome == "done"
+    board.keys("f")
+    board.sees("all done")
+    board.keys("x")
+    board.sees("quit it there")
+    board.keys("A")
+    board.sees("Adopted")
+    assert byre.show(session["id"])["mode"] == "terminal"
+    assert outside.get("pane_current_command") == "bash"

@@ -1,0 +1,70 @@
+from byre.dashboard.board import Board
+from byre.dashboard.picture import fitted
+from byre.dashboard.thread import Thread
+
+
+def session(name, **fields):
+    usual = {"state": "idle", "unread": False, "host": None, "root": None, "cwd": "/shop", "branch": None}
+    return usual | {"id": name, "name": name, "order": name, "agent": "pi", "title": "", "reason": ""} | fields
+
+
+def board_of(*sessions):
+    board = Board(hosts={"far": {"state": "down"}})
+    board.load(list(sessions), [])
+    board.arrange()
+    return board
+
+
+def event(kind, **data):
+    return {"type": kind, "data": data}
+
+
+def test_sessions_go_by_host_and_workspace_and_keep_their_place_whatever_their_state():
+    board = board_of(
+        session("a", host="far"),
+        session("b"),
+        session("c", cwd="/site", state="blocked"),
+        session("d", cwd="/worktrees/d", root="/shop"),
+        session("e", state="ended"),
+    )
+    assert ([one["id"] for one in board.listed], board.chosen) == (list("bdca"), "c")
+    board.take({"type": "session.state", "data": session("c", state="ended", reason="closed")})
+    board.arrange()
+    assert ([one["id"] for one in board.listed], board.chosen) == (list("bda"), "a")
+
+
+def test_tab_goes_to_the_blocked_first_and_never_by_what_a_host_that_is_away_last_said():
+    board = board_of(
+        session("a"),
+        session("b", unread=True),
+        session("c", state="blocked"),
+        session("d", state="blocked", host="far"),
+    )
+    board.chosen = "a"
+    assert board.next_wanting() == "c"
+    board.chosen = "c"
+    assert board.next_wanting() == "b"
+    board.words = "NEEDS far"
+    board.arrange()
+    assert (board.chosen, board.next_wanting()) == ("d", None)
+
+
+def test_a_turn_under_way_is_told_once_and_as_text():
+    recorded = [("user", "before", None), ("agent", "done", None), ("user", "now", None), ("agent", "One", None)]
+    kept = [event("turn.started", prompt="now"), event("turn.text", text="One"), event("turn.text", text=" two")]
+    thread = Thread(recorded, kept, early=[kept[-1], event("turn.text", text=" \x1b[2J[b]three")])
+    said = [line.plain for line in thread.lines(40) if line]
+    assert said == ["› before", "done", "› now", "One two \\x1b[2J[b]three"]
+
+
+def test_a_screen_is_fitted_to_a_narrower_pane_without_losing_a_word():
+    rows = ["─" * 40, "left" + " " * 31 + "right", "● one two three four five six seven eight", "  nine ten", "  next"]
+    lines = fitted([[{"text": row}] for row in rows], 42, 20)
+    assert [line.plain.rstrip() for line in lines] == [
+        "─" * 20,
+        "left           right",
+        "● one two three four",
+        "  five six seven",
+        "  eight nine ten",
+        "  next",
+    ]
