@@ -1,8 +1,10 @@
 import os
 import signal
+import subprocess
 
 from byre.system import processes
-from rig.byre import eventually, kill
+from rig.byre import COMMAND, Byre, eventually, kill
+from rig.world import World
 
 
 def test_from_first_use_to_history_by_keys_alone(byre, model, dashboard):
@@ -110,9 +112,8 @@ def test_the_preview_is_live_and_coloured_and_disturbs_nothing(byre, dashboard):
     byre.keys(first, "stty size", "Enter")
     size = eventually(lambda: byre.read(first).partition("stty size\n")[2])
     board = dashboard(120, 30)
-    board.click("[b]x[/]")
+    board.click("command · [i]title")
     board.sees(f"│ {name}  ○ idle")
-    board.sees("command · [i]title")
     board.sees("scarlet [red]plain[/]")
     assert "\x1b[31mscarlet" in board.screen("-e")
     assert byre.show(second)["unread"]
@@ -123,7 +124,7 @@ def test_the_preview_is_live_and_coloured_and_disturbs_nothing(byre, dashboard):
     board.sees("line-5")
     assert (byre.show(first)["viewers"], byre.show(first)["driven"]) == (0, False)
 
-    board.click("[b]x", times=2)
+    board.click("❯ [b]x", times=2)
     byre.until(first, viewers=1, driven=True)
     other = dashboard()
     other.keys("g")
@@ -179,10 +180,14 @@ def test_it_says_when_the_daemon_is_away_and_keeps_a_message_through_a_failure(b
     board.type("s\r")
     board.sees("precious-42")
 
-    byre.keys(shell, "sleep 600", "Enter")
+    board.lacks("Message to")
+    board.type("ssleep 600\r")
+    byre.sees(shell, "sleep 600")
     board.sees("sleep 600")
+    board.lacks("Message to")
+    board.lacks("message queued")
     board.type("snever delivered\r")
-    board.sees("1 message queued, because a command is running")
+    board.sees("1 message queued, because")
     board.lacks("Message to")
     board.keys("u")
     board.sees("Draft: never delivered")
@@ -210,3 +215,69 @@ def test_an_agent_in_another_terminal_is_found_previewed_and_adopted(byre, tmux,
     board.sees("Adopted")
     assert byre.show(session["id"])["mode"] == "terminal"
     assert outside.get("pane_current_command") == "bash"
+
+
+def test_work_in_worktrees_is_started_compared_and_flagged(byre, world, dashboard):
+    world.write("project/menu.txt", "tea\n")
+    for words in (["add", "."], ["commit", "-qm", "Begin"]):
+        subprocess.run(["git", *words], cwd=world.project, env=world.env, check=True)
+    board = dashboard(120, 30)
+    for drink in ("coffee", "cocoa"):
+        board.type(f"c{'s' * (drink == 'coffee')}\t\t \t\t{drink}\techo {drink} > menu.txt")
+        board.sees("> menu.txt")
+        board.keys("Enter")
+        board.row(f"│ {drink}", "+1 -1")
+        board.lacks("New session")
+    board.sees("Would conflict with coffee: menu.txt")
+    board.row("≠ coffee")
+    assert (world.project / "menu.txt").read_text() == "tea\n"
+
+    board.keys("d")
+    board.sees("-tea\n+cocoa")
+    board.keys("q")
+    board.sees("q quit")
+    world.write(".gitconfig", "[core]\npager = cat\n")
+    board.keys("d")
+    assert "+cocoa" in board.sees("Press any key")
+    board.keys("Space")
+    board.sees("q quit")
+    board.type("xy")
+    assert byre.until("cocoa", state="ended")
+    board.sees("Closed cocoa.")
+    assert "kept" in board.screen().lower()
+
+
+def test_a_host_is_listed_previewed_and_never_shown_as_fresh_while_it_is_away(byre, model, world, dashboard):
+    with World(model) as there, Byre(there) as far:
+        far.new("shell", "-n", "build")
+        gate = world.write("gate", "")
+        bridge = ["env", "-i", *(f"{name}={value}" for name, value in there.env.items()), COMMAND, "bridge"]
+        byre.run("host", "add", "far", "--", "sh", "-c", f'test -e {gate} && exec "$@"', "-", *bridge)
+        board = dashboard()
+        board.sees(" far ──")
+        board.type("secho on-$((6*7))\r")
+        board.sees("on-42")
+        board.lacks("Message to")
+        board.keys("Enter")
+        far.until("build", driven=True)
+        board.keys("C-\\", "d")
+        board.sees("q quit")
+
+        gate.unlink()
+        far.kill_daemon()
+        board.row("❯ build", "? was")
+        assert "on-42" in board.sees("✗ far away")
+        board.keys("Enter")
+        board.sees("keeps trying")
+        far.keys("build", "echo meanwhile-$((6*7))", "Enter")
+        gate.touch()
+        board.sees("meanwhile-42")
+        board.lacks("far away")
+
+        board.type("c\t\t\t\t\tsecond")
+        board.row("Name", "second")
+        board.keys("Enter")
+        board.row("❯ second")
+        assert far.show("second")["cwd"] == str(there.project)
+        byre.run("host", "remove", "far")
+        board.sees("No sessions yet")

@@ -10,9 +10,14 @@ from byre.model.errors import EXIT_STATUS, ByreError
 
 
 def _dashboard() -> int:
+    import gc
+
+    gc.disable()  # Importing Textual makes many objects, and no garbage.
     from byre.cli import viewer
     from byre.dashboard import app
 
+    gc.freeze()
+    gc.enable()
     with viewer.raw_mode():
         colours = viewer.ask_colours()
     return app.run(colours)

@@ -1,6 +1,6 @@
 """What the keys do to sessions. Each action holds on to the session or request that it began with."""
 
-import os
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -110,11 +110,10 @@ class Actions:
         session = self._session
 
         async def show() -> None:
-            if not (await ask("sessions.diff", session=session["id"], format="none"))["files"]:
+            if not (await ask("sessions.diff", session=session["id"], format="none", origin=channel.origin()))["files"]:
                 self.notice.tell(f"{session['name']} has changed nothing.")
             elif len(self.app.screen_stack) == 1:
-                # By git's default, less would leave at once after a short diff.
-                self.lend("diff", session["id"], env={"LESS": os.environ.get("LESS", "-R") + " -+F -+X"})
+                self.lend("diff", session["id"], paged=True)
 
         self._do(show, f"Comparing the work of {session['name']}…")
 
@@ -244,10 +243,12 @@ class Actions:
         self._do(adopt, f"Adopting {session['name']} as soon as it is idle…")
 
     async def restore(self) -> None:
-        lost = [session for session in self.board.present if session["state"] == "lost" and not session["host"]]
+        lost = [session for session in self.board.present if session["state"] == "lost"]
+        lost = [session for session in lost if not self.board.is_stale(session)]
 
         async def restore(go_on: bool) -> None:
             results = await ask("sessions.restore", origin=self._origin(), **{"continue": go_on})
+            results += await asyncio.gather(*(self._restore_abroad(session) for session in lost if session["host"]))
             left = [result for result in results if result["action"] in ("skipped", "failed")]
             said = [f"Restored {len(results) - len(left)} of {len(results)}." if results else "Nothing was lost."]
             said += [f"{result['session']['name']}: {result['reason']}" for result in left]
@@ -258,7 +259,17 @@ class Actions:
             return
         choices: dict[str, tuple[str, Work]] = {
             "y": ("restore", partial(restore, False)),
-            "g": ("and tell those in mid-turn to go on", partial(restore, True)),
+            "g": ("and tell those that were in mid-turn here to go on", partial(restore, True)),
         }
         lines = [Text.assemble(label(one["name"], "bold"), "  ", prose(one["reason"], "dim")) for one in lost]
         await self._confirm(f"Restore {counted(len(lost), 'lost session')}?", lines, choices)
+
+    async def _restore_abroad(self, session: Session) -> dict[str, Any]:
+        """`sessions.restore` covers one machine. As there, a plain command is not run again unasked."""
+        try:
+            if not session["conversation"]:
+                raise ByreError("unsupported", "it has no conversation to resume; Enter starts it again")
+            await ask("sessions.resume", session=session["id"], origin=self._origin())
+        except ByreError as error:
+            return {"session": session, "action": "failed", "reason": str(error)}
+        return {"session": session, "action": "resumed"}

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -57,6 +57,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self._welcome = Welcome(board)
         self._notice = Notice(palette)
         self._outbox = Outbox(board, self._notice)
+        self._link = Link(board, self._update_soon, self._hear)
         self._next_update: asyncio.TimerHandle | None = None
         self._looking: Timer | None = None
         self._window_title = ""
@@ -83,11 +84,12 @@ class Dashboard(App[None], inherit_bindings=False):
     # From the daemon to the screen.
 
     def _connect(self) -> None:
-        background(self, Link(self._board, self._update_soon, self._hear).run, replacing="link")
+        background(self, self._link.run, replacing="link")
 
-    def _hear(self, event: Event) -> None:
-        self._pane.preview.hear(event)
+    def _hear(self, event: Event, late: bool) -> None:
         self._outbox.hear(event)
+        if not late:
+            self._pane.preview.hear(event)
         if event["type"] == "warning":
             self._notice.warn(event["data"]["message"])
         elif event["type"] == "reload":
@@ -197,7 +199,7 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def _show(self, session: Session) -> None:
         """One that was just started, whose event may still be on its way."""
-        if self._board.sessions.get(session["id"], {"state": "ended"})["state"] == "ended":
+        if self._board.sessions.get(session["id"], {"since": 0})["since"] < session["since"]:
             self._board.sessions[session["id"]] = session
         self._board.words = ""
         self._select(session["id"])
@@ -208,14 +210,14 @@ class Dashboard(App[None], inherit_bindings=False):
         self._notice.tell("Showing conversations." if preview.prefers_conversation else "Showing screens.")
         self._update()
 
-    def _lend(self, *words: str, env: Mapping[str, str] = {}) -> None:
+    def _lend(self, *words: str, paged: bool = False) -> None:
         self._notice.clear()
-        self.workers.cancel_group(self, "link")
-        if complaint := terminal.lend(self, *words, env=env):
-            self._notice.warn(complaint)
+        status, said = terminal.lend(self, *words, paged=paged)
+        if said:
+            self._notice.warn(said) if status else self._notice.tell(said, lasting=True)
         self._window_title = ""
         self._pane.card.disarm()
-        self._connect()
+        self._connect()  # A new list is quicker, and truer, than an hour of events.
 
 
 def run(colours: str) -> int:

@@ -62,6 +62,12 @@ class Board:
             self.requests[data["id"]] = data
         elif kind == "request.closed":
             self.requests.pop(data["id"], None)
+        elif kind == "host":
+            self.hosts[data["name"]] = data
+        elif kind == "host.removed":
+            self.hosts.pop(data["name"], None)
+        elif kind in ("workspace.created", "workspace.changed"):
+            self.workspaces[data["path"]] = data["name"]
         elif kind in ("turn.waiting", "turn.started", "turn.ended"):
             self.delays[event["session"]] = data["waiting"] if kind == "turn.waiting" else ""
         else:

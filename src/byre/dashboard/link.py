@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import Any
 
 from byre.client import async_channel, channel
@@ -36,13 +36,15 @@ async def _messages(line: Channel) -> AsyncGenerator[dict[str, Any], None]:
 
 
 class Link:
-    def __init__(self, board: Board, changed: Callable[[], None], heard: Callable[[Event], None]) -> None:
-        """`heard` gets every event, and a `reload` whenever some may have been missed."""
+    def __init__(self, board: Board, changed: Callable[[], None], heard: Callable[[Event, bool], None]) -> None:
+        """`heard` gets a `reload` after each list, and every event, with whether it is older than that list."""
         self._board = board
         self._changed = changed
         self._heard = heard
         self._retry = _FIRST_RETRY
         self._following = False
+        self._position: dict[str, Any] = {}
+        self._listed_at = 0
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -64,45 +66,34 @@ class Link:
 
     async def _follow(self) -> None:
         line = Channel(await asyncio.to_thread(channel.connect))
-        line.send(channel.request("events.follow", {}))
+        line.send(channel.request("events.follow", self._position))
         try:
             async with aclosing(_messages(line)) as messages:
                 async for message in messages:
-                    event = channel.event_in(message, {})
+                    event = channel.event_in(message, self._position)
                     # Listed only once it follows, so that no change falls between the two.
                     if message["method"] == "following" or (event and event["type"] == "reload"):
                         await self._load()
                     elif event:
-                        await self._take(event)
+                        late = event["seq"] <= self._listed_at
+                        if not late and self._board.take(event):
+                            self._changed()
+                        self._heard(event, late)
         finally:
             self._following = False
 
     async def _load(self) -> None:
-        board = self._board
-        sessions, requests, board.agents, _ = await asyncio.gather(
+        board, status = self._board, await ask("daemon.status")
+        sessions, requests, board.agents, hosts, workspaces = await asyncio.gather(
             ask("sessions.list", all=True, origin=channel.origin()),
-            ask("requests.list"),
-            ask("agents.list"),
-            self._load_places(),
+            *(ask(f"{what}.list") for what in ("requests", "agents", "hosts", "workspaces")),
         )
         board.load(sessions, requests)
-        board.away, self._retry, self._following = "", _FIRST_RETRY, True
-        self._heard({"type": "reload", "session": None, "turn": None, "data": {}})
-        self._changed()
-
-    async def _load_places(self) -> None:
-        with suppress(ByreError):
-            self._board.hosts = {host["name"]: host for host in await ask("hosts.list")}
-        with suppress(ByreError):
-            self._board.workspaces = {place["path"]: place["name"] for place in await ask("workspaces.list")}
-
-    async def _take(self, event: Event) -> None:
-        if event["type"].startswith(("host", "workspace")):
-            await self._load_places()
-            self._changed()
-        elif self._board.take(event):
-            self._changed()
-        self._heard(event)
+        board.hosts = {host["name"]: host for host in hosts}
+        board.workspaces = {workspace["path"]: workspace["name"] for workspace in workspaces}
+        board.problems, board.away = status["problems"], ""
+        self._listed_at, self._retry, self._following = status["last_event"], _FIRST_RETRY, True
+        self._heard({"type": "reload", "session": None, "turn": None, "data": {}}, False)
 
     async def _take_pulse(self) -> None:
         """A daemon that hangs sends no event, just like one with nothing to tell."""

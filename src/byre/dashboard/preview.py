@@ -14,7 +14,8 @@ from byre.dashboard.picture import fitted
 from byre.dashboard.thread import Thread
 from byre.model.errors import ByreError
 
-_BETWEEN_FRAMES = 0.1
+_BETWEEN_FRAMES = 0.12
+_BETWEEN_FRAMES_UNFOCUSED = 0.5
 _SETTLES = 0.03  # A held arrow key must not load every screen on its way.
 _TURNS = 5
 
@@ -55,6 +56,9 @@ class Preview(Lines):
             self._subject = self._events = None  # The next change tries again.
             self.say(prose(sentence(str(error)), "dim"))
 
+    async def _pause(self) -> None:
+        await asyncio.sleep(_BETWEEN_FRAMES if self.app.app_focus else _BETWEEN_FRAMES_UNFOCUSED)
+
     async def _follow_screen(self, session: Session) -> None:
         mark = None
         while True:
@@ -64,7 +68,7 @@ class Preview(Lines):
                 self.show(partial(fitted, picture["rows"], picture["cols"]))
             else:
                 self.say(Text("Its screen is empty." if is_running(session) else "It left no screen.", "dim"))
-            await asyncio.sleep(_BETWEEN_FRAMES)
+            await self._pause()
 
     async def _follow_conversation(self, session: str) -> None:
         events = self._events = asyncio.Queue()
@@ -79,7 +83,7 @@ class Preview(Lines):
         thread = Thread([(item["role"], item["text"], item["tool"]) for item in recorded], kept, early)
         while True:
             self.show(thread.lines)
-            await asyncio.sleep(_BETWEEN_FRAMES)
+            await self._pause()
             thread.take(await events.get())
             while not events.empty():
                 thread.take(events.get_nowait())

@@ -49,7 +49,12 @@ class RequestCard(Widget):
 
     @property
     def is_whole(self) -> bool:
-        return self._body.size.height > 0 and not self._body.hidden
+        fits = isinstance(self.parent, Widget) and self.parent.region.contains_region(self._body.region)
+        return fits and self._body.size.height > 0 and not self._body.hidden
+
+    def on_resize(self) -> None:
+        if self._armed:
+            self._arm()
 
     def present(self, requests: list[Request]) -> None:
         request = requests[0] if requests else None

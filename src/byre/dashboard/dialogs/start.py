@@ -11,7 +11,7 @@ from textual.containers import Horizontal
 from textual.suggester import Suggester
 from textual.widget import Widget
 
-from byre.dashboard.board import Board, root_of
+from byre.dashboard.board import Board, Session, root_of
 from byre.dashboard.dialogs.dialog import Dialog, MessageField, field
 from byre.dashboard.lines import Lines, clickable, hint, label
 from byre.dashboard.welcome import installed
@@ -90,8 +90,8 @@ class Start(Dialog):
         agents = sorted((agent["name"] for agent in board.agents), key=lambda name: name not in found)
         self._agent = Choice(agents, like["agent"] if like else None)
         self._host = Choice([_HERE, *board.hosts], like["host"] if like else None)
-        self._folder = field(wording.place(root_of(like) if like else _current_folder(), 4096))
-        self._folder.suggester = _Folders([wording.place(root_of(session), 4096) for session in board.present])
+        self._folder = field(_folder_of(like) if like else wording.place(_current_folder(), 4096))
+        self._folder.suggester = _Folders([_folder_of(session) for session in board.present])
         self._place = Choice(["the folder itself", "a new worktree"])
         self._mode = Choice(["terminal", "headless"])
         self._session_name = field(placeholder="optional")
@@ -134,7 +134,12 @@ class Start(Dialog):
             "headless": self._mode.value == "headless",
             "name": self._session_name.value.strip() or None,
             "prompt": self._prompt.text if self._prompt.text.strip() else None,
-        } | ({"worktree": True} if self._place.index else {})
+            "worktree": self._place.index == 1,
+        }
+
+
+def _folder_of(session: Session) -> str:
+    return root_of(session) if session["host"] else wording.place(root_of(session), 4096)
 
 
 def _current_folder() -> str:
