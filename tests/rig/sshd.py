@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+from byre.model.process import Process
 from byre.system import processes
 from rig.byre import Byre, eventually
 from rig.world import World
@@ -69,29 +70,29 @@ class Sshd:
 
     def stop(self) -> None:
         if server := self._server:
-            logins, self._server = self._logins(), None
+            logins, self._server = processes.descendants(processes.identify(server.pid)), None
             server.kill()
             server.wait()
             self._signal(logins, 9)
 
-    def _logins(self) -> list:
+    def logins(self) -> list[Process]:
         """sshd's own processes, and not what they run."""
         server = processes.identify(self._server.pid)
         return processes.descendants(server, spare=lambda argv: not (argv and "sshd" in argv[0]))
 
-    def _signal(self, logins: list, number: int) -> None:
+    def _signal(self, logins: list[Process], number: int) -> None:
         for login in logins:
             processes.send_signal(login, number)
 
     def cut(self) -> None:
-        self._signal(self._logins(), 9)
+        self._signal(self.logins(), 9)
 
-    def freeze(self) -> None:
+    def freeze(self, logins: list[Process] | None = None) -> None:
         """The connections stay open, and nothing passes."""
-        self._signal(self._logins(), signal.SIGSTOP)
+        self._signal(logins or self.logins(), signal.SIGSTOP)
 
     def thaw(self) -> None:
-        self._signal(self._logins(), signal.SIGCONT)
+        self._signal(self.logins(), signal.SIGCONT)
 
     def admit(self, here: World, name: str, **options: object) -> None:
         """Give `here` an ssh that knows this machine by `name`."""
@@ -122,3 +123,8 @@ class Machine(ExitStack):
         self.world = self.enter_context(World(like.model))
         self.byre = self.enter_context(Byre(self.world))
         self.sshd = self.enter_context(Sshd(self.world))
+
+
+def bridge_to(there: World) -> list[str]:
+    """A host's command with no ssh in it, as `docker exec -i` is."""
+    return ["env", "-i", *(f"{name}={value}" for name, value in there.env.items()), "byre", "bridge"]

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from byre.cli import look
 from byre.cli.passages import print_passages
-from byre.cli.talk import printable
+from byre.cli.talk import called, printable
 from byre.client.async_channel import call, follow
 from byre.client.channel import new_key, origin
 from byre.config.settings import Settings, load_settings
@@ -71,7 +71,7 @@ class _View:
     def _toolbar(self) -> str:
         session, key = self._session, "Space" if self._prefix == " " else self._prefix
         queued = f" · {session['queued']} queued" * bool(session["queued"])
-        return f" {session['name']} · {look.state(session).plain}{queued} · Ctrl-C interrupts · Ctrl-{key} d detaches"
+        return f" {called(session)} · {look.state(session).plain}{queued} · Ctrl-C interrupts · Ctrl-{key} d detaches"
 
     async def _print(self, text: Text | str) -> None:
         await run_in_terminal(lambda: self._out.print(text, soft_wrap=True))

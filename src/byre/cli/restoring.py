@@ -90,7 +90,7 @@ def open_tabs(program: Program, only: Collection[str] | None = None) -> bool:
     env = {name: os.environ[name] for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME") if name in os.environ}
     env |= {"BYRE_HOME": home.state} if os.environ.get("BYRE_HOME") else {}
     for session in ask("sessions.list"):
-        wanted = only is None or session["id"] in only
+        wanted = not session["host"] if only is None else session["id"] in only
         if wanted and session["pid"] and session["mode"] == "terminal" and not session["viewers"]:
             cwd = session["cwd"] if os.path.isdir(session["cwd"]) else os.sep
             try:

@@ -38,6 +38,11 @@ def note(text: str) -> None:
     print(f"byre: {printable(text)}", file=sys.stderr)
 
 
+def called(session: dict[str, Any]) -> str:
+    """Its name, as a command takes it."""
+    return f"{session['host']}/{session['name']}" if session["host"] else str(session["name"])
+
+
 def print_json(value: object) -> None:
     sys.stdout.buffer.write(json.dumps(value, ensure_ascii=False).encode() + b"\n")
     sys.stdout.buffer.flush()
@@ -51,12 +56,16 @@ def report(args: Namespace, value: object, text: str) -> None:
         print(printable(text) if sys.stdout.isatty() else text)
 
 
-def chosen(args: Namespace, states: Collection[str] = (), *, observed: bool = False) -> list[str]:
-    """The sessions that a command names, or with --all those in any of `states`: byre's own, or the `observed`."""
+def chosen(args: Namespace, states: Collection[str] = (), *, observed: bool = False, hosts: bool = False) -> list[str]:
+    """The sessions that a command names, or with --all those in any of `states`: byre's own, or the `observed`.
+
+    Closing everything before a shutdown must not reach other machines, so `hosts` are left out unless asked for.
+    """
     if args.all == bool(args.sessions):
         raise ByreError("invalid", "name one or more sessions, or give --all")
     if args.all:
         listed = ask("sessions.list", states=list(states), origin=channel.origin() if observed else None)
+        listed = [s for s in listed if hosts or not s["host"]]
         if states:  # One that was quit is `background` too while its work lives, but has no agent to act on.
             listed = [s for s in listed if s["pid"] or s["state"] != "background"]
         return [s["id"] for s in listed if (s["mode"] == "observed" and s["pid"] is not None) == observed]
@@ -75,5 +84,5 @@ def for_each(args: Namespace, sessions: list[str], act: Callable[[str], Any], ve
             except ByreError as error:
                 note(str(error))
                 status = EXIT_STATUS.get(error.code, 1)
-    report(args, done, "\n".join(f"{verb} {session['name']}" for session in done))
+    report(args, done, "\n".join(f"{verb} {called(session)}" for session in done))
     return status

@@ -14,7 +14,7 @@ import time
 import tty
 from contextlib import contextmanager, suppress
 
-from byre.cli.talk import hear, printable
+from byre.cli.talk import called, hear, printable
 from byre.client import channel
 from byre.client.channel import Channel, Severed
 from byre.model.errors import ByreError
@@ -193,7 +193,7 @@ def attach(session: str, wish: str = "drive", typed: str = "") -> int:
 def _farewell(why: str, session: dict[str, Any]) -> int:
     import shlex
 
-    name, state = shlex.quote(session["name"]), session["state"]
+    name, state = shlex.quote(called(session)), session["state"]
     if why == "detached":
         print(printable(f"[detached; `byre attach {name}` returns]"))
         return 0

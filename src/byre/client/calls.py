@@ -7,7 +7,10 @@ from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
+from byre.api.workspaces import Diff, Merged
 from byre.client.channel import new_key
+from byre.model.host import Host
+from byre.model.job import Job
 from byre.model.request import Request
 from byre.model.session import Session
 from byre.model.turn import Turn
@@ -22,7 +25,7 @@ class Call(Generic[Result]):
     method: str
     params: dict[str, Any]
     read: Callable[[Any], Result]
-    starts: bool = False  # It may start a run, which gets the client's environment.
+    starts: bool = False  # It may start a run or a command, which gets the client's environment.
 
 
 def _as(kind: type[Result]) -> Callable[[Any], Result]:
@@ -31,6 +34,10 @@ def _as(kind: type[Result]) -> Callable[[Any], Result]:
 
 def _text(value: Any) -> str:
     return str(value["text"])
+
+
+def _place(cwd: Folder, host: str | None) -> dict[str, Any]:
+    return {"cwd": os.fspath(cwd) if host else os.path.abspath(cwd), "host": host}
 
 
 def new(
@@ -43,9 +50,17 @@ def new(
     model: str | None = None,
     system_prompt: str | None = None,
     env: Mapping[str, str] | None = None,
+    worktree: bool = False,
+    branch: str | None = None,
+    base: str | None = None,
+    host: str | None = None,
 ) -> Call[Session]:
-    """Start an agent. `env` is added to the client's environment."""
-    params = {"agent": agent, "name": name, "cwd": os.path.abspath(cwd), "headless": headless, "args": list(args)}
+    """Start an agent. `env` is added to the client's environment.
+
+    On a `host` it is added to the log-in environment there, and `cwd` starts from the home folder there.
+    """
+    params = {"agent": agent, "name": name, "headless": headless, "args": list(args), **_place(cwd, host)}
+    params |= {"worktree": worktree, "branch": branch, "base": base}
     options = {"model": model, "system_prompt": system_prompt, "env": dict(env or {}), "key": new_key()}
     return Call("sessions.new", params | options, _as(Session), starts=True)
 
@@ -68,15 +83,16 @@ def send(
     key: str | None = None,
     create: str | None = None,
     cwd: Folder = ".",
+    host: str | None = None,
     on_request: Literal["return", "wait", "deny"] = "return",
 ) -> Call[Turn]:
     """Queue a turn, and wait until it has an `outcome`, is blocked on a `request`, or the time is up.
 
-    `create` names the agent for a headless session in `cwd`, which is made if none has this name.
+    `create` names the agent for a headless session in `cwd` on `host`, which is made if none has this name.
     A second call with the same `key` sends nothing and gives the first one's turn.
     """
     params = {"session": session, "text": text, "wait": wait, "timeout": timeout, "on_request": on_request}
-    recipe = {"agent": create, "cwd": os.path.abspath(cwd)} if create else None
+    recipe = {"agent": create, **_place(cwd, host)} if create else None
     return Call("turns.send", params | {"key": key or new_key(), "create": recipe}, _as(Turn), starts=True)
 
 
@@ -138,3 +154,48 @@ def switch(session: str, to: Mode, *, force: bool = False) -> Call[Session]:
 
 def close(session: str) -> Call[Session]:
     return Call("sessions.close", {"session": session}, _as(Session))
+
+
+def adopt(session: str, *, timeout: float | None = None) -> Call[Session]:
+    """Bring an observed session inside byre, once it is idle."""
+    return Call("sessions.adopt", {"session": session, "timeout": timeout}, _as(Session), starts=True)
+
+
+def focus(session: str) -> Call[Session]:
+    """Bring an observed session's pane to the front."""
+    return Call("sessions.focus", {"session": session}, _as(Session), starts=True)
+
+
+def jobs(session: str | None = None) -> Call[list[Job]]:
+    """The background work of one session, or of all on this machine."""
+    return Call("jobs.list", {"session": session}, _as(list[Job]))
+
+
+def stop_job(session: str, pid: int) -> Call[Job]:
+    return Call("jobs.stop", {"session": session, "pid": pid}, _as(Job))
+
+
+def diff(session: str, *paths: str, limit: int = 1 << 20) -> Call[Diff]:
+    """A session's work against its base: its `files`, and up to `limit` bytes of patch as `text`."""
+    return Call("sessions.diff", {"session": session, "paths": paths, "limit": limit}, _as(Diff), starts=True)
+
+
+def merge(
+    session: str, *, commit: bool = False, squash: bool = False, close: bool = False, message: str | None = None
+) -> Call[Merged]:
+    """Merge a session's work into its base branch. On a conflict it raises, and changes nothing."""
+    params = {"session": session, "commit": commit, "squash": squash, "close": close, "message": message}
+    return Call("sessions.merge", params, _as(Merged), starts=True)
+
+
+def hosts() -> Call[list[Host]]:
+    return Call("hosts.list", {}, _as(list[Host]))
+
+
+def add_host(name: str, command: Sequence[str] = ()) -> Call[Host]:
+    """Connect to another machine: over ssh, or by a `command` that runs `byre bridge` there."""
+    return Call("hosts.add", {"name": name, "command": list(command)}, _as(Host), starts=True)
+
+
+def remove_host(name: str) -> Call[Host]:
+    return Call("hosts.remove", {"name": name}, _as(Host))

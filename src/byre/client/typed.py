@@ -68,6 +68,15 @@ class Client(_Base):
     answer = _blocking(calls.answer)
     switch = _blocking(calls.switch)
     close = _blocking(calls.close)
+    adopt = _blocking(calls.adopt)
+    focus = _blocking(calls.focus)
+    jobs = _blocking(calls.jobs)
+    stop_job = _blocking(calls.stop_job)
+    diff = _blocking(calls.diff)
+    merge = _blocking(calls.merge)
+    hosts = _blocking(calls.hosts)
+    add_host = _blocking(calls.add_host)
+    remove_host = _blocking(calls.remove_host)
 
     def events(self, *, since: int | None = None, session: str | None = None) -> Iterator[Event]:
         """Every event after `since`, or from the first step of the iteration on. It never ends."""
@@ -93,6 +102,15 @@ class AsyncClient(_Base):
     answer = _awaitable(calls.answer)
     switch = _awaitable(calls.switch)
     close = _awaitable(calls.close)
+    adopt = _awaitable(calls.adopt)
+    focus = _awaitable(calls.focus)
+    jobs = _awaitable(calls.jobs)
+    stop_job = _awaitable(calls.stop_job)
+    diff = _awaitable(calls.diff)
+    merge = _awaitable(calls.merge)
+    hosts = _awaitable(calls.hosts)
+    add_host = _awaitable(calls.add_host)
+    remove_host = _awaitable(calls.remove_host)
 
     async def events(self, *, since: int | None = None, session: str | None = None) -> AsyncIterator[Event]:
         """Every event after `since`, or from the first step of the iteration on. It never ends."""

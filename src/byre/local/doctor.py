@@ -74,6 +74,9 @@ def _daemon(configuration: Configuration) -> Iterator[Check]:
     for problem in status["problems"]:
         if problem != str(configuration.problem):
             yield Check("daemon", "warning", problem)
+    for host in channel.call("hosts.list", {}):
+        detail = f"{host['name']} is {host['state']}" + f": {host['reason']}" * bool(host["reason"])
+        yield Check("host", "ok" if host["state"] == "up" else "warning", detail)
 
 
 def _storage(home: Home) -> Iterator[Check]:

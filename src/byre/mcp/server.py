@@ -52,7 +52,7 @@ def _params(operation: Operation, given: dict[str, Any]) -> dict[str, Any]:
         "cwd": ".",
     }
     params = {key: value for key, value in added.items() if key in operation.takes.__struct_fields__} | given
-    if isinstance(cwd := params.get("cwd"), str):
+    if isinstance(cwd := params.get("cwd"), str) and params.get("host") is None:
         params["cwd"] = os.path.realpath(cwd)
     return params
 

@@ -6,7 +6,7 @@ For bash, add `eval "$(byre completion bash)"` to ~/.bashrc; for zsh, the like t
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import whole_parser
-from byre.cli.talk import ask
+from byre.cli.talk import ask, called
 
 PRINTS = False
 _PREAMBLES = {
@@ -36,7 +36,7 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.shell == "sessions":
         for session in ask("sessions.list"):
-            print(session["name"])
+            print(called(session))
         return
     import shtab
 

@@ -6,7 +6,7 @@ No conversation is deleted: `history` still finds it, and `resume` still takes i
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_session
-from byre.cli.talk import ask, report
+from byre.cli.talk import ask, called, report
 from byre.model.errors import ByreError
 
 
@@ -19,4 +19,4 @@ def run(args: Namespace) -> None:
     if args.lost == bool(args.sessions):
         raise ByreError("invalid", "name one or more sessions, or give --lost")
     sessions = ask("sessions.forget", sessions=args.sessions, lost=args.lost)
-    report(args, sessions, "\n".join(f"forgot {session['name']}" for session in sessions) or "Nothing was lost.")
+    report(args, sessions, "\n".join(f"forgot {called(session)}" for session in sessions) or "Nothing was lost.")

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_session
-from byre.cli.talk import ask, report
+from byre.cli.talk import ask, called, report
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -13,4 +13,4 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     session = ask("sessions.rename", session=args.session, name=args.name)
-    report(args, session, session["name"])
+    report(args, session, called(session))

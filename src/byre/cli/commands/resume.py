@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_env, add_into, add_session, given_env
 from byre.cli.starting import add_detach, present
-from byre.cli.talk import ask, for_each
+from byre.cli.talk import ask, called, for_each
 from byre.client.channel import origin
 from byre.model.errors import ByreError
 
@@ -36,7 +36,7 @@ def run(args: Namespace) -> int:
     def resume(reference: str) -> Any:
         session = ask("sessions.resume", session=reference, **params)
         if session["state"] == "error" and session["pid"] is None:
-            raise ByreError("failed", f"{session['name']} did not start: {session['reason']}")
+            raise ByreError("failed", f"{called(session)} did not start: {session['reason']}")
         running.append(session["id"])
         return session
 

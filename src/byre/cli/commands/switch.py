@@ -6,7 +6,7 @@ It waits for the running turn and any open request, and keeps the model and the 
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_session
-from byre.cli.talk import ask, report
+from byre.cli.talk import ask, called, report
 from byre.client.channel import origin
 
 
@@ -18,4 +18,4 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     session = ask("sessions.switch", session=args.session, to=args.to, force=args.force, origin=origin())
-    report(args, session, f"{session['name']} runs {'headless' if args.to == 'headless' else 'in a terminal'}")
+    report(args, session, f"{called(session)} runs {'headless' if args.to == 'headless' else 'in a terminal'}")

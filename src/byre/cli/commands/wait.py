@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from byre.cli.messages import conclude
 from byre.cli.parser import add_sessions, add_timeout, states
-from byre.cli.talk import ask, chosen, report
+from byre.cli.talk import ask, called, chosen, report
 from byre.model.errors import ByreError
 
 
@@ -26,7 +26,9 @@ def run(args: Namespace) -> int:
         if args.sessions or args.all or args.until or args.any:
             raise ByreError("invalid", "--turn takes no sessions, --until or --any")
         return conclude(args, ask("turns.wait", turn=args.turn, timeout=args.timeout))
-    sessions = ask("sessions.wait", sessions=chosen(args), until=args.until, any=args.any, timeout=args.timeout)
-    lines = (f"{s['name']}: {s['state']}" + f" ({s['reason']})" * bool(s["reason"]) for s in sessions)
+    sessions = ask(
+        "sessions.wait", sessions=chosen(args, hosts=True), until=args.until, any=args.any, timeout=args.timeout
+    )
+    lines = (f"{called(s)}: {s['state']}" + f" ({s['reason']})" * bool(s["reason"]) for s in sessions)
     report(args, sessions, "\n".join(lines))
     return 0

@@ -2,8 +2,8 @@
 
 import asyncio
 import secrets
-import socket
 import time
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -13,7 +13,7 @@ from byre.api.operation import Operation
 from byre.api.origin import Origin
 from byre.daemon.dispatch import Caller
 from byre.daemon.hosts.link import Link
-from byre.daemon.hosts.naming import qualified, refusal
+from byre.daemon.hosts.naming import abroad, qualified, refusal
 from byre.daemon.hosts.protocol import Answer, Call, Refusal, Told
 from byre.daemon.hosts.remote import Remote
 from byre.model.errors import ByreError
@@ -27,11 +27,6 @@ _ONLY_WAIT = ("sessions.wait", "turns.wait")
 class _Waiting(Struct):
     turn: str
     why: str
-
-
-def abroad(agent: str | None) -> str | None:
-    """An agent's session here, as a host records it."""
-    return agent and f"{socket.gethostname()}/{agent}"
 
 
 def exported(origin: Origin | None) -> Origin | None:
@@ -59,18 +54,18 @@ async def call(remote: Remote, operation: Operation, params: Struct, caller: Cal
     deadline = None if timeout is None else time.monotonic() + timeout
     waits = operation.waits and getattr(params, "wait", True)
     patient = operation.name in _ONLY_WAIT
-    limit = asyncio.timeout(None)
+    limit, warned = asyncio.timeout(None), ""
 
     def warn() -> None:
         """While the host answers, the timeout is its business."""
         nonlocal warned
         if not limit.expired():
             limit.reschedule(None if remote.is_up else deadline)
-        if waits and remote.shown.state in ("slow", "down") and warned != remote.shown.state:
+        if (waits or not operation.reads) and remote.shown.state in ("slow", "down") and warned != remote.shown.state:
             warned = remote.shown.state
             caller.notify("warning", f"{remote.trouble}; still waiting")
 
-    warned, link = "", None if patient else await remote.reach()
+    link = None if patient else await remote.reach()
     try:
         async with limit:
             remote.on_change.append(warn)
@@ -79,20 +74,24 @@ async def call(remote: Remote, operation: Operation, params: Struct, caller: Cal
                 link = link or await remote.reach(patient=waits)
                 if answer := await _exchange(remote, link, operation, message, caller):
                     break
-                if not (operation.waits or operation.reads or "key" in message.params):
-                    raise ByreError(
-                        "unavailable", f"{remote.trouble}, so this may or may not have happened; look, then retry"
-                    )
                 link = None
+                if not (waits or operation.reads):
+                    link = await _reach_to_repeat(remote, message)
                 if deadline is not None:
                     message.params["timeout"] = max(0, deadline - time.monotonic())
     except TimeoutError:
         raise ByreError("timeout", f"timed out: {remote.trouble}") from None
     finally:
         remote.on_change.remove(warn)
-    # What the call did is in the next list.
-    await remote.until(lambda: not remote.is_up or (remote.mirror.seq or 0) >= answer.seq)
+    await remote.catch_up(answer.seq)  # So that what the call did is in the next list.
     return answer.result
+
+
+async def _reach_to_repeat(remote: Remote, message: Call) -> Link:
+    if "key" in message.params:
+        with suppress(ByreError):
+            return await remote.reach()
+    raise ByreError("unavailable", f"{remote.trouble}, so this may or may not have happened; look, then retry")
 
 
 async def _exchange(remote: Remote, link: Link, operation: Operation, message: Call, caller: Caller) -> Answer | None:

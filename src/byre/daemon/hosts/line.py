@@ -116,11 +116,9 @@ class Line:
             return await asyncio.to_thread(self._process.wait, _LAST_WORDS)
         return None
 
-    async def why_it_ended(self) -> str:
-        if why := await asyncio.shield(self.link.ended):
-            return one_line(why, 300)
+    async def last_words(self) -> str:
         await happens(self._closed[self._stderr], _LAST_WORDS / 4)
-        return causes.last_words(self._text(self._stderr)) or "the link was cut"
+        return causes.last_words(self._text(self._stderr))
 
     def hang_up(self) -> None:
         if hasattr(self, "link"):

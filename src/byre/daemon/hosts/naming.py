@@ -4,6 +4,7 @@ Fields are known by their names, so an operation that uses the same words needs 
 """
 
 import re
+import socket
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,6 +13,7 @@ from msgspec import Struct, structs
 from byre.daemon.hosts.link import Breach
 from byre.model.errors import EXIT_STATUS, ByreError
 from byre.model.events import Event
+from byre.model.facts import Text, Thinking, ToolCall, ToolResult
 from byre.model.names import LONGEST_NAME, one_line
 from byre.model.notice import Notice
 from byre.model.request import Request
@@ -21,7 +23,7 @@ from byre.model.turn import Turn
 REFERENCES = ("session", "request", "turn", "workspace")
 _IDS = {*REFERENCES, "id", "parent", "sessions"}
 _ONE_LINE = {"name": LONGEST_NAME, "agent": 100, "inside": 100, "pane": 100, "conversation": 200, "branch": 300}
-_ONE_LINE |= {"title": 500, "reason": 1000, "summary": 500, "cwd": 4096}
+_ONE_LINE |= {"title": 500, "reason": 1000, "summary": 500, "background": 500, "base": 300, "cwd": 4096, "root": 4096}
 _ID = re.compile(r"[\w.-]{1,100}")
 _Value = TypeVar("_Value")
 
@@ -38,6 +40,12 @@ _CARRIES: dict[str, type] = {
     "request.closed": Closed,
     "notice": Notice,
 }
+_FACTS = {"turn.text": Text, "turn.thinking": Thinking, "turn.tool_call": ToolCall, "turn.tool_result": ToolResult}
+
+
+def abroad(agent: str | None) -> str | None:
+    """An agent's session here, as a host records it."""
+    return agent and f"{socket.gethostname()}/{agent}"
 
 
 def qualified(host: str, value: _Value) -> _Value:
@@ -46,6 +54,8 @@ def qualified(host: str, value: _Value) -> _Value:
 
 def _translated(host: str, field: str, value: Any) -> Any:
     if isinstance(value, Event):
+        if value.type in _FACTS:  # Checked, and then left as it is: its ids are the agent's.
+            msgspec.convert(value.data, _FACTS[value.type])
         value = structs.replace(value, data=msgspec.convert(value.data, _CARRIES.get(value.type, dict)))
     if isinstance(value, Struct):
         fields = {name: _translated(host, name, inner) for name, inner in structs.asdict(value).items()}
@@ -56,8 +66,9 @@ def _translated(host: str, field: str, value: Any) -> Any:
         return host
     if not isinstance(value, str):
         return value
-    if field == "parent" and "/" in value:  # An agent on yet another machine, or on this one.
-        return None
+    if field == "parent" and "/" in value:  # An agent on this machine, or on yet another.
+        agent = value.partition("/")[2]
+        return agent if abroad(agent) == value and _ID.fullmatch(agent) else None
     if field in _IDS:
         if not _ID.fullmatch(value):
             raise Breach(f"the id {value[:40]!r}")

@@ -16,6 +16,7 @@ from byre.daemon.hosts.mirror import Mirror
 from byre.daemon.hosts.protocol import Follow, News, Snapshot
 from byre.model.errors import ByreError
 from byre.model.host import Host, HostState
+from byre.model.names import one_line
 from byre.sessions.events import Events
 from byre.sessions.tasks import happens, spawn
 from byre.store.journal import Journal
@@ -33,7 +34,7 @@ _WORDS = {"connecting": "is being connected to", "up": "is up", "slow": "is not 
 class HostRecord(Struct):
     command: list[str]
     variables: dict[str, str] = {}
-    heard: float = 0.0  # When it last came up, or stopped being so.
+    away_since: float | None = None
 
     def remember(self, env: Mapping[str, str]) -> None:
         self.variables = {name: env[name] for name in (*_OF_A_LOGIN, *_LASTING) if env.get(name, "\0").isprintable()}
@@ -44,7 +45,12 @@ class Remote:
         self.name = name
         self.mirror = Mirror(name, journal, events)
         self.shown = Host(
-            name=name, state="connecting", reason="", since=record.heard, version=None, command=tuple(record.command)
+            name=name,
+            state="connecting",
+            reason="",
+            since=record.away_since or time.time(),
+            version=None,
+            command=tuple(record.command),
         )
         self.is_removed = False
         self.on_change: list[Callable[[], None]] = []  # Of its state, or of its mirror.
@@ -118,6 +124,9 @@ class Remote:
         finally:
             self.on_change.remove(changed.set)
 
+    async def catch_up(self, seq: int) -> None:
+        await self.until(lambda: not self.is_up or (self.mirror.seq or 0) >= seq)
+
     async def reach(self, *, patient: bool = False) -> Link:
         """The link. Unless `patient`, it waits only for a host that has not failed yet."""
         with suppress(TimeoutError):
@@ -129,10 +138,11 @@ class Remote:
 
     def _become(self, state: HostState, reason: str = "", *, announce: bool = False) -> None:
         before = self.shown
-        if (state == "up") != self.is_up and not self.is_removed:
-            self._record.heard = time.time()
+        since = before.since if (state == "up") == self.is_up else time.time()
+        self.shown = structs.replace(before, state=state, reason=reason, since=since)
+        if since != before.since and not self.is_removed:
+            self._record.away_since = None if self.is_up else since
             self._save()
-        self.shown = structs.replace(before, state=state, reason=reason, since=self._record.heard or time.time())
         if (announce or (state, reason) != (before.state, before.reason)) and not self.is_removed:
             self._events.emit("host", None, self.shown)
         self.mirror.doubt("" if self.is_up else f"last known: {self.standing}")
@@ -170,7 +180,8 @@ class Remote:
                 return
             if link.ended.done():
                 # A link that was well until now, as when the daemon there restarts, is likely to be back at once.
-                self._become("connecting" if self.is_up else "down", "the link was lost")
+                why = one_line(link.ended.result(), 300)
+                self._become("connecting" if self.is_up and not why else "down", why or "the link was cut")
             elif link.is_slow:
                 self._become("slow")
             elif caught_up:
@@ -188,8 +199,9 @@ class Remote:
 
         stream = link.open(Follow(mirror.seq))
         stream.on_message, stream.on_close, link.on_pace = take, link.close, judge
-        why = await line.why_it_ended()
-        self._become("connecting" if caught_up and not link.ended.result() else "down", why)
+        judge()
+        if not await asyncio.shield(link.ended) and (said := await line.last_words()):
+            self._become(self.shown.state, said)
 
 
 def _remark(line: Line) -> str:

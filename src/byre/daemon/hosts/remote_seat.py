@@ -8,9 +8,9 @@ from msgspec import structs
 
 from byre.api.results import Departure
 from byre.daemon.hosts import protocol as say
-from byre.daemon.hosts.calling import abroad, exported
+from byre.daemon.hosts.calling import exported
 from byre.daemon.hosts.link import WINDOW, Stream
-from byre.daemon.hosts.naming import qualified, refusal
+from byre.daemon.hosts.naming import abroad, qualified, refusal
 from byre.daemon.hosts.remote import Remote
 from byre.daemon.seat import Occupant, Visit
 from byre.model.errors import ByreError

@@ -1,7 +1,9 @@
 """The hosts of this machine: adding, listing and removing them, and telling which one a reference names."""
 
+import asyncio
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 import msgspec
 
@@ -19,6 +21,7 @@ from byre.sessions.events import Events
 from byre.sessions.run import Surroundings
 
 _MOST_HOSTS = 100
+_LISTS_WITHIN = 30.0
 
 
 class Roster:
@@ -74,7 +77,9 @@ class Roster:
             )
         remote = known or self._enrol(name, HostRecord([]))
         remote.start(line, env)
-        await remote.until(lambda: remote.shown.state != "connecting")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LISTS_WITHIN):
+                await remote.until(lambda: remote.shown.state != "connecting")
         if not remote.is_up and not known:
             why = remote.shown.reason or "it greets, and then does not answer"
             if not remote.is_removed:

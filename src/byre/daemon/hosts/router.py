@@ -1,7 +1,6 @@
 """Sends each operation to the machine that it is about. Lists come from the mirrors, and wait for no host."""
 
 import asyncio
-from collections.abc import Awaitable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -99,10 +98,10 @@ class Router:
             for session in sorted(remote.mirror.sessions.values(), key=lambda session: session.order)
         ]
 
-    def _warn(self, caller: Caller, what: str) -> None:
+    def _warn(self, caller: Caller) -> None:
         for remote in self._roster:
             if not remote.is_up:
-                caller.notify("warning", f"{remote.trouble}; its {what} are as last known")
+                caller.notify("warning", f"{remote.trouble}; what is shown of it is as last known")
 
     def _apart(self, references: list[str]) -> dict[Remote | None, list[str]]:
         groups: dict[Remote | None, list[str]] = {}
@@ -117,7 +116,7 @@ class Router:
         if params.under:  # A folder of this machine.
             return list(sessions)
         self._offer(params, caller)
-        self._warn(caller, "sessions")
+        self._warn(caller)
         states = params.states
         return [
             *sessions,
@@ -126,20 +125,30 @@ class Router:
 
     async def requests_list(self, params: p.Nothing, caller: Caller) -> list[Request]:
         requests: Any = await self._own["requests.list"](params, caller)
-        self._warn(caller, "requests")
+        self._warn(caller)
         mirrored = [request for remote in self._roster for request in remote.mirror.requests.values()]
         return sorted([*requests, *mirrored], key=lambda request: request.created) if mirrored else list(requests)
 
     async def sessions_show(self, params: p.OneSession, caller: Caller) -> Any:
-        remote, there = self._roster.split(params.session)
-        if remote and remote.shown.state in ("slow", "down"):
-            known = structs.asdict(remote.mirror.find(there))
-            return r.Details(**known, args=[], transcript=None, resume_command=None)
-        return await self._perform("sessions.show", params, caller)
+        try:
+            return await self._perform("sessions.show", params, caller)
+        except ByreError:
+            remote, there = self._roster.split(params.session)
+            if remote is None or remote.is_up:
+                raise
+        return r.Details(**structs.asdict(remote.mirror.find(there)), args=[], transcript=None, resume_command=None)
+
+    async def turns_events(self, params: p.OneSession, caller: Caller) -> Any:
+        events, (remote, _) = await self._perform("turns.events", params, caller), self._roster.split(params.session)
+        if remote and events:
+            await remote.catch_up(events[-1].seq)
+            return remote.mirror.renumbered(events)
+        return events
 
     async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[Session]:
-        forgotten = []
-        for remote, there in ({None: []} | self._apart(params.sessions)).items():
+        forgotten, groups = [], self._apart(params.sessions)
+        groups.setdefault(None, [])
+        for remote, there in groups.items():
             part = p.Forget(sessions=there, lost=params.lost and not remote)
             forgotten += await self._on(remote, part, "sessions.forget", caller)
         return forgotten
@@ -193,9 +202,8 @@ class Router:
         return await uploads.store(Path(self._around.home.uploads), params.name, params.content)
 
 
-async def _first_to_succeed(waits: list[asyncio.Task[Any]]) -> list[Session]:
+async def _first_to_succeed(waits: list[asyncio.Task[list[Session]]]) -> list[Session]:
     failures: list[ByreError] = []
-    finished: Awaitable[list[Session]]
     for finished in asyncio.as_completed(waits):
         try:
             return await finished

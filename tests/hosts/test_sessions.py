@@ -1,0 +1,110 @@
+"""A host's sessions, used from here."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from byre.client import ByreError
+from rig.byre import eventually
+from rig.sshd import bridge_to
+from rig.web import Web
+
+
+def test_a_run_on_a_host_gets_that_log_in_environment_and_is_addressed_like_any_other(byre, box):
+    name, script = "a b; $(touch x)", 'echo "[$MACHINE|$SECRET|$GIVEN|$HOME|$PWD]"; exec cat'
+    options = ["--host", "box", "-C", "~/project", "-n", name, "--env", "GIVEN=yes"]
+    session = byre.json("new", "-d", *options, "--", "sh", "-c", script, env={"SECRET": "mine"})
+    assert (session["host"], session["name"]) == ("box", name)
+    assert [listed["id"] for listed in byre.json("ls")] == [session["id"]]
+    assert session["id"] == f"box/{box.byre.show(name)['id']}"
+    byre.sees(f"box/{name}", f"[there||yes|{box.world.home}|{box.world.project}]")
+    assert "on box: " in byre.refusal("new", "shell", "--host", "box", "-C", "nowhere")
+    assert f"box/{name}" in byre.refusal("read", name, status=1)
+    assert byre.run("rename", session["id"], "far").stdout == "box/far\n"
+
+    namesake = byre.command("exec cat", "-n", "box/far")
+    assert byre.show("box/far")["id"] == namesake
+    assert [closed["id"] for closed in byre.json("close", "--all")] == [namesake]
+    assert byre.client.close("box/far").state == "ended"
+    assert [forgotten["id"] for forgotten in byre.json("forget", "box/far")] == [session["id"]]
+    assert byre.run("run", "pi", "go @@say:from afar", "--host", "box").stdout == "from afar\n"
+
+    kept = byre.call("sessions.new", args=["cat"], host="box")
+    byre.run("host", "remove", "box")
+    assert [listed["host"] for listed in byre.json("ls", "--all")] == [None]
+    assert [listed["pid"] for listed in box.byre.json("ls")] == [kept["pid"]]
+
+
+def test_wait_spans_machines_and_two_that_list_each_other_do_not_loop(byre, world, box):
+    box.byre.client.add_host("back", bridge_to(world))
+    near = byre.call("sessions.new", args=["head", "-1"], origin={"env": world.env})["id"]
+    far = byre.call("sessions.new", args=["head", "-1"], host="box")["id"]
+    with pytest.raises(ByreError, match="timed out"):
+        byre.client.wait(near, far, until=["ended"], any=True, timeout=0)
+    both = byre.start("wait", near, far, "--until", "ended", "--json")
+    byre.keys(far, "Enter")
+    assert [session.id for session in byre.client.wait(near, far, until=["ended"], any=True)] == [far]
+    assert both.poll() is None
+    box.byre.keys(f"back/{near}", "Enter")
+    assert [session["id"] for session in json.loads(both.communicate()[0])] == [near, far]
+
+    there = far.removeprefix("box/")
+    assert [session.id for session in byre.client.sessions(all=True)] == [near, far]
+    assert [session.id for session in box.byre.client.sessions(all=True)] == [there, f"back/{near}"]
+    assert {event.session for event in byre.events()} == {None, near, far}
+    with pytest.raises(ByreError, match="no session"):
+        byre.show(f"box/back/{near}")
+
+
+def test_a_request_on_a_host_is_in_the_inbox_and_only_a_person_settles_it(byre, world, box):
+    recipe = ["--create", "claude", "--host", "box", "-C", "project"]
+    turn = byre.json("send", "asker", "@@run:touch approved", "--wait", *recipe, status=3)
+    request = turn["request"]
+    assert byre.json("inbox") == [request]
+    assert {request["id"][:4], request["session"][:4], turn["id"][:4]} == {"box/"}
+    assert "box/asker" in byre.run("inbox").stdout
+
+    there = request["id"].removeprefix("box/")
+    meddling = (
+        f"byre approve {request['id']} 2> refusals; byre host add x -- true 2>> refusals; "
+        f"byre new -d --host box -n hands -- sh -c 'byre approve {there}; exec cat'; exec cat"
+    )
+    byre.configure(f"[agents.meddler]\ncommand = ['sh', '-c', {json.dumps(meddling)}]")
+    meddler = byre.new("meddler", ready=False)
+    eventually(lambda: "hands" in [session.name for session in byre.client.sessions()])
+    byre.sees("box/hands", "an agent may not settle")
+    assert byre.show("box/hands")["parent"] == meddler
+    refusals = (world.project / "refusals").read_text()
+    assert ("may not settle a request" in refusals, "may not add a host" in refusals) == (True, True)
+
+    kept = byre.call("turns.events", session="box/asker")
+    assert byre.call("requests.list") == [request]
+    byre.run("approve", request["id"])
+    assert byre.run("wait", "--turn", turn["id"]).stdout == "all done\n"
+    assert ((box.world.project / "approved").exists(), byre.json("inbox")) == (True, [])
+    # A page drops the events whose numbers are not beyond those that it has fetched.
+    mirrored = [event for event in byre.events() if event.type.startswith("turn.")]
+    assert [event.type for event in mirrored if event.seq <= kept[-1]["seq"]] == [event["type"] for event in kept]
+
+
+def test_the_page_reaches_a_terminal_on_a_host_and_uploads_to_it(byre, box):
+    session = byre.call("sessions.new", agent="shell", host="box")["id"]
+    web = Web(byre)
+    assert [listed["id"] for listed in web.call("sessions.list")] == [session]
+    with web.terminal(session, cols=90, rows=20, tab="one") as page:
+        page.hears(type="seated", role="driver")
+        page.type(b"echo $MACHINE $(stty size)\r")
+        page.sees("there 20 90")
+        with web.terminal(session, tab="two") as other:
+            other.hears(type="busy")
+        with web.terminal(session, wish="watch") as watcher:
+            watcher.hears(type="size", size=[90, 20])
+            watcher.sees("there 20 90")
+        box.sshd.cut()
+        assert page.until_closed()
+
+    content = os.urandom(3 << 20)
+    stored = Path(web.fetch("POST", f"/api/v1/uploads?name=a.png&session={session}", content).json["path"])
+    assert (stored.is_relative_to(box.world.home), stored.read_bytes() == content) == (True, True)
