@@ -7,6 +7,7 @@ import "./styles/conversation.css";
 import "./styles/places.css";
 import "./styles/sheets.css";
 import "./styles/phone.css";
+import "./styles/changes.css";
 import { render } from "preact";
 import { pairFromLink } from "./api/pairing";
 import { followAttention } from "./state/attention";

@@ -60,6 +60,7 @@ class AgentInfo(Struct, frozen=True):
     modes: list[Mode]
     resumes: bool
     transcripts: bool  # byre can read its conversations.
+    plain: bool = False  # It is a shell or a command, to which a message is mere typing.
 
 
 class DaemonStatus(Struct, frozen=True):

@@ -67,6 +67,7 @@ class Merge(OneSession, frozen=True, kw_only=True):
     close: bool = False
     message: str | None = None
     into: str | None = None  # A branch, in place of the base.
+    reviewed: str | None = None  # The `range` of a diff. If the work has changed since, nothing is merged.
     origin: Origin | None = None
 
 

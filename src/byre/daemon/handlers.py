@@ -257,6 +257,7 @@ class Handlers:
                 ["terminal", "headless"] if agent.adapter.protocol else ["terminal"],
                 agent.adapter.resumes,
                 agent.adapter.reader is not None,
+                agent.is_plain,
             )
             for agent in self.around.configuration.catalog
         ]

@@ -34,11 +34,11 @@ export function call<Result>(operation: string, params: object = {}, signal?: Ab
   return post(operation, JSON.stringify(params), signal);
 }
 
-export async function upload(file: File): Promise<string> {
+export async function upload(file: File, session: string): Promise<string> {
   if (file.size > 25 << 20) throw new Refusal("invalid", `${file.name} is larger than 25 MiB.`);
   // The path goes into a prompt or a shell, where it has to be one word.
   const name = file.name.replace(/[^\p{L}\p{N}._-]+/gu, "_").slice(-48) || "file";
-  return (await post<{ path: string }>(`uploads?${new URLSearchParams({ name })}`, file)).path;
+  return (await post<{ path: string }>(`uploads?${new URLSearchParams({ name, session })}`, file)).path;
 }
 
 export function openSocket(path: string, query: Record<string, string | number | boolean>): WebSocket {

@@ -38,6 +38,63 @@ export interface Session {
   usage: Usage;
   colour: Colour | null;
   order: number;
+  host: string | null;
+  root: string | null;
+  base: string | null;
+  changes: { files: number; added: number; removed: number } | null;
+  conflicts: { session: string; files: string[] }[];
+}
+
+export interface Noted extends Session {
+  notes: string[];
+}
+
+export interface Workspace {
+  id: string;
+  name: string;
+  path: string;
+  root: string;
+  worktree: boolean;
+}
+
+export interface Host {
+  name: string;
+  state: "connecting" | "up" | "slow" | "down";
+  reason: string;
+  since: number;
+}
+
+export interface Setup {
+  repository: string;
+  command: string | null;
+  trusted: boolean;
+}
+
+export interface FileChange {
+  path: string;
+  old_path: string | null;
+  status: "added" | "modified" | "deleted" | "renamed";
+  added: number;
+  removed: number;
+  opaque: "binary" | "large" | "repository" | null;
+}
+
+export interface Diff {
+  range: string;
+  files: FileChange[];
+  branch: string | null;
+  base: string;
+  mergeable: boolean;
+  uncommitted: number;
+  conflicts: string[];
+  text: string;
+  truncated: boolean;
+}
+
+export interface Merged {
+  into: string;
+  commit: string | null;
+  notes: string[];
 }
 
 export interface Question {
@@ -83,6 +140,9 @@ export type Event = { seq: number; session: string | null; turn: string | null }
   | { type: "turn.tool_result"; data: { output: string } }
   | { type: "request.opened"; data: Request }
   | { type: "request.closed"; data: { id: string } }
+  | { type: "workspace.created" | "workspace.changed" | "workspace.removed"; data: Workspace }
+  | { type: "workspace.setup"; data: { workspace: string; text: string } }
+  | { type: "host" | "host.removed"; data: Host }
   | { type: "warning"; data: { message: string } }
   | { type: "reload"; data: unknown }
 );
@@ -92,6 +152,7 @@ export interface Agent {
   modes: Mode[];
   resumes: boolean;
   transcripts: boolean;
+  plain: boolean;
 }
 
 export interface Match {

@@ -1,13 +1,13 @@
 /** What the user can do to sessions. */
 
 import { call } from "../api/http";
-import type { Restoration, Session } from "../api/types";
+import type { Noted, Restoration, Session } from "../api/types";
 import { colourAnswers, likelySize } from "../terminal/look";
 import { touch } from "./attention";
 import { attempt, tell } from "./notices";
-import { go, leave, listed, selected, sheet, views } from "./place";
+import { go, leave, listed, selected, sheet, type View, views } from "./place";
 import { isPhone } from "./preferences";
-import { agentOf, keep, sessions, wantsAttention } from "./sessions";
+import { agentOf, groupOf, keep, sessions, wantsAttention } from "./sessions";
 
 export function select(session: Session): void {
   if (!sessions.peek().has(session.id)) keep(session); // Its event is still on the way.
@@ -35,7 +35,9 @@ export async function fork(session: Session): Promise<void> {
 }
 
 export async function close(session: Session): Promise<void> {
-  if (await act("close", session)) leave(session);
+  const closed = await attempt(call<Noted>("sessions.close", { session: session.id }));
+  for (const note of closed?.notes ?? []) tell(note, "note");
+  if (closed) leave(session);
 }
 
 export function closeOrAsk(session: Session): void {
@@ -52,12 +54,12 @@ export async function restore(): Promise<void> {
 
 /** `to` counts the rows of its workspace as they are shown, which may include ended ones. */
 export function move(session: Session, to: number): void {
-  const others = listed.peek().filter(({ cwd, id }) => cwd === session.cwd && id !== session.id);
+  const others = listed.peek().filter((other) => groupOf(other) === groupOf(session) && other.id !== session.id);
   void act("move", session, { to: others.slice(0, Math.max(0, to)).filter(({ state }) => state !== "ended").length });
 }
 
 export function nudge(session: Session, by: number): void {
-  const rows = listed.peek().filter(({ cwd }) => cwd === session.cwd);
+  const rows = listed.peek().filter((other) => groupOf(other) === groupOf(session));
   move(session, rows.findIndex(({ id }) => id === session.id) + by);
 }
 
@@ -78,15 +80,21 @@ export function selectWanting(): void {
   else tell("No session needs you.");
 }
 
-export function hasBothViews(session: Session): boolean {
-  return session.mode === "terminal" && Boolean(agentOf(session)?.transcripts);
+export function viewsOf(session: Session): View[] {
+  const has = {
+    terminal: session.mode === "terminal",
+    conversation: session.mode !== "terminal" || agentOf(session)?.transcripts,
+    changes: session.branch ?? session.base,
+  };
+  return (["terminal", "conversation", "changes"] as const).filter((view) => has[view]);
 }
 
-export function viewOf(session: Session): "terminal" | "conversation" {
-  if (!hasBothViews(session)) return session.mode === "terminal" ? "terminal" : "conversation";
-  return views.value[session.id] ?? (isPhone.value ? "conversation" : "terminal");
+export function viewOf(session: Session): View {
+  const possible = viewsOf(session);
+  const wanted = [views.value[session.id], isPhone.value ? "conversation" : "terminal", "terminal"] as const;
+  return wanted.find((view) => view && possible.includes(view)) ?? "conversation";
 }
 
-export function show(session: Session, view: "terminal" | "conversation"): void {
+export function show(session: Session, view: View): void {
   views.value = { ...views.value, [session.id]: view };
 }

@@ -5,7 +5,6 @@ import {
   act,
   closeOrAsk,
   fork,
-  hasBothViews,
   nudge,
   origin,
   restore,
@@ -14,6 +13,7 @@ import {
   show,
   step,
   viewOf,
+  viewsOf,
 } from "./actions";
 import { finding, go, renaming, selected, sheet } from "./place";
 import { isDark, isMac, sound, theme } from "./preferences";
@@ -48,14 +48,20 @@ function focus(selector: string): () => void {
 
 export function sessionCommands(session: Session): Command[] {
   const [running, agent, view] = [isRunning(session), agentOf(session), viewOf(session)];
-  const otherView = view === "terminal" ? "conversation" : "terminal";
+  const otherView = viewsOf(session).find((other) => other !== view && other !== "changes");
   const otherMode = session.mode === "terminal" ? "headless" : "terminal";
   const observed = running && session.mode === "observed";
   const own = running && !observed;
   const commands: Maybe[] = [
     { label: "Rename", code: "KeyR", run: setting(renaming, session.id) },
     view === "terminal" && { label: "Find in terminal", code: "KeyF", run: setting(finding, true) },
-    hasBothViews(session) && { label: `Show the ${otherView}`, code: "KeyV", run: () => show(session, otherView) },
+    otherView && { label: `Show the ${otherView}`, code: "KeyV", run: () => show(session, otherView) },
+    view !== "changes" &&
+      viewsOf(session).includes("changes") && {
+        label: "Review changes",
+        code: "KeyG",
+        run: () => show(session, "changes"),
+      },
     { label: "Move up", run: () => nudge(session, -1) },
     { label: "Move down", run: () => nudge(session, 1) },
     session.state === "working" && { label: "Interrupt", run: () => act("interrupt", session) },

@@ -2,9 +2,9 @@
 
 import { batch, signal } from "@preact/signals";
 import { call, openSocket } from "../api/http";
-import type { Agent, DaemonStatus, Event, Request, Session } from "../api/types";
+import type { Agent, DaemonStatus, Event, Host, Request, Session, Workspace } from "../api/types";
 import { tell } from "./notices";
-import { agents, drop, keep, requests, sessions, userHome } from "./sessions";
+import { agents, drop, hosts, keep, requests, sessions, userHome, workspaceRecords } from "./sessions";
 
 /** The daemon says something every 10 s. */
 const LONGEST_SILENCE = 25_000;
@@ -31,6 +31,19 @@ function apply(event: Event): void {
     case "request.closed":
       requests.value = requests.value.filter(({ id }) => id !== event.data.id);
       break;
+    case "workspace.created":
+    case "workspace.changed":
+      workspaceRecords.value = new Map(workspaceRecords.value).set(event.data.id, event.data);
+      break;
+    case "workspace.removed":
+      workspaceRecords.value = new Map([...workspaceRecords.value].filter(([id]) => id !== event.data.id));
+      break;
+    case "host":
+    case "host.removed": {
+      const others = hosts.value.filter(({ name }) => name !== event.data.name);
+      hosts.value = event.type === "host" ? [...others, event.data] : others;
+      break;
+    }
     case "warning":
       tell(event.data.message, "problem");
   }
@@ -39,15 +52,19 @@ function apply(event: Event): void {
 
 async function load(stop: AbortSignal): Promise<number> {
   const status = await call<DaemonStatus>("daemon.status", {}, stop);
-  const [all, open, known] = await Promise.all([
+  const [all, open, known, folders, machines] = await Promise.all([
     call<Session[]>("sessions.list", { all: true }, stop),
     call<Request[]>("requests.list", {}, stop),
     call<Agent[]>("agents.list", {}, stop),
+    call<Workspace[]>("workspaces.list", {}, stop),
+    call<Host[]>("hosts.list", {}, stop),
   ]);
   batch(() => {
     userHome.value = status.user_home;
     agents.value = known;
     requests.value = open;
+    hosts.value = machines;
+    workspaceRecords.value = new Map(folders.map((workspace) => [workspace.id, workspace]));
     sessions.value = new Map(all.map((session) => [session.id, session]));
   });
   for (const problem of status.problems) tell(problem, "problem");

@@ -4,7 +4,8 @@ import { signal } from "@preact/signals";
 
 export interface Notice {
   text: string;
-  kind: "news" | "problem";
+  /** A note is no problem, but stays as long as one, to be read. */
+  kind: "news" | "note" | "problem";
 }
 
 export const notices = signal<readonly Notice[]>([]);

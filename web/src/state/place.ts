@@ -7,6 +7,7 @@ import { isPhone } from "./preferences";
 import { isRunning, sessions, workspacesOf } from "./sessions";
 
 export type Sheet = "palette" | "new" | "menu" | "close" | "shortcuts" | "type" | "notifications";
+export type View = "terminal" | "conversation" | "changes";
 
 /** "", "inbox", "overview", "history", or "session/ID". */
 export const place = signal("");
@@ -14,7 +15,7 @@ export const sheet = signal<Sheet | null>(null);
 export const renaming = signal<string | null>(null);
 export const finding = signal(false);
 /** For the sessions where the user has chosen one. */
-export const views = signal<Record<string, "terminal" | "conversation">>({});
+export const views = signal<Record<string, View>>({});
 
 export const selected = computed(() => sessions.value.get(place.value.replace(/^session\//, "")));
 export const workspaces = computed(() => workspacesOf(sessions.value.values(), selected.value?.id));

@@ -1,11 +1,13 @@
 /** The daemon's sessions and requests, as its events keep them. */
 
 import { computed, signal } from "@preact/signals";
-import type { Agent, Request, Session } from "../api/types";
+import type { Agent, Host, Request, Session, Workspace } from "../api/types";
 
 export const sessions = signal<ReadonlyMap<string, Session>>(new Map());
 export const requests = signal<readonly Request[]>([]);
 export const agents = signal<readonly Agent[]>([]);
+export const workspaceRecords = signal<ReadonlyMap<string, Workspace>>(new Map());
+export const hosts = signal<readonly Host[]>([]);
 export const userHome = signal("");
 
 export function keep(session: Session): void {
@@ -28,20 +30,35 @@ export function agentOf(session: Session): Agent | undefined {
   return agents.value.find((agent) => agent.name === session.agent);
 }
 
-export interface Workspace {
-  cwd: string;
+/** A workspace's sessions, with those of the worktrees that were made from it. */
+export interface Group {
+  key: string;
+  host: string | null;
+  root: string;
   sessions: Session[];
 }
 
-/** One that has ended stays for as long as it is unread, or is the one being looked at. */
-export function workspacesOf(all: Iterable<Session>, shown?: string): Workspace[] {
-  const byFolder = new Map<string, Session[]>();
-  for (const session of [...all].sort((one, other) => one.order - other.order)) {
+export function rootOf(session: Session): string {
+  return session.root ?? session.cwd;
+}
+
+export function groupOf(session: Session): string {
+  return `${session.host ?? ""} ${rootOf(session)}`;
+}
+
+/** This machine's come first. One that has ended stays for as long as it is unread, or is the one being looked at. */
+export function workspacesOf(all: Iterable<Session>, shown?: string): Group[] {
+  const groups = new Map<string, Group>();
+  const inOrder = (one: Session, other: Session) =>
+    (one.host ?? "").localeCompare(other.host ?? "") || one.order - other.order;
+  for (const session of [...all].sort(inOrder)) {
     if (session.state !== "ended" || session.unread || session.id === shown) {
-      byFolder.set(session.cwd, [...(byFolder.get(session.cwd) ?? []), session]);
+      const key = groupOf(session);
+      if (!groups.has(key)) groups.set(key, { key, host: session.host, root: rootOf(session), sessions: [] });
+      groups.get(key)?.sessions.push(session);
     }
   }
-  return [...byFolder].map(([cwd, sessions]) => ({ cwd, sessions }));
+  return [...groups.values()];
 }
 
 export const wanting = computed(() => [...sessions.value.values()].filter(wantsAttention));

@@ -1,7 +1,8 @@
 /** Numbers, times and folders, as a person reads them. */
 
 import { signal } from "@preact/signals";
-import { userHome } from "./sessions";
+import type { Session } from "../api/types";
+import { rootOf, userHome, workspaceRecords } from "./sessions";
 
 export const now = signal(Date.now() / 1000);
 setInterval(() => {
@@ -31,6 +32,24 @@ export function shortPath(path: string): string {
 
 export function lastName(path: string): string {
   return shortPath(path).split("/").at(-1) || path;
+}
+
+/** The name of the workspace at a folder, on this machine or another. */
+export function workspaceName(root: string, host: string | null): string {
+  const known = host ? undefined : [...workspaceRecords.value.values()].find(({ path }) => path === root);
+  return known && root !== userHome.value ? known.name : lastName(root);
+}
+
+export function placeOf(session: Session): string {
+  return (session.host ? `${session.host}: ` : "") + workspaceName(rootOf(session), session.host);
+}
+
+export function plural(number: number, thing: string): string {
+  return `${number.toLocaleString("en")} ${thing}${number === 1 ? "" : "s"}`;
+}
+
+export function some(names: string[], most = 3): string {
+  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
 }
 
 /** What is approved must not hide or reorder part of itself, so controls and invisible marks are spelt out. */

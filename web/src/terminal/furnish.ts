@@ -14,7 +14,7 @@ export function furnish(viewer: Viewer, host: HTMLElement): void {
   terminal.attachCustomWheelEventHandler(() => viewer.seat.peek() !== "watcher");
   addLinks(terminal, host);
   allowClipboardWrites(terminal);
-  pasteFilesAsPaths(terminal, host);
+  pasteFilesAsPaths(terminal, host, viewer.session);
   scrollByTouch(terminal, host);
   // Android's keyboards scramble what they type into xterm.js. A phone has the composer and the key buttons.
   if (isPhone.peek()) terminal.textarea?.setAttribute("inputmode", "none");
@@ -70,13 +70,13 @@ function allowClipboardWrites(terminal: Terminal): void {
   });
 }
 
-function pasteFilesAsPaths(terminal: Terminal, host: HTMLElement): void {
+function pasteFilesAsPaths(terminal: Terminal, host: HTMLElement, session: string): void {
   const paste = async (event: ClipboardEvent) => {
     const files = [...(event.clipboardData?.files ?? [])];
     if (!files.length) return;
     event.preventDefault();
     event.stopPropagation();
-    const paths = await attempt(Promise.all(files.map(upload)));
+    const paths = await attempt(Promise.all(files.map((file) => upload(file, session))));
     if (paths) terminal.paste(paths.join(" "));
   };
   host.addEventListener("paste", paste, { capture: true });

@@ -40,7 +40,7 @@ export class Viewer {
 
   constructor(
     private host: HTMLElement,
-    private session: string,
+    readonly session: string,
     private wish: Wish,
     private kind: "whole" | "tile" = "whole",
   ) {

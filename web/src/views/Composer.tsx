@@ -50,7 +50,7 @@ export function Composer({ session, queued, leads }: { session: Session; queued:
     if (given?.length) event.preventDefault();
     for (const file of given ?? []) {
       setUploading((count) => count + 1);
-      void attempt(upload(file)).then((path) => {
+      void attempt(upload(file, session.id)).then((path) => {
         if (path) edit(session.id, { files: [...draft.value.files, path] });
         setUploading((count) => count - 1);
       });

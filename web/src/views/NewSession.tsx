@@ -1,11 +1,23 @@
 import { useMemo, useState } from "preact/hooks";
 import { call, randomKey } from "../api/http";
-import type { Session } from "../api/types";
+import type { Noted } from "../api/types";
 import { origin, select } from "../state/actions";
+import { tell } from "../state/notices";
 import { openSheet, selected } from "../state/place";
-import { agents, sessions, userHome } from "../state/sessions";
+import { agents, hosts, rootOf, sessions, userHome, workspaceRecords } from "../state/sessions";
 import { sentence, shortPath } from "../state/wording";
 import { Sheet } from "./Sheet";
+import { WorktreeFields } from "./WorktreeFields";
+
+/** Those in use, the newest first. For a worktree, the checkout that it was made from. */
+function foldersOn(host: string | null): string[] {
+  const recent = [...sessions.peek().values()].sort((one, other) => other.since - one.since);
+  const used = [selected.peek(), ...recent].flatMap((session) =>
+    session?.host === host ? (session.base ? rootOf(session) : session.cwd) : [],
+  );
+  const named = [...workspaceRecords.peek().values()].map(({ root }) => root);
+  return [...new Set(host ? used : [...used, ...named].map(shortPath))];
+}
 
 export function NewSession() {
   const known = agents.value;
@@ -14,10 +26,15 @@ export function NewSession() {
   const [problem, setProblem] = useState("");
   const [starting, setStarting] = useState(false);
   const key = useMemo(randomKey, []);
-  const folders = useMemo(() => {
-    const recent = [...sessions.peek().values()].sort((one, other) => other.since - one.since);
-    return [...new Set([selected.peek(), ...recent].flatMap((session) => (session ? shortPath(session.cwd) : [])))];
-  }, []);
+  const [host, setHost] = useState(selected.peek()?.host ?? null);
+  const folders = useMemo(() => foldersOn(host), [host]);
+  const [typed, setTyped] = useState<string | null>(null);
+  const folder = typed ?? folders[0] ?? "~";
+  const cwd = folder
+    .trim()
+    .replace(/^~(?=\/|$)/, () => (host ? "~" : userHome.value))
+    .replace(/(?<=.)\/+$/, "");
+  const [worktree, setWorktree] = useState(false);
 
   async function start(event: SubmitEvent) {
     event.preventDefault();
@@ -25,11 +42,15 @@ export function NewSession() {
     const given = (field: string) => String(form.get(field) ?? "").trim() || null;
     setStarting(true);
     try {
-      const session = await call<Session>("sessions.new", {
+      const trusted = given("trust");
+      if (trusted) await call("workspaces.trust", { path: cwd, command: JSON.parse(trusted) });
+      const session = await call<Noted>("sessions.new", {
         agent: agent?.name,
-        cwd: given("cwd")
-          ?.replace(/^~(?=\/|$)/, () => userHome.value)
-          .replace(/(?<=.)\/+$/, ""),
+        host,
+        cwd,
+        worktree,
+        branch: given("branch"),
+        base: given("base"),
         name: given("name"),
         model: given("model"),
         prompt: given("prompt"),
@@ -40,6 +61,7 @@ export function NewSession() {
       localStorage.setItem("agent", session.agent);
       openSheet(null);
       select(session);
+      for (const note of session.notes) tell(note, "note");
     } catch (error) {
       setProblem((error as Error).message);
       setStarting(false);
@@ -59,12 +81,32 @@ export function NewSession() {
             </label>
           ))}
         </fieldset>
+        {hosts.value.length > 0 && (
+          <label>
+            Machine
+            <select
+              value={host ?? ""}
+              onChange={(event) => {
+                setHost(event.currentTarget.value || null);
+                setTyped(null);
+              }}
+            >
+              <option value="">This machine</option>
+              {hosts.value.map(({ name, state }) => (
+                <option key={name} value={name} disabled={state === "down"}>
+                  {state === "up" ? name : `${name} (${state})`}
+                </option>
+              ))}
+            </select>
+          </label>
+        )}
         <label>
           Folder
           <input
             name="cwd"
             list="folders"
-            defaultValue={folders[0] ?? "~"}
+            value={folder}
+            onInput={(event) => setTyped(event.currentTarget.value)}
             required
             autocapitalize="off"
             spellcheck={false}
@@ -94,6 +136,11 @@ export function NewSession() {
             <input type="checkbox" name="headless" /> Headless: a conversation with no terminal
           </label>
         )}
+        <label class="tick">
+          <input type="checkbox" checked={worktree} onChange={() => setWorktree(!worktree)} /> Worktree: a branch and a
+          copy of its own
+        </label>
+        {worktree && <WorktreeFields folder={host ? null : cwd} starting={starting} />}
         {problem && (
           <p class="complaint" role="alert">
             {sentence(problem)}

@@ -5,7 +5,7 @@ import { epoch } from "../state/link";
 import { listed } from "../state/place";
 import { agentOf, wantsAttention } from "../state/sessions";
 import { Thread } from "../state/thread";
-import { lastName } from "../state/wording";
+import { placeOf } from "../state/wording";
 import { Viewer } from "../terminal/viewer";
 import { NoSessions } from "./NoSessions";
 import { Standing, TopBar } from "./parts";
@@ -49,7 +49,7 @@ function Tile({ session }: { session: Session }) {
         <button type="button" class="clipped" onClick={() => select(session)}>
           {session.name}
         </button>
-        <span class="where clipped">{lastName(session.cwd)}</span>
+        <span class="where clipped">{placeOf(session)}</span>
         <Standing session={session} />
       </header>
       <div class="inside" inert>

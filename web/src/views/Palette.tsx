@@ -4,7 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 import { select } from "../state/actions";
 import { allCommands, keysOf } from "../state/commands";
 import { listed } from "../state/place";
-import { lastName } from "../state/wording";
+import { placeOf } from "../state/wording";
 import { Standing } from "./parts";
 import { closeThen, Sheet } from "./Sheet";
 
@@ -19,7 +19,7 @@ function entriesFor(typed: string): Entry[] {
   const entries: Entry[] = [
     ...listed.value.map((session) => ({
       label: session.name,
-      about: [lastName(session.cwd), session.title].filter(Boolean).join(" · "),
+      about: [placeOf(session), session.title].filter(Boolean).join(" · "),
       aside: <Standing session={session} />,
       run: () => select(session),
     })),

@@ -5,7 +5,7 @@ import type { Question, Request, Session } from "../api/types";
 import { act, select, show } from "../state/actions";
 import { attempt } from "../state/notices";
 import { sessions } from "../state/sessions";
-import { lastName, spelt } from "../state/wording";
+import { placeOf, spelt } from "../state/wording";
 import { Detail } from "./Detail";
 import { Age, submitting, useFocused } from "./parts";
 
@@ -42,7 +42,7 @@ export function RequestCard({ request, named = false }: { request: Request; name
           </button>
         )}
         <span class="clipped">
-          {named ? `${session.agent} in ${lastName(session.cwd)}` : asks ? "Question" : "Needs you"}
+          {named ? `${session.agent} in ${placeOf(session)}` : asks ? "Question" : "Needs you"}
         </span>
         <Age since={request.created} />
       </header>

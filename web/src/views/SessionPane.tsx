@@ -1,15 +1,16 @@
-import { Ellipsis, MessagesSquare, Search, SquareTerminal } from "lucide-preact";
+import { Ellipsis, FileDiff, MessagesSquare, Search, SquareTerminal, TriangleAlert, Unplug } from "lucide-preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Session } from "../api/types";
-import { act, hasBothViews, resume, show, viewOf } from "../state/actions";
+import { act, resume, show, viewOf, viewsOf } from "../state/actions";
 import { touch } from "../state/attention";
 import { epoch } from "../state/link";
 import { finding, openSheet, renaming } from "../state/place";
 import { isPhone } from "../state/preferences";
-import { agentOf, isRunning, requests } from "../state/sessions";
+import { agentOf, hosts, isRunning, requests, sessions } from "../state/sessions";
 import { Thread } from "../state/thread";
-import { clock, sentence, shortPath } from "../state/wording";
+import { clock, sentence, shortPath, some } from "../state/wording";
 import type { Seat } from "../terminal/viewer";
+import { Changes } from "./Changes";
 import { Composer } from "./Composer";
 import { Conversation } from "./Conversation";
 import { KeyButtons } from "./KeyButtons";
@@ -17,6 +18,12 @@ import { IconButton, Standing, submitting, TopBar, useFocused } from "./parts";
 import { RequestCard } from "./RequestCard";
 import { StatusStrip } from "./StatusStrip";
 import { TerminalView } from "./TerminalView";
+
+const VIEWS = {
+  terminal: [SquareTerminal, "Terminal"],
+  conversation: [MessagesSquare, "Conversation"],
+  changes: [FileDiff, "Changes"],
+} as const;
 
 export function SessionPane({ session }: { session: Session }) {
   const view = viewOf(session);
@@ -38,11 +45,10 @@ export function SessionPane({ session }: { session: Session }) {
     <div class="pane" onPointerDownCapture={touched} onKeyDownCapture={touched} onWheelCapture={touched}>
       <Heading session={session} />
       <Trouble session={session} />
-      {view === "terminal" ? (
-        <TerminalView session={session} onSeat={setSeat} />
-      ) : (
-        <Conversation session={session} thread={thread} />
-      )}
+      <Rivals session={session} />
+      {view === "terminal" && <TerminalView session={session} onSeat={setSeat} />}
+      {view === "conversation" && <Conversation session={session} thread={thread} />}
+      {view === "changes" && <Changes session={session} />}
       {open.length > 0 && (
         <div class="open-requests">
           {open.map((request) => (
@@ -64,28 +70,25 @@ function Heading({ session }: { session: Session }) {
       <div class="heading" data-colour={session.colour}>
         {renaming.value === session.id ? <Renaming session={session} /> : <h2 class="clipped">{session.name}</h2>}
         <Standing session={session} />
-        <span class="where clipped">{shortPath(session.cwd)}</span>
+        <span class="where clipped">{session.host ? `${session.host}:${session.cwd}` : shortPath(session.cwd)}</span>
       </div>
-      {hasBothViews(session) && (
+      {viewsOf(session).length > 1 && (
         <div class="segments">
-          <button
-            type="button"
-            aria-label="Terminal"
-            aria-pressed={view === "terminal"}
-            onClick={() => show(session, "terminal")}
-          >
-            <SquareTerminal size={15} />
-            <span>Terminal</span>
-          </button>
-          <button
-            type="button"
-            aria-label="Conversation"
-            aria-pressed={view === "conversation"}
-            onClick={() => show(session, "conversation")}
-          >
-            <MessagesSquare size={15} />
-            <span>Conversation</span>
-          </button>
+          {viewsOf(session).map((one) => {
+            const [Icon, label] = VIEWS[one];
+            return (
+              <button
+                key={one}
+                type="button"
+                aria-label={label}
+                aria-pressed={view === one}
+                onClick={() => show(session, one)}
+              >
+                <Icon size={15} />
+                <span>{label}</span>
+              </button>
+            );
+          })}
         </div>
       )}
       {view === "terminal" && !isPhone.value && (
@@ -129,7 +132,35 @@ const STOPPED: Record<string, [string, string]> = {
   error: ["This session could not start.", "Try again"],
 };
 
+function Rivals({ session }: { session: Session }) {
+  // Over a terminal it would resize the agent whenever it came or went. The list says it too.
+  if (!session.conflicts.length || viewOf(session) === "terminal") return null;
+  return (
+    <div class="trouble conflict" role="status">
+      <TriangleAlert size={15} />
+      <span>
+        {session.conflicts.map(({ session: other, files }) => (
+          <p key={other}>
+            <b>Conflicts with {sessions.value.get(other)?.name ?? other}</b> in {some(files)}.
+          </p>
+        ))}
+      </span>
+    </div>
+  );
+}
+
 function Trouble({ session }: { session: Session }) {
+  const host = hosts.value.find(({ name }) => name === session.host);
+  if (host?.state === "down") {
+    return (
+      <div class="trouble error" role="status">
+        <Unplug size={15} />
+        <span>
+          <b>{host.name} cannot be reached.</b> Its agents do not depend on the link, and byre keeps trying.
+        </span>
+      </div>
+    );
+  }
   const [what, way] = (!isRunning(session) && STOPPED[session.state]) || [];
   if (!what && session.state !== "error") return null;
   return (

@@ -3,7 +3,8 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { openSheet } from "../state/place";
 
 /** A modal dialog. The browser traps the focus in it and closes it on Escape. */
-export function Sheet(props: { label: string; class?: string; children: ComponentChildren }) {
+export function Sheet(props: { label: string; class?: string; onClose?: () => void; children: ComponentChildren }) {
+  const close = props.onClose ?? (() => openSheet(null));
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => {
     const element = dialog.current;
@@ -15,8 +16,8 @@ export function Sheet(props: { label: string; class?: string; children: Componen
       ref={dialog}
       class={`sheet ${props.class ?? "padded"}`}
       aria-label={props.label}
-      onCancel={() => openSheet(null)}
-      onPointerDown={(event) => event.target === event.currentTarget && openSheet(null)}
+      onCancel={close}
+      onPointerDown={(event) => event.target === event.currentTarget && close()}
     >
       <div>{props.children}</div>
     </dialog>

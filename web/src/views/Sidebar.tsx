@@ -15,7 +15,8 @@ import { restore } from "../state/actions";
 import { keysOf, toggleSound, toggleTheme } from "../state/commands";
 import { go, openSheet, place, workspaces } from "../state/place";
 import { isDark, isPhone, sound } from "../state/preferences";
-import { lost, requests } from "../state/sessions";
+import { hosts, lost, requests } from "../state/sessions";
+import { HostHeading } from "./HostHeading";
 import { NoSessions } from "./NoSessions";
 import { IconButton } from "./parts";
 import { WorkspaceList } from "./WorkspaceList";
@@ -28,6 +29,10 @@ function Destination(props: { to: string; icon: LucideIcon; label: string; count
       {props.count ? <span class="count">{props.count}</span> : null}
     </button>
   );
+}
+
+function Groups({ host }: { host: string | null }) {
+  return <>{workspaces.value.map((group) => group.host === host && <WorkspaceList key={group.key} group={group} />)}</>;
 }
 
 export function Sidebar() {
@@ -55,9 +60,15 @@ export function Sidebar() {
         </div>
       )}
       <div class="workspaces">
-        {workspaces.value.map((workspace) => (
-          <WorkspaceList key={workspace.cwd} workspace={workspace} />
-        ))}
+        <Groups host={null} />
+        {[...hosts.value]
+          .sort((one, other) => one.name.localeCompare(other.name))
+          .map((host) => (
+            <section key={host.name} aria-label={host.name} class={host.state === "up" ? "" : "last-known"}>
+              <HostHeading host={host} />
+              <Groups host={host.name} />
+            </section>
+          ))}
         {isPhone.value && !workspaces.value.length && <NoSessions />}
       </div>
       <footer>

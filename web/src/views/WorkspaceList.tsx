@@ -1,11 +1,11 @@
-import { Folder, GitBranch } from "lucide-preact";
+import { Folder, GitBranch, TriangleAlert } from "lucide-preact";
 import { useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { move, select } from "../state/actions";
 import { renaming, selected } from "../state/place";
-import { type Workspace, wantsAttention } from "../state/sessions";
-import { lastName, shortPath } from "../state/wording";
-import { Standing } from "./parts";
+import { type Group, wantsAttention } from "../state/sessions";
+import { shortPath, some, workspaceName } from "../state/wording";
+import { Standing, Tally } from "./parts";
 
 const DRAG_FROM = 5;
 
@@ -22,21 +22,28 @@ function shiftOf(index: number, { from, to, offset, height }: Drag): number {
 }
 
 /** One workspace's sessions. A mouse drags a row; a finger scrolls, and reorders from the session's menu. */
-export function WorkspaceList({ workspace: { cwd, sessions } }: { workspace: Workspace }) {
+export function WorkspaceList({ group: { root, host, sessions } }: { group: Group }) {
   const [drag, setDrag] = useState<Drag | null>(null);
   const dragged = useRef(false);
 
   function grab(down: PointerEvent, session: Session, from: number) {
     dragged.current = false;
     if (down.pointerType === "touch" || down.button !== 0) return;
-    const height = (down.currentTarget as HTMLElement).parentElement?.offsetHeight ?? 1;
+    const rows = [...((down.currentTarget as HTMLElement).closest("ul")?.children ?? [])];
+    const boxes = rows.map((row) => row.getBoundingClientRect());
+    const [own, first, last] = [boxes[from], boxes[0], boxes.at(-1)];
+    if (!(own && first && last)) return;
+    const { height } = own;
     const released = new AbortController();
     let to = from;
     const follow = (event: PointerEvent) => {
       const pulled = event.clientY - down.clientY;
       dragged.current ||= Math.abs(pulled) > DRAG_FROM;
-      const offset = Math.max(-from * height, Math.min((sessions.length - 1 - from) * height, pulled));
-      to = from + Math.round(offset / height);
+      const offset = Math.max(first.top - own.top, Math.min(last.bottom - own.bottom, pulled));
+      // Rows differ in height. It has passed one once its leading edge is beyond that one's middle.
+      const isAbove = ({ top, height }: DOMRect, index: number) =>
+        index !== from && top + height / 2 < (index < from ? own.top : own.bottom) + offset;
+      to = boxes.filter(isAbove).length;
       if (dragged.current) setDrag({ from, to, offset, height });
     };
     const release = (event: PointerEvent) => {
@@ -52,12 +59,12 @@ export function WorkspaceList({ workspace: { cwd, sessions } }: { workspace: Wor
     addEventListener("pointercancel", release, released);
   }
 
-  const branch = sessions.find((session) => session.branch)?.branch;
+  const branch = sessions.find((session) => session.branch && !session.base)?.branch;
   return (
-    <section aria-label={shortPath(cwd)}>
-      <h2 title={shortPath(cwd)}>
+    <section aria-label={shortPath(root)}>
+      <h2 title={shortPath(root)}>
         <Folder size={13} />
-        <span class="clipped">{lastName(cwd)}</span>
+        <span class="clipped">{workspaceName(root, host)}</span>
         {branch && (
           <span class="branch">
             <GitBranch size={12} />
@@ -91,10 +98,32 @@ export function WorkspaceList({ workspace: { cwd, sessions } }: { workspace: Wor
                 {session.agent}
                 {session.title && ` · ${session.title}`}
               </span>
+              <Work session={session} />
             </button>
           </li>
         ))}
       </ul>
     </section>
+  );
+}
+
+function Work({ session: { base, branch, changes, conflicts } }: { session: Session }) {
+  const files = [...new Set(conflicts.flatMap((conflict) => conflict.files))];
+  return (
+    <>
+      {base && (
+        <span class="work">
+          <GitBranch size={12} />
+          <span class="clipped">{branch}</span>
+          {changes && <Tally {...changes} />}
+        </span>
+      )}
+      {files.length > 0 && (
+        <span class="work clash">
+          <TriangleAlert size={12} />
+          <span class="clipped">conflict in {some(files)}</span>
+        </span>
+      )}
+    </>
   );
 }

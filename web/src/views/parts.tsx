@@ -52,6 +52,14 @@ export function Standing({ session }: { session: Session }) {
   );
 }
 
+export function Tally({ added, removed }: { added: number; removed: number }) {
+  return (
+    <span class="tally">
+      {added > 0 && <ins>+{added}</ins>} {removed > 0 && <del>−{removed}</del>}
+    </span>
+  );
+}
+
 export function IconButton(props: { icon: LucideIcon; label: string; onClick: () => unknown }) {
   return (
     <button type="button" class="icon-button" aria-label={props.label} title={props.label} onClick={props.onClick}>

@@ -1,0 +1,43 @@
+/** One file's patch, as lines with their numbers. */
+
+export interface Line {
+  kind: "hunk" | "added" | "removed" | "same" | "remark";
+  text: string;
+  /** Its number before the change, and after. */
+  before?: number;
+  after?: number;
+}
+
+const HUNK = /^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@/;
+
+export function linesOf(patch: string): Line[] {
+  const lines: Line[] = [];
+  let [before, after, inHunk] = [0, 0, false];
+  for (const row of patch.replace(/\n$/, "").split("\n")) {
+    const [hunk, text] = [
+      HUNK.exec(row),
+      row
+        .slice(1)
+        .replace(/\r$/, "")
+        .replace(/^\ufeff/, ""),
+    ];
+    if (hunk) {
+      [before, after, inHunk] = [Number(hunk[1]), Number(hunk[2]), true];
+      lines.push({ kind: "hunk", text: row });
+    } else if (row.startsWith("diff --git ")) inHunk = false;
+    else if (!inHunk) {
+      if (/^(old|new) mode /.test(row)) lines.push({ kind: "remark", text: row });
+    } else if (row.startsWith("+")) lines.push({ kind: "added", text, after: after++ });
+    else if (row.startsWith("-")) lines.push({ kind: "removed", text, before: before++ });
+    else if (row.startsWith("\\")) lines.push({ kind: "remark", text: text.trim() });
+    else lines.push({ kind: "same", text, before: before++, after: after++ });
+  }
+  return lines;
+}
+
+/** The message that tells an agent which line a comment is about. */
+export function commentOn(path: string, line: Line, comment: string): string {
+  const place = line.after ? `${path}:${line.after}` : `${path}, the removed line ${line.before}`;
+  const quoted = line.text.replace(/(?!\t)\p{Cc}/gu, "").slice(0, 500);
+  return `Review comment on ${place}\n\n> ${quoted}\n\n${comment.trim()}`;
+}

@@ -1,0 +1,134 @@
+import { ArrowRight, FileDiff, GitBranch, GitMerge, LoaderCircle, RefreshCw, TriangleAlert } from "lucide-preact";
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { call } from "../api/http";
+import type { Diff, FileChange, Session } from "../api/types";
+import { epoch } from "../state/link";
+import { plural, sentence, some } from "../state/wording";
+import { ChangedFile, type Comment } from "./ChangedFile";
+import { Merging } from "./Merging";
+import { Empty, IconButton, Tally } from "./parts";
+
+const PAGE = 200;
+const OPEN_FILES = 12;
+const OPEN_LINES = 600;
+
+/** The first few small ones. The rest cost nothing until they are opened. */
+function openAtFirst(files: FileChange[]): Set<string> {
+  let room = OPEN_LINES;
+  const fits = ({ added, removed }: FileChange) => {
+    if (added + removed > room) return false;
+    room -= added + removed;
+    return true;
+  };
+  return new Set(
+    files
+      .slice(0, OPEN_FILES)
+      .filter(fits)
+      .map(({ path }) => path),
+  );
+}
+
+/** A session's work against its base, file by file. */
+export function Changes({ session }: { session: Session }) {
+  const [diff, setDiff] = useState<Diff | null>(null);
+  const [problem, setProblem] = useState("");
+  const [asked, setAsked] = useState(0);
+  const [shown, setShown] = useState(PAGE);
+  const [comment, setComment] = useState<Comment | null>(null);
+  const [merging, setMerging] = useState(false);
+  const reload = () => setAsked((count) => count + 1);
+
+  useEffect(() => {
+    if (comment) return; // The line must not move from under a comment that is being written.
+    const stop = new AbortController();
+    call<Diff>("sessions.diff", { session: session.id, format: "none" }, stop.signal).then(
+      (found) => {
+        setDiff(found);
+        setProblem("");
+      },
+      (error) => stop.signal.aborted || setProblem(error.message),
+    );
+    return () => stop.abort();
+  }, [asked, session.state, JSON.stringify(session.changes), epoch.value, !comment]);
+  const open = useMemo(() => openAtFirst(diff?.files ?? []), [diff]);
+
+  if (problem) {
+    return (
+      <Empty icon={TriangleAlert} title="The changes cannot be shown">
+        <p>{sentence(problem)}</p>
+        <button type="button" class="button" onClick={reload}>
+          Try again
+        </button>
+      </Empty>
+    );
+  }
+  if (!diff) return <Empty icon={LoaderCircle} title="Reading the changes" />;
+  const { files } = diff;
+  const sum = (key: "added" | "removed") => files.reduce((total, file) => total + file[key], 0);
+  const clashing = new Set([...diff.conflicts, ...session.conflicts.flatMap((conflict) => conflict.files)]);
+  return (
+    <>
+      <div class="review-bar">
+        <div class="route">
+          <GitBranch size={14} />
+          <span class="clipped">{diff.branch ?? "detached HEAD"}</span>
+          {diff.mergeable && <ArrowRight size={13} aria-label="into" />}
+          {diff.mergeable && <span class="clipped">{diff.base}</span>}
+        </div>
+        <span class="about clipped">
+          {plural(files.length, "file")} <Tally added={sum("added")} removed={sum("removed")} />
+          {diff.uncommitted > 0 && ` · ${diff.uncommitted} uncommitted`}
+        </span>
+        <IconButton icon={RefreshCw} label="Read the changes again" onClick={reload} />
+        {diff.mergeable && (
+          <button type="button" class="button primary" disabled={!files.length} onClick={() => setMerging(true)}>
+            <GitMerge size={15} /> Merge
+          </button>
+        )}
+      </div>
+      {diff.conflicts.length > 0 && (
+        <div class="trouble conflict" role="status">
+          <TriangleAlert size={15} />
+          <span>
+            <b>Conflicts with {diff.base}</b> in {some(diff.conflicts)}.
+          </span>
+        </div>
+      )}
+      {files.length ? (
+        <div class="scroller changes">
+          {files.slice(0, shown).map((file) => (
+            <ChangedFile
+              key={file.path}
+              session={session}
+              range={diff.range}
+              file={file}
+              openAtFirst={open.has(file.path)}
+              clashes={clashing.has(file.path)}
+              comment={comment?.path === file.path ? comment : null}
+              onComment={setComment}
+            />
+          ))}
+          {files.length > shown && (
+            <button type="button" class="button" onClick={() => setShown(shown + PAGE)}>
+              Show more ({plural(files.length - shown, "file")} left)
+            </button>
+          )}
+        </div>
+      ) : (
+        <Empty icon={FileDiff} title="No changes">
+          <p>{diff.mergeable ? `There is nothing here that ${diff.base} lacks.` : "Nothing is uncommitted."}</p>
+        </Empty>
+      )}
+      {merging && (
+        <Merging
+          session={session}
+          diff={diff}
+          onDone={() => {
+            setMerging(false);
+            reload();
+          }}
+        />
+      )}
+    </>
+  );
+}

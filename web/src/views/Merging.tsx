@@ -1,0 +1,76 @@
+import { useState } from "preact/hooks";
+import { call } from "../api/http";
+import type { Diff, Merged, Session } from "../api/types";
+import { tell } from "../state/notices";
+import { plural, sentence } from "../state/wording";
+import { Sheet } from "./Sheet";
+
+export function Merging({ session, diff, onDone }: { session: Session; diff: Diff; onDone: () => void }) {
+  const [problem, setProblem] = useState("");
+  const [merging, setMerging] = useState(false);
+
+  async function merge(event: SubmitEvent) {
+    event.preventDefault();
+    const form = new FormData(event.currentTarget as HTMLFormElement);
+    const into = String(form.get("into")).trim();
+    setMerging(true);
+    try {
+      const merged = await call<Merged>("sessions.merge", {
+        session: session.id,
+        commit: diff.uncommitted > 0,
+        squash: form.has("squash"),
+        close: form.has("close"),
+        message: String(form.get("message")).trim() || null,
+        into: into === diff.base ? null : into,
+        reviewed: diff.range,
+      });
+      tell(merged.commit ? `Merged ${session.name} into ${merged.into}.` : `Nothing to merge into ${merged.into}.`);
+      for (const note of merged.notes) tell(note, "note");
+      onDone();
+    } catch (error) {
+      setProblem((error as Error).message);
+      setMerging(false);
+    }
+  }
+
+  return (
+    <Sheet label="Merge" onClose={onDone}>
+      <form class="fields" onSubmit={merge}>
+        <h2 class="clipped">Merge {session.name}</h2>
+        <p>
+          {plural(diff.files.length, "file")} changed.
+          {diff.uncommitted > 0 && ` The uncommitted work in ${plural(diff.uncommitted, "file")} is committed first.`}
+        </p>
+        <label>
+          Into
+          <input name="into" defaultValue={diff.base} required autocapitalize="off" spellcheck={false} />
+        </label>
+        <label>
+          Commit message
+          <textarea name="message" rows={2} placeholder="Optional" />
+        </label>
+        <label class="tick">
+          <input type="checkbox" name="squash" /> Squash into one commit
+        </label>
+        {session.mode !== "observed" && (
+          <label class="tick">
+            <input type="checkbox" name="close" /> Then close the session and remove its worktree
+          </label>
+        )}
+        {problem && (
+          <p class="complaint" role="alert">
+            {sentence(problem)}
+          </p>
+        )}
+        <div class="choices">
+          <button type="button" class="button" onClick={onDone}>
+            Cancel
+          </button>
+          <button type="submit" class="button primary" disabled={merging}>
+            {merging ? "Merging…" : "Merge"}
+          </button>
+        </div>
+      </form>
+    </Sheet>
+  );
+}

@@ -1,0 +1,66 @@
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { call } from "../api/http";
+import type { Event, Setup } from "../api/types";
+import { listeners } from "../state/link";
+import { workspaceRecords } from "../state/sessions";
+import { spelt } from "../state/wording";
+
+/** The part of the new session's form that is about its worktree. `folder` is null on another machine. */
+export function WorktreeFields({ folder, starting }: { folder: string | null; starting: boolean }) {
+  const [setup, setSetup] = useState<Setup | null>(null);
+  const [output, setOutput] = useState("");
+  const log = useRef<HTMLPreElement>(null);
+
+  useEffect(() => {
+    setSetup(null);
+    if (!folder) return;
+    const stop = new AbortController();
+    // If the folder is wrong, starting says so.
+    const ask = () => call<Setup>("workspaces.setup", { path: folder }, stop.signal).then(setSetup, () => {});
+    const typing = setTimeout(ask, 200);
+    return () => {
+      clearTimeout(typing);
+      stop.abort();
+    };
+  }, [folder]);
+  useLayoutEffect(() => {
+    setOutput("");
+    const listen = (event: Event) => {
+      if (event.type !== "workspace.setup" || !starting) return;
+      const root = workspaceRecords.peek().get(event.data.workspace)?.root;
+      if (!setup || root === setup.repository) setOutput((text) => (text + event.data.text).slice(-20_000));
+    };
+    listeners.add(listen);
+    return () => listeners.delete(listen);
+  }, [starting]);
+  useLayoutEffect(() => log.current?.scrollTo(0, log.current.scrollHeight), [output]);
+
+  return (
+    <>
+      <div class="pair">
+        <label>
+          Branch
+          <input name="branch" placeholder="From its name" autocapitalize="off" autocomplete="off" />
+        </label>
+        <label>
+          Base
+          <input name="base" placeholder="Current branch" autocapitalize="off" autocomplete="off" />
+        </label>
+      </div>
+      {setup?.command && !setup.trusted && (
+        <div class="trust">
+          <label class="tick">
+            <input type="checkbox" name="trust" value={JSON.stringify(setup.command)} /> Trust this repository's set-up
+            command
+          </label>
+          <pre class="output">{spelt(setup.command)}</pre>
+        </div>
+      )}
+      {output && (
+        <pre class="output" ref={log} role="log" aria-label="Set-up output">
+          {output.replace(/\p{Cc}\[[\d;?]*[A-Za-z]/gu, "").replace(/\r\n?/g, "\n")}
+        </pre>
+      )}
+    </>
+  );
+}
