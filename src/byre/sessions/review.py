@@ -116,7 +116,7 @@ def _summary(scratch: Git, found: Work, wanted: ShowDiff) -> Diff:
         branch=status.branch and legible(status.branch),
         base=legible(short_name(found.base)) if found.base else "HEAD",
         mergeable=found.base is not None,
-        uncommitted=len(status.paths),
+        uncommitted=len(status.paths - {file.old_path for file in found.files}),
         conflicts=list(map(legible, conflicts)),
         range=f"{found.fork}..{found.snapshot.commit}",
         files=[file for file in found.files if not paths or f"{file.path}/".startswith(tuple(paths))],

@@ -1,3 +1,4 @@
+import { signal } from "@preact/signals";
 import { ChevronRight, MessageSquarePlus, TriangleAlert } from "lucide-preact";
 import { Fragment } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
@@ -25,6 +26,9 @@ export interface Comment {
   index: number;
 }
 
+/** It follows the box to another line, so that a stray tap loses nothing. */
+const unsent = signal("");
+
 interface Props {
   session: Session;
   range: string;
@@ -42,7 +46,14 @@ export function ChangedFile(props: Props) {
   const cut = file.path.lastIndexOf("/") + 1;
   return (
     <section class="file" aria-label={file.path}>
-      <button type="button" aria-expanded={open} onClick={() => setChosen(!open)}>
+      <button
+        type="button"
+        aria-expanded={open}
+        onClick={() => {
+          setChosen(!open);
+          if (props.comment) props.onComment(null);
+        }}
+      >
         <ChevronRight size={15} class="chevron" />
         <span class="path">
           <span class="about">{spelt((file.old_path ? `${file.old_path} → ` : "") + file.path.slice(0, cut))}</span>
@@ -109,7 +120,11 @@ function Row({ line, onPick }: { line: Line; onPick?: () => void }) {
 }
 
 function Commenting(props: { session: Session; path: string; line: Line; onDone: () => void }) {
-  const [text, setText] = useState("");
+  const text = unsent.value;
+  const done = () => {
+    unsent.value = "";
+    props.onDone();
+  };
   const [sending, setSending] = useState(false);
   const key = useMemo(randomKey, [text]);
   const box = useRef<HTMLTextAreaElement>(null);
@@ -123,7 +138,7 @@ function Commenting(props: { session: Session; path: string; line: Line; onDone:
     setSending(false);
     if (!turn) return;
     tell(`Sent to ${props.session.name}.`);
-    props.onDone();
+    done();
   }
 
   return (
@@ -134,14 +149,16 @@ function Commenting(props: { session: Session; path: string; line: Line; onDone:
         aria-label="Comment"
         placeholder={`Tell ${props.session.agent} what to change here`}
         value={text}
-        onInput={(event) => setText(event.currentTarget.value)}
+        onInput={(event) => {
+          unsent.value = event.currentTarget.value;
+        }}
         onKeyDown={(event) => {
           if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) void send();
           if (event.key === "Escape" && !text) props.onDone();
         }}
       />
       <div class="choices">
-        <button type="button" class="button" onClick={props.onDone}>
+        <button type="button" class="button" onClick={done}>
           Cancel
         </button>
         <button type="submit" class="button primary" disabled={sending || !text.trim()}>

@@ -1,6 +1,5 @@
 import { Server, Unplug } from "lucide-preact";
 import type { Host } from "../api/types";
-import { sentence } from "../state/wording";
 import { Age } from "./parts";
 
 export function HostHeading({ host }: { host: Host }) {
@@ -14,7 +13,7 @@ export function HostHeading({ host }: { host: Host }) {
           <span class="standing">
             {host.state} <Age since={host.since} />
           </span>
-          <p>{host.reason && `${sentence(host.reason)}. `}Its sessions are as last known.</p>
+          <p>{host.reason && `${host.reason}. `}Its sessions are as last known.</p>
         </>
       )}
     </div>

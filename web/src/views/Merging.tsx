@@ -2,7 +2,8 @@ import { useState } from "preact/hooks";
 import { call } from "../api/http";
 import type { Diff, Merged, Session } from "../api/types";
 import { tell } from "../state/notices";
-import { plural, sentence } from "../state/wording";
+import { plural } from "../state/wording";
+import { Complaint } from "./parts";
 import { Sheet } from "./Sheet";
 
 export function Merging({ session, diff, onDone }: { session: Session; diff: Diff; onDone: () => void }) {
@@ -57,16 +58,12 @@ export function Merging({ session, diff, onDone }: { session: Session; diff: Dif
             <input type="checkbox" name="close" /> Then close the session and remove its worktree
           </label>
         )}
-        {problem && (
-          <p class="complaint" role="alert">
-            {sentence(problem)}
-          </p>
-        )}
+        <Complaint text={problem} />
         <div class="choices">
           <button type="button" class="button" onClick={onDone}>
             Cancel
           </button>
-          <button type="submit" class="button primary" disabled={merging}>
+          <button type="submit" class="button primary" disabled={merging} autofocus>
             {merging ? "Merging…" : "Merge"}
           </button>
         </div>

@@ -5,7 +5,8 @@ import { origin, select } from "../state/actions";
 import { tell } from "../state/notices";
 import { openSheet, selected } from "../state/place";
 import { agents, hosts, rootOf, sessions, userHome, workspaceRecords } from "../state/sessions";
-import { sentence, shortPath } from "../state/wording";
+import { shortPath } from "../state/wording";
+import { Complaint } from "./parts";
 import { Sheet } from "./Sheet";
 import { WorktreeFields } from "./WorktreeFields";
 
@@ -41,6 +42,7 @@ export function NewSession() {
     const form = new FormData(event.currentTarget as HTMLFormElement);
     const given = (field: string) => String(form.get(field) ?? "").trim() || null;
     setStarting(true);
+    setProblem("");
     try {
       const trusted = given("trust");
       if (trusted) await call("workspaces.trust", { path: cwd, command: JSON.parse(trusted) });
@@ -141,11 +143,7 @@ export function NewSession() {
           copy of its own
         </label>
         {worktree && <WorktreeFields folder={host ? null : cwd} starting={starting} />}
-        {problem && (
-          <p class="complaint" role="alert">
-            {sentence(problem)}
-          </p>
-        )}
+        <Complaint text={problem} />
         <div class="choices">
           <button type="button" class="button" onClick={() => openSheet(null)}>
             Cancel

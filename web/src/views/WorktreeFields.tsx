@@ -33,7 +33,10 @@ export function WorktreeFields({ folder, starting }: { folder: string | null; st
     listeners.add(listen);
     return () => listeners.delete(listen);
   }, [starting]);
-  useLayoutEffect(() => log.current?.scrollTo(0, log.current.scrollHeight), [output]);
+  useLayoutEffect(() => {
+    log.current?.scrollTo(0, log.current.scrollHeight);
+    log.current?.scrollIntoView({ block: "nearest" });
+  }, [output]);
 
   return (
     <>

@@ -19,7 +19,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Session } from "../api/types";
 import { go } from "../state/place";
 import { isPhone } from "../state/preferences";
-import { age } from "../state/wording";
+import { age, sentence } from "../state/wording";
 
 const STANDINGS = {
   starting: [CircleDashed, "starting"],
@@ -66,6 +66,19 @@ export function IconButton(props: { icon: LucideIcon; label: string; onClick: ()
       <props.icon size={16} />
     </button>
   );
+}
+
+/** Why a form was refused, brought into sight. */
+export function Complaint({ text }: { text: string }) {
+  const paragraph = useRef<HTMLParagraphElement>(null);
+  useLayoutEffect(() => {
+    paragraph.current?.scrollIntoView({ block: "nearest" });
+  }, [text]);
+  return text ? (
+    <p class="complaint" role="alert" ref={paragraph}>
+      {sentence(text)}
+    </p>
+  ) : null;
 }
 
 export function Empty(props: { icon: LucideIcon; title: string; children?: ComponentChildren }) {
