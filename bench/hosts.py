@@ -24,7 +24,9 @@ def echo(byre: Byre, machine: Machine) -> None:
         tmux("new-session", "-d", "-s", "peer", "-x", str(COLS), "-y", str(ROWS), *ECHOER)
         with (
             terminal([COMMAND, "attach", session], byre.env) as ours,
-            terminal(["ssh", "-t", "box", shlex.join(tmux.command("attach", "-t", "peer"))], byre.env) as theirs,
+            terminal(
+                ["ssh", "-t", "-enone", "box", shlex.join(tmux.command("attach", "-t", "peer"))], byre.env
+            ) as theirs,
         ):
             times: tuple[list[float], list[float]] = ([], [])
             for side in (ours, theirs):
