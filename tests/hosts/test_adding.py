@@ -2,14 +2,16 @@
 
 import json
 import shutil
+import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 import byre as package
 from byre.client import ByreError
-from rig.byre import COMMAND, Byre
+from rig.byre import COMMAND, Byre, eventually
 from rig.sshd import bridge_to
 from rig.web import Web
 from rig.world import World
@@ -54,6 +56,33 @@ def test_a_banner_is_skipped_and_byre_is_found_on_the_log_in_path(byre, machine)
     web = Web(byre)
     assert [host["name"] for host in web.call("hosts.list")] == ["box"]
     assert web.post("hosts.add", name="x", command=["touch", "x"]).status == 403
+
+
+@contextmanager
+def ssh_agent(world, name, key):
+    env = {"SSH_AUTH_SOCK": str(world.home / name)}
+    with subprocess.Popen(
+        ["ssh-agent", "-D", "-a", env["SSH_AUTH_SOCK"]], stdout=subprocess.PIPE, env=world.env
+    ) as agent:
+        try:
+            agent.stdout.readline()
+            subprocess.run(["ssh-add", "-q", key], env=world.env | env, check=True)
+            yield env
+        finally:
+            agent.terminate()
+
+
+def test_a_host_behind_a_jump_host_comes_back_with_the_ssh_agent_of_a_new_log_in(byre, world, machine):
+    by_agent = {"IdentityAgent": "SSH_AUTH_SOCK", "IdentityFile": world.home / "no-key", "IdentitiesOnly": "no"}
+    machine.sshd.admit(world, "inner", ProxyJump="box", **by_agent)
+    with ssh_agent(world, "monday", machine.sshd.key) as env:
+        byre.run("host", "add", "inner", env=env | {"TOKEN": "never-on-disk"})
+    byre.kill_daemon()
+    eventually(lambda: "Permission denied" in byre.client.hosts()[0].reason, byre.client.hosts)
+    with ssh_agent(world, "tuesday", machine.sshd.key) as env:
+        assert "inner is down" in byre.run("ls", env=env).stderr
+        eventually(lambda: byre.client.hosts()[0].state == "up", byre.client.hosts)
+    assert not [path for path in Path(byre.home.state).glob("byre.db*") if b"never-on-disk" in path.read_bytes()]
 
 
 def test_another_version_is_explained(byre, world, model):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -108,3 +109,20 @@ def test_the_page_reaches_a_terminal_on_a_host_and_uploads_to_it(byre, box):
     content = os.urandom(3 << 20)
     stored = Path(web.fetch("POST", f"/api/v1/uploads?name=a.png&session={session}", content).json["path"])
     assert (stored.is_relative_to(box.world.home), stored.read_bytes() == content) == (True, True)
+
+
+def test_work_in_worktrees_on_a_host_is_compared_and_merged_there(byre, box):
+    box.world.write("project/notes", "base\n")
+    subprocess.run("git add . && git commit -qm base", shell=True, cwd=box.world.project, env=box.world.env, check=True)
+    one, other = (byre.client.new("shell", host="box", cwd="project", branch=name) for name in ("one", "other"))
+    for session in (one, other):
+        byre.ask(session.id, f"echo {session.branch} > notes")
+    assert "+one" in byre.client.diff(one.id).text
+    assert "+other" in byre.run("diff", f"box/{other.name}").stdout
+    clash = eventually(lambda: byre.client.sessions()[0].conflicts)
+    assert (clash[0].session, clash[0].files) == (other.id, ("notes",))
+    assert byre.call("workspaces.rename", workspace=one.workspace, name="first")["id"] == one.workspace
+    assert byre.client.merge(one.id, commit=True).session.id == one.id
+    assert (box.world.project / "notes").read_text() == "one\n"
+    with pytest.raises(ByreError, match=r"on box: .*notes"):
+        byre.client.merge(other.id, commit=True)

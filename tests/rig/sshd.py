@@ -32,6 +32,7 @@ class Sshd:
         self.there = there
         self._folder = there.home / "sshd"
         self._folder.mkdir()
+        self.key = self._folder / "user"
         for key in ("host", "user"):
             subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self._folder / key], check=True)
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -103,7 +104,7 @@ class Sshd:
             "HostName": "127.0.0.1",
             "Port": self.port,
             "User": getpass.getuser(),
-            "IdentityFile": self._folder / "user",
+            "IdentityFile": self.key,
             "IdentitiesOnly": "yes",
             "IdentityAgent": "none",
             "UserKnownHostsFile": known,

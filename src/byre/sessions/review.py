@@ -66,7 +66,9 @@ class Review:
             async with self._comparing.scratch(git, site) as scratch:
                 found = await self._comparing.look(scratch, site, record)
                 if wanted.reviewed and wanted.reviewed.partition("..")[2] != found.snapshot.commit:
-                    raise ByreError("conflict", "nothing was merged: the work has changed since it was shown; look again")
+                    raise ByreError(
+                        "conflict", "nothing was merged: the work has changed since it was shown; look again"
+                    )
                 title = _title(entry, wanted)
                 trial, commit = await asyncio.to_thread(self._merge, git, scratch, site, record, found, wanted, title)
                 self._workspaces.save(record)

@@ -53,6 +53,7 @@ async def call(remote: Remote, operation: Operation, params: Struct, caller: Cal
     timeout = message.params.get("timeout")
     deadline = None if timeout is None else time.monotonic() + timeout
     waits = operation.waits and getattr(params, "wait", True)
+    outlasts = ("slow", "down") if waits else () if operation.reads else ("slow",)
     patient = operation.name in _ONLY_WAIT
     limit, warned = asyncio.timeout(None), ""
 
@@ -61,8 +62,8 @@ async def call(remote: Remote, operation: Operation, params: Struct, caller: Cal
         nonlocal warned
         if not limit.expired():
             limit.reschedule(None if remote.is_up else deadline)
-        if (waits or not operation.reads) and remote.shown.state in ("slow", "down") and warned != remote.shown.state:
-            warned = remote.shown.state
+        if (state := remote.shown.state) != warned and state in outlasts:
+            warned = state
             caller.notify("warning", f"{remote.trouble}; still waiting")
 
     link = None if patient else await remote.reach()
@@ -108,6 +109,8 @@ async def _exchange(remote: Remote, link: Link, operation: Operation, message: C
                 caller.notify("waiting", qualified(remote.name, msgspec.convert(params, _Waiting)))
             case Told("warning", params):
                 caller.notify("warning", f"on {remote.name}: {one_line(str(params), 1000)}")
+            case Told("setup", str(output)):
+                caller.notify("setup", output)
             case Answer(result, seq):
                 settle(Answer(qualified(remote.name, msgspec.convert(result, operation.gives)), seq))
             case Refusal():

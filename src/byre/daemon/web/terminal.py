@@ -78,7 +78,8 @@ class Terminal:
             else:
                 await self._listen()
         except ByreError as error:
-            self._tell(type=error.code)
+            if error.code != "unavailable":  # The page then tries again, as after any lost socket.
+                self._tell(type=error.code)
         except (msgspec.DecodeError, UnicodeError) as error:
             await self._socket.close(code=WSCloseCode.UNSUPPORTED_DATA, message=ascii(str(error))[:120].encode())
         finally:
