@@ -57,6 +57,14 @@ def test_a_turn_outlasts_the_link_and_both_daemons_and_is_sent_and_told_once(byr
     kinds = [event.type for event in events]
     assert [kinds.count(kind) for kind in ("turn.queued", "turn.started", "turn.ended")] == [1, 1, 1]
 
+    box.sshd.stop()
+    box.byre.power_off()
+    box.sshd.start()
+    byre.until(session, state="lost", reason=lambda reason: "last known" not in reason)
+    assert byre.json("restore") == []
+    (restored,) = byre.json("restore", "--host", "box")
+    assert (restored["action"], restored["session"]["id"]) == ("resumed", session)
+
 
 def test_an_attached_terminal_moves_among_machines_and_finds_its_session_again(byre, box, tmux):
     byre.command("echo NEAR; exec cat", "-n", "near")

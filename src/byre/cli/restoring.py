@@ -10,7 +10,7 @@ from rich.progress import MofNCompleteColumn
 from rich.text import Text
 
 from byre.cli import look
-from byre.cli.talk import ask, note
+from byre.cli.talk import ask, called, note
 from byre.config.settings import load_settings
 from byre.model.errors import ByreError
 from byre.model.names import one_line
@@ -59,7 +59,7 @@ def print_summary(results: list[_Restoration], *, dry_run: bool, told_to_go_on: 
     if not results:
         print("Nothing was lost.")
         return
-    out, names = look.console(), [Text(one_line(result["session"]["name"], 40), "bold") for result in results]
+    out, names = look.console(), [Text(one_line(called(result["session"]), 40), "bold") for result in results]
     width = max(name.cell_len for name in names)
     for name, result in zip(names, results, strict=True):
         sign, style, done, would = _WORDS[result["action"]]
@@ -84,21 +84,21 @@ def find_program(name: str) -> Program:
     return programs.find(None if name == "here" else name, os.environ, wezterm=settings.wezterm)
 
 
-def open_tabs(program: Program, only: Collection[str] | None = None) -> bool:
+def open_tabs(program: Program, only: Collection[str] | None = None, host: str | None = None) -> bool:
     """One for each terminal session that runs with no viewer. Returns whether all of them opened."""
     home, opened = Home.locate(), True
     env = {name: os.environ[name] for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME") if name in os.environ}
     env |= {"BYRE_HOME": home.state} if os.environ.get("BYRE_HOME") else {}
     for session in ask("sessions.list"):
-        wanted = not session["host"] if only is None else session["id"] in only
+        wanted = session["host"] == host if only is None else session["id"] in only
         if wanted and session["pid"] and session["mode"] == "terminal" and not session["viewers"]:
-            cwd = session["cwd"] if os.path.isdir(session["cwd"]) else os.sep
+            cwd = session["cwd"] if not session["host"] and os.path.isdir(session["cwd"]) else os.sep
             try:
                 program.open_tab(
-                    session["name"], cwd, [sys.executable, "-P", "-m", "byre", "attach", session["id"]], env
+                    called(session), cwd, [sys.executable, "-P", "-m", "byre", "attach", session["id"]], env
                 )
             except ByreError as error:
-                note(f"no tab for {session['name']}: {error}")
+                note(f"no tab for {called(session)}: {error}")
                 opened = False
     if program.hint:
         note(program.hint)

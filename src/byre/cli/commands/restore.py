@@ -20,6 +20,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--login", action="store_true", help="give the agents your log-in shell's environment, not this one"
     )
+    parser.add_argument("--host", metavar="H", help="those of another machine, and not this one's")
 
 
 def run(args: Namespace) -> int:
@@ -28,12 +29,11 @@ def run(args: Namespace) -> int:
         from byre.cli.restoring import find_program
 
         program = find_program(args.into)
-    results = ask(
-        "sessions.restore", dry_run=args.dry_run, origin=None if args.login else origin(), **{"continue": args.go_on}
-    )
+    params = {"dry_run": args.dry_run, "origin": None if args.login else origin(), "continue": args.go_on}
+    results = ask("hosts.restore", host=args.host, **params) if args.host else ask("sessions.restore", **params)
     from byre.cli import restoring  # Only now, so that the agents start while it loads.
 
-    opened = restoring.open_tabs(program) if program and not args.dry_run else True
+    opened = restoring.open_tabs(program, host=args.host) if program and not args.dry_run else True
     if not (args.dry_run or args.no_wait):
         restoring.wait_until_ready(results)
     if args.json:

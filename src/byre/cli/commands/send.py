@@ -29,6 +29,9 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     waits = args.wait or args.timeout is not None
+    host, slash, _ = args.session.partition("/")
+    if args.create and slash and not args.host and any(host == known["name"] for known in ask("hosts.list")):
+        args.host = host  # So that its folder is taken as one there.
     turn = ask(
         "turns.send",
         session=args.session,

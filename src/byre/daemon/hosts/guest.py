@@ -24,11 +24,15 @@ class Guest:
         stream = self._stream
         stream.on_message, stream.on_bytes = self._obey, self._type
         departure = await self._seat.take(visit)
-        stream.on_close, stream.on_drained = self._seat.leave, self._seat.drained
+        stream.on_close, stream.on_drained = self._seat.leave, self._drained
         stream.send(say.Answer(departure))
         if departure or not stream.is_open:
             self._seat.leave()
             stream.close()
+
+    def _drained(self) -> None:
+        self._seat.drained()
+        self.retitled()
 
     def _type(self, data: bytes) -> None:
         self._seat.type(data, deliberate=True)

@@ -251,6 +251,9 @@ class Link:
                 start = end
         except (Breach, ValueError, RecursionError) as error:
             self.close(f"it sent what byre cannot take: {error}")
+        except Exception:  # The frames that follow are lost, so the link cannot go on.
+            self.close("byre failed on what it sent; daemon.log has more")
+            raise
         self._received = data[start:]
 
     def _opened(self, number: int) -> None:

@@ -162,6 +162,8 @@ class Remote:
                 self._become("down", error.message)
                 if error.code == "missing":
                     pause, longest = max(pause, 2.0), _LONGEST_PAUSE_IF_REFUSED
+            except OSError as error:
+                self._become("down", f"this machine cannot make the link: {error.strerror}")
             finally:
                 if line:
                     line.hang_up()
