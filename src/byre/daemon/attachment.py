@@ -117,6 +117,8 @@ class Attachment:
             await self._rise()
             if move == "cut" and isinstance(seat, RemoteSeat):
                 move, session = await self._await_host(seat)
+                if move == "cut" and seat.remote.is_removed:
+                    raise ByreError("unavailable", f"{seat.remote.standing}; its agents go on running")
             if move == "d":
                 return Departure("detached", seat.session)
             wish = "watch" if not may_type or (wish == "watch" and move != "t") else "take" if move == "t" else "any"
