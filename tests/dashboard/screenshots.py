@@ -33,7 +33,9 @@ SCHEMES = {
 }
 # For a simpler command, Claude Code would offer a lasting approval, and name the throwaway home in it.
 SCRIPT["Drop the old sessions table"] = "@@run:psql \"$(cat .database)\" -c 'DROP TABLE legacy_sessions'"
-SIZES = {"wide": (132, 34), "small": (80, 24)}
+SCRIPT["Add coupon codes"] = "@@run:seq 84 > coupons.py; seq 20 40 > cart.py"
+SCRIPT["Backfill last year's orders"] = "@@hold:backfill"
+SIZES = {"wide": (136, 38), "small": (80, 24)}
 
 
 class Kitty:
@@ -108,6 +110,26 @@ def kitty(world: World, scheme: str, size: tuple[int, int]) -> Iterator[Kitty]:
                 display.terminate()
 
 
+def widen(byre: Byre, far: Byre) -> None:
+    """To the page's cast, add a worktree and another machine."""
+    world, shop = byre.world, byre.world.home / "code/shop"
+    world.write("code/shop/cart.py", "".join(f"{number}\n" for number in range(8, 32)))
+    for words in (["add", "."], ["commit", "-qm", "Add the cart"]):
+        subprocess.run(["git", *words], cwd=shop, env=world.env, check=True)
+    byre.new("pi", "-n", "coupons", "-C", shop, "-w")
+    byre.ask("coupons", "Add coupon codes")
+    byre.until("coupons", changes=bool)
+    byre.call("sessions.seen", session="flaky log-in test")
+    warehouse = far.world.write("warehouse/README.md", "").parent
+    for name in ("backfill", "schema"):
+        far.new("pi", "-n", name, "-C", warehouse)
+    far.call("turns.send", session="backfill", text="Backfill last year's orders")
+    far.ask("schema", "Describe each table")
+    far.run("sleep", "schema")
+    bridge = ["env", "-i", *(f"{name}={value}" for name, value in far.env.items()), COMMAND, "bridge"]
+    byre.run("host", "add", "devbox", "--", *bridge)
+
+
 def photograph(world: World, folder: Path) -> None:
     for scheme in SCHEMES:
         for name, size in SIZES.items():
@@ -118,4 +140,6 @@ def photograph(world: World, folder: Path) -> None:
 if __name__ == "__main__":
     with Stagehand() as model, World(model) as world, Byre(world) as byre:
         stage(byre)
-        photograph(world, Path(sys.argv[1]))
+        with World(model) as there, Byre(there) as far:
+            widen(byre, far)
+            photograph(world, Path(sys.argv[1]))

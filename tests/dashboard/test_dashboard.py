@@ -165,8 +165,15 @@ def test_it_says_when_the_daemon_is_away_and_keeps_a_message_through_a_failure(b
     board.row("❯ work", "○ idle")
     board.lacks("daemon")
 
-    board.type("secho precious-$((6*7))")
-    board.sees("precious-$((6*7))")
+    board.keys("C-z")
+    board.sees("Stopped")
+    board.pane.enter("fg")
+    board.sees("q quit")
+
+    board.keys("s")
+    board.sees("Message to")
+    board.pane.paste("echo \x1b[1mprecious-$((6*7))\n")  # Its new line is no Enter.
+    board.sees("echo precious-$((6*7))")
     os.kill(byre.show(shell)["pid"], signal.SIGKILL)
     board.row("❯ work", "! lost")
     board.keys("Enter")
@@ -196,6 +203,7 @@ def test_it_says_when_the_daemon_is_away_and_keeps_a_message_through_a_failure(b
     board.lacks("Message to")
     byre.run("close", shell)
     board.row("✎ work", "ended")
+    board.sees("it was never sent")
     board.keys("q")
     board.sees("Not sent to work:\nnever delivered")
 

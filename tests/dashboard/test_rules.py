@@ -1,4 +1,5 @@
 from byre.dashboard.board import Board
+from byre.dashboard.pastes import PasteParser
 from byre.dashboard.picture import fitted
 from byre.dashboard.thread import Thread
 
@@ -68,3 +69,11 @@ def test_a_screen_is_fitted_to_a_narrower_pane_without_losing_a_word():
         "  eight nine ten",
         "  next",
     ]
+
+
+def test_no_part_of_a_paste_becomes_a_key_however_it_is_split():
+    typed = "a\x1b[200~\x1b[31mxy\r\x1by" + "y" * 40 + "\x1b[201~b"
+    for at in range(1, len(typed)):
+        parser = PasteParser()
+        first, paste, last = [*parser.feed(typed[:at]), *parser.feed(typed[at:])]
+        assert (first.key, paste.text, last.key) == ("a", "xy\r" + "y" * 41, "b")

@@ -23,6 +23,7 @@ from byre.dashboard.link import Link, ask
 from byre.dashboard.outbox import Outbox
 from byre.dashboard.palette import Palette
 from byre.dashboard.pane import Pane
+from byre.dashboard.pastes import keep_pastes_whole
 from byre.dashboard.session_list import SessionList
 from byre.dashboard.welcome import Welcome
 from byre.model.errors import ByreError
@@ -72,6 +73,7 @@ class Dashboard(App[None], inherit_bindings=False):
         for number in (signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self.exit)
         self.screen_change_signal.subscribe(self, self._dialog_came_or_went, immediate=True)
+        self.app_resume_signal.subscribe(self, self._resumed, immediate=True)
         self._connect()
         self._update()
         self.set_interval(_AGES_EVERY, self._update)
@@ -215,13 +217,17 @@ class Dashboard(App[None], inherit_bindings=False):
         status, said = terminal.lend(self, *words, paged=paged)
         if said:
             self._notice.warn(said) if status else self._notice.tell(said, lasting=True)
+
+    def _resumed(self, _: object) -> None:
         self._window_title = ""
         self._pane.card.disarm()
         self._connect()  # A new list is quicker, and truer, than an hour of events.
+        self.screen.refresh()
 
 
 def run(colours: str) -> int:
     os.write(1, terminal.SAVE_TITLE)
+    keep_pastes_whole()
     board = Board()
     dashboard = Dashboard(board, colours)
     try:

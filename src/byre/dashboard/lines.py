@@ -73,6 +73,7 @@ class Lines(Widget):
         self._follows = self._at_end = follows
         self._drawn: tuple[int, Sequence[Line]] | None = None
         self._window: list[tuple[Text, str]] = []  # What is in view, each line with its piece of the scroll bar.
+        self._measured = Size()
         self.top = 0
 
     def show(self, draw: Draw, *, afresh: bool = False) -> None:
@@ -110,6 +111,7 @@ class Lines(Widget):
 
     def _repaint(self) -> None:
         """Only the lines that have changed: with a hundred agents at work, most events change nothing in view."""
+        self._measured = self.size
         (width, height), before = self.size, self._window
         if not width:
             return
@@ -129,6 +131,8 @@ class Lines(Widget):
         return len(self._lines(width))
 
     def render_line(self, y: int) -> Strip:
+        if self._measured != self.size:  # It may be drawn before it hears of its new size.
+            self._repaint()
         text, bar = self._window[y] if y < len(self._window) else (Text(), " ")
         strip = Strip(Segment(part.text, part.style or Style()) for part in text.render(_STYLES))
         strip = strip.adjust_cell_length(self.size.width - 1, Style())

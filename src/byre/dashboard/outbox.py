@@ -16,6 +16,7 @@ class _Letter:
     text: str
     key: str = field(default_factory=channel.new_key)  # Trying again after an unclear failure sends it only once.
     turn: str | None = None  # Once the daemon has it.
+    recalled: bool = False
     failure: str | None = None
 
 
@@ -48,11 +49,13 @@ class Outbox:
             raise ByreError("failed", letter.failure)
         if self.draft(session) == text:
             self.keep(session, "")
-        self._notice.tell(f"{'Queued for' if letter in self._letters else 'Sent to'} {session['name']}.")
+        waits = turn["phase"] == "queued" and letter in self._letters
+        self._notice.tell(f"{'Queued for' if waits else 'Sent to'} {session['name']}.")
 
     async def take_back(self, session: Session) -> None:
         if not (queued := [letter for letter in self._of(session["id"]) if letter.turn]):
             raise ByreError("not_found", f"no message from this dashboard is queued for {session['name']}")
+        queued[-1].recalled = True
         await ask("turns.cancel", turn=queued[-1].turn)
 
     def hear(self, event: Event) -> None:
@@ -62,15 +65,16 @@ class Outbox:
         for letter in self._of(event["session"]):
             if letter.turn == turn["id"] if letter.turn else resembles(letter.text, turn["prompt"]):
                 self._letters.remove(letter)
-                if turn["outcome"] in (None, "done"):
+                if turn["outcome"] == "failed":
+                    self._undelivered(letter, f"The message to {letter.session['name']} failed: {turn['error']}")
+                elif letter.recalled and turn["outcome"] == "interrupted":
+                    self._undelivered(letter, "The message was taken back")
+                elif turn["outcome"] is None:
                     self._notice.tell(f"Sent to {letter.session['name']}.")
-                else:
-                    self._undelivered(letter, turn["error"] or "it was cancelled")
                 return
 
-    def _undelivered(self, letter: _Letter, why: str) -> None:
-        session = letter.session
-        letter.failure = f"{session['name']} did not get the message: {why}"
+    def _undelivered(self, letter: _Letter, failure: str) -> None:
+        session, letter.failure = letter.session, failure
         if letter.turn:  # Otherwise its dialog is still open.
             self.keep(session, "\n".join(filter(None, (letter.text, self.draft(session)))))
             self._notice.tell(f"{letter.failure}. It is a draft again.", lasting=True)

@@ -62,7 +62,7 @@ class SessionList(Lines):
             if host or (board.hosts and own):
                 rows += [Text()] * bool(rows and not table) + self._host(host, width)
             for group in own:
-                branches = {session["branch"] for session in group}
+                branches = {session["branch"] for session in group if not session["base"]}  # Worktrees have their own.
                 shared = branches.pop() if len(branches) == 1 else None
                 rows += [Text()] * (not table and group is not own[0])
                 rows.append(partial(self._workspace, group[0], shared, width))

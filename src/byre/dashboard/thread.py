@@ -7,6 +7,7 @@ from rich.text import Text
 from byre.dashboard.board import Event
 from byre.dashboard.lines import wrapped
 from byre.local import wording
+from byre.model.names import one_line
 from byre.model.turn import resembles
 
 Passage = tuple[str, str, str | None]  # Role, text and tool.
@@ -66,6 +67,7 @@ def _overlap(kept: list[Event], early: list[Event]) -> int:
 def _drawn(passage: Passage, width: int) -> list[Text]:
     role, text, tool = passage
     if role.startswith("tool"):
-        lines = wrapped([wording.passage(role, text[: width * _TOOL_LINES * 2], tool)], width)
+        start = one_line(text, width * 2) if role == "tool_call" else text[: width * _TOOL_LINES * 2]
+        lines = wrapped([wording.passage(role, start, tool)], width)
         return lines[:_TOOL_LINES] + [Text("  …", "dim")] * (len(lines) > _TOOL_LINES)
     return wrapped([wording.passage(role, "…" * (len(text) > _MOST_CHARACTERS) + text[-_MOST_CHARACTERS:])], width)
