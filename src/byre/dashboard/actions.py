@@ -146,6 +146,8 @@ class Actions:
 
     async def approve(self, *, always: bool = False) -> None:
         request, name = self._request("approval", at_once=True), self._session["name"]
+        if always and not request["always"]:
+            raise ByreError("unsupported", "the agent offers no lasting approval for this; y approves it once")
         done = f"Approved{' for good' * always}: {request['summary']}"
         approve = partial(self._call, done, "requests.approve", request=request["id"], always=always)
         if self.card.is_whole:

@@ -33,7 +33,7 @@ from byre.terminal.attach_keys import colours_in
 if TYPE_CHECKING:
     from byre.dashboard.actions import Actions
 
-_BETWEEN_UPDATES = 0.05
+_BETWEEN_UPDATES = 0.1
 _AGES_EVERY = 15.0
 _LOOKED_FOR = 1.0  # Passing over a session is not reading it.
 

@@ -26,16 +26,16 @@ class SessionList(Lines):
         self._palette = palette
         self._select = select
         self._selected_rows = (0, 0)
-        self._revealed: str | None = None
+        self._revealed: object = None
 
     def update(self) -> None:
         self.show(self._rows)
-        if self._revealed != self._board.chosen:
+        if self._revealed != (self._board.chosen, self._selected_rows):
             self._reveal_selected()
 
     def _reveal_selected(self) -> None:
         if self.size.height:
-            self._revealed = self._board.chosen
+            self._revealed = self._board.chosen, self._selected_rows
             first, last = self._selected_rows
             self.reveal(first - 2, last + 1)
 
@@ -46,7 +46,9 @@ class SessionList(Lines):
     def on_click(self, event: events.Click) -> None:
         if session := event.style.meta.get("session"):
             again = event.chain == 2 and session == self._board.chosen
+            top = self.top
             self._select(session)
+            self.slide(top - self.top)  # The row stays under the pointer.
             if again:
                 self.app.post_message(events.Key("enter", None))
 

@@ -62,6 +62,7 @@ class Welcome(Lines):
             found("Past conversations", self._past),
             found("In other terminals", "no agent is running"),
             found("Other machines", counted(len(hosts), "host") if hosts else "none; `byre host add NAME` adds one"),
+            *(label(f"{name}: {hosts[name]['reason']}", "red") for name in hosts if self._board.host_is_away(name)),
             Text(),
             press("c", "c", "Start an agent"),
             Text(),

@@ -1,0 +1,27 @@
+"""The scripted model asks only one simple question, so the richer kinds are put to the dialog directly."""
+
+import asyncio
+
+import msgspec
+from textual.app import App
+
+from byre.dashboard.dialogs.answer import Answer
+from byre.model.facts import Question
+from byre.model.request import fit_answers
+
+
+def test_several_questions_take_ticks_a_choice_and_free_text():
+    questions = [
+        Question("Which tests?", ("unit", "slow, in a browser", "fuzz"), multiple=True),
+        Question("How many?", ("2", "1")),
+        Question("Anything else?"),
+    ]
+
+    async def answer():
+        given = asyncio.Queue()
+        async with App().run_test() as pilot:
+            await pilot.app.push_screen(Answer("docs", {"questions": msgspec.to_builtins(questions)}, given.put))
+            await pilot.press("space", "down", "space", "enter", "down", "enter", "enter", *"no", "enter")
+            return await given.get()
+
+    assert fit_answers(questions, asyncio.run(answer())) == (("unit", "slow, in a browser"), ("1",), ("no",))
