@@ -3,7 +3,6 @@
 What git prints for people changes between versions, so only its exit status and its plumbing are relied on.
 """
 
-import functools
 import os
 import re
 import signal
@@ -32,6 +31,7 @@ _SETTINGS = (
     "core.fsmonitor=false",
     "core.splitIndex=false",
 )
+_versions: dict[tuple[str, int], tuple[int, ...]] = {}  # By the program, and when it was last replaced.
 
 
 class Outcome(NamedTuple):
@@ -53,7 +53,7 @@ class Git:
         need = f"worktrees, diffs and merges need git {OLDEST[0]}.{OLDEST[1]} or newer"
         if (program := locate("git", env)) is None:
             raise ByreError("missing", f"{need}, and there is no git on PATH; install it")
-        version = _version(program, os.stat(program).st_ctime_ns, env.get("PATH", os.defpath))
+        version = _version(program, env)
         if version < OLDEST:
             found = f"is {'.'.join(map(str, version))}" if version else "does not tell its version"
             raise ByreError("missing", f"{need}, and {program} {found}; upgrade it")
@@ -159,8 +159,8 @@ def _collect(child: subprocess.Popen[bytes], limit: int) -> bytes:
     return output
 
 
-@functools.cache
-def _version(program: str, stamp: int, path: str) -> tuple[int, ...]:
-    """`stamp` changes with an upgrade."""
-    found = re.search(r"\d+(\.\d+)+", ask([program, "--version"], {"PATH": path}).output)
-    return tuple(map(int, found[0].split("."))) if found else ()
+def _version(program: str, env: Mapping[str, str]) -> tuple[int, ...]:
+    key = (program, os.stat(program).st_ctime_ns)
+    if key not in _versions and (found := re.search(r"\d+(\.\d+)+", ask([program, "--version"], env).output)):
+        _versions[key] = tuple(map(int, found[0].split(".")))
+    return _versions.get(key, ())

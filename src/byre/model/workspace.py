@@ -59,7 +59,7 @@ class WorkspaceRecord(Struct, omit_defaults=True):
     name: str
     path: str  # With no link in it.
     worktree: Worktree | None = None
-    changes: Changes | None = None
+    changes: Changes | None = None  # A worktree that was removed has them for as long as its branch is kept.
 
     @property
     def is_listed(self) -> bool:

@@ -94,7 +94,7 @@ class Entry:
             inside=recipe.agent if run.guest else None,
             pane=run.place.label if run.place and self.is_running else None,
             title=record.first_prompt or run.title or (one_line(shlex.join(recipe.args)) if run.plain else ""),
-            branch=record.branch,
+            branch=record.branch or (workspace.branch if workspace else None),
             exit_code=run.exit.code if run.exit else None,
             background=work_behind(run),
             viewers=self.viewers,

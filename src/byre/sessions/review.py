@@ -75,7 +75,9 @@ class Review:
                 with suppress(ByreError):
                     await self._comparing.look(scratch, site, record)
             self._comparing.look_soon(record)
+            deleted = await self._tidying.drop_merged_branch(record, origin_of(entry, wanted.origin))
         notes = await self._tidying.close(entry, wanted.origin) if wanted.close else []
+        notes += [deleted] if deleted else []
         return Merged(session=entry.shown, into=trial.into, commit=commit, files=trial.files, notes=notes)
 
     def _merge(

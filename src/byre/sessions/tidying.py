@@ -11,9 +11,9 @@ from byre.git import worktrees
 from byre.git.program import Git, legible
 from byre.git.repository import HEADS, checkout_at, exclusively
 from byre.model.errors import ByreError
-from byre.model.workspace import WorkspaceRecord, is_within
+from byre.model.workspace import Changes, WorkspaceRecord, Worktree, is_within
 from byre.sessions.lifecycle import Lifecycle
-from byre.sessions.planning import environment_of
+from byre.sessions.planning import environment_of, login_origin
 from byre.sessions.registry import Entry
 from byre.sessions.setup import Setups
 from byre.sessions.workspaces import Workspaces
@@ -69,13 +69,35 @@ class Tidying:
         if dry_run:
             return Removal(shown, True, f"would remove the worktree {record.path}")
         tree.removed = True
-        if not branch:
-            record.changes = None
+        record.changes = (record.changes or Changes(0, 0, 0)) if branch else None
         if branch or self._workspaces.members(record):
             self._workspaces.save(record)
         else:
             self._workspaces.drop(record)
         return Removal(shown, True, f"removed the worktree {record.path}{branch or ' and its branch'}")
+
+    async def drop_merged_branch(self, record: WorkspaceRecord, origin: Origin | None) -> str | None:
+        """For a worktree that was removed before its branch was merged. The caller holds the workspace's lock."""
+        tree = record.worktree
+        if not (tree and tree.removed):
+            return None
+
+        def retire(git: Git) -> bool:
+            with exclusively(git, tree.repository, self._home.git) as alone:
+                is_there = alone.commit_of(HEADS + tree.branch) is not None
+                return is_there and not worktrees.retire_branch(alone, tree, is_a_base=self._is_a_base(tree))
+
+        with suppress(ByreError):
+            if await asyncio.to_thread(retire, await git_for(tree.repository, origin)):
+                record.changes = None
+                self._workspaces.save(record)
+                return f"deleted the branch {tree.branch}, which is merged"
+        return None
+
+    def _is_a_base(self, tree: Worktree) -> bool:
+        """Of a worktree that is there, or whose branch still has work."""
+        others = (other.worktree for other in self._workspaces.ever() if other.is_listed or other.changes)
+        return any(o and (o.repository, o.base) == (tree.repository, HEADS + tree.branch) for o in others)
 
     def _remove(
         self, git: Git, record: WorkspaceRecord, disposable: Sequence[str], dry_run: bool
@@ -91,12 +113,10 @@ class Tidying:
             found = checkout_at(alone, record.path)
             if reasons := worktrees.remove(alone, record.path, tree, disposable):
                 return reasons, ""
-            bases = {other.worktree.base for other in self._workspaces.ever() if other.worktree and other.changes}
-            bases |= {other.worktree.base for other in self._workspaces if other.worktree}
-            kept = {tree.branch: worktrees.retire_branch(alone, tree, is_a_base=HEADS + tree.branch in bases)}
+            kept = {tree.branch: worktrees.retire_branch(alone, tree, is_a_base=self._is_a_base(tree))}
             if found and found.branch not in (None, tree.branch):  # The agent made a branch of its own.
                 tree.branch, tree.made_branch = legible(found.branch or ""), False
-                kept[tree.branch] = worktrees.retire_branch(alone, tree, is_a_base=False)
+                kept[tree.branch] = worktrees.retire_branch(alone, tree, is_a_base=True)
             return [], "".join(f"; kept the branch {name}, which {why}" for name, why in kept.items() if why)
 
     async def remove(self, record: WorkspaceRecord, origin: Origin | None, *, close: bool, ignored: bool) -> Removal:
@@ -115,24 +135,29 @@ class Tidying:
             return Removal(record.describe(), True, f"forgot {record.name}; {record.path} is untouched")
 
     async def prune(self, origin: Origin | None, dry_run: bool) -> list[Removal]:
-        removals, origin = [], origin if origin and origin.env is not None else Origin(await environment_of(origin))
-        for record in self._workspaces:
-            lock = self._workspaces.lock(record)
-            if lock.locked() or not record.is_listed:
-                continue
-            async with lock:
-                is_gone = not await asyncio.to_thread(os.path.isdir, record.path)
-                if record.worktree and (is_gone or not self._workspaces.occupants(record)):
-                    removals.append(await self.remove_worktree(record, origin, dry_run=dry_run))
-                elif is_gone and not self._open_in(record):
-                    note = f"{'would forget' if dry_run else 'forgot'} {record.name}, since {record.path} is gone"
-                    removals.append(Removal(record.describe(), True, note))
-                    if not dry_run:
-                        self._workspaces.drop(record)
-        for record in () if dry_run else self._workspaces.ever():
-            if not (record.is_listed or record.changes or self._workspaces.members(record)):
-                self._workspaces.drop(record)
+        removals, origin = [], await login_origin(origin)
+        for record in self._workspaces.ever():
+            if not (lock := self._workspaces.lock(record)).locked():
+                async with lock:
+                    if removal := await self._prune(record, origin, dry_run):
+                        removals.append(removal)
         return removals
+
+    async def _prune(self, record: WorkspaceRecord, origin: Origin, dry_run: bool) -> Removal | None:
+        if not record.is_listed:
+            note = None if dry_run or not record.changes else await self.drop_merged_branch(record, origin)
+            if not (dry_run or record.changes or self._workspaces.members(record)):
+                self._workspaces.drop(record)
+            return Removal(record.describe(), True, note) if note else None
+        is_gone = not await asyncio.to_thread(os.path.isdir, record.path)
+        if record.worktree and (is_gone or not self._workspaces.occupants(record)):
+            return await self.remove_worktree(record, origin, dry_run=dry_run)
+        if not is_gone or self._open_in(record):
+            return None
+        if not dry_run:
+            self._workspaces.drop(record)
+        verb = "would forget" if dry_run else "forgot"
+        return Removal(record.describe(), True, f"{verb} {record.name}, since {record.path} is gone")
 
     async def repoint(self, record: WorkspaceRecord, folder: str, origin: Origin | None) -> None:
         if record.worktree:

@@ -1,0 +1,31 @@
+"""A real git checkout, driven by shell lines."""
+
+import subprocess
+from pathlib import Path
+
+FIRST = "seq 20 > a.txt; echo b > b.txt; printf '.env\\n*.local\\nnode_modules\\nout/\\n' > .gitignore"
+
+
+class Checkout:
+    def __init__(self, path, env):
+        self.path, self.env = Path(path), env
+
+    def __call__(self, script):
+        done = subprocess.run(["sh", "-ec", script], cwd=self.path, env=self.env, capture_output=True)
+        assert done.returncode == 0, f"{script}: {done.stderr.decode()}"
+        return done.stdout.decode(errors="replace").strip()
+
+    def at(self, path):
+        return Checkout(path, self.env)
+
+    def commit(self, script, message="work"):
+        self(f"{script}; git add -A; git commit -qm '{message}'")
+        return self
+
+    def everything(self):
+        """Every file under it with its content, git's own included."""
+        return {path: path.read_bytes() for path in self.path.rglob("*") if path.is_file() and not path.is_symlink()}
+
+    def state(self):
+        """What a user can see of the repository."""
+        return self("git for-each-ref; git worktree list --porcelain; git status --porcelain --ignored; git diff HEAD")

@@ -1,0 +1,96 @@
+"""Worktrees and other machines in the page."""
+
+import shlex
+
+from playwright.sync_api import expect
+
+from rig.browser import button, row
+from rig.byre import COMMAND, Byre
+from rig.checkout import FIRST, Checkout
+from rig.world import World
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+def test_on_a_phone_work_is_started_reviewed_commented_on_and_merged(byre, world, open_page):
+    project = Checkout(world.project, world.env).commit(f"{FIRST}; echo 'setup = \"touch ready.local\"' > .byre.toml")
+    rival = byre.call("sessions.new", args=["sleep", "600"], name="rival", cwd=str(world.project), worktree=True)
+    project.at(rival["cwd"])("sed -i.local 3s/3/other/ a.txt")
+    page = open_page(phone=True)
+    button(page, "New").click()
+    page.get_by_label("pi", exact=True).check()
+    page.get_by_label("Name", exact=True).fill("task")
+    page.get_by_label("Headless").check()
+    page.get_by_label("Worktree:").check()
+    page.get_by_label("Trust this").check()
+    page.get_by_label("Base").fill("nowhere")
+    button(page, "Start").click()
+    expect(page.get_by_role("alert")).to_contain_text("no branch, tag or commit 'nowhere'")
+    page.get_by_label("Base").fill("")
+    button(page, "Start").click()
+    expect(page.locator(".heading h2")).to_have_text("task")
+    task = project.at(byre.show("task")["cwd"])
+    task(f"test -e ready.local; echo '{HOSTILE}' > '{HOSTILE}'; seq 50000 > huge; printf '\\0' > logo.png")
+    task("printf %0999999d 0 > minified")
+    byre.ask("task", "@@run:sed -i.bak 3s/3/three/ a.txt; rm a.txt.bak")
+    expect(page.get_by_text("Conflicts with rival in a.txt")).to_be_visible()
+
+    answers = []
+    page.on("response", lambda response: "sessions.diff" in response.url and answers.append(response))
+    button(page, "Changes").click()
+    expect(page.get_by_label(HOSTILE).locator("code")).to_have_text(HOSTILE)
+    expect(page.get_by_label("logo.png")).to_contain_text("A binary file")
+    page.get_by_label("huge").get_by_role("button").click()
+    for name in ("huge", "minified"):
+        expect(page.get_by_label(name)).to_contain_text("Too large to show")
+    assert sum(len(answer.body()) for answer in answers) < 20_000
+    assert page.evaluate("document.querySelector('.changes').scrollWidth <= innerWidth")
+
+    page.get_by_label("a.txt").locator(".line.added").tap()
+    page.get_by_label("Comment", exact=True).fill("Use a digit. @@run:sed -i.bak 3s/three/33/ a.txt; rm a.txt.bak")
+    button(page, "Send comment").click()
+    expect(page.get_by_label("a.txt").locator(".line.added code")).to_have_text("33")
+    assert any("a.txt:3\n\n> three\n\nUse a digit." in request.prompt for request in world.model.requests)
+
+    byre.wait("task", "idle")
+    button(page, "Merge").click()
+    page.get_by_label("Squash").check()
+    page.get_by_label("Then close").check()
+    page.get_by_label("Commit message").fill("Count to 33")
+    button(page.get_by_role("dialog"), "Merge").click()
+    expect(page.get_by_text("Removed the worktree")).to_be_visible()
+    assert project("git log -1 --format=%s; sed -n 3p a.txt") == "Count to 33\n33"
+    expect(row(page, "rival")).to_contain_text("byre/rival")
+
+
+def test_sessions_are_grouped_by_host_and_one_that_is_down_says_so(byre, world, web, open_page, npm_packages):
+    with World(world.model, npm_packages) as far, Byre(far) as there:
+        far.write(".bash_profile", f"export PATH={shlex.quote(far.env['PATH'])}")
+        project = Checkout(far.project, far.env).commit(FIRST)
+        variables = shlex.join(f"{name}={value}" for name, value in far.env.items())
+        bridge = f"test ! -e {far.home}/off && exec env -i {variables} {COMMAND} bridge"
+        byre.run("host", "add", "box", "--", "sh", "-c", bridge)
+        page = open_page()
+        button(page, "New").click()
+        page.get_by_label("shell").check()
+        page.get_by_label("Machine").select_option("box")
+        page.get_by_label("Folder").fill("~/project")
+        page.get_by_label("Name", exact=True).fill("far")
+        page.get_by_label("Worktree:").check()
+        button(page, "Start").click()
+        box = page.get_by_role("region", name="box")
+        expect(box.locator(".row")).to_contain_text("byre/far")
+        project.at(there.show("far")["cwd"])("echo afar > b.txt")
+        button(page, "Changes").click()
+        expect(page.locator(".line.added code")).to_have_text("afar")
+        expect(page.get_by_label("Comment on line 1")).to_be_disabled()  # A shell would run it.
+        assert "+afar" in byre.run("diff", "box/far").stdout
+        assert "box/far " in byre.run("ls").stdout
+
+        far.write("off", "")
+        there.kill_daemon()
+        expect(box).to_contain_text("down")
+        expect(page.get_by_text("box cannot be reached.", exact=True)).to_be_visible()
+        expect(box.locator(".row")).to_contain_text("far")
+        byre.run("host", "remove", "box")
+        expect(box).to_have_count(0)

@@ -1,0 +1,54 @@
+import os
+
+import pytest
+
+from byre.git.choosing import Task, choose
+from byre.git.program import Git
+from byre.git.snapshot import in_scratch
+from byre.git.work import survey
+from byre.git.worktrees import check_out
+from rig.checkout import FIRST, Checkout
+
+
+@pytest.fixture
+def project(world):
+    """The world's project, with a commit."""
+    return Checkout(world.project, world.env).commit(FIRST, "first")
+
+
+class Bench:
+    """A repository and the git layer, with no daemon."""
+
+    def __init__(self, home):
+        (home / "my répo: one").mkdir()
+        (home / ".gitconfig").write_text('[user]\nname = T\nemail = t@example.com\n[protocol "file"]\nallow = always\n')
+        self.home, self.known = home, {}
+        self.main = Checkout(home / "my répo: one", {"HOME": str(home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8"})
+        self.main.commit(f"git init -qb main; {FIRST}", "first")
+        self.git = Git.find(str(self.main.path), self.main.env)
+
+    def choose(self, name="", prompt="", branch=None, base=None):
+        task = Task("pi", name, prompt, branch, base, None)
+        choice = choose(self.git, task, str(self.home / "worktrees"), self.known)
+        choice.worktree.tasks += task.digests
+        return choice
+
+    def add(self, name="task", **options):
+        """A worktree's checkout, with its record as `tree`."""
+        choice = self.choose(name, **options)
+        check_out(self.git, choice.path, choice.worktree)
+        choice.worktree.checked_out, self.known[choice.path] = True, choice.worktree
+        checkout = self.main.at(choice.path)
+        checkout.tree = choice.worktree
+        return checkout
+
+    def scratch(self, checkout):
+        return in_scratch(self.git.at(str(checkout.path)), f"{self.main.path}/.git", str(self.home / "scratch"))
+
+    def work(self, checkout):
+        return survey(self.scratch(checkout), getattr(checkout, "tree", None))
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path.resolve())

@@ -1,0 +1,89 @@
+"""Which branch and folder a task gets, and what is copied there."""
+
+import os
+
+import pytest
+
+from byre.git import worktrees
+from byre.git.copies import copy_ignored
+from byre.git.program import Git
+from byre.model.errors import ByreError
+
+
+def test_a_branch_is_named_after_the_session_or_its_prompt(bench):
+    names = {
+        ("Fix log-in", "anything"): "byre/fix-log-in",
+        ("", "Don't crash when the cart is empty, please"): "byre/dont-crash-when-the-cart-is",
+        ("", "Don't crash when the cart is full"): "byre/dont-crash-when-the-cart-is-2",
+        ("--force ../é.lock", ""): "byre/force-é-lock",
+        ("修复 登录", ""): "byre/修复-登录",
+        ("🎉", ""): "byre/pi",
+        ("", ""): "byre/pi-2",
+        ("x" * 200, ""): "byre/" + "x" * 40,
+    }
+    assert {key: bench.add(key[0], prompt=key[1])("git branch --show-current") for key in names} == names
+
+
+def test_the_same_branch_or_prompt_gives_the_same_worktree(bench):
+    first = str(bench.add("one", prompt="Fix the\nbug").path)
+    assert bench.choose("two", " Fix the bug ").path == bench.choose(branch="byre/one").path == first
+    assert first not in (bench.choose(prompt="Fix the bug", branch="other").path, bench.choose(prompt="Fix it").path)
+
+
+def test_a_leftover_is_adopted_and_never_removed_and_the_users_own_are_refused(bench):
+    leftover = bench.add("old")
+    bench.known.clear()
+    adopted = bench.add("old")
+    assert adopted.path == leftover.path
+    assert worktrees.remove(bench.git, str(adopted.path), adopted.tree, ["*"]) == ["byre did not make it"]
+
+    bench.main("git worktree add -q -b byre/mine ../mine")
+    assert bench.choose("mine").worktree.branch == "byre/mine-2"
+    for branch in ("byre/mine", "main"):
+        with pytest.raises(ByreError, match="is checked out in"):
+            bench.choose(branch=branch)
+
+    stray = leftover.path.with_name("stray")
+    stray.mkdir()
+    assert bench.add("stray").path.name == "stray-2"
+
+
+def test_a_base_may_be_a_branch_a_tag_or_a_remote_and_a_remotes_branch_is_tracked(bench):
+    bench.main("git tag v1; git branch byre; git clone -q . ../far; git remote add origin ../far")
+    bench.main.at(bench.home / "far").commit("git switch -qc review; echo far > far")
+    bench.main("git fetch -q origin")
+    assert [bench.choose(base=base).worktree.base for base in (None, "v1", "origin/review")] == [
+        "refs/heads/main",
+        "refs/tags/v1",
+        "refs/remotes/origin/review",
+    ]
+    assert bench.add("x", base="origin/review")("cat far; git branch --show-current") == "far\nbyre-x"
+    assert bench.add(branch="review")("git rev-parse --abbrev-ref @{upstream}") == "origin/review"
+
+
+def test_a_checkout_that_a_power_cut_interrupted_is_finished(bench):
+    task = bench.add()
+    task('git worktree lock --reason initializing .; rm a.txt "$(git rev-parse --git-dir)/index"; echo mine > b.txt')
+    task.tree.checked_out = False
+    worktrees.check_out(bench.git, str(task.path), task.tree)
+    assert task("git status --porcelain") == "M b.txt"
+
+
+def test_only_ignored_files_inside_the_repository_are_copied(bench):
+    bench.main.commit("mkdir ../private; echo key > ../private/id.local; ln -s ../private link")
+    bench.main("mkdir -p deep/er; echo 1 | tee .env deep/er/x.local secret; chmod 600 .env; ln -s .env same.local")
+    task = bench.add()
+    patterns = [".env", "deep/**/*.local", "same.local", "secret", "link/*", "a.txt", "absent"]
+    copies, notes = copy_ignored(bench.git.at(str(task.path)), str(bench.main.path), patterns)
+    assert sorted(copies) == [".env", "deep/er/x.local", "same.local"]
+    assert notes == ["did not copy secret, which git does not ignore in the worktree"]
+    assert (task("cat same.local; git status --porcelain"), (task.path / ".env").stat().st_mode & 0o777) == ("1", 0o600)
+
+
+def test_an_old_or_missing_git_is_named(tmp_path):
+    with pytest.raises(ByreError, match="no git on PATH"):
+        Git.find("/", {"PATH": str(tmp_path)})
+    (tmp_path / "git").write_text("#!/bin/sh\necho git version 2.37.1 '(Apple Git-137.1)'\n")
+    os.chmod(tmp_path / "git", 0o700)
+    with pytest.raises(ByreError, match=r"need git 2\.38 or newer, and .*/git is 2\.37\.1; upgrade it"):
+        Git.find("/", {"PATH": str(tmp_path)})
