@@ -65,6 +65,10 @@ def terminal(command: Sequence[str], env: Mapping[str, str]) -> Iterator[Termina
         child.wait()
 
 
+def coloured_lines(count: int) -> str:
+    return "".join(f"\x1b[3{n % 8}m{n:8}\x1b[0m compiling \x1b[1m{'module ' * 10}\x1b[0m ok\n" for n in range(count))
+
+
 def percentile(values: Sequence[float], share: float) -> float:
     return sorted(values)[min(len(values) - 1, int(len(values) * share))]
 

@@ -13,8 +13,7 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 import psutil
-from echo import COLS, ECHOER, ROWS, percentile, report
-from terminal import coloured_lines
+from echo import COLS, ECHOER, ROWS, coloured_lines, percentile, report
 
 from rig.browser import DESK, chromium, paired, row, screen, seated
 from rig.byre import Byre

@@ -1,5 +1,6 @@
 import itertools
 import os
+import socket
 
 import pytest
 from hypothesis import given, settings
@@ -8,6 +9,8 @@ from hypothesis import strategies as st
 from byre.keeper import wire
 from byre.keeper.backlog import Backlog
 from byre.keeper.inputs import Inputs
+from byre.keeper.permits import Permits
+from byre.terminal.sequences import NEEDS_SIFTING
 
 
 def records(data):
@@ -59,3 +62,24 @@ def test_a_write_or_a_reply_that_is_ordered_again_happens_once():
     assert os.read(reader, 100) == b"paste\r<reply>"
     os.close(reader)
     os.close(writer)
+
+
+@pytest.mark.parametrize(
+    ("offset", "output", "shown"),
+    [
+        (5, "\x1b[1mé\x1b[K".encode(), True),
+        (4, b"after output that the terminal has not had", False),
+        *((5, output, False) for output in (b"\x1b[6n", b"\x1b]52;c;?\a", b"\x1b[3", b"\xc3", b"\xc2\x9b", b"\x05")),
+    ],
+)
+def test_a_permit_shows_one_piece_that_needs_no_sifting(offset, output, shown):
+    giver, taker = socket.socketpair(type=socket.SOCK_DGRAM)
+    screen, terminal = os.pipe()
+    permits, permit = Permits(taker.detach(), NEEDS_SIFTING), wire.PERMIT.pack(offset, 1)
+    with giver, open(screen, "rb") as written:
+        socket.send_fds(giver, [permit], [terminal])
+        os.close(terminal)
+        assert permits.show(5, output) == wire.frame(wire.SHOWN, permit + wire.NUMBER.pack(len(output))) * shown
+        assert permits.show(5, b"again") == b""
+        assert written.read() == output * shown
+    permits.close()

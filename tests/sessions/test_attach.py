@@ -282,3 +282,34 @@ def test_the_user_can_detach_from_a_program_that_reads_nothing(byre, tmux):
     pane.paste("x" * 300_000)
     pane.detach()
     assert byre.json("ls")[0]["viewers"] == 0
+
+
+ECHO_IN_STYLES = r"""
+import os, tty
+tty.setraw(0)
+os.write(1, b"ready\r\n")
+echoes = [b"%d ", b"\x1b[1m%d\x1b[m ", b"\x1b]2;title\a%d\x1b[6n "]
+echoes += [b"\xe2\x82\xac%d\x1b[3", b"1m%d ", b"%d\xe2\x82", b"\xac%d "]
+number = 0
+while key := os.read(0, 1):
+    if key == b"x":
+        os.write(1, echoes[number % len(echoes)] % number)
+        number += 1
+    elif key == b"R":
+        os.write(1, b"answered ")
+"""
+
+
+def test_echoes_show_once_and_in_order_whether_the_keeper_or_the_daemon_writes_them(byre, tmux):
+    session = byre.python(ECHO_IN_STYLES)
+    (first := tmux.open("byre", "attach", session)).sees("ready")
+    (second := tmux.open("byre", "attach", session, "--take")).sees("ready")
+    for round, pane in enumerate((second, first, second)):
+        if round:
+            pane.keys("C-\\", "t")
+            eventually(lambda pane=pane: "watching" not in pane.get("pane_title"))
+        for _ in range(21):
+            pane.keys("x")
+        pane.sees(f"€{21 * round + 20}")
+        eventually(lambda round=round: byre.read(session).count("answered") == 3 * round + 3)
+        eventually(lambda pane=pane: pane.screen() == byre.read(session), pane.screen)

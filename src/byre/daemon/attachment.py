@@ -34,6 +34,7 @@ from byre.terminal.colours import Colours
 from byre.terminal.questions import ASK_COLOURS
 
 _ESCAPE_TIME = 0.01
+_FEW_KEYS = 8
 _CHECK_CLIENT_EVERY = 0.5
 
 
@@ -103,6 +104,8 @@ class Attachment:
             seat = self._seat = self._seat_at(session, self)
             if seat.session.id in self._enclosing():
                 raise ByreError("conflict", f"this terminal is inside {seat.session.name!r}; attach to it from outside")
+            if isinstance(seat, LocalSeat):
+                seat.terminal = self._terminal.descriptor
             try:
                 if departure := await seat.take(visit):
                     return departure
@@ -265,6 +268,9 @@ class Attachment:
             data = b""
         if not data:
             self._detach()
+            return
+        if (seat := self._seat) and self._role == "driver" and len(data) < _FEW_KEYS and self._keys.passes(data):
+            seat.type(data, deliberate=True)  # Nearly every key: each step here shows in its echo.
             return
         if self._escape:
             self._escape.cancel()

@@ -97,6 +97,7 @@ class LocalSeat:
     def __init__(self, entry: Entry, occupant: Occupant, registry: Registry, screens: Screens, wake: Wake) -> None:
         self.occupant = occupant
         self.is_tile = False
+        self.terminal: int | None = None  # The occupant's, if the keeper may write to it too.
         self._entry = entry
         self._registry = registry
         self._screens = screens
@@ -158,7 +159,7 @@ class LocalSeat:
 
     def type(self, data: bytes, *, deliberate: bool) -> None:
         if (run := self._run) and run.audience.driver is self:
-            run.type(data, deliberate=deliberate)
+            run.type(data, deliberate=deliberate, terminal=self.terminal)
 
     def is_congested(self, relieved: Callable[[], None]) -> bool:
         if not (self._run and (keyboard := self._run.keyboard).is_full and self.is_driver) or keyboard.is_stuck:

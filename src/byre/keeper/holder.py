@@ -16,6 +16,7 @@ import time
 from byre.keeper import wire
 from byre.keeper.backlog import Backlog
 from byre.keeper.inputs import Inputs
+from byre.keeper.permits import Permits, receive
 from byre.keeper.program import Program, return_memory, set_size
 from byre.system.paths import replace_file
 
@@ -25,6 +26,8 @@ _HEADLESS_LIMIT = 2 * wire.LONGEST_LINE
 _UNSENT_LIMIT = 256 << 10
 _PATIENCE = 5.0  # A daemon that takes nothing for this long counts as away.
 _READ = 65536
+_LONGEST_ECHO = 2048
+_ECHO_TAKES = 0.0005
 _MOST_PEERS = 128
 
 
@@ -37,7 +40,26 @@ class _Peer:
         self.unsent = bytearray()
         self.stuck_since = 0.0
         self.hook = 0  # The offset of its message, for a hook that waits.
+        self.descriptor = -1  # The last that it has passed.
+        self.permits: Permits | None = None
         self.leaving = False  # Close it once all is sent.
+
+    def hold(self, descriptor: int) -> None:
+        if self.descriptor >= 0:
+            os.close(self.descriptor)
+        self.descriptor = descriptor
+
+    def take_permits(self, pattern: bytes) -> None:
+        if self.permits:
+            self.permits.close()
+        descriptor, self.descriptor, self.permits = self.descriptor, -1, None
+        if descriptor >= 0:
+            self.permits = Permits(descriptor, pattern)
+
+    def close(self) -> None:
+        self.hold(-1)
+        self.take_permits(b"")
+        self.sock.close()
 
 
 class Holder:
@@ -110,10 +132,10 @@ class Holder:
             return True
         return self._headless and self._backlog.held > self._limit()
 
-    def _record(self, kind: bytes, payload: bytes) -> None:
+    def _record(self, kind: bytes, payload: bytes, preface: bytes = b"") -> None:
         frame = self._backlog.append(kind, time.time(), payload)
         if self._daemon:
-            self._send(self._daemon, frame)
+            self._send(self._daemon, preface + frame)
         if not self._headless and self._backlog.held > UNATTENDED_LIMIT:
             self._backlog.shrink(self._limit())
 
@@ -138,7 +160,11 @@ class Holder:
         if self._headless:
             self._record_lines(data)
         elif data:
-            self._record(wire.OUTPUT, data)
+            permits = self._daemon and len(data) <= _LONGEST_ECHO and self._daemon.permits
+            if shown := permits.show(self._backlog.end, data) if permits else b"":
+                # The echo needs a core to get to the terminal, which the daemon would now take from it.
+                select.select((self._program.output,), (), (), _ECHO_TAKES)
+            self._record(wire.OUTPUT, data, shown)
         return bool(data)
 
     def _record_lines(self, data: bytes) -> None:
@@ -174,7 +200,7 @@ class Holder:
     def _drop(self, peer: _Peer) -> None:
         if self._peers.pop(peer.sock.fileno(), None) is None:
             return
-        peer.sock.close()
+        peer.close()
         if peer is self._daemon:
             self._daemon, self._attended = None, self._backlog.held
         if peer.hook and not self._exited:
@@ -202,7 +228,9 @@ class Holder:
 
     def _receive(self, peer: _Peer) -> None:
         try:
-            data = peer.sock.recv(_READ)
+            data, descriptor = receive(peer.sock, _READ)
+            if descriptor >= 0:
+                peer.hold(descriptor)
             for kind, body in peer.frames.feed(data):
                 self._obey(peer, kind, body)
         except BlockingIOError:
@@ -226,6 +254,8 @@ class Holder:
                 self._drop(self._daemon)
             self._daemon = peer
             self._send(peer, self._backlog.since(wire.NUMBER.unpack(body)[0]) + wire.frame(wire.CURRENT))
+        elif kind == wire.PERMITS and peer is self._daemon:
+            peer.take_permits(body)
         elif peer is self._daemon:
             self._obey_daemon(kind, body)
 

@@ -23,12 +23,17 @@ RESIZE = b"z"  # SIZE
 ANSWER = b"n"  # NUMBER, bytes: what the waiting hook with this offset is to print.
 END_INPUT = b"e"  # Close a headless program's standard input.
 RELEASE = b"q"  # The exit is on record: leave.
+# Comes with a datagram socket. Its body is a regular expression. Before the keeper records a short piece of output, it
+# takes one datagram from there, if there is one: a PERMIT and a terminal's descriptor. If the piece starts at that
+# offset and the expression is not found in it, the keeper writes it to that terminal and sends SHOWN.
+PERMITS = b"p"
 HOOK = b"H"  # From a hook: its message. The same kind marks the record.
 WAITING_HOOK = b"W"  # From a hook that waits for an ANSWER.
 
 # From the keeper.
 WELCOME = b"i"  # JSON. The terminal's descriptor comes with it.
 REAPED = b"c"  # An orphan has exited.
+SHOWN = b"s"  # PERMIT, NUMBER: so many bytes were written under that permit. Their record follows.
 CURRENT = b"u"  # All that was held at FOLLOW has been sent.
 
 # Records.
@@ -44,6 +49,7 @@ RECORDS = frozenset({OUTPUT, STDERR, RESIZED, WRITTEN, HOOK, WAITING_HOOK, HOOK_
 HEADER = struct.Struct(">cI")
 STAMP = struct.Struct(">Qd")
 NUMBER = struct.Struct(">Q")
+PERMIT = struct.Struct(">QQ")  # An offset, and a serial number.
 SIZE = struct.Struct(">HH")  # Columns, rows.
 PART = struct.Struct(">HI")  # Milliseconds to pause first, and the length of the bytes that follow.
 

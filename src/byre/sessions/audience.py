@@ -10,6 +10,7 @@ from typing import Protocol
 
 from byre.model.driver import Role, Wish, seat
 from byre.sessions.screen import Screen
+from byre.sessions.shortcut import Shortcut
 from byre.terminal.emulator import clamp_size
 from byre.terminal.repaint import frame, glimpse, leave, repaint
 
@@ -42,7 +43,8 @@ class Viewer(Protocol):
 
 
 class Audience:
-    def __init__(self, screen: Screen, resize: Callable[[int, int], None]) -> None:
+    def __init__(self, screen: Screen, resize: Callable[[int, int], None], shortcut: Shortcut) -> None:
+        self._shortcut = shortcut
         self._screen = screen
         self._resize = resize
         self.driver: Viewer | None = None
@@ -87,6 +89,7 @@ class Audience:
             viewer.write(_UNWATCH)
 
     def _fall_back(self) -> None:
+        self._shortcut.close()
         if self.driver and self._live:
             with self._screen as emulator:
                 self.driver.write(leave(emulator))
@@ -102,10 +105,15 @@ class Audience:
         if self._live and (driver := self.driver):
             if driver.backlog > _FURTHEST_BEHIND:
                 self._fall_back()
-            else:
+            elif data := self._shortcut.unshown(data):
                 driver.write(data)
         if self.watchers:
             self._frame_soon()
+
+    def permit_echo(self, offset: int) -> None:
+        """The driver has been shown the output up to `offset`, as far as it is whole."""
+        if self._live and self.driver and not (self.driver.backlog or self._screen.is_midway):
+            self._shortcut.permit(offset)
 
     def drained(self, viewer: Viewer) -> None:
         if viewer is self.driver or viewer in self._starved:

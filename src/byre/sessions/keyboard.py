@@ -60,6 +60,14 @@ class Keyboard:
         self.flush()
 
     def type(self, data: bytes) -> None:
+        if not self._waiting and self._terminal is not None and not self._is_held():
+            try:  # noqa: SIM105  # `suppress` would show in the echo.
+                data = data[os.write(self._terminal, data) :]
+            except OSError:
+                pass
+            if not data:
+                return
+            self._moved_at = time.monotonic()
         if len(self._waiting) < _MOST_WAITING:
             self._waiting += data
         self.flush()

@@ -17,9 +17,14 @@ log = logging.getLogger(__name__)
 
 _READ = 120_000  # Any more, and the C library would map fresh memory for each read.
 _BUDGET = 0.002  # How long one keeper's records may hold the loop before the others get a turn.
+_SLIGHT, _GIVING_WAY = 0.0004, 4  # Beside typing, work that takes longer rests so many times as long.
 
 
 class Follower(Protocol):
+    @property
+    def gives_way(self) -> bool:
+        """Somebody is typing in another session, whose echo must not wait for this one's flood."""
+
     def first_slice(self, output: bytes) -> bytes:
         """As much of it as may be handed over at once."""
 
@@ -101,11 +106,26 @@ class Link:
         self._loop.call_soon(self._deliver)
 
     def send(self, kind: bytes, body: bytes = b"") -> None:
-        if self._sock:
+        self._send(wire.frame(kind, body))
+
+    def _send(self, data: bytes) -> None:
+        if self._sock and data:
             blocked = bool(self._unsent)
-            self._unsent += wire.frame(kind, body)
+            self._unsent += data
             if not blocked and not self._flush():
                 self._loop.add_writer(self._sock, self._flush_later, self._sock)
+
+    def send_with(self, kind: bytes, body: bytes, descriptor: int) -> bool:
+        """False if the keeper cannot take it right now."""
+        if not self._sock or self._unsent:
+            return False
+        frame = wire.frame(kind, body)
+        try:
+            count = socket.send_fds(self._sock, [frame], [descriptor])
+        except OSError:
+            return False
+        self._send(frame[count:])
+        return True
 
     def _flush(self) -> bool:
         assert self._sock
@@ -167,16 +187,22 @@ class Link:
                 follower.take(kind, end, at, payload)
             except Exception:
                 log.exception("cannot take a record of kind %r", kind)
-            if self._waiting and (spent := time.monotonic() - began) > _BUDGET:
+            if (spent := time.monotonic() - began) > _SLIGHT and (rest := self._rest_after(spent)) is not None:
                 self._listen(False)
-                # Costly output waits as long again, so that it cannot take over the daemon.
-                self._loop.call_later(spent if spent > 4 * _BUDGET else 0, self._deliver)
+                self._loop.call_later(rest, self._deliver)
                 return
         if self._sock:
             self._listen(True)
         elif follower := self._follower:
             self._follower = None
             follower.hung_up()
+
+    def _rest_after(self, spent: float) -> float | None:
+        if self._follower and self._follower.gives_way:
+            return min(spent * _GIVING_WAY, max(spent, 10 * _BUDGET))
+        if self._waiting and spent > _BUDGET:
+            return spent if spent > 4 * _BUDGET else 0  # Costly output must not take over the daemon.
+        return None
 
     def _listen(self, wanted: bool) -> None:
         if self._sock and wanted != self._reading:

@@ -35,6 +35,7 @@ from byre.system.paths import Home
 _BUSY = ("working", "blocked")
 _LEAVING_TAKES = 3.0  # A signalled agent stops its turn, and says so, before it exits.
 _FOLLOWING_IT = 0.3  # What goes with its program takes a moment to do so.
+_TYPING_LASTS = 1.0
 _JUST_BEFORE = 10.0  # Input this recent explains an exit.
 
 
@@ -79,6 +80,11 @@ class Run:
             if self.record.guest
             else catalog.running(recipe.agent, recipe.like)
         )
+
+    @property
+    def gives_way(self) -> bool:
+        session, at = self._around.screens.typed
+        return session != self.entry.id and time.time() - at < _TYPING_LASTS
 
     def first_slice(self, output: bytes) -> bytes:
         return output

@@ -36,6 +36,7 @@ class Screens:
         self.checkpoints = checkpoints
         self.guard = guard
         self.thread = ThreadPoolExecutor(1, "checkpoints")  # One, so that files are written in order.
+        self.typed = ("", 0.0)  # The session in which a driver typed last, and when.
         self._configuration = configuration
         self._journal = journal
         self.colours = msgspec.convert(journal.load("meta", object).get("colours", {}), Colours, strict=False)
@@ -87,11 +88,15 @@ class Screen:
         self._emulator, self._slice_bytes = emulator, emulator.slice_bytes
         return emulator
 
+    @property
+    def is_midway(self) -> bool:
+        return self._filter.is_midway
+
     def first_slice(self, output: bytes) -> bytes:
         if len(output) <= self._slice_bytes:
             return output
         with self as emulator:
-            return output[: emulator.slice_bytes] if self._filter.is_midway else emulator.first_slice(output)
+            return output[: emulator.slice_bytes] if self.is_midway else emulator.first_slice(output)
 
     def sift(self, output: bytes) -> Filtered:
         if self._emulator is None:

@@ -23,6 +23,7 @@ from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
 from byre.sessions.screen import Screen
 from byre.sessions.screen_run import ScreenRun, plain_title
+from byre.sessions.shortcut import Shortcut
 from byre.sessions.study import Study, Subject, examine
 from byre.system import processes
 from byre.terminal.colours import Colours
@@ -30,6 +31,7 @@ from byre.terminal.colours import Colours
 # A program gives up on a query within about this long. A later answer would arrive as typing.
 _STALE_QUERY = 2.0
 _RESTED = 1.5  # An agent that has been at its prompt this long has written all that it will about its turn.
+_FLOOD = 3000
 _SUSPENDS_WITHIN = 10.0
 _LONGEST_COOKED_LINE = 4096 if sys.platform == "linux" else 1024
 _GAP_MARK = b"\x1b[0m\r\n[byre: output was dropped here, because too much piled up while the daemon was away]\r\n"
@@ -41,7 +43,8 @@ class TerminalRun(ScreenRun):
         self.screen = Screen(around.screens, entry.record)
         self.screen.muted = self.record.strikes > 0 and not self.screen.offset
         self._position = self.screen.offset
-        self.audience = Audience(self.screen, self._order_size)
+        self._shortcut = Shortcut(lambda *frame: self._link is not None and self._link.send_with(*frame))
+        self.audience = Audience(self.screen, self._order_size, self._shortcut)
         self.keyboard = Keyboard(lambda: bool(self._unwritten))
         self._witness = Witness(self.evidence, self.agent)
         self._study = Study(self.study)
@@ -60,6 +63,7 @@ class TerminalRun(ScreenRun):
         return self.screen.first_slice(output)
 
     def _connected(self, welcome: Welcome) -> None:
+        self._shortcut.close()
         self.keyboard.plug(welcome.terminal)
 
     def _caught_up(self) -> None:
@@ -75,6 +79,12 @@ class TerminalRun(ScreenRun):
         self._tick()
 
     # Output.
+
+    def take(self, kind: bytes, end: int, at: float, payload: bytes) -> None:
+        if kind == wire.SHOWN:
+            self._shortcut.used(payload)
+        else:
+            super().take(kind, end, at, payload)
 
     def _take(self, kind: bytes, end: int, at: float, payload: bytes, fresh: bool) -> None:
         if kind == wire.OUTPUT:
@@ -95,6 +105,8 @@ class TerminalRun(ScreenRun):
         elif fresh and kind in (wire.HOOK, wire.WAITING_HOOK, wire.HOOK_LEFT):
             self._hook(kind, end, at, payload)
         self._checkpointing.advanced(end)
+        if len(payload) < _FLOOD:
+            self.audience.permit_echo(end)
 
     def _output(self, end: int, at: float, data: bytes, fresh: bool) -> None:
         sifted = self.screen.sift(data)
@@ -251,11 +263,16 @@ class TerminalRun(ScreenRun):
 
     # Input.
 
-    def type(self, data: bytes, *, deliberate: bool) -> None:
-        """From the driver. Focus and mouse movement are not `deliberate`."""
+    def type(self, data: bytes, *, deliberate: bool, terminal: int | None = None) -> None:
+        """From the driver, which may have lent its `terminal`. Focus and mouse movement are not `deliberate`."""
         self.keyboard.type(data)
+        if terminal is not None:
+            self._shortcut.typed(terminal)
+            if self._shortcut.offset != self._position:
+                self.audience.permit_echo(self._position)
         if deliberate:
             self._note_input(submits=data.endswith((b"\r", b"\x03", b"\x15")))
+            self._around.screens.typed = (self.entry.id, self.evidence.typed_at)
         else:
             self.evidence.rhythm.prodded = time.time()
 
@@ -368,5 +385,6 @@ class TerminalRun(ScreenRun):
     def disconnect(self) -> None:
         super().disconnect()
         self._checkpointing.stop()
+        self._shortcut.close()
         self.keyboard.plug(None)
         self.screen.unload()

@@ -61,10 +61,12 @@ class AttachKeys:
         """Part of a sequence is held. Call `flush` if no more comes soon: it may be the Escape key."""
         return bool(self._held) and not self._pasting
 
+    def passes(self, data: bytes) -> bool:
+        """These are plain keys, which need not be fed."""
+        return not (self._held or self._armed or self._pasting or self._special.search(data))
+
     def feed(self, data: bytes) -> list[Typed | Command]:
-        if not (self._held or self._armed or self._pasting or self._special.search(data)):
-            return [Typed(data)]
-        return self._read(self._held + data, final=False)
+        return [Typed(data)] if self.passes(data) else self._read(self._held + data, final=False)
 
     def flush(self) -> list[Typed | Command]:
         return self._read(self._held, final=True)

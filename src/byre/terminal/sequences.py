@@ -39,6 +39,8 @@ _TITLE_POP = re.compile(rb"\x1b\[23[;t]")
 _UNFINISHED_CHARACTER = re.compile(rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z")
 # A C1 control, which some terminals obey and the emulator does not, or a lead byte that a cut could make into one.
 _C1 = re.compile(rb"\xc2(?:[\x80-\x9f]|(?![\xa0-\xbf]))")
+# Where this is not found, a filter that holds nothing lets the output through unchanged.
+NEEDS_SIFTING = b"|".join([b"\\x05", _NOTABLE.pattern, _C1.pattern, _UNFINISHED_CHARACTER.pattern])
 _CONTROLS = bytes([*range(0x20), 0x7F]).replace(b"\x1b", b"")
 _NOT_EXECUTED = bytes(set(range(256)) - set(b"\a\b\t\n\v\f\r\x0e\x0f"))
 
