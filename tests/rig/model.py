@@ -8,7 +8,7 @@ The last directive in the newest user message picks the reply. Anything else, a 
     @@slow:N         stream for N seconds              @@ask         ask "Which colour?" (not Pi; Codex after /plan)
     @@mute:N         be silent for N seconds           @@recall      list every CODEWORD-x in the conversation
     @@hold:NAME      stream "holding", wait for `Model.release(NAME)`, stream "released"
-    @@fail:CODE      fail with that HTTP status
+    @@fail:CODE      fail with that HTTP status        @@ask:many    the same, with several answers (Claude Code)
     @@limit:SECONDS  fail with a usage limit until SECONDS after this line was first seen, then answer
 
 Some agents send a failed message again with the next one, so give that one a directive too.

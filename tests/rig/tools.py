@@ -44,7 +44,7 @@ def _spellings(verb: str, argument: str) -> dict[str, dict[str, Any]]:
             }
         case "ask":
             return {
-                "AskUserQuestion": {"questions": [_QUESTION | {"multiSelect": False}]},
+                "AskUserQuestion": {"questions": [_QUESTION | {"multiSelect": argument == "many"}]},
                 "request_user_input": {"questions": [_QUESTION | {"id": "colour"}]},
                 "message_user.request_user_input": {"questions": [_QUESTION | {"id": "colour"}]},
                 "ask_user": {"questions": [_QUESTION | {"type": "choice"}]},

@@ -192,3 +192,41 @@ def test_a_phone_reads_settles_and_sends_without_disturbing_the_desk(byre, model
     assert phone.evaluate("document.documentElement.scrollWidth") == 390
     seated(desk, "driver")
     assert size_of(terminal) == size
+
+
+def test_the_menu_restarts_switches_and_forks_and_an_observed_session_is_marked(byre, tmux, web, open_page):
+    session = byre.new("pi", "-n", "first")
+    byre.ask(session, "go @@say:remember-me")
+    page, before = open_page(), byre.show(session)
+
+    def choose(item):
+        button(page, "Session menu").click()
+        page.get_by_role("dialog").get_by_role("button", name=item).click()
+
+    choose("Restart")
+    byre.until(session, state="idle", pid=lambda pid: pid not in (None, before["pid"]))
+    expect(screen(page)).to_contain_text("remember-me")
+    choose("Switch to headless")
+    byre.until(session, mode="headless", state="idle", conversation=before["conversation"])
+    choose("Fork")
+    expect(page.locator(".row")).to_have_count(2)
+    expect(page).not_to_have_url(re.compile(session))
+
+    pane = tmux.open("pi")
+    outside = {"TMUX": f"{pane.get('socket_path')},{pane.get('pid')},0"}
+    (found,) = eventually(lambda: [one for one in byre.json("ls", env=outside) if one["mode"] == "observed"])
+    expect(row(page, found["name"])).to_contain_text("observed")
+    row(page, found["name"]).click()
+    send(page, "go @@say:seen-from-outside")
+    expect(page.locator(".passages").get_by_text("seen-from-outside", exact=True)).to_be_visible()
+
+
+def test_several_choices_and_an_own_answer_reach_the_agent(byre, model, web, open_page):
+    session = byre.new("claude", "--headless")
+    turn, page = byre.ask(session, "go @@ask:many"), open_page()
+    page.get_by_label("Blue").check()
+    page.get_by_label("Red").check()
+    page.get_by_label("Your own answer").fill("Teal")
+    button(page, "Answer").click()
+    assert byre.outcome(turn.id, on_request="wait").outcome == "done"
+    assert "Blue, Red, Teal" in str(model.requests[-1])

@@ -58,5 +58,6 @@ def _offer(args: Namespace, pairing: dict[str, Any]) -> None:
         sys.stdout.write("\x1b[0m\x1b[K\n")
     print(f"Scan or open  {pairing['url']}\nor type       {pairing['code']}\nIt works once, for 5 minutes.")
     if pairing["private"]:
-        print("\nOnly this machine, or an SSH tunnel to it, can reach that address. For a phone, put a proxy such as")
-        print("`tailscale serve` in front, and declare it with `byre web --public-url https://NAME`.")
+        print("\nOnly this machine, or an SSH tunnel to it, can reach that address.")
+        print("For a phone, put a proxy such as `tailscale serve` in front,")
+        print("and declare it with `byre web --public-url https://NAME`.")
