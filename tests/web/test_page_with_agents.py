@@ -229,4 +229,4 @@ def test_several_choices_and_an_own_answer_reach_the_agent(byre, model, web, ope
     page.get_by_label("Your own answer").fill("Teal")
     button(page, "Answer").click()
     assert byre.outcome(turn.id, on_request="wait").outcome == "done"
-    assert "Blue, Red, Teal" in str(model.requests[-1])
+    assert "Blue, Red, Teal" in json.dumps(model.requests[-1].body["messages"][-1])
