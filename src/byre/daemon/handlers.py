@@ -11,9 +11,8 @@ from msgspec import structs
 from byre import __version__
 from byre.api import parameters as p
 from byre.api import results as r
-from byre.daemon.attachment import Attachment
 from byre.daemon.dispatch import Caller
-from byre.daemon.guard_rail import is_agent, require_person
+from byre.daemon.guard_rail import require_person
 from byre.model.errors import ByreError
 from byre.model.history import Match, Query
 from byre.model.request import Request
@@ -125,22 +124,6 @@ class Handlers:
         if not await happens(run.press(params.keys), _KEYS_TAKEN_WITHIN + len(params.keys) / 5):
             raise ByreError("timeout", f"{entry.name!r} is not reading its input; the keys wait until it does")
         return entry.shown
-
-    async def sessions_attach(self, params: p.Attach, caller: Caller) -> r.Departure:
-        if not caller.connection or (terminal := caller.connection.take_descriptor()) is None:
-            raise ByreError("invalid", "attaching needs the descriptor of a terminal, passed with the request")
-
-        async def wake(entry: Entry) -> None:
-            entry.require_own("attach to")
-            await self.lifecycle.revive(entry, params.origin, only_if=lambda entry: entry.record.state == "asleep")
-
-        try:
-            around = self.around
-            prefix, may_type = around.configuration.settings.prefix_key, not is_agent(around, caller)
-            attachment = Attachment(caller.connection, terminal, around.registry, around.screens, prefix, may_type)
-            return await attachment.serve(self._find(params.session), params, wake)
-        finally:
-            os.close(terminal)
 
     async def sessions_rename(self, params: p.Rename, caller: Caller) -> Session:
         entry = self._find(params.session)
