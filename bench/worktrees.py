@@ -1,10 +1,13 @@
 """Worktrees of a repository with 50,000 files, beside git alone: `python bench/worktrees.py`."""
 
+import os
 import shutil
 import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from echo import report
 
@@ -12,7 +15,7 @@ from rig.byre import Byre, eventually
 from rig.checkout import Checkout
 from rig.world import World
 
-FILES, WORKTREES, ROUNDS, IDLE = 50_000, 30, 3, 5.0
+FILES, WORKTREES, ROUNDS, IDLE = 50_000, 30, 5, 5.0
 WAITING = ("--", "sleep", "600")
 
 
@@ -69,7 +72,9 @@ def listing(project: Checkout) -> None:
 
 
 def main() -> None:
-    with World() as world, Byre(world) as byre:
+    # In memory where that can be had: a disk's moods swamp the difference, and a faster git makes the ratio harder.
+    memory = "/dev/shm" if os.path.isdir("/dev/shm") else None
+    with TemporaryDirectory(dir=memory) as home, World(home=Path(home)) as world, Byre(world) as byre:
         project = Checkout(world.project, world.env)
         generate(project)
         byre.run("ls")
