@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Container
+from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.timer import Timer
 
@@ -33,6 +34,8 @@ from byre.terminal.attach_keys import colours_in
 if TYPE_CHECKING:
     from byre.dashboard.actions import Actions
 
+_WIDTHS = [(0, "stacked"), (110, "abreast")]
+_HEIGHTS = [(0, "low"), (30, "high")]
 _BETWEEN_UPDATES = 0.1
 _AGES_EVERY = 15.0
 _LOOKED_FOR = 1.0  # Passing over a session is not reading it.
@@ -41,15 +44,14 @@ _LOOKED_FOR = 1.0  # Passing over a session is not reading it.
 class Dashboard(App[None], inherit_bindings=False):
     CSS_PATH = "dashboard.tcss"
     ENABLE_COMMAND_PALETTE = False
-    HORIZONTAL_BREAKPOINTS = [(0, "stacked"), (110, "abreast")]  # noqa: RUF012 (Textual's own declaration)
-    VERTICAL_BREAKPOINTS = [(0, "low"), (30, "high")]  # noqa: RUF012
+    theme = Reactive("ansi-dark")  # The terminal's own colours, so it serves a light one too.
+    HORIZONTAL_BREAKPOINTS, VERTICAL_BREAKPOINTS = _WIDTHS, _HEIGHTS
 
     def __init__(self, board: Board, colours: str) -> None:
         """`colours` is what the terminal answered when asked for its own."""
         self._colours = colours
         self._palette = palette = Palette.of(colours_in(colours.encode()))
         super().__init__()
-        self.theme = "ansi-dark" if palette.dark else "ansi-light"
         self._board = board
         self._totals, self._notes, self._footer = Lines(id="totals"), Lines(id="notes"), Lines(id="footer")
         self._list = SessionList(board, palette, self._select)
@@ -65,6 +67,11 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return {"rule": self._palette.rule, "amber": self._palette.amber.replace("yellow", "ansi_yellow")}
+
+    def get_default_screen(self) -> Screen[None]:
+        """With the layout for its size from the start, or everything would be drawn twice."""
+        sizes = zip((_WIDTHS, _HEIGHTS), os.get_terminal_size(), strict=True)
+        return Screen(classes=" ".join(max(step for step in steps if step[0] <= size)[1] for steps, size in sizes))
 
     def compose(self) -> ComposeResult:
         yield from (self._totals, self._notes, self._body, self._welcome, self._notice, self._footer)

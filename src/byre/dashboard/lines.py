@@ -21,6 +21,7 @@ Line = Text | Callable[[], Text]  # A callable is called only if its line is in 
 Draw = Callable[[int], Sequence[Line]]  # From the width.
 
 _STYLES = Console()
+_FAINT = Style(dim=True)
 _WHEEL = 3
 _KEY_NAMES = {"escape": "esc", "question_mark": "?", "slash": "/", "exclamation_mark": "!"}
 
@@ -74,6 +75,7 @@ class Lines(Widget):
         self._drawn: tuple[int, Sequence[Line]] | None = None
         self._window: list[tuple[Text, str]] = []  # What is in view, each line with its piece of the scroll bar.
         self._measured = Size()
+        self._base = Style()
         self.top = 0
 
     def show(self, draw: Draw, *, afresh: bool = False) -> None:
@@ -130,16 +132,21 @@ class Lines(Widget):
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._lines(width))
 
-    def render_line(self, y: int) -> Strip:
+    def render_lines(self, crop: Region) -> list[Strip]:
         if self._measured != self.size:  # It may be drawn before it hears of its new size.
             self._repaint()
+        self._base = self.rich_style
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
         text, bar = self._window[y] if y < len(self._window) else (Text(), " ")
-        strip = Strip(Segment(part.text, part.style or Style()) for part in text.render(_STYLES))
-        strip = strip.adjust_cell_length(self.size.width - 1, Style())
-        return Strip([*strip, Segment(bar, Style(dim=True))], self.size.width).apply_style(self.rich_style)
+        base, width = self._base, self._measured.width
+        parts = [Segment(part.text, base + part.style) for part in text.render(_STYLES)]
+        return Strip([*Segment.adjust_line_length(parts, width - 1, base), Segment(bar, base + _FAINT)], width)
 
     def on_resize(self) -> None:
-        self._repaint()
+        if self._measured != self.size:
+            self._repaint()
 
     def on_mouse_scroll_down(self) -> None:
         self.slide(_WHEEL)

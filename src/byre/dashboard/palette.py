@@ -14,7 +14,6 @@ _AMBER = (240, 170, 40)
 
 @dataclass(frozen=True)
 class Palette:
-    dark: bool = True
     amber: str = "yellow"
     rule: str = "ansi_bright_black"  # As style sheets spell it.
     selected: str = ""
@@ -34,7 +33,6 @@ class Palette:
         selected = f"on {tint(foreground, 0.13)}"
         subtle = os.environ.get("COLORTERM") in ("truecolor", "24bit")  # 256 colours have faint greys only.
         return cls(
-            dark=colours.dark,
             amber="yellow" if colours.dark else "#9a6700",  # Most terminals' yellow cannot be read on white.
             rule=tint(foreground, 0.25),
             selected=selected,
