@@ -131,7 +131,7 @@ class Dashboard(App[None], inherit_bindings=False):
         """Keys are taken before they are passed on, so what is typed right after `s` is a message, not commands."""
         if not (isinstance(event, events.Key) and not event.is_forwarded and len(self.screen_stack) == 1):
             await super().on_event(event)
-        elif key := keys.KEYS.get(event.key) or keys.KEYS.get(event.character or ""):
+        elif key := keys.KEYS.get(event.key):
             self._notice.clear()
             try:
                 await self._act(key.action, event.key)
