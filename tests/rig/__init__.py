@@ -2,6 +2,9 @@
 
 import os
 import shutil
+import sys
+
+_OF_LINUX = ("Xvfb", "kitty", "systemd-analyze", "dunst", "notify-send", "dbus-daemon")  # kitty is run under Xvfb.
 
 
 def require(program: str) -> str:
@@ -10,5 +13,6 @@ def require(program: str) -> str:
 
     if path := shutil.which(program):
         return path
-    stop = pytest.fail if os.environ.get("CI") else pytest.skip
+    expected = sys.platform == "linux" or program not in _OF_LINUX
+    stop = pytest.fail if os.environ.get("CI") and expected else pytest.skip
     raise stop(f"{program} is not installed")

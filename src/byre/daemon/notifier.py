@@ -15,7 +15,7 @@ from msgspec import structs
 from byre.model.errors import ByreError
 from byre.model.events import Event
 from byre.model.names import one_line
-from byre.model.notice import ChannelRecord, Notice
+from byre.model.notice import STALE_AFTER, ChannelRecord, Notice
 from byre.notify import programs
 from byre.sessions.events import Events
 from byre.sessions.tasks import spawn
@@ -24,7 +24,6 @@ from byre.store.journal import Journal
 log = logging.getLogger(__name__)
 
 _KEY = "channel "
-_STALE = 600.0
 _LOOK_BACK = 200  # Events. A daemon may have died between a notice and its delivery.
 _MOST_WAITING = 50
 
@@ -118,7 +117,7 @@ class Notifier:
 
 
 def _notice_in(event: Event) -> Notice | None:
-    if event.type != "notice" or time.time() - event.at > _STALE:
+    if event.type != "notice" or time.time() - event.at > STALE_AFTER:
         return None
     try:
         notice = msgspec.json.decode(msgspec.json.encode(event.data), type=Notice)

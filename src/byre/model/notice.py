@@ -8,6 +8,7 @@ Occasion = Literal["blocked", "finished", "failed"]
 ChannelKind = Literal["desktop", "terminal", "command", "webhook", "ntfy", "push"]
 
 OCCASIONS: tuple[Occasion, ...] = ("blocked", "finished", "failed")
+STALE_AFTER = 600.0  # An older notice is no longer delivered.
 _VERBS = {"blocked": "needs you", "finished": "finished", "failed": "failed"}
 
 

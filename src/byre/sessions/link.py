@@ -187,9 +187,9 @@ class Link:
                 follower.take(kind, end, at, payload)
             except Exception:
                 log.exception("cannot take a record of kind %r", kind)
-            if (spent := time.monotonic() - began) > _SLIGHT and (rest := self._rest_after(spent)) is not None:
+            if (spent := time.monotonic() - began) > _SLIGHT and (pause := self._rest_after(spent)) is not None:
                 self._listen(False)
-                self._loop.call_later(rest, self._deliver)
+                self._loop.call_later(pause, self._deliver)
                 return
         if self._sock:
             self._listen(True)

@@ -1,6 +1,7 @@
 """A host's sessions and requests as last known. They are committed with the events that tell of them here."""
 
 from collections import deque
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
@@ -12,6 +13,7 @@ from byre.daemon.hosts.naming import Closed, qualified
 from byre.daemon.hosts.protocol import News, Snapshot
 from byre.model.errors import ByreError
 from byre.model.events import Event
+from byre.model.notice import STALE_AFTER
 from byre.model.request import Request
 from byre.model.session import Session
 from byre.sessions.events import Events
@@ -105,6 +107,8 @@ class Mirror:
             self._open(data)
         elif isinstance(data, Closed):
             self._close(data)
+        elif event.type == "notice" and time.time() - event.at > STALE_AFTER:
+            pass  # From while the link was down.
         elif event.type.startswith(("turn.", "notice")) and event.session:
             self._events.emit(event.type, event.session, data, event.turn)
 
