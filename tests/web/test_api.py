@@ -28,6 +28,7 @@ def test_operations_are_served_and_described_and_events_resume(byre, web):
     with web.open("GET", "/api/v1/events") as stream:
         script = "echo $FROM_PROFILE $(stty size); cat"
         session = web.call("sessions.new", args=["sh", "-c", script], origin={"size": [91, 33]})["id"]
+        assert next_event(stream)["type"] == "workspace.created"
         first = next_event(stream)
     assert (first["type"], first["session"]) == ("session.created", session)
     byre.sees(session, "logged-in 33 91")

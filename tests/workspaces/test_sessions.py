@@ -243,3 +243,14 @@ def test_worktrees_are_shared_reused_and_survive_what_users_do_to_them(byre, pro
     byre.call("workspaces.repoint", workspace="project", path=f"{byre.world.home}/renamed", origin={"env": byre.env})
     assert merge(byre, "again")["files"] == ["from-b"]
     assert (byre.world.home / "renamed/from-b").exists()
+
+
+def test_a_repointed_agent_goes_on_in_the_new_folder_and_cannot_trust_a_command(byre, project):
+    project("git clone -q . ../copy; echo 'setup = \"true\"' > ../copy/.byre.toml")
+    session, copy = byre.new("pi", "--headless"), byre.world.home / "copy"
+    byre.ask(session, "CODEWORD-plum")
+    byre.call("workspaces.repoint", workspace="project", path=str(copy))
+    byre.run("resume", session, "-d")
+    assert "plum" in byre.ask(session, "@@recall").reply
+    byre.ask(session, "@@run:byre workspace trust 2> said")
+    assert "an agent may not trust" in (copy / "said").read_text()

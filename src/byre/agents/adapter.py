@@ -134,6 +134,7 @@ class Adapter:
     hides_signals: ClassVar[bool] = False  # It exits 0 when signalled, and nothing tells.
     resumes: ClassVar[bool] = False
     forks: ClassVar[bool] = False
+    keeps_folder: ClassVar[bool] = False  # It resumes a conversation in the folder where that began.
     protocol: ClassVar[type[Protocol] | None] = None
     reader: ClassVar[type[TranscriptReader] | None] = None
     shelf: ClassVar[tuple[str, int]] = ("", 0)  # The store's folder of transcripts, and how many folders deep they lie.

@@ -115,6 +115,7 @@ class SessionRecord(Struct, omit_defaults=True):
     last_turn: str | None = None  # The newest one with a reply, in this conversation.
     branch: str | None = None
     workspace: str | None = None
+    moved: bool = False  # It was given another folder since its last run.
     conflicts: tuple[Conflict, ...] = ()
     usage: Usage = field(default_factory=Usage)
     attention: Attention = field(default_factory=Attention)

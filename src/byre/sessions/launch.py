@@ -108,7 +108,10 @@ class Launcher:
         if plan.recipe.agent != record.recipe.agent:
             record.name = entry.name  # The default name would follow the agent.
         if plan.conversation is None:
+            if record.moved and plan.kind == "resumed":  # It goes on in a copy.
+                record.forked_from = record.conversation or record.forked_from
             record.forget_conversation()
+        record.moved = False
         plan.run.evidence.rhythm.started = plan.run.bookmark.since = time.time()
         plan.run.jobs = [] if record.run.intent == "close" else record.run.jobs
         record.recipe, record.run, record.guest_recipe = plan.recipe, plan.run, None

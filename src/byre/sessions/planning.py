@@ -220,7 +220,7 @@ def _where_to_start(record: SessionRecord, recipe: Recipe, agent: Agent, fork: b
         return _Start(conversation, fork=fork) if record.first_prompt else _Start()
     transcript = _transcript(agent, recipe, conversation, record.transcript)
     if transcript and (record.first_prompt or not is_provably_empty(adapter, transcript)):
-        return _Start(conversation, transcript, fork)
+        return _Start(conversation, transcript, fork or (record.moved and adapter.keeps_folder and adapter.forks))
     if conversation and record.transcribed:
         raise ByreError("missing", f"the transcript of conversation {conversation} is no longer in {recipe.store}")
     # A fork has no transcript of its own until its first message.

@@ -170,6 +170,7 @@ class Tidying:
             await self._close_all(self._open_in(record))
             self._require_vacant(new)
             for entry in self._workspaces.members(record):
+                entry.record.moved = True
                 for recipe in filter(None, (entry.record.recipe, entry.record.guest_recipe)):
                     inner = new + recipe.cwd[len(old) :] if is_within(recipe.cwd, old) else new
                     recipe.cwd = inner if await asyncio.to_thread(os.path.isdir, inner) else new

@@ -61,6 +61,7 @@ class Pi(Adapter):
     ambiguous_markers: ClassVar[tuple[str, ...]] = ("PI_MODEL", "PI_PROVIDER", "PI_REASONING_LEVEL")
     resumes = True
     forks = True
+    keeps_folder = True
     shield = SHIELD
     protocol = PiRpc
     reader = PiTranscript
