@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -10,8 +11,6 @@ from byre.model.errors import EXIT_STATUS, ByreError
 
 
 def _dashboard() -> int:
-    import gc
-
     gc.disable()  # Importing Textual makes many objects, and no garbage.
     from byre.cli import viewer
     from byre.dashboard import app
@@ -67,4 +66,5 @@ def main() -> int:
     except OSError as error:
         print(f"byre: {error}", file=sys.stderr)
         return 1
+    gc.freeze()  # Or Python would search everything for garbage on its way out, which takes milliseconds.
     return status

@@ -10,35 +10,12 @@ import msgspec
 
 from byre.api.preview import Look, Picture
 from byre.daemon.dispatch import Caller
-from byre.model.driver import Role
 from byre.model.errors import ByreError
 from byre.sessions.reading import emulator_of
 from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
 from byre.sessions.terminal_run import TerminalRun
-from byre.terminal.emulator import MIN_SIZE
 from byre.terminal.spans import written_rows
-
-
-class _Onlooker:
-    """Stands among a run's watchers only to learn when there is a new frame."""
-
-    is_tile, size, backlog = True, MIN_SIZE, 0
-
-    def __init__(self) -> None:
-        self.stirred = asyncio.Event()
-
-    def write(self, data: bytes) -> None:
-        self.stirred.set()
-
-    def run_ended(self) -> None:
-        self.stirred.set()
-
-    def seated(self, role: Role) -> None: ...
-
-    def retitled(self) -> None: ...
-
-    def leave_if_gone(self) -> None: ...
 
 
 @dataclass
@@ -66,30 +43,19 @@ class PreviewHandlers:
 
     @contextmanager
     def _looking_on(self, entry: Entry) -> Iterator[asyncio.Event]:
-        registry, onlooker = self.around.registry, _Onlooker()
-        audience = entry.run.audience if isinstance(entry.run, TerminalRun) else None
+        registry, stirred = self.around.registry, asyncio.Event()
+        onlookers = entry.run.audience.onlookers if isinstance(entry.run, TerminalRun) else []
 
         def stir(changed: Entry) -> None:
             if changed is entry:
-                onlooker.stirred.set()
-                self._recount(entry)
+                stirred.set()
 
         registry.on_change.append(stir)
         registry.on_stir.append(stir)  # An observed pane has been captured.
-        if audience is not None:
-            audience.join(onlooker, "watch")
+        onlookers.append(stirred.set)
         try:
-            yield onlooker.stirred
+            yield stirred
         finally:
             registry.on_change.remove(stir)
             registry.on_stir.remove(stir)
-            if audience is not None:
-                audience.part(onlooker)
-
-    def _recount(self, entry: Entry) -> None:
-        """A preview is no viewer: `restore --into` must still open a tab for its session."""
-        if isinstance(entry.run, TerminalRun):
-            viewers = sum(not isinstance(viewer, _Onlooker) for viewer in entry.run.audience.viewers)
-            if viewers < entry.viewers:
-                entry.viewers = viewers
-                self.around.registry.changed(entry)
+            onlookers.remove(stirred.set)

@@ -1,6 +1,5 @@
 """What the keys do to sessions. Each action holds on to the session or request that it began with."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -250,7 +249,8 @@ class Actions:
 
         async def restore(go_on: bool) -> None:
             results = await ask("sessions.restore", origin=self._origin(), **{"continue": go_on})
-            results += await asyncio.gather(*(self._restore_abroad(session) for session in lost if session["host"]))
+            for host in dict.fromkeys(session["host"] for session in lost if session["host"]):
+                results += await ask("hosts.restore", host=host, **{"continue": go_on})
             left = [result for result in results if result["action"] in ("skipped", "failed")]
             said = [f"Restored {len(results) - len(left)} of {len(results)}." if results else "Nothing was lost."]
             said += [f"{result['session']['name']}: {result['reason']}" for result in left]
@@ -261,17 +261,7 @@ class Actions:
             return
         choices: dict[str, tuple[str, Work]] = {
             "y": ("restore", partial(restore, False)),
-            "g": ("and tell those that were in mid-turn here to go on", partial(restore, True)),
+            "g": ("and tell those that were in mid-turn to go on", partial(restore, True)),
         }
         lines = [Text.assemble(label(one["name"], "bold"), "  ", prose(one["reason"], "dim")) for one in lost]
         await self._confirm(f"Restore {counted(len(lost), 'lost session')}?", lines, choices)
-
-    async def _restore_abroad(self, session: Session) -> dict[str, Any]:
-        """`sessions.restore` covers one machine. As there, a plain command is not run again unasked."""
-        try:
-            if not session["conversation"]:
-                raise ByreError("unsupported", "it has no conversation to resume; Enter starts it again")
-            await ask("sessions.resume", session=session["id"], origin=self._origin())
-        except ByreError as error:
-            return {"session": session, "action": "failed", "reason": str(error)}
-        return {"session": session, "action": "resumed"}

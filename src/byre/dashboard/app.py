@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
@@ -29,6 +30,7 @@ from byre.dashboard.session_list import SessionList
 from byre.dashboard.welcome import Welcome
 from byre.model.errors import ByreError
 from byre.model.printable import printable
+from byre.terminal.alert import alert
 from byre.terminal.attach_keys import colours_in
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 
 _WIDTHS = [(0, "stacked"), (110, "abreast")]
 _HEIGHTS = [(0, "low"), (30, "high")]
+_ALERT_LASTS = 2.0  # An older one came while the terminal was lent to `attach`, which showed it.
 _BETWEEN_UPDATES = 0.1
 _AGES_EVERY = 15.0
 _LOOKED_FOR = 1.0  # Passing over a session is not reading it.
@@ -101,6 +104,8 @@ class Dashboard(App[None], inherit_bindings=False):
             self._pane.preview.hear(event)
         if event["type"] == "warning":
             self._notice.warn(event["data"]["message"])
+        elif event["type"] == "alert" and self._driver and time.time() - event["at"] < _ALERT_LASTS:
+            self._driver.write(alert(event["data"]["text"]))
         elif event["type"] == "reload":
             self._update()
 

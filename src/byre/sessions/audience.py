@@ -49,6 +49,7 @@ class Audience:
         self._resize = resize
         self.driver: Viewer | None = None
         self.watchers: dict[Viewer, str] = {}  # Each with the notice that it is being shown.
+        self.onlookers: list[Callable[[], None]] = []  # Told of each frame. They are no viewers.
         self._live = False  # The driver's terminal is in the emulator's state.
         self._history = True  # Its next repaint includes the scrollback.
         self._ready = False  # The emulator is up to date.
@@ -107,8 +108,7 @@ class Audience:
                 self._fall_back()
             elif data := self._shortcut.unshown(data):
                 driver.write(data)
-        if self.watchers:
-            self._frame_soon()
+        self._frame_soon()
 
     def permit_echo(self, offset: int) -> None:
         """The driver has been shown the output up to `offset`, as far as it is whole."""
@@ -139,11 +139,13 @@ class Audience:
                 asyncio.get_running_loop().call_later(_NOTICE_LASTS, self.notify, viewer, "")
 
     def _frame_soon(self) -> None:
-        if self.watchers and self._ready and self._next_frame is None:
+        if (self.watchers or self.onlookers) and self._ready and self._next_frame is None:
             self._next_frame = asyncio.get_running_loop().call_later(_FRAME_EVERY, self._send_frames)
 
     def _send_frames(self) -> None:
         self._next_frame = None
+        for onlooker in self.onlookers:
+            onlooker()
         self._starved = {watcher for watcher in self.watchers if watcher.backlog}
         for watcher, notice in list(self.watchers.items()):
             if watcher not in self._starved:

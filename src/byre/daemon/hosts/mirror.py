@@ -1,7 +1,7 @@
 """A host's sessions and requests as last known. They are committed with the events that tell of them here."""
 
-from collections import deque
 import time
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
