@@ -287,5 +287,16 @@ def test_a_host_is_listed_previewed_and_never_shown_as_fresh_while_it_is_away(by
         board.keys("Enter")
         board.row("❯ second")
         assert far.show("second")["cwd"] == str(there.project)
+
+        byre.run("notify", "add", "terminal")
+        board.pane("pipe-pane", f"cat > {world.home}/shown")
+        kill(far.show("second")["pid"])
+        eventually(
+            lambda: (shown := world.home / "shown").exists() and b"]9;byre: far/second failed" in shown.read_bytes()
+        )
+        board.keys("R")
+        board.sees("Restore 1 lost session?")
+        board.keys("y")
+        board.sees("Restored 1 of 1")
         byre.run("host", "remove", "far")
         board.sees("No sessions yet")
