@@ -1,6 +1,8 @@
 """A throwaway home in which the real agents start at their prompt, wired to the scripted model."""
 
+import ctypes
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -16,6 +18,11 @@ KEY = "scripted-key-0123456789-0123456789"
 
 _SYSTEM_FOLDERS = (Path("/usr/bin"), Path("/bin"))
 _SYSTEM_PROGRAMS = ("git", "tmux", "zsh", "less", "vim")  # Homebrew and Nix keep these elsewhere.
+_DROP_FROM_BOUNDING_SET, _TRACE_ANY_PROCESS = 24, 19
+
+if sys.platform == "linux" and os.geteuid() == 0:
+    # What root starts from here on sees no more of other processes than a user would.
+    ctypes.CDLL(None).prctl(_DROP_FROM_BOUNDING_SET, _TRACE_ANY_PROCESS, 0, 0, 0)
 
 
 class World:

@@ -37,6 +37,20 @@ def recipe_of(agent: Agent, args: Sequence[str], cwd: str, env: Mapping[str, str
     return recipe
 
 
+def recipe_of_process(agent: Agent, pid: int, args: Sequence[str]) -> Recipe | None:
+    """None if the process is gone, or another user's."""
+    shown = processes.nearest_open(pid)
+    env, cwd = processes.environment(shown), processes.folder(shown)
+    if not (env and cwd):
+        return None
+    recipe = recipe_of(agent, args, cwd, env)
+    if shown != pid:
+        # A shell shows only what it was started with. Its user's PATH and keys must come from whoever restores.
+        folder = agent.adapter.folder_variable
+        recipe.needs, recipe.variables = [], {folder: recipe.variables.get(folder)} if folder else {}
+    return recipe
+
+
 def _storable(text: str) -> str:
     """A process may have bytes that are not UTF-8. A restore then reports the folder as missing."""
     return os.fsencode(text).decode(errors="replace")

@@ -24,10 +24,10 @@ def unwrap(pid: int, program: str) -> Iterator[int]:
     level = [pid]
     for _ in range(_WRAPPERS + 1):
         yield from level
-        level = [child for parent in level if not _runs(parent, program) for child in processes.children(parent)]
+        level = [child for parent in level if not runs(parent, program) for child in processes.children(parent)]
 
 
-def _runs(pid: int, program: str) -> bool:
+def runs(pid: int, program: str) -> bool:
     return any(os.path.basename(word).startswith(program) for word in processes.argv(pid)[:1])
 
 

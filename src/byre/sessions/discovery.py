@@ -59,9 +59,13 @@ def by_files(home: Home, catalog: Catalog, stores: Mapping[str, str], known: Con
             if not (running.interactive and (inner := processes.identify(running.pid))) or inner in known:
                 continue
             process = _outermost(catalog, agent, inner)
-            if process in known or outside.is_enclosed(catalog, processes.environment(process.pid)):
+            if process in known or outside.is_enclosed(
+                catalog, processes.environment(processes.nearest_open(process.pid))
+            ):
                 continue
             if found := _describe(agent, process, catalog.arguments_in(agent, processes.argv(process.pid))):
+                if found.recipe.store != store and (variable := agent.adapter.folder_variable):
+                    found.recipe.variables[variable] = store
                 found.conversation, found.recipe.store = running.conversation, store
                 yield found
 
@@ -82,11 +86,9 @@ def _root_of(process: Process) -> Process | None:
 
 
 def _describe(agent: Agent, process: Process, args: list[str]) -> Found | None:
-    env, cwd = processes.environment(process.pid), processes.folder(process.pid)
-    if not (env and cwd):
-        return None  # It is gone, or another user's.
     args = [arg for arg in args if arg]
-    recipe = outside.recipe_of(agent, args, cwd, env)
+    if (recipe := outside.recipe_of_process(agent, process.pid, args)) is None:
+        return None
     recipe.mode, recipe.store = "observed", recipe.store and os.path.join(recipe.cwd, recipe.store)
     told = agent.adapter.inspect(process.pid, Path(recipe.store)) if recipe.store else []
     conversation = next((fact.id for fact in told if isinstance(fact, Conversation)), None)

@@ -26,11 +26,9 @@ def find_guest(catalog: Catalog, foreground: int, host: Recipe) -> Guest | None:
     for process in [leader, *processes.descendants(leader, is_own)] if leader else []:
         if recognised := catalog.recognise(processes.argv(process.pid)):
             agent, args = recognised
-            env = processes.environment(process.pid) or processes.environment(foreground)
-            cwd = processes.folder(process.pid) or host.cwd
-            recipe = outside.recipe_of(agent, [arg for arg in args if arg], cwd, env)
-            recipe.size = host.size
-            return Guest(agent, process, recipe)
+            if recipe := outside.recipe_of_process(agent, process.pid, [arg for arg in args if arg]):
+                recipe.size = host.size
+                return Guest(agent, process, recipe)
     return None
 
 

@@ -90,6 +90,17 @@ def folder(pid: int) -> str | None:
         return None
 
 
+def nearest_open(pid: int) -> int:
+    """The process, or else the first above it that shows its environment and folder.
+
+    Linux shows those, and the open files, only to root once a program has asked not to be traced.
+    """
+    above = identify(pid)
+    while above and not environment(above.pid) and owner(above.pid) == os.getuid():
+        above = parent(above.pid)
+    return above.pid if above and owner(above.pid) == os.getuid() else pid
+
+
 def owner(pid: int) -> int | None:
     try:
         return int(psutil.Process(pid).uids().real)
@@ -137,10 +148,10 @@ def is_in_front(pid: int) -> bool:
 
 def is_piped(pid: int, parent: int) -> bool:
     """Whether its input is a pipe or a socket that it has not merely inherited. Only Linux tells."""
-    try:
-        own, parents = (os.readlink(f"/proc/{one}/fd/0") for one in (pid, parent))
-    except OSError:
-        return False
+    own = parents = ""
+    with suppress(OSError):
+        own = os.readlink(f"/proc/{pid}/fd/0")
+        parents = os.readlink(f"/proc/{parent}/fd/0")
     return own.startswith(("pipe:", "socket:")) and own != parents
 
 

@@ -98,7 +98,7 @@ class Codex(Adapter):
 
     def inspect(self, pid: int, store: Path) -> list[Fact]:
         for candidate in places.unwrap(pid, "codex"):
-            if conversation := rollouts.current(candidate):
+            if conversation := rollouts.current(locks.files_of(candidate, store)):
                 return [conversation]
         return []
 

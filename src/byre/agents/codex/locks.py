@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from byre.agents import places
-from byre.agents.codex.rollouts import ID
+from byre.agents.codex import rollouts
 
 _HELD = re.compile(r"^\d+: FLOCK +\w+ +WRITE +(-?\d+) +([0-9a-f]+):([0-9a-f]+):(\d+) ", re.MULTILINE)
 _BSD_FLOCK = struct.Struct("qqihh")  # Start, length, pid, type and whence.
@@ -24,7 +24,7 @@ def holders(store: Path, among: Container[str] | None) -> dict[str, int]:
     files: dict[Path, os.stat_result] = {}
     for path in store.glob("thread-writer-locks/*.lock"):
         with suppress(OSError):
-            if ID.fullmatch(path.stem) and (among is None or path.stem in among):
+            if rollouts.ID.fullmatch(path.stem) and (among is None or path.stem in among):
                 files[path] = path.stat()
     if not files:
         return {}  # Listing the kernel's locks takes milliseconds.
@@ -42,9 +42,23 @@ def _listed(files: Mapping[Path, os.stat_result]) -> dict[Path, int]:
         if path := by_inode.get(int(inode)):
             # On Btrfs and overlays, a file's device is not the one that its locks are listed under.
             same_device = files[path].st_dev == os.makedev(int(major, 16), int(minor, 16))
-            if same_device or (int(pid) > 0 and path.resolve() in places.written_files(int(pid))):
+            if same_device or (int(pid) > 0 and _could_hold(int(pid), path)):
                 held[path] = max(0, int(pid))
     return held
+
+
+def _could_hold(pid: int, path: Path) -> bool:
+    files = places.written_files(pid)
+    return path.resolve() in files if files else places.runs(pid, "codex")
+
+
+def files_of(pid: int, store: Path) -> list[Path]:
+    """The locks of a Codex and their transcripts. On Linux it hides its open files from all but root."""
+    if files := places.written_files(pid):
+        return files
+    threads = [thread for thread, holder in holders(store, None).items() if holder == pid]
+    transcripts = (rollouts.find(store, thread, anywhere=False) for thread in threads)
+    return [*(store / f"thread-writer-locks/{thread}.lock" for thread in threads), *filter(None, transcripts)]
 
 
 def _would_block(path: Path) -> bool:

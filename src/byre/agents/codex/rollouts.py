@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from byre.agents import places
 from byre.agents.shapes import at
 from byre.model.facts import Conversation
 
@@ -27,7 +26,7 @@ def thread_of(path: Path) -> str | None:
     return found[1] if found and path.is_file() and not _is_subagent(path) else None
 
 
-def find(store: Path, conversation: str) -> Path | None:
+def find(store: Path, conversation: str, *, anywhere: bool = True) -> Path | None:
     if not ID.fullmatch(conversation):
         return None
     days = ["**"]
@@ -35,20 +34,19 @@ def find(store: Path, conversation: str) -> Path | None:
         # Such an id begins with its time of birth, and the file lies under that day in some time zone.
         with suppress(ValueError, OverflowError):
             born = datetime.fromtimestamp(int(conversation[:13].replace("-", ""), 16) / 1000, UTC)
-            days[:0] = (f"{born + timedelta(days=shift):%Y/%m/%d}" for shift in (0, -1, 1))
+            days = [f"{born + timedelta(days=shift):%Y/%m/%d}" for shift in (0, -1, 1)] + days * anywhere
     for day in days:
         if paths := list(store.glob(f"sessions/{day}/rollout-*-{conversation}*.jsonl")):
             return max(paths)
     return None
 
 
-def current(pid: int) -> Conversation | None:
+def current(files: list[Path]) -> Conversation | None:
     """Codex keeps earlier threads open after /new, /fork and /resume, but takes a fresh lock on the one it turns to.
 
     The lock is there before the first message, and the hidden thread that writes titles has none.
     Versions without locks are on the rollout that they wrote last.
     """
-    files = places.written_files(pid)
     rollouts = {found[1]: path for path in sorted(files) if (found := _ROLLOUT.fullmatch(path.name))}
     locks = {path.stem: path for path in files if path.parent.name == "thread-writer-locks" and ID.fullmatch(path.stem)}
     marks = locks or rollouts
