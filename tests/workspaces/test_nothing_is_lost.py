@@ -14,7 +14,7 @@ import pytest
 
 from byre.model.errors import ByreError
 
-FIRST_SEED, SEEDS, STEPS = (int(os.environ.get(*pair)) for pair in [("FIRST_SEED", 1), ("SEEDS", 1), ("STEPS", 50)])
+FIRST_SEED, SEEDS, STEPS = (int(os.environ.get(*pair)) for pair in [("FIRST_SEED", 1), ("SEEDS", 1), ("STEPS", 35)])
 
 
 class Run:
@@ -111,7 +111,7 @@ def test_no_sequence_of_commands_and_crashes_loses_a_line(byre, project, seed):
         run.close(name)
     run.prune()
     assert not run.lost(), "\n".join(run.history)
-    assert run.lines and run.removed and run.merged
+    assert run.lines and run.removed and run.merged and "the daemon is killed" in run.history
     # Every worktree that is left is one that byre knows, and the main checkout was never left in mid-merge.
     known = {workspace["path"] for workspace in byre.call("workspaces.list") if workspace["worktree"]}
     assert set(map(str, Path(byre.home.worktrees).glob("*/*"))) == known

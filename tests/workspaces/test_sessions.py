@@ -60,7 +60,7 @@ def test_a_folder_is_one_workspace_that_outlives_the_daemon_and_is_never_deleted
 
 def test_agents_fan_out_are_warned_of_conflicts_and_bring_their_work_home(byre, project, tmux):
     one = byre.new("pi", "-w", "--headless", "-n", "one")
-    two = byre.new("claude", "-w", "-n", "two", "--", "--permission-mode", "acceptEdits")
+    two = byre.new("pi", "-w", "-n", "two")
     folder = Path(byre.show(two)["cwd"])
     assert folder.is_relative_to(byre.home.worktrees) and (folder / "a.txt").stat().st_mode & 0o044
     byre.ask(one, "@@run:echo mine > new.txt; echo more >> b.txt")
