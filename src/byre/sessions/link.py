@@ -154,11 +154,11 @@ class Link:
 
     def _queue(self, data: bytes) -> None:
         for kind, body in self._frames.feed(data):
-            if kind in wire.RECORDS:
+            if kind not in wire.RECORDS:
+                self._waiting.append((kind, 0, 0.0, body))
+            elif len(body) >= wire.STAMP.size:  # A tail that a power cut has damaged must still be played to its end.
                 end, at = wire.STAMP.unpack_from(body)
                 self._waiting.append((kind, end, at, body[wire.STAMP.size :]))
-            else:
-                self._waiting.append((kind, 0, 0.0, body))
 
     def _receive(self) -> None:
         assert self._sock
