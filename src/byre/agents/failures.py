@@ -1,8 +1,8 @@
 """Reads a provider's error, which many agents pass on as they got it."""
 
-import json
 import re
 
+from byre.agents import foreign_json
 from byre.agents.shapes import text
 from byre.model.facts import TurnEnded
 
@@ -16,10 +16,7 @@ _DELAYS = (
 def plain(error: str) -> str:
     """The error with a JSON body replaced by the message in it."""
     before, brace, after = error.partition("{")
-    try:
-        body, _ = json.JSONDecoder().raw_decode(brace + after)
-    except (ValueError, RecursionError):
-        return error
+    body = foreign_json.parse_start(brace + after)
     message = text(body, "error", "message") or text(body, "message")
     return before + message if message else error
 

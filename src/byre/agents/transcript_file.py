@@ -1,7 +1,5 @@
 """Transcripts are files of JSON lines that grow while they are read. What cannot be read is skipped."""
 
-import codecs
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +7,7 @@ from typing import BinaryIO
 
 import msgspec
 
+from byre.agents import foreign_json
 from byre.agents.adapter import Message, TranscriptReader
 from byre.agents.shapes import moment
 from byre.keeper.wire import LONGEST_LINE
@@ -20,15 +19,7 @@ _MOST_AT_ONCE = 8 << 20
 
 
 def parse_line(line: bytes) -> Message | None:
-    try:
-        value = msgspec.json.decode(line)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        try:
-            # JavaScript writes half a surrogate pair where it cut a string; such text could not be stored.
-            value = json.loads(line.removeprefix(codecs.BOM_UTF8).decode(errors="replace"))
-            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-        except (ValueError, RecursionError):
-            return None
+    value = foreign_json.parse(line)
     return value if isinstance(value, dict) else None
 
 

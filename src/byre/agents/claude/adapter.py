@@ -1,13 +1,12 @@
 """Claude Code: its command line and its files."""
 
-import json
 import os
 import re
 import uuid
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from byre.agents import places
+from byre.agents import foreign_json, places
 from byre.agents.adapter import Adapter, Command, Launch, Message, Running
 from byre.agents.arguments import Arguments, Grammar
 from byre.agents.claude import hooks, settings, stream
@@ -194,8 +193,8 @@ def _with_choices(args: Arguments, launch: Launch) -> Arguments:
 def _registration(pid: int, store: Path) -> Message | None:
     """The file in which a running Claude Code describes itself. A killed one leaves it for the pid's next owner."""
     try:
-        record: Message = json.loads((store / "sessions" / f"{pid}.json").read_bytes())
-    except (OSError, ValueError):
+        record: Message = foreign_json.parse((store / "sessions" / f"{pid}.json").read_bytes())
+    except OSError:
         return None
     process = processes.identify(pid)
     if process is None or not _ID.fullmatch(text(record, "sessionId")):

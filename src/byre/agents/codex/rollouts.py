@@ -1,12 +1,12 @@
 """Codex's transcripts, and which of them a process is on."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from byre.agents import foreign_json
 from byre.agents.shapes import at
 from byre.model.facts import Conversation
 
@@ -83,9 +83,9 @@ def _is_subagent(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             first = file.readline(1 << 20)
-        source = at(json.loads(first), "payload", "source")
     except OSError:
         return False
-    except ValueError:
+    if (header := foreign_json.parse(first)) is None:
         return not first.endswith(b"\n")  # Not written yet, and so not known to be a person's.
+    source = at(header, "payload", "source")
     return isinstance(source, dict) and ("subagent" in source or "internal" in source)

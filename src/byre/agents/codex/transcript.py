@@ -1,9 +1,8 @@
 """Codex's rollout. The user's words come from its events, because what goes to the model is mixed with context."""
 
-import json
 import re
 
-from byre.agents import tools
+from byre.agents import foreign_json, tools
 from byre.agents.adapter import Message
 from byre.agents.codex import limits, permissions
 from byre.agents.shapes import count, moment, prose, table, text
@@ -113,7 +112,5 @@ def _settings(context: Message) -> Settings:
 
 
 def _input(call: Message) -> str:
-    try:
-        return tools.describe(json.loads(text(call, "arguments")))
-    except (ValueError, RecursionError):
-        return text(call, "arguments") or text(call, "input")
+    arguments = foreign_json.parse(text(call, "arguments").encode())
+    return (text(call, "arguments") or text(call, "input")) if arguments is None else tools.describe(arguments)
