@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 
 from byre.git.program import Git
+from byre.git.repository import current_branch
 
 
 @dataclass
@@ -31,7 +32,9 @@ def read_status(git: Git) -> Status:
     for line in git.fields("status", *options):
         if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
             status.head = line.split(" ")[2]
-        elif line.startswith("# branch.head ") and not line.endswith("(detached)"):
+        elif line == "# branch.head (detached)":
+            status.branch = current_branch(git)  # A branch may have that very name.
+        elif line.startswith("# branch.head "):
             status.branch = line.split(" ", 2)[2]
         elif line.startswith("? "):
             status.untracked.append(line[2:])
