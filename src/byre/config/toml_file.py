@@ -1,7 +1,9 @@
 """TOML files as people save them."""
 
 import codecs
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,21 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise ByreError("invalid", f"{path}: {error}") from None
+        return tomllib.loads(text)
+    except ValueError as error:  # Also for a number of thousands of digits.
+        raise ByreError("invalid", f"{path}: {error}{_culprit(text, str(error))}") from None
+    except RecursionError:
+        raise ByreError("invalid", f"{path}: its lists or tables are nested too deeply") from None
+
+
+def _culprit(text: str, error: str) -> str:
+    """The character at fault, if it is one that pasting brings along and that looks like another, or like none."""
+    if not (place := re.search(r"line (\d+), column (\d+)", error)):
+        return ""
+    character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    if character.isascii():
+        return ""
+    name = unicodedata.name(character, f"U+{ord(character):04X}").lower()
+    return f"; that is a {name}, so type it again in plain ASCII or put it inside quotes"
