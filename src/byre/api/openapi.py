@@ -67,7 +67,10 @@ def document() -> dict[str, Any]:
             "uploads",
             "Store a file of up to 25 MiB where an agent can read it.",
             content(r.Upload),
-            parameters=[{"name": "name", "in": "query", "required": True, "schema": {"type": "string"}}],
+            parameters=[
+                {"name": name, "in": "query", "required": name == "name", "schema": {"type": "string"}}
+                for name in ("name", "session", "host")
+            ],
             requestBody={"content": {"application/octet-stream": {}}},
         ),
     ]
