@@ -140,7 +140,10 @@ class Headless(Driver):
             *lines, self._partial = (self._partial + data).split(b"\n")
             for line in lines:
                 if line.startswith(b"{"):
-                    self._apply(self.protocol.receive(json.loads(line)))
+                    self.receive(json.loads(line))
+
+    def receive(self, message):
+        self._apply(self.protocol.receive(message))
 
     def shown(self):
         return self._errors.read_text()[-2000:]
