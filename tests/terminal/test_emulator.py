@@ -181,5 +181,3 @@ def test_text_goes_in_larger_slices_that_end_before_any_other_sequence():
     assert emulator.first_slice(text + b"\x1b[?2004h" + text) == text
     assert emulator.first_slice(text + b"\x1b[3") == text
     assert len(emulator.first_slice(b"\x1b[2J" * 10_000)) == emulator.slice_bytes
-    emulator.feed(b"\x1b[?69h")
-    assert len(emulator.first_slice(text)) == emulator.slice_bytes

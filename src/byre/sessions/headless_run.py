@@ -22,15 +22,16 @@ from byre.model.facts import (
 )
 from byre.model.names import one_line
 from byre.model.verdict import judge
+from byre.sessions.kept_run import KeptRun
 from byre.sessions.link import Welcome
 from byre.sessions.registry import Entry
-from byre.sessions.run import Run, Surroundings
+from byre.sessions.run import Surroundings
 from byre.system import processes
 
 _STDERR_KEPT = 2000
 
 
-class HeadlessRun(Run):
+class HeadlessRun(KeptRun):
     def __init__(self, entry: Entry, around: Surroundings) -> None:
         super().__init__(entry, around)
         kind = self.agent.adapter.protocol

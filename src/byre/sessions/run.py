@@ -1,18 +1,13 @@
-"""One process serving a session, as the daemon follows it through its keeper."""
+"""One process serving a session, in whatever mode."""
 
 import asyncio
 import shutil
 import time
 from dataclasses import dataclass
 
-import msgspec
-
 from byre.agents import work
 from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
-from byre.agents.transcript_file import parse_line
-from byre.keeper import wire
-from byre.model.ending import Circumstances, Exit, ending
 from byre.model.evidence import Evidence
 from byre.model.facts import (
     Fact,
@@ -22,21 +17,16 @@ from byre.model.facts import (
 from byre.model.job import JobRecord
 from byre.model.process import Process
 from byre.model.verdict import Verdict, background, judge
-from byre.sessions.family import family_of, gone, hang_up, members
+from byre.sessions.family import family_of, gone, members
 from byre.sessions.learning import learn
-from byre.sessions.link import Link, Welcome
 from byre.sessions.registry import Channel, Entry, Registry
 from byre.sessions.screen import Screens
 from byre.sessions.tasks import spawn
 from byre.store.journal import Journal
-from byre.system import processes
 from byre.system.paths import Home
 
-_BUSY = ("working", "blocked")
-_LEAVING_TAKES = 3.0  # A signalled agent stops its turn, and says so, before it exits.
+BUSY = ("working", "blocked")
 _FOLLOWING_IT = 0.3  # What goes with its program takes a moment to do so.
-_TYPING_LASTS = 1.0
-_JUST_BEFORE = 10.0  # Input this recent explains an exit.
 
 
 @dataclass(frozen=True)
@@ -51,7 +41,7 @@ class Surroundings:
 
 
 class Run:
-    """The part that the modes share: the stream's position, writes that happen once, facts, and the end."""
+    """The part that the modes share: facts, the verdict, and the processes."""
 
     def __init__(self, entry: Entry, around: Surroundings) -> None:
         self.entry = entry
@@ -65,11 +55,7 @@ class Run:
         self.preserved = asyncio.Event()  # Set once nothing depends on the keeper any more.
         self._around = around
         self._folder = around.home.run(self.record.id)
-        self._link: Link | None = None
-        self._position = self.record.seen  # Behind `seen` while a screen is being brought up to date.
-        self._unwritten: dict[int, bytes] = {}
-        self._written: dict[int, asyncio.Event] = {}
-        self._concluding = self._behind_stored = False
+        self._concluding = False
 
     @property
     def agent(self) -> Agent:
@@ -81,15 +67,15 @@ class Run:
             else catalog.running(recipe.agent, recipe.like)
         )
 
-    @property
-    def gives_way(self) -> bool:
-        session, at = self._around.screens.typed
-        return session != self.entry.id and time.time() - at < _TYPING_LASTS
-
-    def first_slice(self, output: bytes) -> bytes:
-        return output
-
     # What each mode does in its own way.
+
+    async def connect(self, unwritten: dict[int, bytes] | None = None) -> None:
+        """Begin to follow it. `unwritten` are the stored writes that the last daemon had not seen finished."""
+        raise NotImplementedError
+
+    def write(self, parts: list[tuple[int, bytes]], *, stored: bool = True) -> asyncio.Event:
+        """Each part is milliseconds to pause, and bytes. The event is set once all have reached the program."""
+        raise NotImplementedError
 
     def obstacle(self) -> str | None:
         """Why a turn cannot be handed to the agent right now."""
@@ -107,118 +93,10 @@ class Run:
     def ask_to_quit(self, firmly: bool) -> None:
         raise NotImplementedError
 
-    def _connected(self, welcome: Welcome) -> None:
-        pass
-
-    def _take(self, kind: bytes, end: int, at: float, payload: bytes, fresh: bool) -> None:
-        """`fresh` is false for a record whose meaning is already on record."""
-        raise NotImplementedError
-
-    def _caught_up(self) -> None:
-        pass
-
-    async def _wind_down(self) -> str:
-        """Finish reading what the program left, and return its last words."""
-        raise NotImplementedError
-
-    async def _preserve(self) -> bool:
-        """Store whatever must outlive the keeper."""
-        return await self._around.journal.committed()
-
-    def _left_by_signal(self, exit: Exit, prompted: bool) -> bool:
-        return self.record.signalled
-
     def release_hook(self, key: str, answer: bytes = b"") -> None:
         """Let go the hook that waits on a request, where requests come by hooks."""
 
-    # The link.
-
-    async def connect(self, unwritten: dict[int, bytes] | None = None) -> None:
-        self._unwritten |= unwritten or {}
-        self._link, welcome = await Link.open(self._folder)
-        self._link.follow(self._position, self)
-        if welcome is None:
-            return
-        self.failed_to_start = welcome.failed
-        self.entry.env = welcome.spec["env"]
-        self.record.writes = max(self.record.writes, welcome.taken)
-        if self.record.keeper is None:
-            self.record.keeper = processes.identify(welcome.keeper)
-            self.record.process = processes.identify(welcome.pid) if welcome.pid else None
-            self._around.registry.changed(self.entry)
-        for number, body in sorted(self._unwritten.items()):
-            if number > welcome.taken:
-                self._send(wire.WRITE, body)
-        self._connected(welcome)
-
-    def _send(self, kind: bytes, body: bytes = b"") -> None:
-        if self._link:
-            self._link.send(kind, body)
-
-    def take(self, kind: bytes, end: int, at: float, payload: bytes) -> None:
-        if kind == wire.CURRENT:
-            self.current = True
-            self._caught_up()
-            if not self._concluding:
-                self.settled.set()
-        elif kind == wire.REAPED:
-            if self.exited.is_set():
-                spawn(self._release_if_alone())
-            else:
-                self._around.registry.stirred(self.entry)
-        elif kind == wire.EXIT:
-            self._end(msgspec.json.decode(payload, type=Exit), at)
-        elif end > self._position:
-            record = self.record
-            if kind == wire.OUTPUT and end - len(payload) < max(self._position, record.seen):
-                payload = payload[-(end - self._position) :]
-                if (old := record.seen - (end - len(payload))) > 0 and end > record.seen:
-                    self.take(kind, record.seen, at, payload[:old])
-                    payload = payload[old:]
-            fresh, self._position = end > record.seen, end
-            if fresh:
-                record.seen = end
-            if kind == wire.WRITTEN:
-                self._forget_write(wire.NUMBER.unpack(payload)[0])
-            self._take(kind, end, at, payload, fresh)
-
-    def hung_up(self) -> None:
-        was_connected, self.current = self._link is not None and self._link.was_connected, False
-        if self._concluding:
-            spawn(self._release_if_alone())
-        elif was_connected:
-            spawn(self.connect())  # The keeper may only have lost patience.
-        else:
-            self._end(None, time.time())
-
-    def write(self, parts: list[tuple[int, bytes]], *, stored: bool = True) -> asyncio.Event:
-        """Have the keeper write to the program, once whatever has changed so far is committed.
-
-        A stored write happens exactly once even if the daemon dies. Another happens at most once.
-        """
-        self.record.writes = number = self.record.writes + 1
-        self._unwritten[number] = body = wire.NUMBER.pack(number) + wire.pack_parts(parts)
-        self._written[number] = done = asyncio.Event()
-        if stored:
-            self._around.journal.put("writes", f"{self.record.id}:{number}", body)
-        self._around.registry.save(self.entry)
-        # None may overtake a stored one, which the keeper would then take for a repeat.
-        self._behind_stored = stored or (self._behind_stored and len(self._unwritten) > 1)
-        journal = self._around.journal
-        (journal.once_stored if self._behind_stored else journal.after)(lambda: self._send(wire.WRITE, body))
-        return done
-
-    def _forget_write(self, number: int) -> None:
-        if self._unwritten.pop(number, None):
-            self._around.journal.delete("writes", f"{self.record.id}:{number}")
-        if done := self._written.pop(number, None):
-            done.set()
-
     # What is learnt.
-
-    def _hear(self, payload: bytes) -> list[Fact]:
-        message = parse_line(payload)
-        return self.agent.adapter.hear(message) if message else []
 
     def note(self, fact: Fact, at: float, channel: Channel) -> None:
         if self.entry.record.run is self.record:
@@ -231,7 +109,7 @@ class Run:
             return
         before = (self.verdict.sure, record.activity, record.reason, record.background, attention.unread)
         attention.follow(record.activity, verdict)
-        if record.activity in _BUSY and verdict.activity not in _BUSY:
+        if record.activity in BUSY and verdict.activity not in BUSY:
             record.busy_at = self.entry.record.used_at = at
         self.verdict = verdict
         self.entry.record.spoken |= verdict.activity == "working"
@@ -240,48 +118,6 @@ class Run:
             self._around.registry.changed(self.entry, at)
 
     # The end.
-
-    def _end(self, exit: Exit | None, at: float) -> None:
-        if not self._concluding:
-            self._concluding = True
-            spawn(self._record_stop(exit, at))
-
-    async def _record_stop(self, exit: Exit | None, at: float) -> None:
-        record, session = self.record, self.entry.record
-        last_words = await self._wind_down()
-        for number in list(self._unwritten):
-            self._forget_write(number)
-        if exit is None and record.process:
-            await hang_up(record.process)
-        if record.stop is None:
-            await self._note_leftovers()
-            prompted = at - max(self.evidence.typed_at, self.evidence.prompted_at) < _JUST_BEFORE
-            run = Circumstances(
-                intent=record.intent,
-                ready=self.evidence.ready,
-                plain=record.plain,
-                prompted=prompted,
-                signalled=exit is not None and self._left_by_signal(exit, prompted),
-                rebooted=record.boot != processes.boot_id(),
-                last_words=record.failure or last_words,
-            )
-            record.exit, record.stop = exit, ending(exit, run)
-            if self.evidence.ready:
-                finished = self.evidence.ending is not None and self.evidence.ending.outcome != "interrupted"
-                cut_short = at - record.busy_at < _LEAVING_TAKES and exit is not None and not finished
-                session.mid_turn = record.stop.state == "lost" and (record.activity in _BUSY or cut_short)
-            finished_alone = record.plain and not self.agent.is_shell and not record.intent
-            if record.stop.state == "error" or (record.stop.state == "ended" and finished_alone):
-                session.attention.unread = True
-            elif record.stop.state == "ended":
-                session.attention.unread = False
-            self._around.registry.changed(self.entry, at, durable=True)
-        self.exited.set()
-        self.settled.set()
-        while not record.released and not await self._preserve():
-            await asyncio.sleep(5)  # The disk is full. Until it is not, the keeper holds the only record.
-        self.preserved.set()
-        await self._release_if_alone()
 
     async def family(self) -> list[Process]:
         return await asyncio.to_thread(members, self.record, self._around.configuration.catalog)
@@ -299,15 +135,9 @@ class Run:
     async def has_work_behind(self) -> bool:
         return bool(self.record.busy_at and await self._work())
 
-    async def _release_if_alone(self) -> None:
-        """The keeper stays while it has orphans, so that `close` can still find them."""
-        if self.preserved.is_set() and not await self.family():
-            self.release()
-
     def release(self) -> None:
         if self.record.released:
             return
-        self._send(wire.RELEASE)
         self.disconnect()
         self.record.released = True
         if self.entry.run is self:
@@ -319,8 +149,7 @@ class Run:
         """The daemon is stopping."""
 
     def disconnect(self) -> None:
-        if self._link:
-            self._link.close()
+        """Let go of all that following it holds."""
 
 
 def _remove_later(folder: str) -> None:

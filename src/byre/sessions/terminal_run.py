@@ -17,6 +17,7 @@ from byre.model.reports import Mark, ResumeReport
 from byre.sessions.audience import Audience
 from byre.sessions.checkpointing import Checkpointing
 from byre.sessions.guests import Foreground
+from byre.sessions.kept_run import KeptRun
 from byre.sessions.keyboard import Keyboard
 from byre.sessions.link import Welcome
 from byre.sessions.registry import Entry
@@ -37,7 +38,7 @@ _LONGEST_COOKED_LINE = 4096 if sys.platform == "linux" else 1024
 _GAP_MARK = b"\x1b[0m\r\n[byre: output was dropped here, because too much piled up while the daemon was away]\r\n"
 
 
-class TerminalRun(ScreenRun):
+class TerminalRun(KeptRun, ScreenRun):
     def __init__(self, entry: Entry, around: Surroundings) -> None:
         super().__init__(entry, around)
         self.screen = Screen(around.screens, entry.record)

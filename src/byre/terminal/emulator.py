@@ -23,8 +23,7 @@ MAX_SIZE = (1000, 1000)
 # How much scrollback the repaint beside a good snapshot holds. It is read only by another library version.
 _SPARE_HISTORY_ROWS = 1000
 _SLICE_NANOSECONDS, _NANOSECONDS_PER_BYTE = 45_000_000, 8000
-_TEXT_SLICES = 16  # Text is at least so much cheaper, unless it scrolls between side margins.
-_SIDE_MARGINS = 69
+_TEXT_SLICES = 16  # Text is at least so much cheaper. Between side margins it would not be, but those are filtered.
 _ESC = 0x1B
 _MODE_REPLY = re.compile(rb"\x1b\[\?(\d+);\d\$y")
 
@@ -80,7 +79,7 @@ class Emulator:
 
     def first_slice(self, output: bytes) -> bytes:
         most = self.slice_bytes
-        text = b"" if self.terminal.mode(_SIDE_MARGINS) else leading_text(output, most * _TEXT_SLICES)
+        text = leading_text(output, most * _TEXT_SLICES)
         return text if len(text) > most else output[:most]
 
     @property
