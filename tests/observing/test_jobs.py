@@ -81,3 +81,10 @@ def test_a_language_server_is_no_work(byre, world, outside, toy):
     session = outside.session(outside.open("toy"))
     byre.keys(session, "coproc pyright-langserver --stdio", "Enter", "sleep 300 &", "Enter")
     assert [job["description"] for job in eventually(lambda: byre.json("jobs"))] == ["sleep 300"]
+
+
+def test_a_hook_that_waits_for_an_approval_is_no_job(byre):
+    session = byre.new("claude")
+    assert byre.ask(session, "@@run:touch made").request
+    assert any("hook.py" in " ".join(processes.argv(process.pid)) for process in byre.family())
+    assert byre.json("jobs") == []

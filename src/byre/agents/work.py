@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from byre.agents.catalog import Catalog
@@ -68,7 +69,7 @@ class _Walk:
         return self._found
 
     def _is_spared(self, argv: list[str]) -> bool:
-        return is_own(argv) or is_hook(argv) or self._catalog.is_shared_server(argv)
+        return is_own(argv) or is_hook(_unwrapped(argv)) or self._catalog.is_shared_server(argv)
 
     def _children(self, parent: Process) -> list[Process]:
         found = map(processes.identify, processes.children(parent.pid) if processes.is_alive(parent) else ())
@@ -111,6 +112,14 @@ class _Walk:
         self._seen.update([top, *members])
         description = self._descriptions.get(top) or describe(top.pid)
         self._found.jobs.append(JobRecord(top, description, tuple(members), leased))
+
+
+def _unwrapped(argv: list[str]) -> list[str]:
+    """Agents run a hook through `sh -c`, and some shells stay around it."""
+    with suppress(ValueError):
+        if len(argv) == 3 and argv[1] == "-c" and "/hook.py" in argv[2]:
+            return shlex.split(argv[2])
+    return argv
 
 
 def describe(pid: int) -> str:
