@@ -171,15 +171,17 @@ class Holder:
         if self._overlong:
             _, newline, data = data.partition(b"\n")
             self._overlong = not newline
+        elif len(self._line) + len(data.partition(b"\n")[0]) > wire.LONGEST_LINE:
+            self._line.clear()
+            self._overlong = True
+            self._record(wire.STDERR, b"byre: skipped a line longer than 64 MiB\n")
+            self._record_lines(data)
+            return
         lines, newline, rest = data.rpartition(b"\n")
         if newline:
             self._record(wire.OUTPUT, bytes(self._line) + lines + newline)
             self._line.clear()
         self._line += rest
-        if len(self._line) > wire.LONGEST_LINE:
-            self._line.clear()
-            self._overlong = True
-            self._record(wire.STDERR, b"byre: skipped a line longer than 64 MiB\n")
 
     def _read_errors(self) -> bool:
         if data := self._read("errors"):
