@@ -28,6 +28,7 @@ _NOT_REPEATABLE = {
     "requests.answer",
 }
 _MOST_ATTEMPTS = 100
+_LOOKS_FOR_ANOTHERS = 100  # So many times a client looks for the daemon that another is starting.
 # The daemon gets nothing else of its starter's environment: no secret, and nothing that could leak into a run.
 _DAEMON_NEEDS = ("HOME", "PATH", "LANG", "SHELL", "USER", "LOGNAME", "TMPDIR", "PYTHONPATH", "BYRE_HOME")
 
@@ -71,10 +72,35 @@ def connect(env: Mapping[str, str] | None = None) -> _socket.socket:
     env = os.environ if env is None else env
     home = Home.locate(env)
     for _ in range(10):
-        if sock := try_connect(home):
+        if sock := try_connect(home) or _start_unless_another_does(home, env):
             return sock
-        _start_daemon(home, env)
     raise ByreError("unavailable", f"the daemon keeps stopping as it starts; see {home.log}")
+
+
+def _start_unless_another_does(home: Home, env: Mapping[str, str]) -> _socket.socket | None:
+    """When a daemon dies, all of its clients come here at once. The one that starts the next may be frozen."""
+    import fcntl
+
+    try:
+        folder = os.open(home.state, os.O_RDONLY)
+    except OSError:
+        _start_daemon(home, env)
+        return None
+    try:
+        for _ in range(_LOOKS_FOR_ANOTHERS):
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                time.sleep(0.02)
+            except OSError:  # Some network file systems lock no folders.
+                break
+            if sock := try_connect(home):
+                return sock
+        _start_daemon(home, env)
+    finally:
+        os.close(folder)
+    return None
 
 
 def _start_daemon(home: Home, env: Mapping[str, str]) -> None:
@@ -98,9 +124,13 @@ def _start_daemon(home: Home, env: Mapping[str, str]) -> None:
         raise ByreError("unavailable", f"the daemon cannot start ({said.strip().splitlines()[-1]}); reinstall byre")
 
 
-def request(method: str, params: Mapping[str, Any], *, versioned: bool = True) -> bytes:
+def request(
+    method: str, params: Mapping[str, Any], *, versioned: bool = True, first_tried: float | None = None
+) -> bytes:
     """A daemon that is older than a `versioned` request makes way for a new one."""
-    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    message: dict[str, Any] = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    if first_tried:
+        message["first_tried"] = first_tried
     return json.dumps(message | {"byre": __version__} if versioned else message).encode() + b"\n"
 
 
@@ -114,10 +144,10 @@ def result_of(response: dict[str, Any]) -> Any:
 
 def attempts(method: str, params: Mapping[str, Any]) -> Iterator[bytes]:
     """The request, again each time that the daemon has gone away, with what is left of its timeout."""
-    began, timeout = time.monotonic(), params.get("timeout")
+    began, first_tried, timeout = time.monotonic(), time.time(), params.get("timeout")
     for attempt in range(_MOST_ATTEMPTS):
         left = {} if timeout is None or not attempt else {"timeout": max(0, timeout - (time.monotonic() - began))}
-        yield request(method, {**params, **left})
+        yield request(method, {**params, **left}, first_tried=first_tried if attempt else None)
     raise ByreError("unavailable", f"the daemon went away {_MOST_ATTEMPTS} times during {method}; see its log")
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from byre import __version__
 from byre.agents.configuration import Configuration
 from byre.api.operation import Operation
 from byre.api.operations import OPERATIONS
+from byre.daemon import installation
 from byre.daemon.connection import INVALID_PARAMS, NO_SUCH_METHOD, REFUSED, Connection
 from byre.daemon.seat import Occupant, Seat
 from byre.model.errors import ByreError
@@ -71,7 +73,7 @@ class Dispatcher:
 
     def dispatch(self, connection: Connection, message: dict[str, Any]) -> None:
         call, operation = message["id"], OPERATIONS.get(message["method"])
-        if _version(message.get("byre")) > _version(__version__):
+        if _version(message.get("byre")) > _version(__version__) or ("byre" in message and installation.is_replaced()):
             # The package was upgraded under this daemon. The client starts its successor and asks again.
             connection.fail(call, REFUSED, "outdated", f"the daemon is byre {__version__}, and is stopping")
             self._retire()
@@ -82,6 +84,7 @@ class Dispatcher:
         else:
             try:
                 params = decode(operation, message.get("params", {}))
+                self._require_memory(params, message.get("first_tried"))
             except ByreError as error:
                 connection.fail(call, INVALID_PARAMS, error.code, error.message)
                 return
@@ -91,6 +94,15 @@ class Dispatcher:
             if operation.waits:
                 connection.on_hang_up.add(cancel)
             task.add_done_callback(lambda _: _finish(connection, cancel))
+
+    def _require_memory(self, params: object, first_tried: object) -> None:
+        """A key makes a call safe to repeat only while the database that held it lasts."""
+        forgotten = isinstance(first_tried, float) and first_tried < self._journal.replaced_at <= time.time()
+        if forgotten and getattr(params, "key", None):
+            raise ByreError(
+                "unavailable",
+                "the database was damaged meanwhile, so this may or may not have happened; look, then retry",
+            )
 
     async def _answer(self, connection: Connection, call: int | str, operation: Operation, params: object) -> None:
         caller = Caller(connection.pid, connection.notify, connection.drain, connection)
@@ -110,6 +122,8 @@ class Dispatcher:
             result = await self.table[operation.name](params, caller)
         except (ByreError, asyncio.CancelledError):
             raise
+        except ImportError as error:
+            raise installation.missing(error) from None
         except Exception as error:
             log.exception("%s failed", operation.name)
             raise ByreError("failed", f"{operation.name} failed inside byre ({error!r}); daemon.log has more") from None

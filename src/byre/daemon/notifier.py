@@ -12,6 +12,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec import structs
 
+from byre.daemon import installation
 from byre.model.errors import ByreError
 from byre.model.events import Event
 from byre.model.names import one_line
@@ -50,6 +51,7 @@ class Notifier:
             self._journal.put("meta", "notified", self._events.last)
         self.channels[record.channel.name] = record
         self._journal.put("meta", _KEY + record.channel.name, record, durable=True)
+        self._load_ahead(record)
 
     def drop(self, name: str) -> None:
         if self.channels.pop(name, None):
@@ -63,7 +65,14 @@ class Notifier:
             self._journal.put("meta", "push key", self._push_key, durable=True)
         return self._push_key
 
+    def _load_ahead(self, record: ChannelRecord) -> None:
+        """When a notice comes, the package may be another or none."""
+        if record.channel.kind not in ("terminal", "desktop", "command"):
+            spawn(_load("byre.notify.web", *["byre.notify.push"] * bool(record.subscription)))
+
     async def follow(self) -> None:
+        for record in self.channels.values():
+            self._load_ahead(record)
         async for events in self._events.follow(min(self._since, self._events.published)):
             notices = [notice for event in events if self.channels and (notice := _notice_in(event))]
             if notices:
@@ -107,13 +116,21 @@ class Notifier:
         elif kind == "command":
             await programs.command(record.command, record.variables, notice, link)
         else:
-            await asyncio.to_thread(importlib.import_module, "byre.notify.web")  # Keys go on echoing meanwhile.
+            await _load("byre.notify.web")
             from byre.notify import web
 
             if record.subscription:
                 await web.push(record.subscription, await self.push_key(), notice, link, patient=patient)
             else:
                 await (web.ntfy if kind == "ntfy" else web.webhook)(record.url, notice, link, patient=patient)
+
+
+async def _load(*modules: str) -> None:
+    try:
+        for module in modules:
+            await asyncio.to_thread(importlib.import_module, module)  # Keys go on echoing meanwhile.
+    except ImportError as error:
+        raise installation.missing(error) from None
 
 
 def _notice_in(event: Event) -> Notice | None:

@@ -125,10 +125,6 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
         log.error("%s", journal.damage)
         journal.untold = journal.damage
         events.emit("warning", None, {"message": journal.damage})
-        for entry in registry:
-            registry.save(entry)
-        for workspace in workspaces.ever():
-            workspaces.save(workspace)
 
     journal.on_replaced = report_damage
     if journal.replaced:
@@ -141,6 +137,9 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     notices.start()
     spawn(notifier.follow())
     await router.start()
+    if journal.replaced:
+        journal.recovered()
+        await journal.committed()
 
     def accept() -> None:
         try:

@@ -58,14 +58,19 @@ class HeadlessRun(KeptRun):
             for fact in self._hear(payload):
                 self.note(fact, at, "hook")
         self._around.registry.save(self.entry)
+        self._acknowledge_once_stored()
+
+    def _acknowledge_once_stored(self) -> None:
         if not self._acknowledging:
-            self._acknowledging = True
-            self._around.journal.after(lambda: self._acknowledge(end))
+            self._acknowledging, offset = True, self.record.seen
+            self._around.journal.once_stored(lambda: self._acknowledge(offset))
 
     def _acknowledge(self, offset: int) -> None:
         self._acknowledging = False
-        if self._around.journal.failure is None:
-            self._send(wire.ACK, wire.NUMBER.pack(offset))
+        self._send(wire.ACK, wire.NUMBER.pack(offset))
+        # A keeper that holds too much pauses its agent, so no later record can be counted on to prompt this.
+        if self.record.seen > offset:
+            self._acknowledge_once_stored()
 
     def _apply(self, step: Step, at: float) -> None:
         self.record.protocol = msgspec.to_builtins(self._protocol)

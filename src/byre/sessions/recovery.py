@@ -61,11 +61,18 @@ async def reconnect(around: Surroundings) -> None:
     unwritten: defaultdict[str, dict[int, bytes]] = defaultdict(dict)
     for key, body in around.journal.load("writes", bytes).items():
         run_id, _, number = key.partition(":")
-        unwritten[run_id][int(number)] = body
+        if around.journal.replaced:
+            around.journal.delete("writes", key)  # Its turn has failed, and the keeper will not confirm it again.
+        else:
+            unwritten[run_id][int(number)] = body
     entries = [entry for entry in around.registry if not entry.record.run.released]
     for entry in around.registry:
         if entry.record.run.released:
             _give_up_restart(entry, around)
+        elif around.journal.replaced and entry.record.recipe.mode == "headless" and entry.is_running:
+            # The protocol's state is older than the agent's. The next turn resumes the conversation in a new run.
+            entry.record.run.intent = entry.record.run.intent or "restart"
+            around.registry.save(entry)
     if entries:
         await asyncio.wait([spawn(_resume(entry, around, unwritten)) for entry in entries], timeout=_PATIENCE)
 
@@ -76,9 +83,6 @@ async def _resume(entry: Entry, around: Surroundings, unwritten: dict[str, dict[
     if run.record.intent:
         spawn(_finish_stopping(entry, around))
     await run.settled.wait()
-    if around.journal.replaced and entry.record.recipe.mode == "headless" and entry.is_running:
-        # The protocol's state is older than the agent's. The next turn resumes the conversation in a new run.
-        run.ask_to_quit(firmly=True)
 
 
 async def _finish_stopping(entry: Entry, around: Surroundings) -> None:

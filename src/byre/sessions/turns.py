@@ -41,6 +41,7 @@ class Turns:
         self._configuration = configuration
         self._queues: dict[str, TurnQueue] = {}
         self._open: dict[str, TurnRecord] = {}
+        self._unstored: set[str] = set()
         self._waiters: dict[str, set[asyncio.Event]] = {}
         self._resets: dict[str, asyncio.TimerHandle] = {}
         registry.on_change.append(self._changed)
@@ -129,7 +130,7 @@ class Turns:
             entry.run.agent.adapter.pasteable(text)
         async with entry.sending:
             if earlier := await self.sent_before(entry, key):
-                return earlier
+                return await self._once_stored(earlier)
             if self._journal.failure:
                 raise ByreError("failed", f"nothing was sent, because byre {self._journal.failure}; free some space")
             if entry.queued >= MOST_QUEUED:
@@ -137,12 +138,24 @@ class Turns:
             record = self._add(
                 entry, _turn_id(entry, key or secrets.token_hex(16)), text, first=first, deny_requests=deny_requests
             )
+            self._unstored.add(record.turn.id)
+            self._journal.once_stored(lambda: self._unstored.discard(record.turn.id))
         self._registry.seen(entry)
         # The agent gets to work while the disk catches up.
-        await self._journal.committed()
+        await self._once_stored(record.turn)
         self._registry.save(entry, durable=True)
         await self._journal.committed()
         return record.turn
+
+    async def _once_stored(self, turn: Turn) -> Turn:
+        await self._journal.committed()
+        if turn.id in self._unstored:
+            raise ByreError(
+                "unavailable",
+                f"the turn is not on disk, because byre {self._journal.failure}. Free some space: it is then sent, "
+                f"unless the daemon has stopped meanwhile. `byre wait --turn {turn.id}` tells which",
+            )
+        return turn
 
     def _add(
         self, entry: Entry, turn_id: str, text: str, *, first: bool = False, deny_requests: bool = False

@@ -25,6 +25,9 @@ class Checkpoints:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
+        for name in os.listdir(folder):
+            if name.endswith(".new"):  # A daemon was killed while it wrote this.
+                self.remove(name)
 
     def encode_heading(self, record: SessionRecord, offset: int) -> bytes:
         return msgspec.json.encode(Heading(self.FORMAT, offset, record))

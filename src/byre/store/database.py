@@ -34,14 +34,18 @@ def is_damage(error: sqlite3.Error) -> bool:
 
 def open_database(path: Path) -> tuple[sqlite3.Connection, str | None]:
     """The connection, and what the user must be told if the database had to be replaced."""
-    emptied = _backup_of(path).exists() and not (path.exists() and path.stat().st_size)
-    if not emptied and (connection := _open_sound(path)):
-        return connection, None
+    gone = _backup_of(path).exists() and not path.exists()
+    if not gone and (connection := _open_sound(path)):
+        return connection, _pending_notice(path)
     return replace_database(path)
 
 
 def replace_database(path: Path) -> tuple[sqlite3.Connection, str]:
-    """Set the database aside, never deleting it, and go on from the backup."""
+    """Set the database aside, never deleting it, and go on from the backup.
+
+    Until `mark_recovered`, every daemon is told of it: a backup taken for the present would send its turns again.
+    """
+    _mark_of(path).touch(mode=0o600)
     notice = (
         f"the database was damaged and is kept as {aside}" if (aside := _set_aside(path)) else "the database was gone"
     )
@@ -54,6 +58,20 @@ def replace_database(path: Path) -> tuple[sqlite3.Connection, str]:
     if connection is None:
         raise ByreError("failed", f"cannot make a sound database at {path}; check that disk")
     return connection, f"{notice}; there was no usable backup, so sessions were rebuilt from their last screens"
+
+
+def mark_recovered(path: Path) -> None:
+    _mark_of(path).unlink(missing_ok=True)
+
+
+def _pending_notice(path: Path) -> str | None:
+    if not _mark_of(path).exists():
+        return None
+    return f"the database was damaged and has been replaced; what was left of it is kept as {path}.damaged-*"
+
+
+def _mark_of(path: Path) -> Path:
+    return path.with_name(path.name + ".recovering")
 
 
 def back_up(connection: sqlite3.Connection, path: Path) -> None:
@@ -105,6 +123,8 @@ def _is_sound(path: Path) -> bool:
                 f"{path} was written by a newer byre (format {version}; this one knows {len(MIGRATIONS)}). "
                 "Upgrade byre, or set BYRE_HOME to another folder",
             )
+        if version == 0 and _backup_of(path).exists():
+            return False  # It was emptied, or has lost the log that held all of it.
         return bool(connection.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
 
 

@@ -17,7 +17,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from byre.store.database import back_up, is_damage, open_database, replace_database
+from byre.model.errors import ByreError
+from byre.store.database import back_up, is_damage, mark_recovered, open_database, replace_database
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ _Key = tuple[str, str | int]  # Table and id.
 
 # The newest rows that are kept of what only grows.
 KEPT_ROWS = {"events": 20_000, "ended_turns": 20_000, "closed_requests": 2_000}
+_PRESENT = ("meta", "sessions", "workspaces", "writes", "messages", "open_turns", "open_requests")
 _UPKEEP_EVERY = 60.0
 _RETRY_AFTER = 2.0
 
@@ -40,6 +42,7 @@ class Journal:
         self.on_replaced: Callable[[], None] = lambda: None
         self._thread = ThreadPoolExecutor(1, "journal")
         self._changes: dict[_Key, Any] = {}  # None deletes. Values are encoded when their batch is cut.
+        self._committing: dict[_Key, Any] = {}  # They come back to `_changes` if the disk refuses them.
         self._callbacks: list[Callable[[], None]] = []
         self._deferred: list[Callable[[], None]] = []
         self._durable = False
@@ -47,6 +50,10 @@ class Journal:
         self._upkeep: asyncio.TimerHandle | None = None
         self._backing_up = threading.Lock()
         self._upkept = -_UPKEEP_EVERY
+        self._present: dict[_Key, Any] = {}  # The rows of `_PRESENT`, to fill a new database with.
+        self._ruined = False  # The database is damaged, and could not be replaced yet.
+        replaced_at = self.load("meta", object).get("replaced at")
+        self.replaced_at = replaced_at if isinstance(replaced_at, float) else 0.0  # Older calls may be forgotten.
 
     def load(self, table: str, kind: type[_Row]) -> dict[Any, _Row]:
         """A whole table, at start-up. A row that cannot be read stays in the database and is reported."""
@@ -57,7 +64,15 @@ class Journal:
             except (msgspec.DecodeError, TypeError, UnicodeDecodeError) as error:
                 log.error("cannot read %s %s: %s", table, key, error)
                 self.damage = self.damage or f"the record {key} in {self._path} is damaged and was left out"
+        if table in _PRESENT:
+            self._present = {(table, key): row for key, row in rows.items()} | self._present
         return rows
+
+    def recovered(self) -> None:
+        """All that follows from a replaced database has been put."""
+        self.replaced_at = time.time()
+        self.put("meta", "replaced at", self.replaced_at, durable=True)
+        self.once_stored(lambda: mark_recovered(self._path))
 
     def last_id(self, table: str) -> int:
         return int(self._connection.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0])
@@ -65,6 +80,10 @@ class Journal:
     def put(self, table: str, key: str | int, value: object, *, durable: bool = False) -> None:
         """Every commit survives the daemon's death. A durable one also survives a power cut, and waits for the disk."""
         self._changes[table, key] = value
+        if value is None:
+            self._present.pop((table, key), None)
+        elif table in _PRESENT:
+            self._present[table, key] = value
         self._durable |= durable
         self._schedule()
 
@@ -87,8 +106,9 @@ class Journal:
         return self.failure is None
 
     async def get(self, table: str, key: str, kind: type[_Row]) -> _Row | None:
-        if (table, key) in self._changes:
-            return self._changes[table, key]  # type: ignore[no-any-return]
+        for changes in (self._changes, self._committing):
+            if (table, key) in changes:
+                return changes[table, key]  # type: ignore[no-any-return]
         rows = await self.query(f"SELECT body FROM {table} WHERE id = ?", key)
         return msgspec.json.decode(rows[0][0], type=kind) if rows else None
 
@@ -100,7 +120,8 @@ class Journal:
     async def flush(self) -> None:
         """Before the daemon leaves."""
         await self.committed()
-        await asyncio.to_thread(self._back_up)
+        if not await asyncio.to_thread(self._back_up):
+            self._start_over()
         await self.committed()
 
     def _schedule(self) -> None:
@@ -114,7 +135,7 @@ class Journal:
         if not changes:
             self._finish(changes, callbacks, None)
             return
-        rows = {}
+        rows, self._committing = {}, changes
         for key, value in changes.items():
             try:
                 rows[key] = _encode(value)
@@ -142,7 +163,7 @@ class Journal:
         self, changes: dict[_Key, Any], callbacks: list[Callable[[], None]], error: BaseException | None
     ) -> None:
         loop = asyncio.get_running_loop()
-        self._busy = False
+        self._busy, self._committing = False, {}
         if self._changes or self._callbacks:
             self._schedule()
         if error:
@@ -167,19 +188,34 @@ class Journal:
         events = [key for key in self._changes if key[0] == "events"]
         for key in events[: -KEPT_ROWS["events"]]:
             del self._changes[key]
-        if isinstance(error, sqlite3.Error) and is_damage(error):
-            self._connection, self.damage = self._thread.submit(self._replace).result()
-            self.on_replaced()
+        if self._ruined or (isinstance(error, sqlite3.Error) and is_damage(error)):
+            self._start_over()
         asyncio.get_running_loop().call_later(_RETRY_AFTER, self._schedule)
+
+    def _start_over(self) -> None:
+        """The backup gives the past. The present is in memory, and is newer."""
+        try:
+            self._connection, self.damage = self._thread.submit(self._replace).result()
+        except (OSError, sqlite3.Error, ByreError) as error:
+            log.error("cannot replace the damaged database: %s", error)
+            self._ruined = True
+            return
+        self._ruined, self._changes = False, self._present | self._changes
+        self.on_replaced()
+        self.recovered()
 
     def _replace(self) -> tuple[sqlite3.Connection, str]:
         self._connection.close()
-        return replace_database(self._path)
+        connection, notice = replace_database(self._path)
+        for table in _PRESENT:
+            connection.execute(f"DELETE FROM {table}")
+        return connection, notice
 
     def _start_upkeep(self) -> None:
         self._upkeep, self._upkept = None, time.monotonic()
         self._thread.submit(self._prune)
-        asyncio.get_running_loop().run_in_executor(None, self._back_up)
+        backing_up = asyncio.get_running_loop().run_in_executor(None, self._back_up)
+        backing_up.add_done_callback(lambda sound: sound.result() or self._start_over())
 
     def _prune(self) -> None:
         try:
@@ -190,13 +226,17 @@ class Journal:
         except sqlite3.Error as error:
             log.error("cannot prune: %s", error)
 
-    def _back_up(self) -> None:
+    def _back_up(self) -> bool:
+        """False if the database is damaged or gone. Commits go to its log, and may not notice for a long time."""
         # On a connection of its own, so that commits need not wait for it.
         try:
             with self._backing_up, closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)) as connection:
                 back_up(connection, self._path)
         except (sqlite3.Error, OSError) as error:
             log.error("cannot back up: %s", error)
+            gone = self._path.parent.exists() and not self._path.exists()
+            return not (gone or (isinstance(error, sqlite3.Error) and is_damage(error)))
+        return True
 
 
 def _encode(value: object) -> bytes | None:
