@@ -39,7 +39,7 @@ class Starting:
         await self._lifecycle.revive(entry, new.origin, only_if=lambda entry: entry.record.never_began)
         if new.prompt is not None and entry.record.state != "error":
             if not (entry.is_running or await self._turns.sent_before(entry, "first prompt")):
-                raise ByreError("failed", f"the prompt was not sent: {entry.name!r} is {entry.record.state}")
+                raise ByreError("conflict", f"the prompt was not sent: {entry.name!r} is {entry.record.state}")
             await self._turns.send(entry, new.prompt, "first prompt")
         return entry, notes
 

@@ -49,7 +49,9 @@ async def wait(
             done.set_result([reached[entry] for entry in entries if entry in reached])
         elif hopeless and (not first or len(hopeless) == len(entries)):
             shown = hopeless[0].shown
-            done.set_result(ByreError("failed", f"{shown.name!r} is {shown.state} ({shown.reason}), and will stay so"))
+            done.set_result(
+                ByreError("conflict", f"{shown.name!r} is {shown.state} ({shown.reason}), and will stay so")
+            )
 
     def changed(entry: Entry) -> None:
         check(entry)
