@@ -23,6 +23,8 @@ def test_operations_are_served_and_described_and_events_resume(byre, web):
     assert paths == remote | {"pair", "uploads", "events", "terminal"}
     named = set(re.findall(r'"#/components/schemas/([^"]+)"', described.body.decode()))
     assert named and named <= described.json["components"]["schemas"].keys()
+    query = described.json["paths"]["/api/v1/uploads"]["post"]["parameters"]
+    assert {word["name"]: word["required"] for word in query} == {"name": True, "session": False, "host": False}
 
     byre.world.write(".bash_profile", "export FROM_PROFILE=logged-in")
     with web.open("GET", "/api/v1/events") as stream:
@@ -67,6 +69,21 @@ def test_bad_input_gets_a_clear_4xx(byre, web):
     paths = [Path(web.fetch("POST", f"/api/v1/uploads?name={quote(name)}", body).json["path"]) for body in (b"1", b"2")]
     assert [(path.name, path.read_bytes()) for path in paths] == [(name, b"1"), (name, b"2")]
     assert paths[0].is_relative_to(byre.home.uploads) and paths[0].stat().st_mode & 0o777 == 0o600
+
+
+def test_what_the_caller_has_wrong_is_no_fault_of_the_server(byre, web):
+    byre.world.write("project/new.txt", "work\n")
+    session = byre.command("cat")
+    known = web.call("sessions.diff", session=session)["range"]
+    again = web.call("sessions.diff", session=session, range=known, paths=["a/../new.txt"])
+    assert [file["path"] for file in again["files"]] == ["new.txt"]
+    assert web.post("sessions.diff", session=session, range=f"{'0' * 40}..{'1' * 40}").status == 404
+    for path in ("", "..", "a/../../b", str(byre.world.home), "a\0"):
+        assert web.post("sessions.diff", session=session, paths=[path]).status == 400, path
+
+    web.call("sessions.close", session=session)
+    status, message = web.post("sessions.wait", sessions=[session], until=["working"]).complaint
+    assert status == 409 and "will stay so" in message
 
 
 def test_one_socket_drives_and_the_rest_watch(byre, web):

@@ -88,6 +88,20 @@ def _main_branch(git: Git) -> str | None:
     return HEADS + main.branch if main.branch and main.path != git.folder else None
 
 
+def require_inside(git: Git, paths: Sequence[str]) -> None:
+    for path in paths:
+        if not path or os.path.relpath(os.path.join(git.folder, path), git.folder).split("/")[0] == "..":
+            raise ByreError("invalid", f"{path!r} is no path inside {git.folder}; give it from the repository's top")
+
+
+def files_again(git: Git, given: str, paths: Sequence[str]) -> list[FileChange]:
+    """Those of a range that an earlier answer named. Its commits may have been cleared away since."""
+    old, _, new = given.partition("..")
+    if any(git.maybe("cat-file", "-e", f"{end}^{{tree}}") is None for end in (old, new)):
+        raise ByreError("not_found", "byre has no diff with that range; ask again without one")
+    return changed_files(git, old, new, paths)
+
+
 def changed_files(git: Git, old: str, new: str, paths: Sequence[str] = ()) -> list[FileChange]:
     words = ("diff-tree", "-r", "-z", "--find-renames", "--raw", "--numstat", old, new, "--", *paths)
     fields = iter(git.given(GIT_LITERAL_PATHSPECS="1").fields(*words))

@@ -41,9 +41,9 @@ class Review:
     async def diff(self, entry: Entry, wanted: ShowDiff) -> Diff:
         record, site = await self._site_of(entry)
         async with self._comparing.scratch(await self._git(entry, site, wanted), site) as scratch:
+            work.require_inside(scratch, wanted.paths)
             if wanted.range:
-                old, _, new = wanted.range.partition("..")
-                files = await asyncio.to_thread(work.changed_files, scratch, old, new, wanted.paths)
+                files = await asyncio.to_thread(work.files_again, scratch, wanted.range, wanted.paths)
                 return await asyncio.to_thread(_with_text, scratch, Diff(range=wanted.range, files=files), wanted)
             before = record.changes
             found = await self._comparing.look(scratch, site, record)
