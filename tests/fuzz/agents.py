@@ -102,6 +102,9 @@ def check_transcript(adapter, data):
         last, _ = transcript_file.follow(kind, path, mark, resting=True)
         assert not check_turns(whole + [fact for _, fact in last], None), "a turn never ends"
 
+        late, _ = transcript_file.follow(kind, path, Bookmark(mark.latest - 1))  # As for a run that resumes it.
+        check_turns([fact for _, fact in late], None)
+
         forward = [record for _, record in transcript_file.records(path)]
         assert forward == [record for _, record in transcript_file.records_backward(path)][::-1]
         assert transcript_file.turns_back(kind, path, 1) <= len(data)

@@ -29,7 +29,9 @@ async def _heard(parts, serving):
         def hear(data):
             heard.append(data)
             stream.send("x" * 100_000) if len(heard) % 2 else stream.write(bytes(100_000))
-            if len(heard) % 7 == 0:
+            if len(heard) % 5 == 0:
+                stream.hold()
+            if len(heard) % 11 == 0:
                 stream.close()
 
         stream.on_message = stream.on_bytes = hear
@@ -50,6 +52,9 @@ async def _heard(parts, serving):
 
 
 def check_link(data):
+    if chance_of(data).random() < 0.2:  # More than a window, which no input is long enough for.
+        data += (frames.HEADER.pack(frames.BYTES, 1, 60_000) + bytes(60_000)) * 5
+
     async def compare():
         for serving in (True, False):
             assert await _heard([data], serving) == await _heard(pieces(data, chance_of(data)), serving)

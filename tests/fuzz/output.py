@@ -96,7 +96,7 @@ def _seeds():
 
 
 # Written apart from the filter, and as a list of what is forbidden where that lists what is allowed.
-_WHOLE = re.compile(rb"(?:[^\x1b]|\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x00-\x1f]*(?:\x07|\x1b\\)|[ -/]*(?![\[\]])[0-~]))*+")
+_WHOLE = re.compile(rb"(?:[^\x1b]|\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x00-\x1f]*(?:\x07|\x1b\\)|(?![\[\]])[ -/]*[0-~]))*+")
 _FORBIDDEN = re.compile(
     rb"""\x05 | \xc2[\x80-\x9f] | \x1b[ZP_^X](?<!\x1b[()*+].)
     | \x1b\[ (?: [0-?]*[ -/]*[ctxy] | (?!>)[0-?]*n | [0-?]*\$[puw] | >[0-9;]*q | \?[0-9;]*[umS] )
@@ -161,6 +161,8 @@ def check_emulator(data):
             for piece in pieces(data[cut:], chance):
                 restored.feed(piece)
             assert saved.snapshot is None or restored.state() == live.state(), (restored.state(), live.state())
+        with closing(Emulator.restore(msgspec.structs.replace(saved, library="another"), 100)) as upgraded:
+            assert (upgraded.size, upgraded.settings) == (saved.size, saved.settings)
         emulator = live.emulator
         drawn = repaint(emulator) + frame(emulator, 30, 5) + glimpse(emulator, 30, 5) + leave(emulator)
         assert not (found := _FORBIDDEN.search(drawn)), f"a repaint holds {found}"
