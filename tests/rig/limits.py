@@ -1,6 +1,5 @@
 """Each stated limit, tried at it and just past it. `bench/limits.py` runs them all under caps; tests run the cheap."""
 
-import json
 import sys
 import time
 from collections.abc import Callable
@@ -99,17 +98,19 @@ def protocol_line(byre: Byre) -> None:
 
 def transcript_line(byre: Byre) -> None:
     session = byre.new("pi", "--headless")
-    byre.ask(session, "go @@say:short")
+    byre.ask(session, "go @@say:early")
+    byre.ask(session, "go @@say:late")
     byre.client.close(session)
     (path,) = (byre.world.home / ".pi").rglob("*.jsonl")
-    start = path.read_text()
-    record = next(line for line in reversed(start.splitlines()) if '"assistant"' in line).replace("short", "LONG")
-    for length, last in ((64 * MIB - 1, "LONG"), (64 * MIB + 1, "short")):
+    content = path.read_text()
+    record = next(line for line in content.splitlines() if '"assistant"' in line)
+    for length, replies in ((64 * MIB - 2, ["early", "late"]), (64 * MIB + 1, ["late"])):
         padded = record[:-1] + ', "padding": "' + "x" * (length - len(record) - 15) + '"}'
         assert len(padded) == length
-        path.write_text(f"{start}{padded}\n")
-        assert byre.client.last_reply(session) == last
-        assert ("LONG" in json.dumps(byre.call("sessions.transcript", session=session))) == (last == "LONG")
+        path.write_text(content.replace(record, padded))
+        passages = byre.call("sessions.transcript", session=session)
+        assert [passage["text"] for passage in passages if passage["role"] == "agent"] == replies, passages
+        assert byre.client.last_reply(session) == "late"
 
 
 def upload(byre: Byre) -> None:
