@@ -61,6 +61,8 @@ def run(seed: int, kills: int, *, own_disk: bool) -> Ledger:
 
 def _course(byre: Byre, work: Work, ledger: Ledger, faults: Faults, dice: random.Random, kills: int) -> None:
     empty_daemon = _descriptors(byre.call("daemon.status")["pid"])
+    if empty_daemon.count("byre.db") == 1:
+        empty_daemon.append("byre.db")  # SQLite keeps that of a backup's connection for the next.
     work.start()
     fresh_keepers = _keepers_descriptors(work)
     work.begin()
@@ -68,7 +70,9 @@ def _course(byre: Byre, work: Work, ledger: Ledger, faults: Faults, dice: random
     common = [faults.kill_at_work] * 3 + [faults.kill_in_start] * 4 + [faults.kill_in_commit] * 3
     # Each rare fault comes once in a round, so that the shortest trial has them all.
     while ledger.counts["daemon kills"] < kills and not ledger.violations:
-        round = rare + common[::4] + dice.choices(common, k=min(80, max(0, kills - ledger.counts["daemon kills"] - 10)))
+        round = (
+            rare + common[::4] + dice.choices(common, k=min(120, max(0, kills - ledger.counts["daemon kills"] - 10)))
+        )
         for fault in dice.sample(round, len(round)):
             fault(random.Random(dice.getrandbits(64)))
             work.check_alive(fault.__name__)

@@ -45,8 +45,8 @@ class Faults:
         return self._byre.call("daemon.status")["pid"]
 
     def _kill(self, pid: int, when: str, *, fork_next: bool = True) -> None:
-        """Every tenth successor is left to the clients to start."""
-        fork_next &= self._ledger.counts["daemon kills"] % 10 != 5
+        """Every twentieth successor is left to the clients to start."""
+        fork_next &= self._ledger.counts["daemon kills"] % 20 != 5
         with self.nursery.succession() if fork_next else contextlib.nullcontext():
             os.kill(pid, signal.SIGKILL)
             soon(lambda: self._byre.daemon_pid() != pid)

@@ -18,7 +18,8 @@ while os.read(0, 1):
     if not os.fork():
         os.setsid()
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(nowhere := os.open(os.devnull, os.O_RDONLY), 0)
+        os.close(nowhere)
         main()
 """
 
