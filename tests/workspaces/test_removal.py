@@ -19,6 +19,10 @@ WORK = {
     ),
     "a changed copy": ("echo KEY=2 > .env", "changed copies of .env"),
     "a new ignored file": ("mkdir out; echo plan | tee notes.local out/plan", "notes.local, out/plan"),
+    "an ignored file among sources that are named like a build": (
+        "mkdir build; echo plan > build/notes.local",
+        "exist only there: build/notes.local",
+    ),
     "a repository inside": ("git init -q inner", "inner/"),
     "a commit on a detached HEAD": (f"git switch -qd; {COMMIT}", "is on no branch"),
     "a commit that a detached HEAD left behind": (f"git switch -qd; {COMMIT}; git switch -q byre/task", "on no branch"),
@@ -52,6 +56,7 @@ def test_a_worktree_is_kept_for(bench, work):
 def test_copies_generated_files_and_commits_on_its_branch_do_not_keep_it(bench):
     task = furnished(bench)
     task(f"{COMMIT}; git commit -q --amend -m y; mkdir node_modules; touch node_modules/m scratch.local")
+    task("mkdir -p .venv/bin; echo '*' | tee .venv/.gitignore .venv/bin/python")
     assert "scratch.local" in remove(bench, task)
     assert remove(bench, task, "scratch.*") == ""
     assert not task.path.exists()

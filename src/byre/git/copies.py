@@ -6,21 +6,20 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 
-from byre.git.program import Git, joined, legible, some, split
+from byre.git.program import Git, legible, some
+from byre.git.status import among_ignored
 from byre.model.workspace import is_within
 
 
 def copy_ignored(git: Git, source: str, patterns: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     """The digest of each copy, and what the user should be told. `git` is in the worktree, and nothing is replaced."""
     wanted = {path for pattern in patterns for path in _matches(source, pattern) if _stays_in(git.folder, path)}
-    if not wanted:
-        return {}, []
     # One that git did not ignore would be committed with the work, secrets and all.
-    ignored = set(split(git.attempt("check-ignore", "-z", "--stdin", feed=joined(f"./{p}" for p in wanted)).output))
+    ignored = among_ignored(git, wanted)
     copies, notes, exposed = {}, [], []
     for path in sorted(wanted):
         original, copy = f"{source}/{path}", f"{git.folder}/{path}"
-        if f"./{path}" not in ignored:
+        if path not in ignored:
             exposed += [] if os.path.lexists(copy) else [path]
             continue
         try:

@@ -3,30 +3,21 @@
 import os
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import islice
 
 from byre.git.copies import digest
 from byre.git.program import Git, legible, some
 from byre.git.repository import Checkout, under_way
-from byre.git.status import hidden_changes, ignored, read_status
+from byre.git.status import among_ignored, hidden_changes, ignored, read_status
+from byre.git.work import folders_of
 from byre.model.workspace import Worktree
 
 # What tools make, and can make again. These count only where git ignores them too.
 GENERATED = (
     *("node_modules", ".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit", ".eslintcache", "*.tsbuildinfo"),
     *("__pycache__", "*.pyc", "*.egg-info", ".venv", "venv", ".tox", ".nox", ".*_cache", ".hypothesis"),
-    *(
-        "build",
-        "dist",
-        "target",
-        ".gradle",
-        "*.o",
-        "*.class",
-        "coverage",
-        ".coverage",
-        "htmlcov",
-        ".cache",
-        ".DS_Store",
-    ),
+    *("build", "dist", "target", ".gradle", "*.o", "*.class"),
+    *("coverage", ".coverage", "htmlcov", ".cache", ".DS_Store"),
 )
 _MOST_NAMED = 100
 
@@ -46,7 +37,7 @@ def losses(git: Git, checkout: Checkout, worktree: Worktree, disposable: Sequenc
         "uncommitted changes in": [*status.tracked, *hidden_changes(git)],
         "untracked files:": status.untracked,
         "changed copies of": [] if "*" in disposable else changed,
-        "ignored files that exist only there:": _own_ignored(git, worktree, [*GENERATED, *disposable]),
+        "ignored files that exist only there:": _own_ignored(git, worktree, disposable),
     }
     reasons = [f"it has {what} {some(paths, 5)}" for what, paths in files.items() if paths]
     if what := under_way(git):
@@ -54,13 +45,13 @@ def losses(git: Git, checkout: Checkout, worktree: Worktree, disposable: Sequenc
     return [*reasons, *_stranded(git, _own_commits(git)), *_in_submodules(git)]
 
 
-def _own_ignored(git: Git, worktree: Worktree, patterns: Sequence[str]) -> list[str]:
+def _own_ignored(git: Git, worktree: Worktree, disposable: Sequence[str]) -> list[str]:
     """Those that were not copied, made by the set-up, or generated."""
     began, ended = worktree.ready_at
 
     def walk(path: str) -> Iterator[str]:
         full = f"{git.folder}/{path}"
-        if any(fnmatchcase(name, pattern.strip("/")) for pattern in patterns for name in (path, *path.split("/"))):
+        if _matches([path, *path.split("/")], disposable) or _matches([os.path.basename(path)], GENERATED):
             return
         if os.path.isdir(full) and not os.path.islink(full):
             if not os.path.exists(f"{full}/CACHEDIR.TAG"):
@@ -69,8 +60,21 @@ def _own_ignored(git: Git, worktree: Worktree, patterns: Sequence[str]) -> list[
         elif legible(path) not in (worktree.copies or {}) and not began <= os.lstat(full).st_ctime_ns <= ended:
             yield path
 
-    found = (path for entry in ignored(git) for path in walk(entry.rstrip("/")))
-    return [path for path, _ in zip(found, range(_MOST_NAMED), strict=False)]
+    entries = [entry.rstrip("/") for entry in ignored(git)]
+    generated = _generated_folders(git, entries)
+    found = (path for entry in entries if generated.isdisjoint(folders_of(entry)) for path in walk(entry))
+    return list(islice(found, _MOST_NAMED))
+
+
+def _generated_folders(git: Git, entries: list[str]) -> set[str]:
+    """Of the folders above these, each that git ignores the whole inside of. A `build` may hold sources instead."""
+    above = {folder for entry in entries for folder in folders_of(entry)}
+    probes = {f"{folder}/any file": folder for folder in above if _matches([os.path.basename(folder)], GENERATED)}
+    return {probes[path] for path in among_ignored(git, probes)}
+
+
+def _matches(names: Sequence[str], patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern.strip("/")) for pattern in patterns for name in names)
 
 
 def _own_commits(git: Git) -> list[str]:

@@ -1,9 +1,10 @@
 """What is uncommitted in a checkout, whatever the user's settings would hide."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from byre.git.program import Git
+from byre.git.program import Git, joined, split
 from byre.git.repository import current_branch
 
 
@@ -63,3 +64,11 @@ def ignored(git: Git) -> list[str]:
     """A folder that is ignored as a whole is one entry, and ends with a slash."""
     lines = git.fields("status", "--porcelain=v2", "-z", "--no-renames", "--ignored=matching")
     return [line[2:] for line in lines if line.startswith("! ")]
+
+
+def among_ignored(git: Git, paths: Collection[str]) -> set[str]:
+    """Those that git ignores, whether or not they exist."""
+    if not paths:
+        return set()
+    found = git.attempt("check-ignore", "-z", "--stdin", feed=joined(f"./{path}" for path in paths)).output
+    return {path.removeprefix("./") for path in split(found)}
