@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from byre.git import snapshot
 from byre.git.program import Git, legible, some
-from byre.git.repository import HEADS, Checkout, checkouts, under_way
+from byre.git.repository import HEADS, Checkout, being_rebased, checkouts, under_way
 from byre.git.status import read_status
 from byre.git.work import Work, folders_of
 from byre.model.errors import ByreError
@@ -41,8 +41,7 @@ def target_of(work: Work, into: str | None) -> str:
 def require_committable(git: Git, work: Work, commit: bool) -> None:
     """`git` is in the session's checkout."""
     status = work.snapshot.status
-    if what := under_way(git):
-        raise ByreError("conflict", f"nothing was merged: {what} is under way in {git.folder}; finish or abort it")
+    _require_at_rest(git)
     if inner := [*status.submodules, *(path for path in status.untracked if path.endswith("/"))]:
         raise ByreError(
             "conflict",
@@ -71,15 +70,27 @@ def try_merge(git: Git, scratch: Git, work: Work, worktree: Worktree | None, int
     fields = scratch.fields("diff-tree", "-r", "-z", "--name-status", tip, tree)
     changed = dict(zip(fields[1::2], fields[::2], strict=True))
     changed |= {path: "A" if path in work.snapshot.status.untracked else "M" for path in work.snapshot.left_out}
-    checkout = next((found for found in checkouts(git) if found.branch == into and not found.missing), None)
+    checkout = _checkout_of(git, into)
     if checkout and not scratch.contains(ours, work.snapshot.commit):
         _require_clean(git.at(checkout.path), changed)
     return Trial(into, tip, checkout, ours, sorted(map(legible, changed)))
 
 
-def _require_clean(git: Git, changed: dict[str, str]) -> None:
+def _checkout_of(git: Git, branch: str) -> Checkout | None:
+    present = [found for found in checkouts(git) if not found.missing]
+    for there in (git.at(found.path) for found in present if found.branch is None):
+        if os.path.exists(f"{there.folder}/.git") and being_rebased(there) == branch:
+            _require_at_rest(there)  # Aborting the rebase would put the branch back, and so drop the merge.
+    return next((found for found in present if found.branch == branch), None)
+
+
+def _require_at_rest(git: Git) -> None:
     if what := under_way(git):
         raise ByreError("conflict", f"nothing was merged: {what} is under way in {git.folder}; finish or abort it")
+
+
+def _require_clean(git: Git, changed: dict[str, str]) -> None:
+    _require_at_rest(git)
 
     def is_in_the_way(path: str, *, folder: bool) -> bool:
         full = f"{git.folder}/{path}"

@@ -5,7 +5,7 @@ import hashlib
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from byre.git.program import Git
@@ -85,6 +85,15 @@ def under_way(git: Git) -> str | None:
     """What git is in the middle of, in this checkout."""
     own = git.line("rev-parse", "--absolute-git-dir")
     return next((what for name, what in _UNDER_WAY.items() if os.path.exists(f"{own}/{name}")), None)
+
+
+def being_rebased(git: Git) -> str | None:
+    """The branch that a rebase in this checkout will move or put back. HEAD is detached meanwhile."""
+    own = git.line("rev-parse", "--absolute-git-dir")
+    for folder in ("rebase-merge", "rebase-apply"):
+        with suppress(OSError), open(f"{own}/{folder}/head-name", "rb") as file:
+            return os.fsdecode(file.read()).removesuffix("\n").removeprefix(HEADS)
+    return None
 
 
 def fingerprint(text: str) -> str:
