@@ -85,7 +85,8 @@ def test_agents_fan_out_are_warned_of_conflicts_and_bring_their_work_home(byre, 
     assert "b.txt, new.txt; --commit" in byre.refusal("merge", "one", status=1)
     assert "and its branch" in byre.run("merge", "one", "--commit", "--close").stdout
     assert project("cat new.txt; git status --porcelain") == "mine"
-    assert byre.show(two)["conflicts"] == []
+    byre.until(two, conflicts=[{"session": None, "files": ["new.txt"]}])
+    assert "two conflicts with main in new.txt" in byre.run("ls").stdout
     before = project.everything()
     assert "conflicts with main in new.txt" in byre.refusal("merge", "two", "--commit", status=1)
     assert project.everything() == before
@@ -94,6 +95,14 @@ def test_agents_fan_out_are_warned_of_conflicts_and_bring_their_work_home(byre, 
     byre.run("resume", "one", "-d")
     assert "mine" in (Path(byre.show(one)["cwd"]) / "new.txt").read_text()
     assert "kept the worktree" in byre.run("run", "pi", "-w", "add it @@write:more.txt").stderr
+
+
+def test_half_a_turn_is_not_merged_while_its_agent_waits_for_approval(byre, project):
+    session = byre.new("claude", "-w", "--headless")
+    project.at(byre.show(session)["cwd"])("echo half > half")
+    assert byre.ask(session, "go @@run:touch rest").request
+    with pytest.raises(ByreError, match="in the middle of a turn"):
+        merge(byre, session, commit=True, close=True)
 
 
 def test_a_merge_goes_through_whole_or_changes_nothing(byre, project):
@@ -106,6 +115,8 @@ def test_a_merge_goes_through_whole_or_changes_nothing(byre, project):
         ("echo dirty >> .gitignore", "git checkout -q .", r"uncommitted changes in \.gitignore"),
         ("echo mine | tee two x.local", "rm two x.local", r"uncommitted changes in two, x\.local"),
         (f"printf '#!/bin/sh\necho no lint >&2; exit 1' > {hook}; chmod +x {hook}", f"rm {hook}", "no lint"),
+        # Aborting the rebase would put main back, and so drop the merge.
+        ("GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi --root", "git rebase --abort", "a rebase"),
         ("git config user.name ''", "git config --unset user.name", "who you are"),
     ]:
         project(spoil)

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from rich.text import Text
@@ -58,20 +59,32 @@ def _files(count: int) -> str:
 def _print_conflicts(sessions: list[_Session], names: dict[str, str]) -> None:
     """Below the table, where the files have room. Sessions that clash in the same files share a line."""
     groups: dict[tuple[str, ...], list[dict[str, None]]] = {}
+    lines = []
     for session in sessions:
         for conflict in session["conflicts"]:
+            if conflict["session"] is None:
+                lines.append(f"{names[session['id']]} conflicts with {_base(session)} in {_some(conflict['files'])}")
+                continue
             pair = dict.fromkeys([session["id"], conflict["session"]])
             known = groups.setdefault(tuple(conflict["files"]), [])
             if group := next((group for group in known if group.keys() & pair), None):
                 group |= pair
             else:
                 known.append(pair)
-    print(end="\n" * bool(groups))
     for files, known in groups.items():
-        shown = ", ".join(map(one_line, files[:5])) + f" and {len(files) - 5} more" * (len(files) > 5)
         for group in known:
             *others, last = (names.get(session, session) for session in group)
-            look.console().print(Text(f"{', '.join(others)} and {last} conflict in {shown}", "yellow"), soft_wrap=True)
+            lines.append(f"{', '.join(others)} and {last} conflict in {_some(files)}")
+    if lines:
+        look.console().print(Text("\n".join(["", *lines]), "yellow"), soft_wrap=True)
+
+
+def _base(session: _Session) -> str:
+    return one_line(session["base"] or "its base")
+
+
+def _some(files: Sequence[str]) -> str:
+    return ", ".join(map(one_line, files[:5])) + f" and {len(files) - 5} more" * (len(files) > 5)
 
 
 def print_workspaces(workspaces: list[dict[str, Any]], sessions: list[_Session]) -> None:
@@ -126,7 +139,10 @@ def print_details(session: _Session) -> None:
                 and changes["files"]
                 and f"{_files(changes['files'])}, +{changes['added']} -{changes['removed']}",
             ),
-            *(("conflict", f"with {c['session']} in {', '.join(c['files'])}") for c in session["conflicts"]),
+            *(
+                ("conflict", f"with {c['session'] or _base(session)} in {', '.join(c['files'])}")
+                for c in session["conflicts"]
+            ),
             ("title", session["title"]),
             ("pid", session["pid"] and str(session["pid"])),
             ("started", look.clock(session["created"])),

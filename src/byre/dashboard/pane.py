@@ -73,6 +73,7 @@ class Pane(Widget):
             yield hints(Text(f"✎ Draft: {one_line(draft, 40)}", "cyan"), hint("s", "go on with it"))
         for conflict in session["conflicts"]:
             other = self._board.sessions.get(conflict["session"], {}).get("name", conflict["session"])
+            other = other or session["base"] or "its base"
             yield label(f"≠ Would conflict with {other}: {', '.join(conflict['files'])}", "red")
 
 

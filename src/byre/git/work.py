@@ -146,3 +146,9 @@ def clashes(git: Git, one: Work, other: Work) -> list[str]:
     paths = map(legible, snapshot.merge_trees(git, one.snapshot.commit, other.snapshot.commit)[1])
     # They may have branched at different times, and what the base did in between is the work of neither.
     return [path for path in paths if all(work.concerns(path) or work.emptied for work in sides)]
+
+
+def clashes_with_base(git: Git, work: Work) -> list[str]:
+    if not (work.base and work.files and work.fork != work.target):
+        return []
+    return list(map(legible, snapshot.merge_trees(git, work.target, work.snapshot.commit)[1]))

@@ -38,5 +38,5 @@ class Session(Struct, frozen=True, kw_only=True):
     root: str | None = None  # The folder to list it under: its workspace's, or that which its worktree was made from.
     base: str | None = None  # In one of byre's worktrees, what its work is compared with and merged into.
     changes: Changes | None = None  # As of the end of its last turn.
-    conflicts: tuple[Conflict, ...] = ()  # The sessions with whose work its own would not merge.
+    conflicts: tuple[Conflict, ...] = ()  # The sessions, or the base, with which its work would not merge.
     host: str | None = None  # The other machine that it is on.

@@ -14,7 +14,7 @@ class Changes(Struct, frozen=True):
 
 
 class Conflict(Struct, frozen=True):
-    session: str  # The other one's id.
+    session: str | None  # The other one's id. None: the conflict is with its own base.
     files: tuple[str, ...]
 
 

@@ -80,6 +80,14 @@ class Comparing:
             self.under_way.add(task := spawn(self._refresh(record)))
             task.add_done_callback(self.under_way.discard)
 
+    def merged(self, site: Site, record: WorkspaceRecord) -> None:
+        """A base has moved, so the others' work may now conflict with it. One look at any of them takes in all."""
+        self._repositories[site.repository].looks.clear()
+        others = (
+            other for other in self._workspaces if other.worktree and other.worktree.repository == site.repository
+        )
+        self.look_soon(next((other for other in others if other is not record), record))
+
     async def site_of(self, record: WorkspaceRecord) -> Site | None:
         if record.worktree:
             return Site(record.path, record.worktree.repository)
@@ -144,11 +152,12 @@ class Comparing:
                     await self.look(scratch, Site(top, site.repository), other)
         state.looks = {top: look for top, look in state.looks.items() if top in peers.values()}
         works = {top: look.work for top, look in state.looks.items() if look.work}
-        found = await asyncio.to_thread(_clashes, scratch.at(site.repository), works, state) if len(works) > 1 else {}
+        found = await asyncio.to_thread(_clashes, scratch.at(site.repository), works, state)
         peers = {entry: top for entry, top in peers.items() if entry.record.state != "ended"}
         for entry, top in peers.items():
-            rivals = ((other, found.get(frozenset((top, theirs)))) for other, theirs in peers.items())
-            self._flag(entry, tuple(Conflict(other.id, tuple(files[:_MOST_FILES])) for other, files in rivals if files))
+            rivals = [(other.id, found.get(frozenset((top, theirs)))) for other, theirs in peers.items()]
+            clashing = [*rivals, (None, found.get(frozenset((top, None))))]
+            self._flag(entry, tuple(Conflict(other, tuple(files[:_MOST_FILES])) for other, files in clashing if files))
 
     async def _peers(self, repository: str) -> dict[Entry, str]:
         """The repository's sessions that have not ended, each with the top of its checkout."""
@@ -188,9 +197,15 @@ def _survey(scratch: Git, site: Site, record: WorkspaceRecord) -> Work:
     return work.survey(scratch.at(site.top if present else site.repository), record.worktree, present=present)
 
 
-def _clashes(git: Git, works: dict[str, Work], state: _Repository) -> dict[frozenset[str], list[str]]:
-    found, earlier = {}, state.clashes
-    state.clashes = {}
+def _clashes(git: Git, works: dict[str, Work], state: _Repository) -> dict[frozenset[str | None], list[str]]:
+    """By the tops of the two checkouts, where None stands for the other's base."""
+    found: dict[frozenset[str | None], list[str]] = {}
+    earlier, state.clashes = state.clashes, {}
+    for top, one in works.items():
+        key: tuple[str, ...] = (one.target, one.snapshot.commit)
+        with suppress(ByreError):
+            files = earlier[key] if key in earlier else work.clashes_with_base(git, one)
+            found[frozenset((top, None))] = state.clashes[key] = files
     for (top, one), (other_top, other) in itertools.combinations(sorted(works.items(), key=lambda item: item[0]), 2):
         key = (one.fork, one.snapshot.commit, other.fork, other.snapshot.commit)
         with suppress(ByreError):  # Unrelated histories, for one.

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from byre.api.workspaces import Diff, Merge, Merged, ShowDiff
-from byre.git import merging, snapshot, work
+from byre.git import merging, work
 from byre.git.program import Git, legible
 from byre.git.repository import exclusively
 from byre.git.work import Work
@@ -56,7 +56,7 @@ class Review:
         if wanted.close:
             entry.require_own("close")
         async with self._workspaces.lock(record):
-            at_work = [e for e in self._workspaces.members(record) if e.holds_agent and e.shown.state == "working"]
+            at_work = [e for e in self._workspaces.members(record) if _is_in_a_turn(e)]
             if at_work and (wanted.commit or wanted.close):
                 name = at_work[0].name
                 raise ByreError(
@@ -74,7 +74,7 @@ class Review:
                 self._workspaces.save(record)
                 with suppress(ByreError):
                     await self._comparing.look(scratch, site, record)
-            self._comparing.look_soon(record)
+            self._comparing.merged(site, record)
             deleted = await self._tidying.drop_merged_branch(record, origin_of(entry, wanted.origin))
         notes = await self._tidying.close(entry, wanted.origin) if wanted.close else []
         notes += [deleted] if deleted else []
@@ -103,6 +103,11 @@ class Review:
             return trial, commit
 
 
+def _is_in_a_turn(entry: Entry) -> bool:
+    """One that waits for an approval has done only part of its work."""
+    return entry.holds_agent and entry.shown.state in ("working", "blocked")
+
+
 def _title(entry: Entry, wanted: Merge) -> str:
     """For the commit of what is uncommitted."""
     if wanted.message and wanted.message.strip():
@@ -112,16 +117,15 @@ def _title(entry: Entry, wanted: Merge) -> str:
 
 def _summary(scratch: Git, found: Work, wanted: ShowDiff) -> Diff:
     status, conflicts = found.snapshot.status, list[str]()
-    if found.base and found.files and found.fork != found.target:
-        with suppress(ByreError):
-            conflicts = snapshot.merge_trees(scratch, found.target, found.snapshot.commit)[1]
+    with suppress(ByreError):
+        conflicts = work.clashes_with_base(scratch, found)
     paths = [path.rstrip("/") + "/" for path in wanted.paths]
     return Diff(
         branch=status.branch and legible(status.branch),
         base=legible(short_name(found.base)) if found.base else "HEAD",
         mergeable=found.base is not None,
         uncommitted=len(status.paths - {file.old_path for file in found.files}),
-        conflicts=list(map(legible, conflicts)),
+        conflicts=conflicts,
         range=f"{found.fork}..{found.snapshot.commit}",
         files=[file for file in found.files if not paths or f"{file.path}/".startswith(tuple(paths))],
     )

@@ -42,7 +42,7 @@ export interface Session {
   root: string | null;
   base: string | null;
   changes: { files: number; added: number; removed: number } | null;
-  conflicts: { session: string; files: string[] }[];
+  conflicts: { session: string | null; files: string[] }[];
 }
 
 export interface Noted extends Session {

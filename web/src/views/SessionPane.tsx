@@ -140,8 +140,8 @@ function Rivals({ session }: { session: Session }) {
       <TriangleAlert size={15} />
       <span>
         {session.conflicts.map(({ session: other, files }) => (
-          <p key={other}>
-            <b>Conflicts with {sessions.value.get(other)?.name ?? other}</b> in {some(files)}.
+          <p key={other ?? ""}>
+            <b>Conflicts with {other ? (sessions.value.get(other)?.name ?? other) : (session.base ?? "its base")}</b> in {some(files)}.
           </p>
         ))}
       </span>
