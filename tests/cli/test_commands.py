@@ -171,6 +171,7 @@ def test_daemon_status_starts_nothing_and_doctor_names_what_is_wrong(byre):
         "note",
     ]
     assert "npm install" in checks["claude"]["detail"]
+    assert (checks["git"]["status"], "2.38" in checks["git"]["detail"]) == ("warning", True)
     assert byre.json("daemon", "status")["pid"] == byre.daemon_pid()
 
 

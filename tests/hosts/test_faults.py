@@ -61,6 +61,7 @@ def test_a_turn_outlasts_the_link_and_both_daemons_and_is_sent_and_told_once(byr
     box.byre.power_off()
     box.sshd.start()
     byre.until(session, state="lost", reason=lambda reason: "last known" not in reason)
+    assert "1 lost on box: `byre restore --host box`" in byre.run("ls").stdout
     assert byre.json("restore") == []
     (restored,) = byre.json("restore", "--host", "box")
     assert (restored["action"], restored["session"]["id"]) == ("resumed", session)

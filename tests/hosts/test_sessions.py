@@ -32,7 +32,8 @@ def test_a_run_on_a_host_gets_that_log_in_environment_and_is_addressed_like_any_
     assert [forgotten["id"] for forgotten in byre.json("forget", "box/far")] == [session["id"]]
     assert byre.run("run", "pi", "go @@say:from afar", "--host", "box").stdout == "from afar\n"
 
-    kept = byre.call("sessions.new", args=["cat"], host="box")
+    assert byre.run("new", "-d", "--host", "box", "-n", "kept", "--", "cat").stdout == "box/kept\n"
+    kept = byre.show("box/kept")
     byre.run("host", "remove", "box")
     assert [listed["host"] for listed in byre.json("ls", "--all")] == [None]
     assert [listed["pid"] for listed in box.byre.json("ls")] == [kept["pid"]]

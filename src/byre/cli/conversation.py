@@ -13,12 +13,13 @@ from rich.text import Text
 
 from byre.cli import look
 from byre.cli.passages import print_passages
-from byre.cli.talk import called, printable
+from byre.cli.talk import called
 from byre.client.async_channel import call, follow
 from byre.client.channel import new_key, origin
 from byre.config.settings import Settings, load_settings
-from byre.local.wording import passage, request_body
+from byre.local import wording
 from byre.model.errors import ByreError
+from byre.model.printable import printable
 from byre.system.paths import Home
 
 _EARLIER_TURNS = 20
@@ -71,7 +72,9 @@ class _View:
     def _toolbar(self) -> str:
         session, key = self._session, "Space" if self._prefix == " " else self._prefix
         queued = f" · {session['queued']} queued" * bool(session["queued"])
-        return f" {called(session)} · {look.state(session).plain}{queued} · Ctrl-C interrupts · Ctrl-{key} d detaches"
+        return (
+            f" {called(session)} · {wording.state(session).plain}{queued} · Ctrl-C interrupts · Ctrl-{key} d detaches"
+        )
 
     async def _print(self, text: Text | str) -> None:
         await run_in_terminal(lambda: self._out.print(text, soft_wrap=True))
@@ -80,7 +83,7 @@ class _View:
         try:
             await call(method, params)
         except ByreError as error:
-            await self._print(passage("error", str(error)))
+            await self._print(wording.passage("error", str(error)))
 
     async def show(self) -> bool:
         session = self._session["id"]
@@ -118,7 +121,7 @@ class _View:
                 answers, self._answers = self._answers, []
                 await self._try("requests.answer", request=request["id"], answers=answers)
         elif not (verdict := _VERDICT.fullmatch(text.strip())):
-            await self._print(passage("error", "a request is open: answer y, a or n first"))
+            await self._print(wording.passage("error", "a request is open: answer y, a or n first"))
         elif verdict[1] or verdict[2]:
             await self._try("requests.approve", request=request["id"], always=bool(verdict[2]))
         else:
@@ -144,26 +147,28 @@ class _View:
 
     async def _stream(self, role: str, text: str, fresh: bool) -> None:
         if self._line and (fresh or role != self._role):
-            await self._print(passage(self._role, self._line))
+            await self._print(wording.passage(self._role, self._line))
             self._line = ""
         whole, newline, self._line = (self._line + text).rpartition("\n")
         self._role = role
         if newline:
-            await self._print(passage(role, whole))
+            await self._print(wording.passage(role, whole))
 
     async def _tell(self, kind: str, data: dict[str, Any]) -> None:
         if kind == "turn.started":
-            await self._print(passage("user", data["prompt"]) + Text("\n"))
+            await self._print(wording.passage("user", data["prompt"]) + Text("\n"))
         elif kind == "turn.tool_call":
-            await self._print(passage("tool_call", data["input"], data["name"]))
+            await self._print(wording.passage("tool_call", data["input"], data["name"]))
         elif kind == "turn.tool_result":
             lines = data["output"].splitlines()
             await self._print(
-                passage("tool_result", "\n".join(lines[:_TOOL_LINES] + ["…"] * (len(lines) > _TOOL_LINES)))
+                wording.passage("tool_result", "\n".join(lines[:_TOOL_LINES] + ["…"] * (len(lines) > _TOOL_LINES)))
             )
         elif kind == "turn.ended":
             await self._print(
-                "" if data["outcome"] == "done" else passage("error", data["error"] or data["outcome"]) + Text("\n")
+                ""
+                if data["outcome"] == "done"
+                else wording.passage("error", data["error"] or data["outcome"]) + Text("\n")
             )
         elif kind == "request.opened":
             await self._open(data)
@@ -174,7 +179,7 @@ class _View:
     async def _open(self, request: dict[str, Any]) -> None:
         if all(known["id"] != request["id"] for known in self._requests):
             self._requests.append(request)
-            await self._print(Text(f"▲ {request['kind']}\n", "bold yellow") + request_body(request))
+            await self._print(Text(f"▲ {request['kind']}\n", "bold yellow") + wording.request_body(request))
 
 
 def _prefix() -> str:

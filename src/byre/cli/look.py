@@ -8,12 +8,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.text import Text
 
-from byre.cli.talk import printable
-from byre.local.wording import age as age
-from byre.local.wording import clock as clock
-from byre.local.wording import place as place
-from byre.local.wording import state as state
-from byre.local.wording import urgency as urgency
+from byre.model.printable import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -68,11 +68,12 @@ def command_parser(name: str) -> argparse.ArgumentParser:
 def whole_parser(agents: Sequence[str] = ()) -> argparse.ArgumentParser:
     """For help, or with `agents` for completion."""
     lines = ["Keeps your coding agents running, and tells which one needs you.", ""]
+    lines += ["  byre                the dashboard: every session, live; `ls` when output is not a terminal"]
     lines += ["  byre AGENT [ARGS]   start claude, codex, pi, shell… and attach; Ctrl-\\ then d detaches"]
     for group, names in GROUPS.items():
         lines += ["", f"{group}:", *(f"  {name:12}{summary(name)}" for name in names)]
     parser = argparse.ArgumentParser(
-        "byre", "byre COMMAND [ARGS]", "\n".join(lines), "`byre COMMAND --help` says more.", formatter_class=_Help
+        "byre", "byre [COMMAND] [ARGS]", "\n".join(lines), "`byre COMMAND --help` says more.", formatter_class=_Help
     )
     parser.add_argument("--version", action="version", version=f"byre {__version__}")
     commands = parser.add_subparsers(prog="byre", help=None if agents else argparse.SUPPRESS)

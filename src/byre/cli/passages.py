@@ -7,14 +7,14 @@ from rich.text import Text
 
 from byre.cli import look
 from byre.cli.messages import how_to_settle
-from byre.cli.talk import printable
-from byre.local.wording import passage, request_body
+from byre.local import wording
+from byre.model.printable import printable
 
 
 def print_passages(passages: Iterable[dict[str, Any]]) -> None:
     out = look.console()
     for item in passages:
-        out.print(passage(**item), end="\n\n", soft_wrap=True)
+        out.print(wording.passage(**item), end="\n\n", soft_wrap=True)
 
 
 def print_requests(requests: list[dict[str, Any]], names: dict[str, str]) -> None:
@@ -24,16 +24,18 @@ def print_requests(requests: list[dict[str, Any]], names: dict[str, str]) -> Non
         kind = away if request["needs_attach"] else request["kind"]
         name = names.get(request["session"], request["session"])
         out.print(
-            Text(f"▲ {request['id']}", "bold yellow"), Text(name, "bold"), f"· {kind} · {look.age(request['created'])}"
+            Text(f"▲ {request['id']}", "bold yellow"),
+            Text(name, "bold"),
+            f"· {kind} · {wording.age(request['created'])}",
         )
-        out.print(request_body(request), soft_wrap=True)
+        out.print(wording.request_body(request), soft_wrap=True)
         out.print(Text(f"  {how_to_settle(request)}", "dim"), end="\n" if request is requests[-1] else "\n\n")
 
 
 def print_matches(matches: list[dict[str, Any]]) -> None:
     out = look.console()
     for match in matches:
-        facts = [match["agent"], f"{look.age(match['updated'])} ago", look.place(match["cwd"] or "", 48)]
+        facts = [match["agent"], f"{wording.age(match['updated'])} ago", wording.place(match["cwd"] or "", 48)]
         live = Text(" · ") + Text("● live", "green") if match["live"] else ""
         out.print(Text(printable(match["title"]), "bold"), no_wrap=True, overflow="ellipsis")
         out.print(Text(f"  {match['conversation']} · ", "dim") + " · ".join(filter(None, facts)) + live, soft_wrap=True)

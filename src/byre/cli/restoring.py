@@ -12,6 +12,7 @@ from rich.text import Text
 from byre.cli import look
 from byre.cli.talk import ask, called, note
 from byre.config.settings import load_settings
+from byre.local import wording
 from byre.model.errors import ByreError
 from byre.model.names import one_line
 from byre.panes import programs
@@ -64,7 +65,9 @@ def print_summary(results: list[_Restoration], *, dry_run: bool, told_to_go_on: 
     for name, result in zip(names, results, strict=True):
         sign, style, done, would = _WORDS[result["action"]]
         cut = "was in mid-turn" + ", told to go on" * (told_to_go_on and not dry_run and result["action"] == "resumed")
-        remarks = [look.place(result["session"]["cwd"]), cut * result["mid_turn"], one_line(result["reason"], 1000)]
+        session = result["session"]
+        where = wording.folder(session) + f" on {one_line(session['branch'] or '', 40)}" * bool(session["base"])
+        remarks = [where, cut * result["mid_turn"], one_line(result["reason"], 1000)]
         name.truncate(width, pad=True)
         out.print(
             Text(sign, style),

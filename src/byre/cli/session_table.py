@@ -9,7 +9,7 @@ from typing import Any
 from rich.text import Text
 
 from byre.cli import look
-from byre.local.wording import agent, usage_fields
+from byre.local import wording
 from byre.model.names import one_line
 
 _Session = dict[str, Any]
@@ -23,37 +23,28 @@ def print_sessions(sessions: list[_Session], *, filtered: bool) -> None:
     rows = [
         (
             Text(names[session["id"]], "bold"),
-            look.state(session),
-            look.age(session["since"]),
-            agent(session),
-            Text(look.place(session["root"] if session["base"] else session["cwd"]), "dim"),
+            wording.state(session),
+            wording.age(session["since"]),
+            wording.agent(session),
+            Text(wording.folder(session), "dim"),
             Text(one_line(session["branch"] or "", 24), "dim"),
-            _changes(session["changes"]),
+            wording.changes(session["changes"]),
             _about(session),
         )
-        for session in sorted(sessions, key=look.urgency)
+        for session in sorted(sessions, key=wording.urgency)
     ]
     headings = ["NAME", "STATE", "FOR", "AGENT", "FOLDER", "BRANCH", "CHANGES", "ABOUT"]
     look.print_table(headings, rows, spare=["FOLDER", "AGENT", "BRANCH", "CHANGES"])
     _print_conflicts(sessions, names)
-    if lost := sum(session["state"] == "lost" for session in sessions):
-        print(f"\n{lost} lost: `byre restore` brings {'it' if lost == 1 else 'them'} back.")
+    lost = Counter(session["host"] for session in sessions if session["state"] == "lost")
+    print(end="\n" * bool(lost))
+    for host, count in lost.items():
+        where, option = (f" on {host}", f" --host {host}") if host else ("", "")
+        print(f"{count} lost{where}: `byre restore{option}` brings {'it' if count == 1 else 'them'} back.")
 
 
 def _name(session: _Session) -> str:
     return f"{session['host']}/" * bool(session["host"]) + one_line(session["name"], 40)
-
-
-def _changes(changes: dict[str, int] | None) -> Text:
-    if not (changes and changes["files"]):
-        return Text()
-    if not (changes["added"] or changes["removed"]):
-        return Text(_files(changes["files"]), "dim")
-    return Text.assemble((f"+{changes['added']}", "green"), " ", (f"-{changes['removed']}", "red"))
-
-
-def _files(count: int) -> str:
-    return f"{count} file{'s' * (count != 1)}"
 
 
 def _print_conflicts(sessions: list[_Session], names: dict[str, str]) -> None:
@@ -98,8 +89,8 @@ def print_workspaces(workspaces: list[dict[str, Any]], sessions: list[_Session])
             str(counts[workspace["id"]]),
             Text(one_line(workspace["branch"] or "", 40), "dim"),
             Text(one_line(workspace["base"] or "", 24), "dim"),
-            _changes(workspace["changes"]),
-            look.place(workspace["path"], 4096) + " (gone)" * (not os.path.isdir(workspace["path"])),
+            wording.changes(workspace["changes"]),
+            wording.place(workspace["path"], 4096) + " (gone)" * (not os.path.isdir(workspace["path"])),
         ]
         for workspace in sorted(workspaces, key=lambda workspace: (workspace["root"], workspace["worktree"]))
     ]
@@ -109,7 +100,7 @@ def print_workspaces(workspaces: list[dict[str, Any]], sessions: list[_Session])
 def _about(session: _Session) -> Text:
     parts = [
         Text("conflict" if session["conflicts"] else "", "bold yellow"),
-        Text(f"resets {look.clock(session['resets_at'])}" if session["resets_at"] else "", "yellow"),
+        Text(f"resets {wording.clock(session['resets_at'])}" if session["resets_at"] else "", "yellow"),
         Text(f"{session['queued']} queued" if session["queued"] else "", "cyan"),
         Text(session["reason"]),
         Text(session["title"], "dim" if session["reason"] else ""),
@@ -118,16 +109,16 @@ def _about(session: _Session) -> Text:
 
 
 def print_details(session: _Session) -> None:
-    usage, changes = usage_fields(session["usage"]), session["changes"]
+    usage, changes = wording.usage_fields(session["usage"]), session["changes"]
     look.print_fields(
         [
             ("name", session["name"]),
             ("id", session["id"]),
             ("host", session["host"]),
-            ("state", look.state(session) + Text(f" for {look.age(session['since'])}", "not bold default")),
+            ("state", wording.state(session) + Text(f" for {wording.age(session['since'])}", "not bold default")),
             ("reason", session["reason"]),
-            ("limit resets", session["resets_at"] and look.clock(session["resets_at"])),
-            ("agent", agent(session)),
+            ("limit resets", session["resets_at"] and wording.clock(session["resets_at"])),
+            ("agent", wording.agent(session)),
             ("arguments", shlex.join(session["args"])),
             ("folder", session["cwd"]),
             ("worktree of", session["base"] and session["root"]),
@@ -137,7 +128,7 @@ def print_details(session: _Session) -> None:
                 "changes",
                 changes
                 and changes["files"]
-                and f"{_files(changes['files'])}, +{changes['added']} -{changes['removed']}",
+                and f"{wording.counted(changes['files'], 'file')}, +{changes['added']} -{changes['removed']}",
             ),
             *(
                 ("conflict", f"with {c['session'] or _base(session)} in {', '.join(c['files'])}")
@@ -145,7 +136,7 @@ def print_details(session: _Session) -> None:
             ),
             ("title", session["title"]),
             ("pid", session["pid"] and str(session["pid"])),
-            ("started", look.clock(session["created"])),
+            ("started", wording.clock(session["created"])),
             ("parent", session["parent"]),
             ("viewers", session["viewers"] and str(session["viewers"])),
             ("queued turns", session["queued"] and str(session["queued"])),
@@ -175,7 +166,7 @@ def print_usage(sessions: list[_Session]) -> None:
         print("No session has told its usage yet.")
         return
     rows: list[list[Text | str]] = [
-        [Text(one_line(session["name"], 40), "bold"), *usage_fields(session["usage"]).values()] for session in sessions
+        [Text(_name(session), "bold"), *wording.usage_fields(session["usage"]).values()] for session in sessions
     ]
     totals = {
         key: sum(known)
@@ -183,5 +174,5 @@ def print_usage(sessions: list[_Session]) -> None:
         if (known := [session["usage"][key] for session in sessions if key in session["usage"]])
     }
     if len(sessions) > 1 and totals:
-        rows.append([Text("total", "dim"), *usage_fields(totals).values()])
-    look.print_table(["NAME", *usage_fields({})], rows, spare=["EFFORT"])
+        rows.append([Text("total", "dim"), *wording.usage_fields(totals).values()])
+    look.print_table(["NAME", *wording.usage_fields({})], rows, spare=["EFFORT"])

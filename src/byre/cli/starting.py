@@ -6,9 +6,10 @@ import os
 import sys
 
 from byre.cli.parser import add_env, folder, given_env
-from byre.cli.talk import ask, hear, note, printable, report
+from byre.cli.talk import ask, called, hear, note, report
 from byre.client import channel
 from byre.model.errors import ByreError
+from byre.model.printable import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -105,7 +106,7 @@ def present(args: Namespace, session: dict[str, Any]) -> int:
         from byre.cli import viewer
 
         return viewer.attach(session["id"])
-    report(args, session, session["name"])
+    report(args, session, called(session))
     if session["state"] == "error" and session["pid"] is None:
-        raise ByreError("failed", f"{session['name']} did not start: {session['reason']}")
+        raise ByreError("failed", f"{called(session)} did not start: {session['reason']}")
     return 0

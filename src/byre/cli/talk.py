@@ -7,7 +7,7 @@ import sys
 
 from byre.client import channel
 from byre.model.errors import EXIT_STATUS, ByreError
-from byre.model.printable import printable as printable
+from byre.model.printable import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -14,10 +14,11 @@ import time
 import tty
 from contextlib import contextmanager, suppress
 
-from byre.cli.talk import called, hear, printable
+from byre.cli.talk import called, hear
 from byre.client import channel
 from byre.client.channel import Channel, Severed
 from byre.model.errors import ByreError
+from byre.model.printable import printable
 from byre.terminal.questions import ASK_COLOURS
 from byre.terminal.reset import RESET, RESET_MODES
 

@@ -18,12 +18,12 @@ from byre.dashboard.dialogs.dialog import Line, Reading, Sheet
 from byre.dashboard.dialogs.history import History, Match
 from byre.dashboard.dialogs.message import Message
 from byre.dashboard.dialogs.start import Start
-from byre.dashboard.facts import counted
 from byre.dashboard.lines import label, prose, wrapped
 from byre.dashboard.link import ask
 from byre.dashboard.outbox import Outbox
 from byre.dashboard.palette import Palette
 from byre.dashboard.request_card import RequestCard
+from byre.local import wording
 from byre.model.errors import ByreError
 
 _BUSY = {
@@ -227,7 +227,7 @@ class Actions:
 
         risks = [
             _BUSY.get(session["state"]),
-            session["queued"] and f"{counted(session['queued'], 'queued message')} will not be sent.",
+            session["queued"] and f"{wording.counted(session['queued'], 'queued message')} will not be sent.",
             self.outbox.draft(session) and "Your draft for it will be dropped.",
         ]
         lines = [Text(f"▲ {risk}", f"bold {self.palette.amber}") for risk in risks if risk]
@@ -264,4 +264,4 @@ class Actions:
             "g": ("and tell those that were in mid-turn to go on", partial(restore, True)),
         }
         lines = [Text.assemble(label(one["name"], "bold"), "  ", prose(one["reason"], "dim")) for one in lost]
-        await self._confirm(f"Restore {counted(len(lost), 'lost session')}?", lines, choices)
+        await self._confirm(f"Restore {wording.counted(len(lost), 'lost session')}?", lines, choices)

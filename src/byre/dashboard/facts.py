@@ -14,10 +14,6 @@ def age(since: float) -> str:
     return "<1m" if time.time() - since < 60 else wording.age(since)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def sentence(text: str) -> str:
     """A refusal, which the daemon words to follow "byre: "."""
     return text if text.startswith("byre") else text[:1].upper() + text[1:]
@@ -29,12 +25,6 @@ def about(session: Session, requests: list[Request]) -> Text:
     if session["state"] in ("blocked", "error", "background") and session["reason"]:
         return label(session["reason"])
     return label(session["title"], "dim")
-
-
-def changes(session: Session) -> Text:
-    if not (made := session["changes"]) or not made["files"]:
-        return Text()
-    return Text.assemble((f"+{made['added']}", "green"), " ", (f"-{made['removed']}", "red"))
 
 
 def conflicts(session: Session) -> Text:

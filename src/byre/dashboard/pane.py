@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from byre.dashboard.board import Board, Session, is_outside, is_running
-from byre.dashboard.facts import age, changes, counted, sentence
+from byre.dashboard.facts import age, sentence
 from byre.dashboard.lines import Lines, dotted, hint, hints, label, spread
 from byre.dashboard.palette import Palette
 from byre.dashboard.preview import Preview
@@ -47,7 +47,9 @@ class Pane(Widget):
         name.truncate(max(width // 2, 8), overflow="ellipsis")
         folder = f"{session['host']}:" * bool(session["host"]) + wording.place(session["cwd"], 28)
         facts = (wording.agent(session), folder, session["branch"])
-        return spread(hints(name, state, dotted(label(fact, "dim") for fact in facts)), changes(session), width)
+        return spread(
+            hints(name, state, dotted(label(fact, "dim") for fact in facts)), wording.changes(session["changes"]), width
+        )
 
     def _remarks_on(self, session: Session, stale: bool) -> Iterator[Text]:
         state, amber = session["state"], self._palette.amber
@@ -67,7 +69,7 @@ class Pane(Widget):
             yield Text(f"The usage limit lifts at {wording.clock(session['resets_at'])}.", amber)
         delay = self._board.delays.get(session["id"])
         if session["queued"] and (delay or state != "idle"):
-            queued = f"{counted(session['queued'], 'message')} queued" + f", because {delay}" * bool(delay)
+            queued = f"{wording.counted(session['queued'], 'message')} queued" + f", because {delay}" * bool(delay)
             yield hints(label(f"{queued}.", "cyan"), hint("u", "take back"))
         if draft := self._board.drafts.get(session["id"]):
             yield hints(Text(f"✎ Draft: {one_line(draft, 40)}", "cyan"), hint("s", "go on with it"))

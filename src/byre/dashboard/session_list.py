@@ -8,7 +8,7 @@ from rich.text import Text
 from textual import events
 
 from byre.dashboard.board import Board, Session, root_of
-from byre.dashboard.facts import about, age, changes, conflicts, host_state
+from byre.dashboard.facts import about, age, conflicts, host_state
 from byre.dashboard.lines import Line, Lines, clickable, dotted, label, spread, wrapped
 from byre.dashboard.palette import Palette
 from byre.local import wording
@@ -113,14 +113,16 @@ class SessionList(Lines):
         return self._framed(session, spread(self._named(session), state, width - 4))
 
     def _byline(self, session: Session, branch: str | None, width: int) -> Text:
-        return self._framed(session, spread(self._about(session, branch), changes(session), width - 4), pointer=False)
+        return self._framed(
+            session, spread(self._about(session, branch), wording.changes(session["changes"]), width - 4), pointer=False
+        )
 
     def _whole(self, session: Session, branch: str | None, names: int, width: int) -> Text:
         state = self._state(session)
         state.pad_right(_STATE - state.cell_len)
         name, since = spread(self._named(session), Text(), names + 2), Text(f"{age(session['since']):>3}  ", "dim")
         line = Text.assemble(name, " ", state, since, self._about(session, branch))
-        return self._framed(session, spread(line, changes(session), width - 4))
+        return self._framed(session, spread(line, wording.changes(session["changes"]), width - 4))
 
     def _framed(self, session: Session, content: Text, *, pointer: bool = True) -> Text:
         palette, selected = self._palette, session["id"] == self._board.chosen

@@ -7,9 +7,9 @@ from rich.text import Text
 from byre.client import channel
 from byre.dashboard.background import background
 from byre.dashboard.board import Board
-from byre.dashboard.facts import counted
 from byre.dashboard.lines import Lines, clickable, label, wrapped
 from byre.dashboard.link import ask
+from byre.local import wording
 from byre.model.errors import ByreError
 
 _MOST_COUNTED = 100
@@ -61,7 +61,10 @@ class Welcome(Lines):
             found("Agents", ", ".join(self._agents or ()) or "none on PATH, but a shell will do"),
             found("Past conversations", self._past),
             found("In other terminals", "no agent is running"),
-            found("Other machines", counted(len(hosts), "host") if hosts else "none; `byre host add NAME` adds one"),
+            found(
+                "Other machines",
+                wording.counted(len(hosts), "host") if hosts else "none; `byre host add NAME` adds one",
+            ),
             *(label(f"{name}: {hosts[name]['reason']}", "red") for name in hosts if self._board.host_is_away(name)),
             Text(),
             press("c", "c", "Start an agent"),

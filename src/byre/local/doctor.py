@@ -14,6 +14,7 @@ from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
 from byre.agents.program import find_program
 from byre.client import channel
+from byre.git.program import Git
 from byre.local import service
 from byre.model.errors import ByreError
 from byre.model.names import one_line
@@ -33,14 +34,16 @@ class Check:
 def checks() -> Iterator[Check]:
     home = Home.locate()
     configuration = Configuration(home)
-    yield _config(home, configuration)
-    yield _emulator()
-    yield from _daemon(configuration)
-    yield from _storage(home)
-    for name, found in (("service", service.checks(os.environ)), ("wsl", wsl.checks(os.environ))):
-        yield from (Check(name, "ok" if well else "warning", detail) for well, detail in found)
-    with ThreadPoolExecutor() as pool:
-        yield from pool.map(_agent, [agent for agent in configuration.catalog if not agent.is_plain])
+    with ThreadPoolExecutor(16) as pool:  # Agents are slow to tell their versions, so they are asked first.
+        agents = pool.map(_agent, [agent for agent in configuration.catalog if not agent.is_plain])
+        yield _config(home, configuration)
+        yield _emulator()
+        yield from _daemon(configuration)
+        yield from _storage(home)
+        for name, found in (("service", service.checks(os.environ)), ("wsl", wsl.checks(os.environ))):
+            yield from (Check(name, "ok" if well else "warning", detail) for well, detail in found)
+        yield _git()
+        yield from agents
 
 
 def _config(home: Home, configuration: Configuration) -> Check:
@@ -90,6 +93,14 @@ def _storage(home: Home) -> Iterator[Check]:
     for aside in sorted(glob.glob(f"{glob.escape(home.database)}.damaged-*")):
         if not aside.endswith(("-wal", "-shm")):
             yield Check("storage", "warning", f"a damaged database was set aside as {aside}; delete it when you like")
+
+
+def _git() -> Check:
+    try:
+        git = Git.find("/", os.environ)
+        return Check("git", "ok", f"{one_line(git.line('--version'), 80)} at {git.program}")
+    except ByreError as error:
+        return Check("git", "warning", str(error))
 
 
 def _agent(agent: Agent) -> Check:

@@ -60,10 +60,27 @@ def clock(moment: float) -> str:
     return time.strftime("%H:%M" if abs(moment - time.time()) < 72000 else "%b %d %H:%M", time.localtime(moment))
 
 
-def place(folder: str, limit: int = 32) -> str:
+def place(path: str, limit: int = 32) -> str:
     home = os.path.expanduser("~")
-    short = one_line("~" + folder[len(home) :] if f"{folder}/".startswith(f"{home}/") else folder, 4096)
+    short = one_line("~" + path[len(home) :] if f"{path}/".startswith(f"{home}/") else path, 4096)
     return short if len(short) <= limit else "…" + short[1 - limit :]
+
+
+def folder(session: dict[str, Any]) -> str:
+    """For one of byre's worktrees, the checkout that it was made from."""
+    return place(session["root"] if session["base"] else session["cwd"])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def changes(made: dict[str, int] | None) -> Text:
+    if not (made and made["files"]):
+        return Text()
+    if not (made["added"] or made["removed"]):
+        return Text(counted(made["files"], "file"), "dim")
+    return Text.assemble((f"+{made['added']}", "green"), " ", (f"-{made['removed']}", "red"))
 
 
 def passage(role: str, text: str, tool: str | None = None) -> Text:

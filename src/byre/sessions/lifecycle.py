@@ -15,7 +15,6 @@ from byre.sessions.stopping import stop
 from byre.sessions.tasks import spawn
 from byre.sessions.turns import Turns
 from byre.store.journal import Journal
-from byre.system import processes
 from byre.system.paths import Home
 
 _LET_GO_WITHIN = 120.0
@@ -44,17 +43,19 @@ class Lifecycle:
         self, entry: Entry, origin: Origin | None, given: Mapping[str, str] | None = None, mode: Mode | None = None
     ) -> None:
         async with entry.lock:
-            # Whatever could refuse the next run is found before this one is touched.
-            self._planner.discard(await self._planner.again(entry, origin, given, mode))
             if entry.run:
+                # Whatever could refuse the next run is found before this one is touched. That plan cannot be
+                # kept: on its way out the agent may write its transcript, or withdraw its resume command.
+                self._planner.discard(await self._planner.again(entry, origin, given, mode))
                 await stop(entry, "restart", self._registry, self._journal)
             if entry.is_observed:
                 await self._until_let_go(entry)
             try:
                 await self._launcher.start_again(entry, await self._planner.again(entry, origin, given, mode))
             except ByreError:
-                entry.record.run.intent = None
-                self._registry.changed(entry)
+                if entry.record.run.intent == "restart":
+                    entry.record.run.intent = None
+                    self._registry.changed(entry)
                 raise
 
     async def _until_let_go(self, entry: Entry) -> None:
@@ -171,6 +172,5 @@ class Lifecycle:
 
 def _can_go_on(entry: Entry) -> bool:
     record, run = entry.record, entry.record.run
-    went_with_the_machine = run.boot != processes.boot_id() or (run.exit is not None and run.exit.interrupted)
-    crashed = record.state == "lost" and not run.intent and not went_with_the_machine
+    crashed = record.state == "lost" and not run.intent and not entry.went_with_the_machine
     return record.state == "asleep" or (crashed and record.recipe.mode == "headless")

@@ -14,7 +14,6 @@ from byre.sessions.events import Events
 from byre.sessions.registry import Entry, Registry
 from byre.sessions.requests import Requests
 from byre.sessions.turns import Turns
-from byre.system import processes
 
 A_WHILE = 60.0  # Somebody who typed this recently is still there. A request this old has been overlooked.
 _GRACE = 1.0  # For a caller to collect the reply, or for the next turn to begin.
@@ -85,11 +84,10 @@ def _is_attended(entry: Entry, since: float) -> bool:
 
 
 def _occasion(entry: Entry) -> Occasion | None:
-    record, run = entry.record, entry.record.run
+    record = entry.record
     if record.state == "lost":
         # A machine that goes down loses them all, which `ls` says once.
-        shut_down = run.boot != processes.boot_id() or (run.exit is not None and run.exit.interrupted)
-        return None if shut_down else "failed"
+        return None if entry.went_with_the_machine else "failed"
     if not record.attention.unread:
         return None
     if record.state == "error" or (record.state == "ended" and entry.shown.exit_code):

@@ -62,6 +62,11 @@ class Entry:
     def is_observed(self) -> bool:
         return self.record.recipe.mode == "observed"
 
+    @property
+    def went_with_the_machine(self) -> bool:
+        run = self.record.run
+        return run.boot != processes.boot_id() or (run.exit is not None and run.exit.interrupted)
+
     def require_own(self, what: str) -> None:
         if self.is_observed and self.is_running:
             raise ByreError(

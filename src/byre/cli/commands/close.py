@@ -6,7 +6,8 @@ A worktree is removed only if nothing would be lost. Otherwise close says what i
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_sessions
-from byre.cli.talk import ask, chosen, for_each, printable
+from byre.cli.talk import ask, chosen, for_each
+from byre.model.printable import printable
 
 
 def declare(parser: ArgumentParser) -> None:

@@ -38,7 +38,7 @@ def _list(args: Namespace, devices: list[dict[str, Any]]) -> None:
     if args.json or not devices:
         report(args, devices, "No device is paired. `byre web` pairs this machine's browser.")
         return
-    from byre.cli.look import age
+    from byre.local.wording import age
 
     rows = [("ID", "PAIRED", "LAST USED", "NAME")]
     rows += [(one["id"], f"{age(one['created'])} ago", f"{age(one['used'])} ago", one["name"]) for one in devices]

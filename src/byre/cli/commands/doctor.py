@@ -1,4 +1,4 @@
-"""Check the configuration, the daemon, storage and the agents.
+"""Check the configuration, the daemon, storage, git and the agents.
 
 It exits 1 if something keeps byre from working.
 """
@@ -18,12 +18,14 @@ def run(args: Namespace) -> int:
     from rich.text import Text
 
     from byre.cli.look import console
-    from byre.cli.talk import printable
     from byre.local.doctor import checks
+    from byre.model.printable import printable
 
-    found = list(checks())
+    found = []
+    for check in checks():
+        found.append(check)
+        if not args.json:
+            console().print(Text(*_LOOKS[check.status]), f"{check.name:9}", printable(check.detail), soft_wrap=True)
     if args.json:
         print_json([vars(check) for check in found])
-    for check in [] if args.json else found:
-        console().print(Text(*_LOOKS[check.status]), f"{check.name:9}", printable(check.detail), soft_wrap=True)
     return int(any(check.status == "failed" for check in found))

@@ -4,8 +4,9 @@ import time
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_session
-from byre.cli.talk import print_json, printable
+from byre.cli.talk import print_json
 from byre.client.channel import follow
+from byre.model.printable import printable
 
 
 def declare(parser: ArgumentParser) -> None:

@@ -43,13 +43,14 @@ def _print(hosts: list[dict[str, Any]]) -> None:
     from rich.text import Text
 
     from byre.cli import look
+    from byre.local import wording
 
     places = [session["host"] for session in call("sessions.list", {})]
     rows = [
         (
             host["name"],
             Text(host["state"], _STYLES[host["state"]]),
-            look.age(host["since"]),
+            wording.age(host["since"]),
             str(places.count(host["name"])),
             host["version"] or "",
         )

@@ -7,7 +7,7 @@ the files are named and nothing is changed.
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_session
-from byre.cli.talk import ask, report
+from byre.cli.talk import ask, called, report
 from byre.client.channel import origin
 
 
@@ -23,7 +23,7 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     options = {name: getattr(args, name) for name in ("session", "commit", "squash", "close", "message", "into")}
     merged = ask("sessions.merge", **options, origin=origin())
-    name, into, count = merged["session"]["name"], merged["into"], len(merged["files"])
+    name, into, count = called(merged["session"]), merged["into"], len(merged["files"])
     lines = [f"nothing to merge: {into} has all of {name}'s work"]
     if merged["commit"]:
         verb = "squashed" if args.squash else "merged"

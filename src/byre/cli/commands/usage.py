@@ -18,7 +18,7 @@ def run(args: Namespace) -> None:
     named = [ask("sessions.show", session=session) for session in args.sessions]
     sessions = named or [session for session in ask("sessions.list", all=args.all) if session["usage"]]
     if args.json:
-        print_json([{key: session[key] for key in ("id", "name", "agent", "usage")} for session in sessions])
+        print_json([{key: session[key] for key in ("id", "name", "host", "agent", "usage")} for session in sessions])
     else:
         from byre.cli.session_table import print_usage
 
