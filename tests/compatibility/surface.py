@@ -9,6 +9,7 @@ from msgspec import inspect as types
 from byre import client
 from byre.api.openapi import document
 from byre.api.operations import OPERATIONS
+from byre.api.results import Upload
 from byre.cli.parser import COMMANDS, command_parser
 from byre.client import calls
 from byre.config.settings import Settings
@@ -53,14 +54,20 @@ def _shape(place: str, kind: types.Type, *, given: bool) -> Iterator[str]:
 
 
 def _operations() -> Iterator[str]:
+    private = {name for name, operation in OPERATIONS.items() if not operation.public}
     for name, operation in OPERATIONS.items():
+        if name in private:
+            continue
         # Some are only for the command line, whose JSON is their result.
         yield from _shape(f"operation {name} gives", types.type_info(operation.gives), given=False)
         if not operation.local:
             yield from _shape(f"operation {name} takes", types.type_info(operation.takes), given=True)
         if operation.tool:
             yield f"tool {operation.tool}: {name}"
-    yield from (f"route {method} {path}" for path, methods in document()["paths"].items() for method in methods)
+    yield from _shape("route post /api/v1/uploads gives", types.type_info(Upload), given=False)
+    for path, methods in document()["paths"].items():
+        if path.rpartition("/")[2] not in private:
+            yield from (f"route {method} {path}" for method in methods)
 
 
 def _python() -> Iterator[str]:

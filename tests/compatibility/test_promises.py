@@ -42,7 +42,7 @@ def test_the_json_that_commands_make_themselves_keeps_its_fields(byre, world):
     )
     for words, fields in {
         ("status",): "blocked error unread working background idle starting asleep lost",
-        ("doctor",): "name ok detail",
+        ("doctor",): "name status detail",
         ("integrate", "pi"): "agent path action",
         ("read", session): "text",
         ("explain", "--replay", cast, "--agent", "pi"): "t state",

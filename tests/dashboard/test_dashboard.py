@@ -227,6 +227,7 @@ def test_an_agent_in_another_terminal_is_found_previewed_and_adopted(byre, tmux,
 
 def test_work_in_worktrees_is_started_compared_and_flagged(byre, world, dashboard):
     world.write("project/menu.txt", "tea\n")
+    world.write("project/.byre.toml", 'setup = "make"')
     for words in (["add", "."], ["commit", "-qm", "Begin"]):
         subprocess.run(["git", *words], cwd=world.project, env=world.env, check=True)
     board = dashboard(120, 30)
@@ -236,6 +237,7 @@ def test_work_in_worktrees_is_started_compared_and_flagged(byre, world, dashboar
         board.keys("Enter")
         board.row(f"│ {drink}", "+1 -1")
         board.lacks("New session")
+    board.sees("`make`; `byre workspace trust")
     board.sees("Would conflict with coffee: menu.txt")
     board.row("≠ coffee")
     assert (world.project / "menu.txt").read_text() == "tea\n"

@@ -36,7 +36,7 @@ def test_a_host_that_is_frozen_or_down_is_shown_as_last_known_and_comes_back_by_
     box.sshd.start()
     host_is(byre, "up")
     assert [(listed.name, listed.pid) for listed in byre.client.sessions()] == [("renamed meanwhile", session["pid"])]
-    states = [event.data["state"] for event in byre.events() if event.type == "host"]
+    states = [event.data["state"] for event in byre.events() if event.type == "host.changed"]
     assert (states[:4], "down" in states, states[-1]) == (["connecting", "up", "slow", "up"], True, "up")
 
 

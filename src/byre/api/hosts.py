@@ -6,8 +6,8 @@ from msgspec import Meta
 
 from byre.api.operation import Operation
 from byre.api.origin import Origin
-from byre.api.parameters import Nothing, Restore
-from byre.api.results import Restoration, Upload
+from byre.api.parameters import Nothing
+from byre.api.results import Upload
 from byre.model.host import Host
 
 LARGEST_UPLOAD = 25 << 20
@@ -20,10 +20,6 @@ class OneHost(Nothing, frozen=True, kw_only=True):
 class AddHost(OneHost, frozen=True, kw_only=True):
     command: tuple[str, ...] = ()  # Anything that runs `byre bridge` there. Empty: `ssh NAME byre bridge`.
     origin: Origin | None = None  # The command's environment. None of it goes to the host.
-
-
-class RestoreHost(Restore, frozen=True, kw_only=True):
-    host: str
 
 
 class Bridge(Nothing, frozen=True, kw_only=True):
@@ -41,7 +37,6 @@ TABLE = [
     Operation("hosts.add", AddHost, Host, "Connect to another machine, and stay connected.", waits=True, local=True),
     Operation("hosts.list", Nothing, list[Host], "The other machines, and how each link is.", reads=True),
     Operation("hosts.remove", OneHost, Host, "Forget another machine. Its agents go on running.", local=True),
-    Operation("hosts.restore", RestoreHost, list[Restoration], "Bring back every session that a host has lost."),
     Operation(
         "hosts.bridge",
         Bridge,
@@ -49,6 +44,7 @@ TABLE = [
         "Serve another machine on the two descriptors that come with the call.",
         waits=True,
         local=True,
+        public=False,
     ),
-    Operation("uploads.store", Store, Upload, "Store a file where an agent can read it."),
+    Operation("uploads.store", Store, Upload, "Store a file where an agent can read it.", public=False),
 ]

@@ -46,7 +46,7 @@ TABLE = [
     Operation("notify.list", Nothing, list[Channel], "The channels for notifications.", reads=True, local=True),
     Operation("notify.remove", OneChannel, Channel, "Remove a channel.", local=True),
     Operation("notify.test", OneChannel, Channel, "Send a test. `problem` says why it failed.", local=True),
-    Operation("push.status", Nothing, Push, "The key for Web Push, and whether this device has subscribed."),
-    Operation("push.subscribe", Subscribe, Push, "Send notifications to this device."),
-    Operation("push.unsubscribe", Nothing, Push, "Send no more notifications to this device."),
+    Operation("push.status", Nothing, Push, "The Web Push key, and this device's channel.", public=False),
+    Operation("push.subscribe", Subscribe, Push, "Send notifications to this device.", public=False),
+    Operation("push.unsubscribe", Nothing, Push, "Send no more notifications to this device.", public=False),
 ]

@@ -87,6 +87,7 @@ class Fork(OneSession, frozen=True, kw_only=True):
 class Restore(Nothing, frozen=True, kw_only=True):
     dry_run: bool = False
     go_on: bool = field(default=False, name="continue")  # Tell those that were in mid-turn to go on.
+    host: str | None = None  # Those of another machine, and not this one's.
     origin: Origin | None = None
 
 

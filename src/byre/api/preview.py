@@ -31,5 +31,6 @@ TABLE = [
         "A session's screen in colour, now or at its next change. It takes no seat and clears nothing.",
         reads=True,
         waits=True,
+        public=False,
     )
 ]

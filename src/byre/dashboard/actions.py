@@ -250,7 +250,7 @@ class Actions:
         async def restore(go_on: bool) -> None:
             results = await ask("sessions.restore", origin=self._origin(), **{"continue": go_on})
             for host in dict.fromkeys(session["host"] for session in lost if session["host"]):
-                results += await ask("hosts.restore", host=host, **{"continue": go_on})
+                results += await ask("sessions.restore", host=host, **{"continue": go_on})
             left = [result for result in results if result["action"] in ("skipped", "failed")]
             said = [f"Restored {len(results) - len(left)} of {len(results)}." if results else "Nothing was lost."]
             said += [f"{result['session']['name']}: {result['reason']}" for result in left]

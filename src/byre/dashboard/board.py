@@ -62,7 +62,7 @@ class Board:
             self.requests[data["id"]] = data
         elif kind == "request.closed":
             self.requests.pop(data["id"], None)
-        elif kind == "host":
+        elif kind == "host.changed":
             self.hosts[data["name"]] = data
         elif kind == "host.removed":
             self.hosts.pop(data["name"], None)

@@ -142,7 +142,7 @@ export type Event = { seq: number; session: string | null; turn: string | null }
   | { type: "request.closed"; data: { id: string } }
   | { type: "workspace.created" | "workspace.changed" | "workspace.removed"; data: Workspace }
   | { type: "workspace.setup"; data: { workspace: string; text: string } }
-  | { type: "host" | "host.removed"; data: Host }
+  | { type: "host.changed" | "host.removed"; data: Host }
   | { type: "warning"; data: { message: string } }
   | { type: "reload"; data: unknown }
 );

@@ -7,7 +7,7 @@ import { touch } from "./attention";
 import { attempt, tell } from "./notices";
 import { go, leave, listed, selected, sheet, type View, views } from "./place";
 import { isPhone } from "./preferences";
-import { agentOf, groupOf, keep, sessions, wantsAttention } from "./sessions";
+import { agentOf, groupOf, keep, lost, sessions, wantsAttention } from "./sessions";
 
 export function select(session: Session): void {
   if (!sessions.peek().has(session.id)) keep(session); // Its event is still on the way.
@@ -46,10 +46,14 @@ export function closeOrAsk(session: Session): void {
 }
 
 export async function restore(): Promise<void> {
-  const results = await attempt(call<Restoration[]>("sessions.restore", { origin: origin() }));
-  const left = results?.filter(({ action }) => action === "failed" || action === "skipped") ?? [];
+  const machines = [...new Set([null, ...lost.peek().map(({ host }) => host)])];
+  const answers = await Promise.all(
+    machines.map((host) => attempt(call<Restoration[]>("sessions.restore", { host, origin: origin() }))),
+  );
+  const results = answers.flatMap((answer) => answer ?? []);
+  const left = results.filter(({ action }) => action === "failed" || action === "skipped");
   for (const { session, reason } of left) tell(`${session.name}: ${reason}`, "problem");
-  if (results) tell(`Restored ${results.length - left.length} of ${results.length}.`);
+  if (answers.every(Boolean)) tell(`Restored ${results.length - left.length} of ${results.length}.`);
 }
 
 /** `to` counts the rows of its workspace as they are shown, which may include ended ones. */

@@ -38,10 +38,10 @@ function apply(event: Event): void {
     case "workspace.removed":
       workspaceRecords.value = new Map([...workspaceRecords.value].filter(([id]) => id !== event.data.id));
       break;
-    case "host":
+    case "host.changed":
     case "host.removed": {
       const others = hosts.value.filter(({ name }) => name !== event.data.name);
-      hosts.value = event.type === "host" ? [...others, event.data] : others;
+      hosts.value = event.type === "host.changed" ? [...others, event.data] : others;
       break;
     }
     case "warning":

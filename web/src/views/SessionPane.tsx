@@ -141,7 +141,8 @@ function Rivals({ session }: { session: Session }) {
       <span>
         {session.conflicts.map(({ session: other, files }) => (
           <p key={other ?? ""}>
-            <b>Conflicts with {other ? (sessions.value.get(other)?.name ?? other) : (session.base ?? "its base")}</b> in {some(files)}.
+            <b>Conflicts with {other ? (sessions.value.get(other)?.name ?? other) : (session.base ?? "its base")}</b> in{" "}
+            {some(files)}.
           </p>
         ))}
       </span>

@@ -30,7 +30,7 @@ def run(args: Namespace) -> int:
 
         program = find_program(args.into)
     params = {"dry_run": args.dry_run, "origin": None if args.login else origin(), "continue": args.go_on}
-    results = ask("hosts.restore", host=args.host, **params) if args.host else ask("sessions.restore", **params)
+    results = ask("sessions.restore", host=args.host, **params)
     from byre.cli import restoring  # Only now, so that the agents start while it loads.
 
     opened = restoring.open_tabs(program, host=args.host) if program and not args.dry_run else True

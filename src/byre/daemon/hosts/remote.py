@@ -144,7 +144,7 @@ class Remote:
             self._record.away_since = None if self.is_up else since
             self._save()
         if (announce or (state, reason) != (before.state, before.reason)) and not self.is_removed:
-            self._events.emit("host", None, self.shown)
+            self._events.emit("host.changed", None, self.shown)
         self.mirror.doubt("" if self.is_up else f"last known: {self.standing}")
         for listener in list(self.on_change):
             listener()

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from byre.api import parameters as p
 from byre.api import results as r
-from byre.api.hosts import RestoreHost, Store
+from byre.api.hosts import Store
 from byre.api.operations import OPERATIONS
 from byre.daemon import uploads
 from byre.daemon.attachment import attach
@@ -144,9 +144,6 @@ class Router:
             await remote.catch_up(events[-1].seq)
             return remote.mirror.renumbered(events)
         return events
-
-    async def hosts_restore(self, params: RestoreHost, caller: Caller) -> Any:
-        return await self._perform("sessions.restore", params, caller)
 
     async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[Session]:
         forgotten, groups = [], self._apart(params.sessions)

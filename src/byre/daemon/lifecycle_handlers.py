@@ -1,0 +1,65 @@
+"""The operations that start a session, stop it, or move it to its next run."""
+
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from byre.api import parameters as p
+from byre.api import results as r
+from byre.daemon.dispatch import Caller
+from byre.model.session import Session
+from byre.sessions.launch import Launcher
+from byre.sessions.lifecycle import Lifecycle
+from byre.sessions.registry import Entry
+from byre.sessions.run import Surroundings
+from byre.sessions.sleep import Sleep
+from byre.sessions.starting import Starting
+from byre.sessions.tidying import Tidying
+from byre.sessions.worktrees import Worktrees
+
+
+@dataclass
+class LifecycleHandlers:
+    around: Surroundings
+    launcher: Launcher
+    lifecycle: Lifecycle
+    sleep: Sleep
+    starting: Starting
+    worktrees: Worktrees
+    tidying: Tidying
+
+    def _find(self, reference: str) -> Entry:
+        return self.around.registry.find(reference)
+
+    async def sessions_new(self, params: p.New, caller: Caller) -> r.Noted:
+        return _noted(*await self.starting.new(params, caller.pid, caller.notify))
+
+    async def sessions_restart(self, params: p.Restart, caller: Caller) -> Session:
+        entry = self._find(params.session)
+        entry.require_own("restart")
+        async with self.worktrees.kept_for(entry, params.origin, caller.notify):
+            await self.lifecycle.restart(entry, params.origin, params.env)
+        return entry.shown
+
+    async def sessions_switch(self, params: p.Switch, caller: Caller) -> Session:
+        entry = self._find(params.session)
+        await self.lifecycle.switch(entry, params.to, params.force, params.origin)
+        return entry.shown
+
+    async def sessions_sleep(self, params: p.OneSession, caller: Caller) -> Session:
+        entry = self._find(params.session)
+        await self.sleep.put_to_sleep(entry)
+        return entry.shown
+
+    async def sessions_fork(self, params: p.Fork, caller: Caller) -> Session:
+        entry = self._find(params.session)
+        async with self.worktrees.kept_for(entry, params.origin, caller.notify):
+            return (await self.launcher.fork(entry, params.name, params.key, params.origin)).shown
+
+    async def sessions_close(self, params: p.OneSession, caller: Caller) -> r.Noted:
+        entry = self._find(params.session)
+        return _noted(entry, await self.tidying.close(entry))
+
+
+def _noted(entry: Entry, notes: list[str]) -> r.Noted:
+    return r.Noted(**structs.asdict(entry.shown), notes=tuple(notes))
