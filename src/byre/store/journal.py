@@ -215,7 +215,7 @@ class Journal:
         self._upkeep, self._upkept = None, time.monotonic()
         self._thread.submit(self._prune)
         backing_up = asyncio.get_running_loop().run_in_executor(None, self._back_up)
-        backing_up.add_done_callback(lambda sound: sound.result() or self._start_over())
+        backing_up.add_done_callback(lambda sound: None if sound.result() else self._start_over())
 
     def _prune(self) -> None:
         try:
