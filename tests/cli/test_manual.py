@@ -14,6 +14,21 @@ def test_the_reference_is_what_the_code_generates():
     assert (ROOT / "docs/reference.md").read_text() == generated.stdout, "run scripts/reference > docs/reference.md"
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    broken = []
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!\w+://)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
 def test_every_setting_is_in_the_manual_and_its_example_loads(byre):
     manual = (ROOT / "docs/configuration.md").read_text()
     keys = {*Settings.__struct_fields__, *AgentSettings.__struct_fields__} - {"agents"}
