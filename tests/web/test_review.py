@@ -5,7 +5,7 @@ import shlex
 from playwright.sync_api import expect
 
 from rig.browser import button, row
-from rig.byre import COMMAND, Byre
+from rig.byre import COMMAND, Byre, kill
 from rig.checkout import FIRST, Checkout
 from rig.world import World
 
@@ -86,6 +86,10 @@ def test_sessions_are_grouped_by_host_and_one_that_is_down_says_so(byre, world, 
         expect(page.get_by_label("Comment on line 1")).to_be_disabled()  # A shell would run it.
         assert "+afar" in byre.run("diff", "box/far").stdout
         assert "box/far " in byre.run("ls").stdout
+
+        kill(there.show("far")["pid"])
+        button(page, "Restore").click()
+        expect(page.get_by_text("Restored 1 of 1.")).to_be_visible()
 
         far.write("off", "")
         there.kill_daemon()
