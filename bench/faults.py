@@ -1,6 +1,7 @@
 """The fault trial: `python bench/faults.py [--seed N] [--kills N]`. docs/faults.md says what it does and checks."""
 
 import argparse
+import math
 import signal
 import sys
 import time
@@ -15,6 +16,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--kills", type=int, default=1000, help="of the daemon, at least")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="cause no more faults after so many")
     parser.add_argument("--no-mount", action="store_true", help="limit the size of files in place of filling a tmpfs")
     options = parser.parse_args()
     own_disk, began = not options.no_mount and course.enter_private_mounts(), time.monotonic()
@@ -22,7 +24,7 @@ def main() -> int:
         f"seed {options.seed}; the full disk is a {'tmpfs' if own_disk else 'limit on the size of files'}", flush=True
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it leaves no process behind.
-    ledger = course.run(options.seed, options.kills, own_disk=own_disk)
+    ledger = course.run(options.seed, options.kills, began + options.minutes * 60, own_disk=own_disk)
     for what, count in sorted(ledger.counts.items()):
         print(f"{count:8} {what}")
     print(f"{len(ledger.violations):8} violations in {time.monotonic() - began:.0f} s")

@@ -37,7 +37,7 @@ def enter_private_mounts() -> bool:
     return False
 
 
-def run(seed: int, kills: int, *, own_disk: bool) -> Ledger:
+def run(seed: int, kills: int, until: float, *, own_disk: bool) -> Ledger:
     adopt_orphans()
     with World() as world, contextlib.ExitStack() as stack:
         byre, ledger = Byre(world), Ledger(world.model)
@@ -50,7 +50,9 @@ def run(seed: int, kills: int, *, own_disk: bool) -> Ledger:
         byre.env["PYTHONPATH"] = str(world.home / "site")
         work = Work(byre, ledger, seed)
         try:
-            _course(byre, work, ledger, Faults(byre, work, ledger, own_disk=own_disk), random.Random(seed), kills)
+            _course(
+                byre, work, ledger, Faults(byre, work, ledger, own_disk=own_disk), random.Random(seed), kills, until
+            )
         except Exception:
             ledger.require(False, traceback.format_exc())
         ledger.require("Traceback" not in byre.log(), "the daemon logged a traceback")
@@ -59,7 +61,9 @@ def run(seed: int, kills: int, *, own_disk: bool) -> Ledger:
     return ledger
 
 
-def _course(byre: Byre, work: Work, ledger: Ledger, faults: Faults, dice: random.Random, kills: int) -> None:
+def _course(
+    byre: Byre, work: Work, ledger: Ledger, faults: Faults, dice: random.Random, kills: int, until: float
+) -> None:
     empty_daemon = _descriptors(byre.call("daemon.status")["pid"])
     if empty_daemon.count("byre.db") == 1:
         empty_daemon.append("byre.db")  # SQLite keeps that of a backup's connection for the next.
@@ -69,16 +73,16 @@ def _course(byre: Byre, work: Work, ledger: Ledger, faults: Faults, dice: random
     rare = [faults.kill_keeper, faults.freeze_viewer, faults.fill_disk, faults.damage_database, faults.replace_package]
     common = [faults.kill_at_work] * 3 + [faults.kill_in_start] * 4 + [faults.kill_in_commit] * 3
     # Each rare fault comes once in a round, so that the shortest trial has them all.
-    while ledger.counts["daemon kills"] < kills and not ledger.violations:
+    while ledger.counts["daemon kills"] < kills and not ledger.violations and time.monotonic() < until:
         round = (
-            rare + common[::4] + dice.choices(common, k=min(120, max(0, kills - ledger.counts["daemon kills"] - 10)))
+            rare + common[::4] + dice.choices(common, k=min(190, max(0, kills - ledger.counts["daemon kills"] - 10)))
         )
         for fault in dice.sample(round, len(round)):
             fault(random.Random(dice.getrandbits(64)))
             work.check_alive(fault.__name__)
             ledger.read_model_log()
             _reap()
-            if ledger.violations:
+            if ledger.violations or time.monotonic() > until:
                 break
         print(f"{time.strftime('%T')} {ledger.counts['daemon kills']} kills", flush=True)
     faults.nursery.close()

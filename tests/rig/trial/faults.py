@@ -45,8 +45,8 @@ class Faults:
         return self._byre.call("daemon.status")["pid"]
 
     def _kill(self, pid: int, when: str, *, fork_next: bool = True) -> None:
-        """Every twentieth successor is left to the clients to start."""
-        fork_next &= self._ledger.counts["daemon kills"] % 20 != 5
+        """Every fortieth successor is left to the clients to start."""
+        fork_next &= self._ledger.counts["daemon kills"] % 40 != 5
         with self.nursery.succession() if fork_next else contextlib.nullcontext():
             os.kill(pid, signal.SIGKILL)
             soon(lambda: self._byre.daemon_pid() != pid)
@@ -56,7 +56,7 @@ class Faults:
 
     def kill_at_work(self, dice: random.Random) -> None:
         pid = self._serving()
-        time.sleep(dice.uniform(0, 0.6) if dice.random() < 0.97 else 3.5)  # The long wait lets checkpoints be made.
+        time.sleep(dice.uniform(0, 0.3) if dice.random() < 0.98 else 3.5)  # The long wait lets checkpoints be made.
         self._kill(pid, "at work")
 
     def kill_in_start(self, dice: random.Random) -> None:
@@ -116,7 +116,8 @@ class Faults:
         with self._ledger.harm("disk filled"):
             self._serving()
             with self._no_room():
-                eventually(self._is_refused, "a commit that fails")
+                # They may go on for ever, in a log that has once been long enough.
+                self._ledger.count("disk filled until commits failed", any(self._is_refused() for _ in range(3)))
                 time.sleep(dice.uniform(0, 3))
                 if self._own_disk and dice.random() < 0.6:
                     self._kill(self._serving(), "on a full disk")
@@ -128,13 +129,15 @@ class Faults:
 
     def _is_refused(self) -> bool:
         # The log of the database has room of its own, which has to be used up too.
-        for _ in range(100):
+        for _ in range(20):
             self._byre.call("sessions.rename", session=CLOCK, name=CLOCK)
         return any("cannot write" in problem for problem in self._byre.call("daemon.status")["problems"])
 
     @contextlib.contextmanager
     def _no_room(self):
         if self._own_disk:
+            with contextlib.closing(sqlite3.connect(self._byre.home.database)) as database:
+                database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             filler = Path(self._byre.home.state, "filler")
             with filler.open("wb", buffering=0) as file, contextlib.suppress(OSError):
                 while True:
