@@ -120,7 +120,11 @@ def _none_left(ledger: Ledger, what: str, find) -> None:
 
 
 def _descriptors(pid: int) -> list[str]:
-    return sorted(os.path.realpath(link).rpartition("/")[2] for link in Path(f"/proc/{pid}/fd").iterdir())
+    held = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # It was closed meanwhile.
+            held.append(os.readlink(link).rpartition("/")[2])
+    return sorted(held)
 
 
 def _keepers_descriptors(work: Work) -> dict[str, list[str]]:
