@@ -90,7 +90,9 @@ def find_program(name: str) -> Program:
 def open_tabs(program: Program, only: Collection[str] | None = None, host: str | None = None) -> bool:
     """One for each terminal session that runs with no viewer. Returns whether all of them opened."""
     home, opened = Home.locate(), True
-    env = {name: os.environ[name] for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME") if name in os.environ}
+    env = {
+        name: os.environ[name] for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME") if name in os.environ
+    }
     env |= {"BYRE_HOME": home.state} if os.environ.get("BYRE_HOME") else {}
     for session in ask("sessions.list"):
         wanted = session["host"] == host if only is None else session["id"] in only

@@ -94,5 +94,8 @@ def retire_branch(git: Git, worktree: Worktree, *, is_a_base: bool) -> str | Non
         return "byre did not make"
     if is_a_base or any(checkout.branch == worktree.branch for checkout in checkouts(git)):
         return "another worktree needs"
-    git.run("branch", "--delete", "--force", "--quiet", "--", worktree.branch)
+    try:
+        git.run("branch", "--delete", "--force", "--quiet", "--", worktree.branch)
+    except ByreError as error:
+        return f"could not be deleted: {error}"
     return None

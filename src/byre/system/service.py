@@ -28,6 +28,7 @@ def jobs(home: Home, *, restore: bool) -> list[Job]:
         env = {"BYRE_HOME": home.state}
     else:
         env = {"XDG_STATE_HOME": os.path.dirname(home.state), "XDG_CONFIG_HOME": os.path.dirname(home.config)}
+        env["XDG_DATA_HOME"] = os.path.dirname(os.path.dirname(home.worktrees))
     for path in (*env.values(), own.DAEMON[0]):
         if re.search(r"[\ud800-\udfff]", path):
             raise ByreError("invalid", f"a service file cannot name {path!a}, which is not UTF-8; rename that folder")
