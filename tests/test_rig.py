@@ -29,7 +29,7 @@ def post(model, text, stream=False):
     return direct.open(f"{model.url}/v1/messages", json.dumps(body).encode())
 
 
-@with_agents("claude", "codex", "pi", also=["gemini", "opencode"])
+@with_agents("claude", also=["codex", "pi", "gemini", "opencode"])
 def test_each_agent_writes_a_file_on_the_models_word(world, agent):
     argv = [agent, *ONE_SHOT[agent], "please @@write:note.txt\n"]  # opencode puts a quote after the last line.
     subprocess.run(argv, cwd=world.project, env=world.env, stdin=subprocess.DEVNULL, capture_output=True, check=True)

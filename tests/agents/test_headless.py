@@ -23,7 +23,7 @@ from byre.model.facts import (
     TurnStarted,
 )
 from byre.model.usage import Quota
-from rig.agents import with_agents
+from rig.agents import long, with_agents
 from rig.world import World
 
 # The first test to need OMP installs it.
@@ -45,7 +45,7 @@ def start(world, agent, args=(), **choices):
     return Headless(world, agent, args, **choices)
 
 
-@pytest.fixture(scope="module", params=["claude", "codex", "pi", OMP, "gemini", "opencode"])
+@pytest.fixture(scope="module", params=["claude", "codex", "pi", OMP, "gemini", long("opencode")])
 def running(request, npm_packages):
     with World(None, npm_packages) as world, start(world, request.param, ASKING.get(request.param, ())) as run:
         yield run.started(), world
@@ -127,7 +127,7 @@ def test_a_tool_runs_only_once_it_is_approved(run, running):
         assert (world.project / "always").exists()
 
 
-@with_agents("claude", "codex", "pi", "gemini", also=["omp", "opencode"])
+@with_agents("claude", "codex", "pi", also=["gemini", "omp", "opencode"])
 def test_a_conversation_is_resumed_and_forked_with_its_settings(world, agent):
     instructions = {} if agent in ("gemini", "opencode") else {"system_prompt": "Speak like a heron."}
     with start(world, agent, **CHOICES[agent], **instructions) as first:

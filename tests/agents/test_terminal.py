@@ -23,6 +23,7 @@ from byre.model.facts import (
     TurnStarted,
     Used,
 )
+from rig.agents import long
 
 AGENTS = ["claude", "codex", "pi"]
 ESCAPE = "\x1b[27u"
@@ -72,7 +73,7 @@ def test_the_transcript_shows_each_turn_as_it_was_sent_and_as_it_ended(world, ag
         assert len(run.all(TurnStarted)) == len(run.all(TurnEnded)) == 10
 
 
-@pytest.mark.parametrize(("agent", "afresh"), [("claude", "/clear"), ("codex", "/new"), ("pi", "/new")])
+@pytest.mark.parametrize(("agent", "afresh"), [long("claude", "/clear"), long("codex", "/new"), ("pi", "/new")])
 def test_the_conversation_is_followed_from_before_its_first_message(world, agent, afresh):
     (world.project / ".git").rename(world.home / "no-repository")  # Or Codex asks about a worktree.
     with Terminal(world, agent, ["say CODEWORD-one"]) as run:

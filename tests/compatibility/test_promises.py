@@ -36,6 +36,8 @@ def test_what_is_added_is_promised_on_purpose_and_asks_nothing_new_of_old_caller
 
 
 def test_the_json_that_commands_make_themselves_keeps_its_fields(byre, world):
+    for slow_to_answer in ("gemini", "opencode"):
+        (world.bin / slow_to_answer).unlink()
     session = byre.new("shell")
     cast = world.write(
         "a.cast", '{"version": 2, "width": 80, "height": 24}\n[0.1, "o", "\\u001b]7501;state=idle\\u0007"]\n'

@@ -4,7 +4,7 @@ import pytest
 
 from rig import limits
 
-CHEAP = [limits.name, limits.nesting, limits.protocol_line, limits.scrollback, limits.paused_headless_run]
+CHEAP = [limits.name, limits.nesting, limits.scrollback, limits.paused_headless_run]
 
 
 @pytest.mark.timeout(600)

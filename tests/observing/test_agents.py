@@ -6,6 +6,8 @@ import pty
 import subprocess
 import sys
 
+import pytest
+
 from byre.system import processes
 from rig import packages
 from rig.byre import eventually, kill
@@ -38,7 +40,8 @@ def test_claude_code_is_followed_through_a_dialog_a_crash_and_a_restore(byre, wo
     assert (turn.request.needs_attach, byre.show(session)["state"]) == (True, "blocked")
     assert f"byre focus {session}" in byre.run("inbox").stdout
     assert byre.json("focus", f"claude:{conversation}")["id"] == session
-    byre.keys(session, "Enter")
+    # Claude Code ignores a key that comes right behind its dialog.
+    eventually(lambda: byre.show(session)["state"] != "blocked" or byre.keys(session, "Enter"))
     assert "sleep 600" in byre.wait(session, "background")["reason"]
     outside.sweep_later(byre.show(session)["pid"])
 
@@ -114,6 +117,7 @@ def test_an_agent_in_a_terminal_that_cannot_be_read_is_listed_and_survives_a_reb
     ]
 
 
+@pytest.mark.long
 def test_an_agent_is_found_through_npx_and_bun_but_a_one_off_is_none_and_none_counts_against_the_limit(
     byre, world, outside, model, npm_packages
 ):

@@ -42,6 +42,7 @@ class Byre:
         self.world = world
         self.env = world.env
         self._children = []
+        self._has_run_codex = False
 
     def __enter__(self):
         return self
@@ -104,6 +105,10 @@ class Byre:
         session = self.json("new", agent, "-d", *words, **options)["id"]
         if ready:
             self.wait(session, "idle")
+        elif agent == "codex" and not self._has_run_codex:
+            # While one fills a new CODEX_HOME, a second prints a warning across its own prompt.
+            self.until(session, state=lambda state: state != "starting")
+        self._has_run_codex |= agent == "codex"
         return session
 
     def command(self, script, *words):

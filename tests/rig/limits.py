@@ -73,6 +73,14 @@ def queued_turns(byre: Byre) -> None:
     assert puppet.heard(byre) == ["hold", *map(str, range(1000))]
 
 
+def queued_text(byre: Byre) -> None:
+    session, text = puppet.start(byre), "x" * (8 << 20)
+    byre.client.send(session, "hold", wait=False)
+    for _ in range(7):
+        byre.client.send(session, text, wait=False)
+    _refused(lambda: byre.client.send(session, text + "x", wait=False), "64 MiB")
+
+
 def name(byre: Byre) -> None:
     assert byre.show(_start(byre, "cat", name="é" * 200))["name"] == "é" * 200
     _refused(lambda: _start(byre, "cat", name="x" * 201), "200 characters")
@@ -240,7 +248,7 @@ def ended_sessions(byre: Byre) -> None:
 
 
 ALL = [
-    *(message, pasted_message, queued_turns, name, nesting, protocol_line, transcript_line, upload, terminal_size),
-    *(scrollback, control_string, slow_viewer, held_output, paused_headless_run, kept_events),
+    *(message, pasted_message, queued_turns, queued_text, name, nesting, protocol_line, transcript_line, upload),
+    *(terminal_size, scrollback, control_string, slow_viewer, held_output, paused_headless_run, kept_events),
     *(running_sessions, ended_sessions),
 ]

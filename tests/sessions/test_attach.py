@@ -48,7 +48,7 @@ def record(byre):
     return session
 
 
-@with_agents("claude", "codex", also=["pi"])
+@with_agents("claude", also=["codex", "pi"])
 def test_the_short_form_detaches_and_shows_the_same_screen_after_the_daemon_is_killed(byre, tmux, agent):
     pane = tmux.open("byre", agent)
     (session,) = eventually(lambda: byre.call("sessions.list"))

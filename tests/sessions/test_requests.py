@@ -4,12 +4,13 @@ import json
 
 import pytest
 
+from rig.agents import long
 from rig.byre import eventually, kill
 from rig.model import WRITTEN
 
 askers = pytest.mark.parametrize(
     "launch",
-    [["claude"], ["claude", "--headless"], ["codex", "--headless"], ["opencode", "--headless"]],
+    [["claude"], ["claude", "--headless"], ["codex", "--headless"], long(["opencode", "--headless"])],
     ids=" ".join,
 )
 

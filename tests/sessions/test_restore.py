@@ -71,7 +71,7 @@ def test_six_conversations_come_back_each_with_its_own_memory_however_the_machin
     assert (byre.show("quit")["state"], byre.json("restore")) == ("ended", [])
 
 
-@with_agents("claude", "pi", also=["codex"])
+@with_agents("pi", also=["claude", "codex"])
 def test_a_lost_session_shows_its_last_screen_and_one_in_mid_turn_is_told_to_go_on(byre, model, agent):
     session = byre.new(agent)
     byre.ask(session, "go @@say:on the screen")
@@ -250,7 +250,7 @@ def test_forget_deletes_no_conversation_and_resume_takes_it_up_again(byre):
     assert byre.ask(resumed["id"], "go @@recall").reply == "recalled CODEWORD-kept"
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
+@with_agents("claude", also=["codex", "pi"])
 def test_a_fork_goes_its_own_way_even_if_it_is_restarted_before_its_first_message(byre, agent):
     session = byre.new(agent)
     assert "no conversation to fork" in byre.refusal("fork", session, status=1)

@@ -3,6 +3,7 @@
 import pytest
 
 from byre.system import processes
+from rig.agents import long, with_agents
 from rig.byre import eventually
 
 AGENTS = ["claude", "codex", "pi"]
@@ -35,7 +36,7 @@ def test_the_state_follows_a_turn_escape_and_an_api_failure(byre, model, agent):
     assert byre.json("explain", session)["evidence"][0]["source"] == "report"
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
+@with_agents("claude", "gemini", also=["codex"])
 def test_an_approval_needs_you_across_a_daemon_restart_until_it_is_refused(byre, world, agent):
     session = byre.new(agent)
     byre.client.send(session, "go @@run:touch refused", wait=False)
@@ -89,7 +90,7 @@ def test_a_report_goes_with_the_program_that_made_it(byre):
     assert byre.wait(session, "idle")["reason"] == ""
 
 
-@pytest.mark.parametrize("command", ["claude", "codex --no-daemon", "pi"])
+@pytest.mark.parametrize("command", [long("claude"), "codex --no-daemon", long("pi")])
 def test_an_agent_started_by_hand_in_a_shell_is_recognised(byre, model, command):
     session, agent = byre.new("shell"), command.split()[0]
     say(byre, session, command)
@@ -112,7 +113,7 @@ def test_a_word_that_only_mentions_an_agent_is_not_one(byre):
     assert (turn.waiting, byre.show(session)["agent"]) == ("a command is running", "shell")
 
 
-@pytest.mark.parametrize(("agent", "anew"), [("claude", "/clear"), ("codex", "/new"), ("pi", "/new")])
+@pytest.mark.parametrize(("agent", "anew"), [("claude", "/clear"), ("codex", "/new"), long("pi", "/new")])
 def test_the_conversation_is_the_runs_own_and_follows_a_new_one_with_the_daemon_away(byre, model, agent, anew):
     session, neighbour = byre.new(agent, ready=False), byre.new(agent, ready=False)
     byre.ask(session, "I am first")

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from byre.store import database
+from rig.agents import long
 from rig.byre import eventually
 
 
@@ -91,7 +92,7 @@ if "byre.daemon" in sys.orig_argv:
 """
 
 
-@pytest.mark.parametrize("fault", ["ctypes.string_at(0)", "time.sleep(600)"], ids=["crash", "stall"])
+@pytest.mark.parametrize("fault", ["ctypes.string_at(0)", long("time.sleep(600)")], ids=["crash", "stall"])
 def test_output_that_brings_the_emulator_down_costs_only_that_sessions_screen(byre, world, fault):
     """Every known way to crash the library is guarded against, so a patched emulator stands in for the next one."""
     byre.env["PYTHONPATH"] = str(world.write("fault/sitecustomize.py", FAULTY_EMULATOR % fault).parent)

@@ -14,10 +14,10 @@ MODES = {"terminal": [], "headless": ["--headless"]}
 
 
 def everywhere(*quick):
-    """Each agent in each mode. With cases named, the others are long."""
+    """Each agent in each mode. Those that are not named are long."""
     cases = [(agent, mode) for agent in ("claude", "codex", "pi") for mode in MODES]
     return pytest.mark.parametrize(
-        ("agent", "mode"), [case if " ".join(case) in quick or not quick else long(*case) for case in cases]
+        ("agent", "mode"), [case if " ".join(case) in quick else long(*case) for case in cases]
     )
 
 
@@ -26,7 +26,7 @@ def prompts(model, marker):
     return [request.prompt for request in model.requests if request.tools and marker in request.prompt]
 
 
-@everywhere()
+@everywhere("claude terminal", "claude headless", "codex terminal", "pi headless")
 def test_any_message_makes_one_turn_whose_reply_comes_back_whole(byre, model, agent, mode):
     session = byre.new(agent, *MODES[mode], "-p", "x", ready=False)
     awkward = ["two\nlines\x1b[201~ and 日本語 @@say:many\\nlines", "!touch ran @@say:bang", "@@say:slash\nends in \\"]
@@ -62,7 +62,7 @@ def test_callers_get_their_own_replies_while_the_daemon_is_killed(byre, model, a
     assert len(ended) == len(set(ended)) == 12
 
 
-@everywhere("claude terminal", "codex terminal", "codex headless", "pi headless")
+@everywhere("claude terminal", "codex headless")
 def test_a_running_turn_is_interrupted_and_a_queued_one_is_cancelled_or_goes_on(byre, model, agent, mode):
     session = byre.new(agent, *MODES[mode])
     timed_out = byre.json("send", session, "go @@hold:it", "--wait", "--timeout", "0.1", status=124)
@@ -85,7 +85,7 @@ def test_a_retry_with_the_same_key_sends_nothing_twice(byre, model):
     assert len(prompts(model, "once")) == 1
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
+@with_agents("codex", also=["claude", "pi"])
 def test_a_turn_is_never_merged_into_a_draft(byre, model, agent):
     session = byre.new(agent)
     byre.keys(session, "my draft @@say:mine")
@@ -132,7 +132,7 @@ def test_nothing_is_typed_into_a_screen_that_is_not_recognised(byre, world):
     assert byre.client.send(session, "hello", timeout=0.5).waiting == "its screen is not recognised"
 
 
-@pytest.mark.parametrize(("agent", "text"), [("shell", "sleep 2; echo $((6 * 7))"), ("gemini", "go @@say:4\\n42")])
+@pytest.mark.parametrize(("agent", "text"), [("shell", "sleep 2; echo $((6 * 7))"), long("gemini", "go @@say:4\\n42")])
 def test_without_a_transcript_the_reply_is_the_new_screen_text_and_says_so(byre, agent, text):
     done = byre.run("send", byre.new(agent), text, "--wait")
     assert " 42" in done.stdout or "\n42" in done.stdout

@@ -5,11 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from rig.web import Web
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.long
 def test_a_wheel_built_from_a_git_url_serves_the_page_from_where_it_is_installed(byre, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     source.mkdir()

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from rig.browser import button, row, screen, seated
@@ -194,6 +195,7 @@ def test_a_phone_reads_settles_and_sends_without_disturbing_the_desk(byre, model
     assert size_of(terminal) == size
 
 
+@pytest.mark.long
 def test_the_menu_restarts_switches_and_forks_and_an_observed_session_is_marked(byre, tmux, web, open_page):
     session = byre.new("pi", "-n", "first")
     byre.ask(session, "go @@say:remember-me")

@@ -23,6 +23,7 @@ from byre.store.journal import Journal
 
 _EXPLAIN_AFTER = 3.0
 MOST_QUEUED = 1000
+_MOST_QUEUED_TEXT = 64 << 20
 CONTINUE = "Continue from where you were cut off."
 
 
@@ -135,6 +136,8 @@ class Turns:
                 raise ByreError("failed", f"nothing was sent, because byre {self._journal.failure}; free some space")
             if entry.queued >= MOST_QUEUED:
                 raise ByreError("conflict", f"{MOST_QUEUED} turns are queued for {entry.name!r}; wait for some")
+            if sum(map(len, self.queue(entry).messages.values()), len(text)) > _MOST_QUEUED_TEXT:
+                raise ByreError("conflict", f"64 MiB of messages are queued for {entry.name!r}; wait for some")
             record = self._add(
                 entry, _turn_id(entry, key or secrets.token_hex(16)), text, first=first, deny_requests=deny_requests
             )
