@@ -1,4 +1,4 @@
-"""Following a restore until each session is ready, and opening tabs on the result."""
+"""Telling how a restore went, and opening tabs on the result."""
 
 import os
 import sys
@@ -6,7 +6,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from rich.progress import MofNCompleteColumn
 from rich.text import Text
 
 from byre.cli import look
@@ -20,8 +19,6 @@ from byre.panes.program import Program
 from byre.system.paths import Home
 
 _Restoration = dict[str, Any]
-STARTED = ("resumed", "fresh", "reopened")
-_READY_WITHIN = 120
 _WORDS = {
     "resumed": ("✓", "green", "resumed", "would be resumed"),
     "fresh": ("✓", "green", "started afresh", "would start afresh"),
@@ -30,30 +27,6 @@ _WORDS = {
     "skipped": ("·", "yellow", "skipped", "would be skipped"),
     "failed": ("✗", "bold red", "failed", "would fail"),
 }
-
-
-def wait_until_ready(results: list[_Restoration]) -> None:
-    """Brings each result up to date: an agent may yet refuse its conversation."""
-    pending = {result["session"]["id"]: result for result in results if result["action"] in STARTED}
-    with look.progress("Restoring", len(pending), MofNCompleteColumn()) as bar:
-        while pending:
-            try:
-                until = ["idle", "working", "blocked", "background", "error", "lost", "ended", "asleep"]
-                ready = ask("sessions.wait", sessions=list(pending), until=until, any=True, timeout=_READY_WITHIN)
-            except ByreError as error:
-                if error.code != "timeout":
-                    raise
-                for result in pending.values():
-                    result["reason"] = "it is still starting"
-                return
-            for session in ready:
-                result = pending.pop(session["id"])
-                result["session"] = session
-                if session["pid"] is None and session["state"] != "asleep":
-                    result["action"], result["reason"] = "failed", session["reason"]
-                elif session["state"] == "blocked":
-                    result["reason"] = f"needs you: {session['reason']}"
-                bar.advance(bar.task_ids[0])
 
 
 def print_summary(results: list[_Restoration], *, dry_run: bool, told_to_go_on: bool) -> None:

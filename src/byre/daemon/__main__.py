@@ -46,6 +46,7 @@ def _listen(home: Home) -> socket.socket:
 
 def _ready() -> None:
     gc.freeze()  # What is loaded by now stays: a collection need not walk it between a key and its echo.
+    gc.enable()
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), sys.stdout.fileno())
         os.dup2(nowhere.fileno(), sys.stderr.fileno())
@@ -65,6 +66,7 @@ def _run() -> None:
     logging.raiseExceptions = False
     sys.setswitchinterval(0.0005)  # A worker thread must not keep a key waiting.
 
+    gc.disable()  # Until it is ready: importing makes many objects, and no garbage.
     from byre.daemon.service import serve
 
     # Not asyncio.run, which would cancel what is under way: leaving must be no different from being killed.

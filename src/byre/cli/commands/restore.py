@@ -6,6 +6,7 @@ Each resumes its own conversation in its own folder. It exits 1 if any failed; t
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_into
+from byre.cli.readiness import wait_until_ready
 from byre.cli.talk import ask, print_json
 from byre.client.channel import origin
 
@@ -31,13 +32,17 @@ def run(args: Namespace) -> int:
         program = find_program(args.into)
     params = {"dry_run": args.dry_run, "origin": None if args.login else origin(), "continue": args.go_on}
     results = ask("sessions.restore", host=args.host, **params)
-    from byre.cli import restoring  # Only now, so that the agents start while it loads.
+    opened = True
+    if program and not args.dry_run:
+        from byre.cli.restoring import open_tabs
 
-    opened = restoring.open_tabs(program, host=args.host) if program and not args.dry_run else True
+        opened = open_tabs(program, host=args.host)
     if not (args.dry_run or args.no_wait):
-        restoring.wait_until_ready(results)
+        wait_until_ready(results)
     if args.json:
         print_json(results)
     else:
-        restoring.print_summary(results, dry_run=args.dry_run, told_to_go_on=args.go_on)
+        from byre.cli.restoring import print_summary
+
+        print_summary(results, dry_run=args.dry_run, told_to_go_on=args.go_on)
     return int(not opened or (not args.dry_run and any(result["action"] == "failed" for result in results)))

@@ -1,0 +1,47 @@
+"""Following a restore until each session is ready. It imports little, since the agents need the cores."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from byre.cli.talk import ask
+from byre.model.errors import ByreError
+
+_STARTED = ("resumed", "fresh", "reopened")
+_READY = ["idle", "working", "blocked", "background", "error", "lost", "ended", "asleep"]
+_READY_WITHIN = 120
+
+
+def wait_until_ready(results: list[dict[str, Any]]) -> None:
+    """Brings each result up to date: an agent may yet refuse its conversation."""
+    pending = {result["session"]["id"]: result for result in results if result["action"] in _STARTED}
+    if not sys.stderr.isatty():
+        list(_follow(pending))
+        return
+    from rich.progress import MofNCompleteColumn
+
+    from byre.cli.look import progress
+
+    with progress("Restoring", len(pending), MofNCompleteColumn()) as bar:
+        for _ in _follow(pending):
+            bar.advance(bar.task_ids[0])
+
+
+def _follow(pending: dict[str, dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    while pending:
+        try:
+            ready = ask("sessions.wait", sessions=list(pending), until=_READY, any=True, timeout=_READY_WITHIN)
+        except ByreError as error:
+            if error.code != "timeout":
+                raise
+            for result in pending.values():
+                result["reason"] = "it is still starting"
+            return
+        for session in ready:
+            result = pending.pop(session["id"])
+            result["session"] = session
+            if session["pid"] is None and session["state"] != "asleep":
+                result["action"], result["reason"] = "failed", session["reason"]
+            elif session["state"] == "blocked":
+                result["reason"] = f"needs you: {session['reason']}"
+            yield result
