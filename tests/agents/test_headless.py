@@ -27,7 +27,7 @@ from rig.agents import long, with_agents
 from rig.world import World
 
 # The first test to need OMP installs it.
-OMP = pytest.param("omp", marks=pytest.mark.timeout(900))
+OMP = pytest.param("omp", marks=[pytest.mark.long, pytest.mark.timeout(900)])
 ASKING = {"omp": ["--approval-mode", "always-ask"]}
 CHOICES = {
     "claude": {"model": "claude-sonnet-5-6", "permission_mode": "acceptEdits"},

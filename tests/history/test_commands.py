@@ -3,6 +3,8 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from byre.agents.builtin import ADAPTERS
 from rig.byre import eventually, kill
 
@@ -15,6 +17,8 @@ def titles(byre, *words, **options):
     return [match["title"] for match in byre.json("history", *words, **options)]
 
 
+@pytest.mark.long
+@pytest.mark.timeout(900)
 def test_conversations_from_outside_are_found_and_each_is_resumed_by_its_own_agent(byre, world):
     world.add_omp()
     second, elsewhere = world.home / "second", world.project / "a folder"

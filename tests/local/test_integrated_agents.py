@@ -119,6 +119,7 @@ def test_pi_withdraws_what_its_user_leaves_and_all_restores_the_rest(byre, world
     assert registered(byre) == []
 
 
+@pytest.mark.long
 def test_all_offers_recent_conversations_and_forgets_and_outlives_byre(byre, world, tmux):
     extension = Path(byre.json("integrate", "pi")["path"])
     for word in ("first", "second", "third"):

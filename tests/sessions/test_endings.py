@@ -22,6 +22,7 @@ def test_a_quit_is_ended_and_a_signal_is_lost_whatever_the_exit_code(byre, agent
     assert found == ["ended", "lost", "lost"]
 
 
+@pytest.mark.long
 def test_an_agent_that_hides_the_signal_is_lost_all_the_same(byre):
     session = byre.new("opencode")
     kill(byre.show(session)["pid"], signal.SIGTERM)

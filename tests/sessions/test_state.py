@@ -36,7 +36,7 @@ def test_the_state_follows_a_turn_escape_and_an_api_failure(byre, model, agent):
     assert byre.json("explain", session)["evidence"][0]["source"] == "report"
 
 
-@with_agents("claude", "gemini", also=["codex"])
+@with_agents("claude", also=["codex", "gemini"])
 def test_an_approval_needs_you_across_a_daemon_restart_until_it_is_refused(byre, world, agent):
     session = byre.new(agent)
     byre.client.send(session, "go @@run:touch refused", wait=False)

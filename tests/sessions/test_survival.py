@@ -34,6 +34,7 @@ def test_output_made_while_the_daemon_is_dead_is_on_the_screen_afterwards(byre, 
     assert byre.show(session)["pid"] == pid
 
 
+@pytest.mark.long
 def test_no_output_is_lost_or_doubled_however_often_the_daemon_dies(byre):
     session = byre.command("for i in $(seq 1 1500); do printf '\\e[3%dm%d\\e[m\\n' $((i % 8)) $i; sleep 0.002; done")
     for _ in range(4):

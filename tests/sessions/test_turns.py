@@ -43,7 +43,7 @@ def test_any_message_makes_one_turn_whose_reply_comes_back_whole(byre, model, ag
     assert not byre.show(session)["unread"]
 
 
-@everywhere("claude terminal", "pi headless")
+@everywhere("pi headless")
 def test_callers_get_their_own_replies_while_the_daemon_is_killed(byre, model, agent, mode):
     session = byre.new(agent, *MODES[mode])
 

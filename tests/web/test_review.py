@@ -2,6 +2,7 @@
 
 import shlex
 
+import pytest
 from playwright.sync_api import expect
 
 from rig.browser import button, row
@@ -63,6 +64,7 @@ def test_on_a_phone_work_is_started_reviewed_commented_on_and_merged(byre, world
     expect(row(page, "rival")).to_contain_text("byre/rival")
 
 
+@pytest.mark.long
 def test_sessions_are_grouped_by_host_and_one_that_is_down_says_so(byre, world, web, open_page, npm_packages):
     with World(world.model, npm_packages) as far, Byre(far) as there:
         far.write(".bash_profile", f"export PATH={shlex.quote(far.env['PATH'])}")
