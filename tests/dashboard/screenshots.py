@@ -16,6 +16,7 @@ from pathlib import Path
 from web.screenshots import SCRIPT, Stagehand, stage
 
 from rig.byre import COMMAND, Byre, eventually
+from rig.sshd import bridge_to
 from rig.world import World
 
 SCHEMES = {
@@ -126,7 +127,7 @@ def widen(byre: Byre, far: Byre) -> None:
     far.call("turns.send", session="backfill", text="Backfill last year's orders")
     far.ask("schema", "Describe each table")
     far.run("sleep", "schema")
-    bridge = ["env", "-i", *(f"{name}={value}" for name, value in far.env.items()), COMMAND, "bridge"]
+    bridge = bridge_to(far)
     byre.run("host", "add", "devbox", "--", *bridge)
 
 

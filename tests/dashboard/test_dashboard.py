@@ -3,7 +3,8 @@ import signal
 import subprocess
 
 from byre.system import processes
-from rig.byre import COMMAND, Byre, eventually, kill
+from rig.byre import Byre, eventually, kill
+from rig.sshd import bridge_to
 from rig.world import World
 
 
@@ -261,7 +262,7 @@ def test_a_host_is_listed_previewed_and_never_shown_as_fresh_while_it_is_away(by
     with World(model) as there, Byre(there) as far:
         far.new("shell", "-n", "build")
         gate = world.write("gate", "")
-        bridge = ["env", "-i", *(f"{name}={value}" for name, value in there.env.items()), COMMAND, "bridge"]
+        bridge = bridge_to(there)
         byre.run("host", "add", "far", "--", "sh", "-c", f'test -e {gate} && exec "$@"', "-", *bridge)
         board = dashboard()
         board.sees(" far ──")

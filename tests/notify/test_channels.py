@@ -9,6 +9,7 @@ from py_vapid import Vapid
 
 from rig import require
 from rig.byre import Byre, eventually
+from rig.sshd import bridge_to
 from rig.web import Web
 from rig.world import World
 
@@ -132,7 +133,7 @@ def test_an_attached_terminal_is_told_of_a_session_here_and_of_one_on_a_host(byr
     pane.sees("here")
     pane("pipe-pane", f"cat > {world.home}/shown")
     with World(model) as far, Byre(far) as there:
-        byre.run("host", "add", "far", "--", "env", "-i", *(f"{k}={v}" for k, v in far.env.items()), "byre", "bridge")
+        byre.run("host", "add", "far", "--", *bridge_to(far))
         finish(there, "9;4\x1b\a")
         finish(byre, status=1)
         shown = world.home / "shown"

@@ -124,11 +124,16 @@ def duration(text: str) -> float:
     return seconds
 
 
-def states(text: str) -> list[str]:
+def among(text: str, choices: Sequence[str], what: str) -> list[str]:
+    """Names split by commas, each of them one of the choices."""
     names = [name.strip() for name in text.split(",")]
-    if unknown := [name for name in names if name not in STATES]:
-        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is no state; choose from {', '.join(STATES)}")
+    if unknown := [name for name in names if name not in choices]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is no {what}; choose from {', '.join(choices)}")
     return names
+
+
+def states(text: str) -> list[str]:
+    return among(text, STATES, "state")
 
 
 def count(text: str) -> int:

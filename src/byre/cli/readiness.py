@@ -4,11 +4,12 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from byre.cli.parser import STATES
 from byre.cli.talk import ask
 from byre.model.errors import ByreError
 
 _STARTED = ("resumed", "fresh", "reopened")
-_READY = ["idle", "working", "blocked", "background", "error", "lost", "ended", "asleep"]
+_READY = [state for state in STATES if state != "starting"]
 _READY_WITHIN = 120
 
 

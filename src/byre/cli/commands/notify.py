@@ -11,9 +11,10 @@ Push to a phone is turned on in the page. `test` exits 1 if a channel fails.
 
 import os
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from byre.cli.parser import among
 from byre.cli.talk import ask, report
 from byre.client.channel import origin
 from byre.model.errors import ByreError
@@ -33,10 +34,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def _occasions(text: str) -> list[str]:
-    names = [name.strip() for name in text.split(",")]
-    if unknown := [name for name in names if name not in _OCCASIONS]:
-        raise ArgumentTypeError(f"{unknown[0]!r} is no occasion; choose from {', '.join(_OCCASIONS)}")
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(among(text, _OCCASIONS, "occasion")))
 
 
 def run(args: Namespace) -> int:
