@@ -290,13 +290,16 @@ tty.setraw(0)
 os.write(1, b"ready\r\n")
 echoes = [b"%d ", b"\x1b[1m%d\x1b[m ", b"\x1b]2;title\a%d\x1b[6n "]
 echoes += [b"\xe2\x82\xac%d\x1b[3", b"1m%d ", b"%d\xe2\x82", b"\xac%d "]
-number = 0
+number = owed = 0
+asking = False  # No echo until the answer: it could land inside one of the unfinished sequences.
 while key := os.read(0, 1):
-    if key == b"x":
-        os.write(1, echoes[number % len(echoes)] % number)
-        number += 1
-    elif key == b"R":
+    owed += key == b"x"
+    if key == b"R":
         os.write(1, b"answered ")
+        asking = False
+    while owed and not asking:
+        os.write(1, echo := echoes[number % len(echoes)] % number)
+        number, owed, asking = number + 1, owed - 1, b"[6n" in echo
 """
 
 
