@@ -112,7 +112,7 @@ def transcript_line(byre: Byre) -> None:
     (path,) = (byre.world.home / ".pi").rglob("*.jsonl")
     content = path.read_text()
     record = next(line for line in content.splitlines() if '"assistant"' in line)
-    for length, replies in ((64 * MIB - 2, ["early", "late"]), (64 * MIB + 1, ["late"])):
+    for length, replies in ((64 * MIB, ["early", "late"]), (64 * MIB + 1, ["late"])):
         padded = record[:-1] + ', "padding": "' + "x" * (length - len(record) - 15) + '"}'
         assert len(padded) == length
         path.write_text(content.replace(record, padded))

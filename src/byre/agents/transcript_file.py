@@ -27,12 +27,18 @@ def records(path: Path, offset: int = 0) -> Iterator[tuple[int, Message]]:
     """Each record with the offset after it. A last line that is still being written is left for later."""
     with path.open("rb") as file:
         file.seek(offset)
-        while line := file.readline(LONGEST_LINE):
-            if len(line) == LONGEST_LINE:
+        line = b"\n"
+        # Reading on after a line without an end would find only its rest, and so lose it.
+        while line.endswith(b"\n") and (line := file.readline(LONGEST_LINE + 1)):
+            if _is_too_long(line):
                 while line and not line.endswith(b"\n"):
                     line = file.readline(_MOST_AT_ONCE)
             elif (record := parse_line(line)) is not None:
                 yield file.tell(), record
+
+
+def _is_too_long(line: bytes) -> bool:
+    return len(line) - line.endswith(b"\n") > LONGEST_LINE
 
 
 def _lines_backward(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
@@ -43,7 +49,7 @@ def _lines_backward(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
         block = os.pread(file.fileno(), position - start, start)
         cuts = [start + index + 1 for index in _newlines_backward(block)] + ([] if start else [0])
         for cut in cuts:
-            if 0 < end - cut <= LONGEST_LINE:
+            if 0 < end - cut <= LONGEST_LINE + 1:
                 inside = end <= position
                 yield cut, block[cut - start : end - start] if inside else os.pread(file.fileno(), end - cut, cut)
             end = cut
@@ -60,7 +66,7 @@ def records_backward(path: Path) -> Iterator[tuple[int, Message]]:
     """Each record with the offset of its start, the last one first."""
     with path.open("rb") as file:
         for start, line in _lines_backward(file):
-            if (record := parse_line(line)) is not None:
+            if not _is_too_long(line) and (record := parse_line(line)) is not None:
                 yield start, record
 
 
