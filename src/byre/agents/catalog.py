@@ -2,9 +2,11 @@
 
 import difflib
 import os
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from byre.agents.adapter import Adapter
@@ -19,6 +21,7 @@ from byre.system.paths import Home
 COMMAND = PlainCommand.name
 _BUILT_IN: dict[str, Adapter] = {**ADAPTERS, Shell.name: Shell(), COMMAND: PlainCommand()}
 _INTERPRETERS = {"node", "nodejs", "bun", "deno", "sh", "bash", "dash", "zsh"}
+_COMMAND_FOLLOWS = re.compile(r"-[a-z]*c[a-z]*")  # As in `bash -lc`: the next word is shell text, and names no script.
 # They serve the user's other terminals too, wherever they happened to be started.
 _SHARED_SERVERS = {"tmux", "tmux: server", "ssh-agent", "gpg-agent", "SCREEN", "wezterm-mux-server"}
 
@@ -81,8 +84,9 @@ class Catalog:
     def recognise(self, argv: Sequence[str]) -> tuple[Agent, list[str]] | None:
         """The agent that a process is, and its arguments. One that merely mentions an agent is none."""
         words = list(argv)
-        if words and os.path.basename(words[0]) in _INTERPRETERS and "-c" not in words[:2]:
-            words = words[next((i for i, word in enumerate(words) if i and not word.startswith("-")), len(words)) :]
+        if words and os.path.basename(words[0]) in _INTERPRETERS:
+            options = list(takewhile(lambda word: word.startswith("-"), words[1:]))
+            words = [] if any(map(_COMMAND_FOLLOWS.fullmatch, options)) else words[1 + len(options) :]
         if not words:
             return None
         program = os.path.basename(words[0]).strip().removesuffix(".exe").removesuffix(".js")
