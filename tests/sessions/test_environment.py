@@ -2,8 +2,11 @@ import json
 import os
 import stat
 from pathlib import Path
+from unittest.mock import patch
 
+from byre.agents.environment import login_environment
 from byre.system import processes
+from rig.byre import kill
 
 DESCRIBE = """
 import json, os, signal
@@ -65,3 +68,9 @@ def test_without_byre_home_the_xdg_folders_are_used(byre, world):
     world.write(".config/byre/config.toml", "[agents.mine]\ncommand = 'cat'\n")
     assert byre.json("new", "mine", "-d")["pid"]
     assert (world.home / ".local/state/byre/byre.db").exists()
+
+
+def test_the_log_in_environment_is_read_though_the_profile_leaves_a_program_running(tmp_path):
+    (tmp_path / ".profile").write_text("echo welcome; sleep 60 & export HELPER=$!\n")
+    with patch.dict(os.environ, {"HOME": str(tmp_path), "SHELL": "/bin/sh", "PATH": os.defpath}, clear=True):
+        kill(int(login_environment()["HELPER"]))

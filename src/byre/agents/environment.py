@@ -6,7 +6,9 @@ few variables that are stored. No value that could be a secret is ever stored; o
 
 import os
 import re
+import selectors
 import subprocess
+import time
 from collections.abc import Mapping
 
 from byre.agents.catalog import Agent, markers
@@ -23,6 +25,8 @@ _OUTER = re.compile(
 _ALWAYS_STORED = re.compile(r"PATH|LANG|LANGUAGE|LC_\w+")
 _REFERENCE = re.compile(r"\$\{(\w+)\}|^~(?=/|$)")
 _SECRET_IN_ADDRESS = re.compile(r"://[^/]*@|\?")
+_START, _END = "byre-environment", "byre-end"
+_LONGEST_LOG_IN = 10.0
 
 
 def first_environment(agent: Agent, client: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
@@ -87,20 +91,32 @@ def later_environment(
 def login_environment() -> dict[str, str]:
     """What the user's shell would give a program, for a run that no client asked for."""
     seed = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    shell, fence = seed.get("SHELL") or "/bin/sh", "byre-environment"
     try:
-        printed = subprocess.run(
-            [shell, "-l", "-i", "-c", f"echo {fence}; env -0"],
-            env=seed,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=10,
-            start_new_session=True,
-        ).stdout
-    except (OSError, subprocess.TimeoutExpired):
+        printed = os.fsdecode(_print_environment(seed))
+    except OSError:
         return seed
-    pairs = (item.partition("=") for item in os.fsdecode(printed).partition(fence + "\n")[2].split("\0"))
+    pairs = (item.partition("=") for item in printed.partition(_START + "\n")[2].split("\0")[:-1])
     return {name: value for name, equals, value in pairs if equals} or seed
+
+
+def _print_environment(seed: Mapping[str, str]) -> bytes:
+    """Reads up to a mark, since a program that the shell's profile starts may keep the pipe open."""
+    argv = [seed.get("SHELL") or "/bin/sh", "-l", "-i", "-c", f"echo {_START}; env -0; echo {_END}"]
+    printed, deadline, null = b"", time.monotonic() + _LONGEST_LOG_IN, subprocess.DEVNULL
+    with (
+        subprocess.Popen(
+            argv, env=seed, stdin=null, stdout=subprocess.PIPE, stderr=null, start_new_session=True
+        ) as shell,
+        selectors.DefaultSelector() as selector,
+    ):
+        assert shell.stdout
+        pipe = selector.register(shell.stdout, selectors.EVENT_READ).fd
+        while f"\0{_END}\n".encode() not in printed and (left := deadline - time.monotonic()) > 0:
+            if not (selector.select(left) and (more := os.read(pipe, 1 << 16))):
+                break
+            printed += more
+        shell.kill()
+    return printed
 
 
 def _is_text(value: str) -> bool:
