@@ -59,6 +59,7 @@ def test_only_an_idle_agent_with_nothing_to_lose_is_put_to_sleep(change):
 
 
 COLOUR = Question("Colour?", ("Red", "Blue, dark"), free_text=False)
+FILE = Question("File?", ("README", "readme", "  docs"), free_text=False)
 TOPPINGS = Question("Toppings?", ("Egg", "Ham", "Kale"), multiple=True)
 
 
@@ -67,6 +68,8 @@ TOPPINGS = Question("Toppings?", ("Egg", "Ham", "Kale"), multiple=True)
     [
         ([COLOUR], ["red"], (("Red",),)),
         ([COLOUR], ["2"], (("Blue, dark",),)),
+        ([FILE], ["README"], (("README",),)),
+        ([FILE], ["  docs"], (("  docs",),)),
         ([TOPPINGS], ["egg", "3"], (("Egg", "Kale"),)),
         ([TOPPINGS], ["none, thanks"], (("none, thanks",),)),
         ([COLOUR, TOPPINGS], ["Blue, dark", "1, ham"], (("Blue, dark",), ("Egg", "Ham"))),

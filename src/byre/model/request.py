@@ -49,7 +49,7 @@ def fit_answers(questions: Sequence[Question], texts: Sequence[str]) -> tuple[tu
 
 def _fit(question: Question, text: str) -> tuple[str, ...]:
     for parts in ([text], text.split(",")) if question.multiple else ([text],):
-        choices = [choice for part in parts if (choice := _choice(question, part.strip())) is not None]
+        choices = [choice for part in parts if (choice := _choice(question, part)) is not None]
         if len(choices) == len(parts):
             return tuple(choices)
     if question.free_text and text.strip():
@@ -61,6 +61,8 @@ def _fit(question: Question, text: str) -> tuple[str, ...]:
 
 
 def _choice(question: Question, word: str) -> str | None:
-    labels = {option.casefold(): option for option in question.options}
+    if word in question.options:
+        return word
+    labels = {option.strip().casefold(): option for option in question.options}
     numbers = {str(number): option for number, option in enumerate(question.options, 1)}
-    return (numbers | labels).get(word.casefold())
+    return (numbers | labels).get(word.strip().casefold())
