@@ -46,6 +46,10 @@ def test_from_first_use_to_history_by_keys_alone(byre, model, dashboard):
     eventually(lambda: "working" not in board.screen())
     board.keys("z")
     board.row("❯ docs", "☾ asleep")
+    board.keys("Enter")
+    byre.until("docs", state="idle", driven=True)
+    board.keys("C-\\", "d")
+    board.row("❯ docs", "○ idle")
     board.type("xy")
     board.sees("No sessions yet")
 
@@ -103,6 +107,19 @@ def test_a_key_settles_only_the_request_that_has_been_in_view(byre, model, world
     assert len(byre.client.inbox()) == 1
     board.keys("y")
     eventually((world.project / "the-end").exists)
+
+    board.lacks("Approval")
+    turn = byre.ask("two", "@@run:touch again")
+    board.sees("│ Bash: touch again")
+    board.sees("Y always")
+    board.keys("Y")
+    board.sees("Approved for good")
+    assert byre.outcome(turn.id, on_request="wait").outcome == "done"
+    assert byre.ask("two", "@@run:touch again").outcome == "done"
+    board.keys("Enter")
+    board.sees("d detaches")
+    board.keys("C-\\", "d")
+    board.sees("q quit")
 
 
 def test_the_preview_is_live_and_coloured_and_disturbs_nothing(byre, dashboard):
@@ -218,6 +235,8 @@ def test_an_agent_in_another_terminal_is_found_previewed_and_adopted(byre, tmux,
     assert byre.ask(session["id"], "hello @@think:pondering").outcome == "done"
     board.keys("f")
     board.sees("all done")
+    board.keys("Enter")
+    board.sees(f"Went to tmux:{outside.get('pane_id')}")
     board.keys("x")
     board.sees("quit it there")
     board.keys("A")
@@ -278,8 +297,11 @@ def test_a_host_is_listed_previewed_and_never_shown_as_fresh_while_it_is_away(by
         far.kill_daemon()
         board.row("❯ build", "? was")
         assert "on-42" in board.sees("✗ far away")
-        board.keys("Enter")
-        board.sees("keeps trying")
+        for key in ("y", "Enter"):
+            board.keys(key)
+            board.sees("The host far is away")
+            board.keys("Escape")
+            board.lacks("The host far is away")
         far.keys("build", "echo meanwhile-$((6*7))", "Enter")
         gate.touch()
         board.sees("meanwhile-42")
@@ -299,7 +321,7 @@ def test_a_host_is_listed_previewed_and_never_shown_as_fresh_while_it_is_away(by
         )
         board.keys("R")
         board.sees("Restore 1 lost session?")
-        board.keys("y")
+        board.keys("g")
         board.sees("Restored 1 of 1")
         byre.run("host", "remove", "far")
         board.sees("No sessions yet")

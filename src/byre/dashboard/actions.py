@@ -52,6 +52,13 @@ class Actions:
             raise ByreError("invalid", "no session is selected; c starts one")
         return session
 
+    @property
+    def _reachable(self) -> Session:
+        if self.board.is_stale(session := self._session):
+            away = f"the host {session['host']}" if session["host"] else "the daemon"
+            raise ByreError("unavailable", f"{away} is away; byre keeps trying to reach it")
+        return session
+
     def _origin(self) -> dict[str, Any]:
         return channel.origin() | {"colours": self.colours}
 
@@ -79,9 +86,7 @@ class Actions:
     # Looking.
 
     async def attach(self) -> None:
-        session = self._session
-        if self.board.is_stale(session):
-            raise ByreError("unavailable", f"{session['host'] or 'the daemon'} is away; byre keeps trying to reach it")
+        session = self._reachable
         if is_outside(session):
             went = f"Went to {session['pane']}."
             self._do(partial(self._call, went, "sessions.focus", session=session["id"], origin=channel.origin()))
@@ -132,8 +137,9 @@ class Actions:
 
     def _request(self, kind: str | None = None, *, at_once: bool = False) -> Request:
         """A key that settles it `at_once` must have come after the user could read it."""
-        if (request := self.card.request) is None:
-            raise ByreError("invalid", f"{self._session['name']} has no request open")
+        session, request = self._reachable, self.card.request
+        if request is None:
+            raise ByreError("invalid", f"no request is open for {session['name']}")
         if request["needs_attach"]:
             raise ByreError("unsupported", "byre cannot answer this dialog safely; Enter takes you to it")
         if kind and request["kind"] != kind:
@@ -150,7 +156,7 @@ class Actions:
         done = f"Approved{' for good' * always}: {request['summary']}"
         approve = partial(self._call, done, "requests.approve", request=request["id"], always=always)
         if self.card.is_whole:
-            self._do(approve)
+            self._do(approve, f"Approving: {request['summary']}")
         else:
             choice = ("next page, and at the end approve" + " for good" * always, approve)
             body = partial(request_card.body, request)
@@ -178,7 +184,7 @@ class Actions:
         request = self._request("question", at_once=True)
         if not (chosen := request_card.quick_options(request)[number - 1 : number]):
             raise ByreError("invalid", f"{number} alone does not answer this; a shows the choices")
-        self._do(partial(self._answer, request, chosen))
+        self._do(partial(self._answer, request, chosen), f"Answering: {chosen[0]}")
 
     # Turns.
 
@@ -189,10 +195,11 @@ class Actions:
         self._do(partial(self.outbox.take_back, self._session))
 
     async def interrupt(self) -> None:
-        session = self._session
+        session = self._reachable
         if session["state"] not in ("working", "blocked"):
-            raise ByreError("conflict", f"{session['name']} is in no turn")
-        self._do(partial(self._call, f"Interrupted {session['name']}.", "sessions.interrupt", session=session["id"]))
+            raise ByreError("conflict", f"no turn is running in {session['name']}")
+        interrupt = partial(self._call, f"Interrupted {session['name']}.", "sessions.interrupt", session=session["id"])
+        self._do(interrupt, f"Interrupting {session['name']}…")
 
     # Lifecycle.
 
@@ -219,7 +226,7 @@ class Actions:
     async def close(self) -> None:
         session = self._session
         if is_outside(session):
-            raise ByreError("unsupported", f"{session['name']} runs in another terminal; quit it there, or adopt it")
+            raise ByreError("unsupported", "this session runs in another terminal; quit it there, or adopt it")
 
         async def close() -> None:
             await self._call(f"Closed {session['name']}.", "sessions.close", session=session["id"])
@@ -237,7 +244,7 @@ class Actions:
     async def adopt(self) -> None:
         session = self._session
         if not is_outside(session):
-            raise ByreError("invalid", f"{session['name']} does not run in another terminal")
+            raise ByreError("invalid", "this session does not run in another terminal")
         adopt = partial(
             self._call, f"Adopted {session['name']}.", "sessions.adopt", session=session["id"], origin=self._origin()
         )
@@ -257,7 +264,7 @@ class Actions:
             self.notice.tell("\n".join(said), lasting=bool(left))
 
         if not lost:
-            self._do(partial(restore, False))  # The daemon also knows of agents that died outside byre.
+            self._do(partial(restore, False), "Restoring…")  # The daemon also knows of agents that died outside byre.
             return
         choices: dict[str, tuple[str, Work]] = {
             "y": ("restore", partial(restore, False)),

@@ -58,11 +58,11 @@ class Dashboard(App[None], inherit_bindings=False):
         self._board = board
         self._totals, self._notes, self._footer = Lines(id="totals"), Lines(id="notes"), Lines(id="footer")
         self._list = SessionList(board, palette, self._select)
-        self._pane = Pane(board, palette)
-        self._body = Container(self._list, self._pane, id="body")
-        self._welcome = Welcome(board)
         self._notice = Notice(palette)
         self._outbox = Outbox(board, self._notice)
+        self._pane = Pane(board, palette, self._outbox)
+        self._body = Container(self._list, self._pane, id="body")
+        self._welcome = Welcome(board)
         self._link = Link(board, self._update_soon, self._hear)
         self._next_update: asyncio.TimerHandle | None = None
         self._looking: Timer | None = None

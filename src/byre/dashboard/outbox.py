@@ -35,20 +35,27 @@ class Outbox:
         else:
             self._board.drafts.pop(session["id"], None)
 
+    def revise(self, session: Session, old: str, new: str) -> None:
+        """Replaces the end of the draft. Messages that have come back since `old` was read stay before it."""
+        returned = f"\n{self.draft(session)}".removesuffix(f"\n{old}" if old else "")[1:]
+        self.keep(session, "\n".join(filter(None, (returned, new))))
+
+    def can_take_back(self, session: Session) -> bool:
+        return any(letter.turn for letter in self._of(session["id"]))
+
     def _of(self, session_id: str) -> list[_Letter]:
         return [letter for letter in self._letters if letter.session["id"] == session_id]
 
     async def send(self, session: Session, text: str) -> None:
+        """`text` is the end of the draft, and stays so until the daemon has it."""
         tried = (letter for letter in self._of(session["id"]) if letter.text == text and not letter.turn)
         if (letter := next(tried, None)) is None:
             self._letters.append(letter := _Letter(session, text))  # Its events may come before the answer does.
-        self.keep(session, text)
         turn = await ask("turns.send", session=session["id"], text=text, key=letter.key, origin=channel.origin())
         letter.turn = turn["id"]
         if letter.failure is not None:
             raise ByreError("failed", letter.failure)
-        if self.draft(session) == text:
-            self.keep(session, "")
+        self.revise(session, text, "")
         waits = turn["phase"] == "queued" and letter in self._letters
         self._notice.tell(f"{'Queued for' if waits else 'Sent to'} {session['name']}.")
 

@@ -9,6 +9,7 @@ from textual.widget import Widget
 from byre.dashboard.board import Board, Session, is_outside, is_running
 from byre.dashboard.facts import age, sentence
 from byre.dashboard.lines import Lines, dotted, hint, hints, label, spread
+from byre.dashboard.outbox import Outbox
 from byre.dashboard.palette import Palette
 from byre.dashboard.preview import Preview
 from byre.dashboard.request_card import RequestCard
@@ -17,10 +18,11 @@ from byre.model.names import one_line
 
 
 class Pane(Widget):
-    def __init__(self, board: Board, palette: Palette) -> None:
+    def __init__(self, board: Board, palette: Palette, outbox: Outbox) -> None:
         super().__init__()
         self._board = board
         self._palette = palette
+        self._outbox = outbox
         self._heading = Lines(id="heading")
         self._remarks = Lines(id="remarks")
         self._usage = Lines(id="usage")
@@ -70,7 +72,8 @@ class Pane(Widget):
         delay = self._board.delays.get(session["id"])
         if session["queued"] and (delay or state != "idle"):
             queued = f"{wording.counted(session['queued'], 'message')} queued" + f", because {delay}" * bool(delay)
-            yield hints(label(f"{queued}.", "cyan"), hint("u", "take back"))
+            recall = hint("u", "take back") if self._outbox.can_take_back(session) else Text()
+            yield hints(label(f"{queued}.", "cyan"), recall)
         if draft := self._board.drafts.get(session["id"]):
             yield hints(Text(f"✎ Draft: {one_line(draft, 40)}", "cyan"), hint("s", "go on with it"))
         for conflict in session["conflicts"]:

@@ -15,16 +15,23 @@ class Message(Dialog):
         super().__init__(f"Message to {session['name']}", hint("enter", "send"), hint("ctrl+j", "new line"))
         self._session = session
         self._outbox = outbox
-        self._field = MessageField(outbox.draft(session))
+        self._kept = outbox.draft(session)
+        self._field = MessageField(self._kept)
 
     def parts(self) -> Iterable[Widget]:
         yield self._field
 
+    def _keep(self) -> None:
+        text = self._field.text if self._field.text.strip() else ""
+        self._outbox.revise(self._session, self._kept, text)
+        self._kept = text
+
     def cancel(self) -> None:
-        self._outbox.keep(self._session, self._field.text)
+        self._keep()
         self.dismiss()
 
     def press(self, key: str) -> bool:
         if key == "enter" and (text := self._field.text).strip():
+            self._keep()
             self.attempt(lambda: self._outbox.send(self._session, text), "Sending…")
         return key == "enter"
