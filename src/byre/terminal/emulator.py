@@ -8,6 +8,7 @@ from copy import deepcopy
 from msgspec import Struct
 
 from byre.terminal.binding import LIBRARY
+from byre.terminal.cells import Row
 from byre.terminal.colours import Colours
 from byre.terminal.ghostty import Terminal
 from byre.terminal.redraw import redraw
@@ -128,6 +129,12 @@ class Emulator:
                 break
             wanted *= 2
         return "\n".join(found[max(len(found) - lines, 0) :])
+
+    def rows_without_gaps(self, cols: int) -> list[Row]:
+        """The rows with text, and one blank row of each gap: a full-screen agent leaves many above its prompt."""
+        screen = list(self.terminal.screen(cols, range(self.size[1])))
+        written = [any(stretch.text.strip() for stretch in row.stretches) for row in screen]
+        return [row for y, row in enumerate(screen) if any(written[y : y + 2])]
 
     def recall_alternate(self) -> None:
         """Show again what a full-screen program had drawn before it tidied up and left, if that is still there."""

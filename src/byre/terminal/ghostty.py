@@ -5,6 +5,7 @@ Rows are numbered from the top of the visible screen; negative ones are scrollba
 
 import weakref
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -24,6 +25,7 @@ _NAME = ffi.new("uint8_t[]", f"byre {__version__}".encode())
 _TAG, _CONTENT_SHIFT, _CONTENT, _STYLE_SHIFT, _STYLE, _WIDE_SHIFT = 3, 2, 0xFFFFFF, 26, 0xFFFF, 42
 _GRAPHEME, _PALETTE_BACKGROUND = 1, 2
 _WIDE, _WIDE_TAIL = 1, 2
+_KNOWN_CELLS = 2048  # A screen repeats few cells, and looking one up is far quicker than unpacking it.
 
 _write = lib.ghostty_terminal_vt_write
 # cffi cannot pass a union by value. pyghostty declares a struct of the same layout to stand for the point.
@@ -309,27 +311,35 @@ def _row(ref: Any, cells: list[int]) -> Row:
     return Row(stretches, wrapped[0])
 
 
+@lru_cache(maxsize=_KNOWN_CELLS)
 def _stretch_key(cell: int) -> tuple[bool, int]:
     """Whether the cell holds text, and a number that its row's cells of the same style share."""
     if cell & _PALETTE_BACKGROUND:
         return False, -(cell & (1 << _STYLE_SHIFT) - 1)
-    return bool(
-        cell >> _CONTENT_SHIFT & _CONTENT
-    ) or cell >> _WIDE_SHIFT & 3 == _WIDE_TAIL, cell >> _STYLE_SHIFT & _STYLE
+    written = bool(cell >> _CONTENT_SHIFT & _CONTENT) or cell >> _WIDE_SHIFT & 3 == _WIDE_TAIL
+    return written, cell >> _STYLE_SHIFT & _STYLE
+
+
+@lru_cache(maxsize=_KNOWN_CELLS)
+def _character(cell: int) -> str:
+    """NUL for a cell with several code points, which the library keeps elsewhere."""
+    if cell & _TAG == _GRAPHEME:
+        return "\0"
+    return chr(point) if (point := cell >> _CONTENT_SHIFT & _CONTENT) else ""
 
 
 def _text(ref: Any, x: int, cells: list[int]) -> str:
-    characters: list[str] = []
-    for offset, cell in enumerate(cells):
-        if cell & _TAG == _GRAPHEME:
-            ref.x, length = x + offset, ffi.new("size_t*")
-            lib.ghostty_grid_ref_graphemes(ref, ffi.NULL, 0, length)
-            points = ffi.new("uint32_t[]", length[0])
-            lib.ghostty_grid_ref_graphemes(ref, points, len(points), length)
-            characters += map(chr, points)
-        elif point := cell >> _CONTENT_SHIFT & _CONTENT:
-            characters.append(chr(point))
-    return "".join(characters)
+    if "\0" not in (text := "".join(map(_character, cells))):
+        return text
+    return "".join(_grapheme(ref, at) if one == "\0" else one for at, one in enumerate(map(_character, cells), x))
+
+
+def _grapheme(ref: Any, x: int) -> str:
+    ref.x, length = x, ffi.new("size_t*")
+    lib.ghostty_grid_ref_graphemes(ref, ffi.NULL, 0, length)
+    points = ffi.new("uint32_t[]", length[0])
+    lib.ghostty_grid_ref_graphemes(ref, points, len(points), length)
+    return "".join(map(chr, points))
 
 
 def _cell_style(ref: Any, cell: int) -> Style:

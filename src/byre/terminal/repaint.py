@@ -63,11 +63,8 @@ def frame(emulator: Emulator, cols: int, rows: int) -> bytes:
 
 
 def glimpse(emulator: Emulator, cols: int, rows: int) -> bytes:
-    """For a tile: the last rows that say anything. A full-screen agent leaves a gap above its prompt."""
-    terminal = emulator.terminal
-    screen = list(terminal.screen(cols, range(terminal.size[1])))
-    written = [any(stretch.text.strip() for stretch in row.stretches) for row in screen]
-    kept = [row for y, row in enumerate(screen) if any(written[y : y + 2])][-rows:]
+    """For a tile: the last rows that say anything."""
+    kept = emulator.rows_without_gaps(cols)[-rows:]
     body = "".join(f"\x1b[{number}H\x1b[2K{draw_row(row)}" for number, row in enumerate(kept, 1))
     rest = f"\x1b[{len(kept) + 1}H\x1b[J" if len(kept) < rows else ""
     return f"\x1b[0m{body}{rest}".encode(errors="replace")

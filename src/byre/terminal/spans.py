@@ -8,11 +8,7 @@ _EFFECTS = ("bold", "faint", "italic", "underline", "inverse", "invisible", "str
 
 
 def written_rows(emulator: Emulator) -> list[list[Span]]:
-    """Without the gap that a full-screen agent leaves above its prompt."""
-    cols, rows = emulator.size
-    screen = list(emulator.terminal.screen(cols, range(rows)))
-    written = [any(stretch.text.strip() for stretch in row.stretches) for row in screen]
-    return [list(map(_span, row.stretches)) for y, row in enumerate(screen) if any(written[y : y + 2])]
+    return [list(map(_span, row.stretches)) for row in emulator.rows_without_gaps(emulator.size[0])]
 
 
 def _span(stretch: Stretch) -> Span:
