@@ -104,6 +104,9 @@ class TranscriptReader(Struct):
     a turn whose start was not read gives only the second.
     """
 
+    # A transcript may be deleted on the word of this list, so it has only types that can hold nothing that was said.
+    silent_records: ClassVar[str] = ""
+
     def read(self, record: Message) -> list[Fact]:
         raise NotImplementedError
 

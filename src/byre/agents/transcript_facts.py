@@ -5,19 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from byre.agents.adapter import Adapter, Message
-from byre.agents.claude.transcript import ClaudeTranscript
-from byre.agents.codex.transcript import CodexTranscript
-from byre.agents.pi.transcript import PiTranscript
 from byre.agents.shapes import text
 from byre.agents.transcript_file import parse_line, records
 from byre.keeper.wire import LONGEST_LINE
-
-# A transcript may be deleted on the word of this table, so it lists only types that can hold nothing that was said.
-_NO_MESSAGE: dict[object, str] = {
-    ClaudeTranscript: "mode permission-mode cost-state file-history-snapshot api-request-route atis-latch",
-    CodexTranscript: "session_meta turn_context",
-    PiTranscript: "session model_change thinking_level_change",
-}
 
 
 def folder_in(record: Message) -> str | None:
@@ -34,7 +24,7 @@ def folder_of(path: Path) -> str | None:
 
 def is_provably_empty(adapter: Adapter, path: Path) -> bool:
     """Whether every line was read, and is of a type known to be no message."""
-    harmless = _NO_MESSAGE.get(adapter.reader, "").split()
+    harmless = adapter.reader.silent_records.split() if adapter.reader else []
     try:
         if not harmless or not path.is_file():
             return False

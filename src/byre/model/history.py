@@ -5,7 +5,7 @@ from msgspec import Struct
 
 class Query(Struct, frozen=True, omit_defaults=True):
     words: str = ""  # As the user typed them. Without any, every conversation matches.
-    agents: tuple[str, ...] = ()  # Configured names. None means all.
+    agents: tuple[str, ...] = ()  # Configured names. Without any, all.
     under: str | None = None  # Only conversations in this folder or below it.
     since: float | None = None  # Seconds since the epoch.
     conversation: str | None = None

@@ -11,11 +11,11 @@ from typing import Any, BinaryIO
 import msgspec
 
 from byre.agents.adapter import Message, TranscriptReader
-from byre.agents.shapes import headline, moment
+from byre.agents.shapes import moment
 from byre.agents.transcript_facts import folder_in
 from byre.agents.transcript_file import parse_line
 from byre.model.facts import Handled, Steered, Text, ToolCall, TurnStarted
-from byre.store.wording import one_line
+from byre.model.names import one_line
 
 _STRETCH = 4 << 20
 # Parsing takes several times a line's size, so of a longer line only the start of each string is parsed.
@@ -72,7 +72,7 @@ def _said(reader: TranscriptReader, record: Message, place: Place, written: floa
     for fact in reader.read(record):
         match fact:
             case TurnStarted(prompt=str(words)) | Steered(prompt=words):
-                place.title = place.title or headline(one_line(words[:2000]))
+                place.title = place.title or one_line(words)
             case Text(text=words):
                 pass
             case ToolCall(input=words):

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from byre.model.names import one_line
+
 # Scripts written without spaces, and Korean, whose endings join the word: Thai and Lao, kana, Han and Hangul.
 _DENSE = (
     "\u0e00-\u0eff\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
@@ -31,11 +33,6 @@ def indexed(text: str) -> str:
     if text.isascii():
         return text
     return _RUN.sub(lambda run: f" {' '.join(run[0])} {_RUN_END} ", unicodedata.normalize("NFKC", text))
-
-
-def one_line(text: str) -> str:
-    """Without control characters, which a terminal would obey."""
-    return _UNPRINTABLE.sub(" ", text).strip()
 
 
 def passages(text: str) -> Iterator[str]:
@@ -73,7 +70,7 @@ def _is_inside_word(text: str, position: int) -> bool:
 def terms(words: str) -> list[Term]:
     """Each word, or phrase in double quotes. Punctuation only divides, so `a.b` is the phrase "a b"."""
     found = []
-    words = one_line(words.encode(errors="replace").decode())
+    words = _UNPRINTABLE.sub(" ", words.encode(errors="replace").decode())
     for phrase, word in re.findall(r'"([^"]*)"|([^ ]+)', unicodedata.normalize("NFKC", words)):
         if not (tokens := _TOKEN.findall(_folded(phrase or word))):
             continue
@@ -94,7 +91,7 @@ def snippet(passage: str, sought: Sequence[Term]) -> tuple[str, list[tuple[int, 
     if start and (gap := _UNPRINTABLE.search(text, start, first)):
         start = gap.end()
     stop = max(start + _SNIPPET, min(last, start + 2 * _SNIPPET))
-    line = ("…" if start else "") + one_line(text[start:stop]) + ("…" if stop < len(text) else "")
+    line = ("…" if start else "") + one_line(text[start:stop], stop - start) + ("…" if stop < len(text) else "")
     ranges: list[tuple[int, int]] = []
     for begin, end in sorted(span for term in sought for span in term.spans(_folded(line))):
         if ranges and begin <= ranges[-1][1]:

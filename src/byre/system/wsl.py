@@ -37,7 +37,7 @@ def interop_problem(root: Path = ROOT) -> str | None:
 
 
 def checks(env: Mapping[str, str], root: Path = ROOT) -> list[tuple[bool, str]]:
-    """For `doctor`: whether each is well, and what to say. None outside WSL."""
+    """For `doctor`: whether each is well, and what to say. Empty outside WSL."""
     if not is_wsl(env, root):
         return []
     problem = interop_problem(root)

@@ -37,9 +37,7 @@ class AcpClient(JsonRpc):
     fork: bool = False
     wanted: dict[str, str] = field(default_factory=dict)  # The "model" and the "mode", until each is set.
     current: dict[str, str] = field(default_factory=dict)  # Both, as far as they are known.
-    options: dict[str, str] = field(
-        default_factory=dict
-    )  # The ids of the configuration options for them, if the agent has such.
+    options: dict[str, str] = field(default_factory=dict)  # The ids of the agent's options for them, if it has such.
     ready: bool = False
     in_turn: bool = False
     interrupted: bool = False

@@ -18,6 +18,8 @@ _OUTPUTS = ("local-command-stdout", "local-command-stderr", "bash-stdout", "bash
 
 
 class ClaudeTranscript(TurnReader):
+    silent_records = "mode permission-mode cost-state file-history-snapshot api-request-route atis-latch"
+
     command: str = ""  # A slash command, until the next record shows whether the model gets it.
     message: str = ""  # The id of the newest message, whose records all repeat its usage.
     counted: int = 0  # Its output tokens so far.

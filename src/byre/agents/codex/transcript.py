@@ -14,6 +14,8 @@ _FAILED = re.compile(r"^(Process exited with code|Exit code:) (?!0$)|aborted by 
 
 
 class CodexTranscript(TurnReader):
+    silent_records = "session_meta turn_context"
+
     bracketed: bool = False  # The open turn began with a record, and so will end with one. Old rollouts have neither.
     counted: int = 0  # The running total of tokens: a count is repeated whenever only the quota has changed.
     resets_at: float | None = None

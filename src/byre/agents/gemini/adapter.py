@@ -46,9 +46,8 @@ class Gemini(Adapter):
         if self.is_one_off(launch.args):
             return launch.one_off()
         launch.refuse(self.name, "fork", "system_prompt")
-        mode = (
-            "auto_edit" if launch.permission_mode == "autoEdit" else launch.permission_mode
-        )  # As its protocol spells it.
+        # Its protocol and its command line spell this mode differently.
+        mode = "auto_edit" if launch.permission_mode == "autoEdit" else launch.permission_mode
         args = args.setting("--model -m", launch.model).setting("--approval-mode -y --yolo", mode)
         if launch.mode == "headless":
             launch.refuse_prompt(args.positionals + args.only("-i --prompt-interactive -r --resume").words)

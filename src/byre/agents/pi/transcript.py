@@ -14,6 +14,8 @@ _REFUSED = re.compile(r"40[0-4]\b(?!.*(too long|too large|context|token))", re.I
 
 
 class PiTranscript(TurnReader):
+    silent_records = "session model_change thinking_level_change"
+
     after_tool: bool = False  # The newest message is a tool's result, so the next from the user joins the turn.
 
     def read(self, record: Message) -> list[Fact]:
