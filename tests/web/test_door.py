@@ -78,6 +78,7 @@ def test_a_code_pairs_once_and_revoking_cuts_only_that_device(byre, web):
     assert redeem(code).status == 403
     assert [redeem("WRONG").status for _ in range(MOST_WRONG_CODES)][-2:] == [403, 429]
     assert [device["name"] for device in byre.json("device", "ls")] == ["byre web --json", "a[2J<b>"]
+    assert byre.run("device", "ls").stdout.endswith(" a[2J<b>\n")
 
     stored = b"".join(path.read_bytes() for path in Path(byre.home.state).glob("*") if path.is_file())
     assert paired["device"]["id"].encode() in stored

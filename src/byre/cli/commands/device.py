@@ -38,11 +38,11 @@ def _list(args: Namespace, devices: list[dict[str, Any]]) -> None:
     if args.json or not devices:
         report(args, devices, "No device is paired. `byre web` pairs this machine's browser.")
         return
+    from byre.cli import look
     from byre.local.wording import age
 
-    rows = [("ID", "PAIRED", "LAST USED", "NAME")]
-    rows += [(one["id"], f"{age(one['created'])} ago", f"{age(one['used'])} ago", one["name"]) for one in devices]
-    report(args, devices, "\n".join("{:10}{:10}{:11}{}".format(*row) for row in rows))
+    rows = [(one["id"], f"{age(one['created'])} ago", f"{age(one['used'])} ago", one["name"]) for one in devices]
+    look.print_table(["ID", "PAIRED", "LAST USED", "NAME"], rows)
 
 
 def _offer(args: Namespace, pairing: dict[str, Any]) -> None:

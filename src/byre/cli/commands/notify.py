@@ -46,8 +46,7 @@ def run(args: Namespace) -> int:
     if args.name or args.on or args.text or (names and args.action == "ls"):
         raise ByreError("invalid", f"too many arguments for `byre notify {args.action}`")
     if args.action == "ls":
-        channels = ask("notify.list")
-        report(args, channels, _table(channels) if channels else "There is no channel. Try `byre notify add desktop`.")
+        _list(args, ask("notify.list"))
         return 0
     if args.action == "remove":
         if not names:
@@ -75,11 +74,14 @@ def _add(args: Namespace) -> dict[str, Any]:
     return dict(ask("notify.add", kind=kind, url="".join(rest), command=command, origin=origin(), **wishes))
 
 
-def _table(channels: list[dict[str, Any]]) -> str:
-    rows = [("NAME", "KIND", "TO", "ON", "TEXT", "LAST PROBLEM")]
-    rows += [
+def _list(args: Namespace, channels: list[dict[str, Any]]) -> None:
+    if args.json or not channels:
+        report(args, channels, "There is no channel. Try `byre notify add desktop`.")
+        return
+    from byre.cli import look
+
+    rows = [
         (one["name"], one["kind"], one["target"], ",".join(one["on"]), "yes" if one["text"] else "no", one["problem"])
         for one in channels
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    look.print_table(["NAME", "KIND", "TO", "ON", "TEXT", "LAST PROBLEM"], rows, spare=["TO", "ON"])
