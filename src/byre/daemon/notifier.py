@@ -6,7 +6,6 @@ import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from typing import Any
 from urllib.parse import quote
 
 import msgspec
@@ -38,7 +37,7 @@ class Notifier:
         self._events = events
         self._page = page
         self._alert = alert
-        stored: dict[str, Any] = journal.load("meta", object)
+        stored = journal.meta
         records = (msgspec.convert(body, ChannelRecord) for key, body in stored.items() if key.startswith(_KEY))
         self.channels = {record.channel.name: record for record in records}
         self._push_key: str | None = stored.get("push key")

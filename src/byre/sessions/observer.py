@@ -46,7 +46,7 @@ class Observer:
         self._registry = around.registry
         self._leads = _Leads()
         with suppress(msgspec.ValidationError):
-            self._leads = msgspec.convert(around.journal.load("meta", object).get("leads", {}), _Leads)
+            self._leads = msgspec.convert(around.journal.meta.get("leads", {}), _Leads)
         self._watches: dict[str, PaneWatch] = {}
         self._task: asyncio.Task[None] | None = None
         self._search: asyncio.Task[None] | None = None

@@ -122,8 +122,7 @@ class Registry:
         self._journal = journal
         self._events = events
         self._entries = {record.id: Entry(record) for record in sorted(records, key=lambda record: record.number)}
-        counters = journal.load("meta", object)
-        self._number = max([int(str(counters.get("number", 0))), *(entry.record.number for entry in self)])
+        self._number = max([int(journal.meta.get("number", 0)), *(entry.record.number for entry in self)])
         self.on_change: list[Callable[[Entry], None]] = []
         self.on_start: list[Callable[[Entry], object]] = []
         self.on_stir: list[Callable[[Entry], None]] = []

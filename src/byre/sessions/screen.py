@@ -39,7 +39,7 @@ class Screens:
         self.typed = ("", 0.0)  # The session in which a driver typed last, and when.
         self._configuration = configuration
         self._journal = journal
-        self.colours = msgspec.convert(journal.load("meta", object).get("colours", {}), Colours, strict=False)
+        self.colours = msgspec.convert(journal.meta.get("colours", {}), Colours, strict=False)
 
     @property
     def scrollback(self) -> int:

@@ -9,7 +9,7 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -52,7 +52,8 @@ class Journal:
         self._upkept = -_UPKEEP_EVERY
         self._present: dict[_Key, Any] = {}  # The rows of `_PRESENT`, to fill a new database with.
         self._ruined = False  # The database is damaged, and could not be replaced yet.
-        replaced_at = self.load("meta", object).get("replaced at")
+        self.meta: Mapping[str, Any] = self.load("meta", object)  # As it was at the start.
+        replaced_at = self.meta.get("replaced at")
         self.replaced_at = replaced_at if isinstance(replaced_at, float) else 0.0  # Older calls may be forgotten.
 
     def load(self, table: str, kind: type[_Row]) -> dict[Any, _Row]:

@@ -40,7 +40,7 @@ class Router:
         self._events = events
 
     def route(self, local: dict[str, Handler]) -> Table:
-        around, stored = self._around, self._around.journal.load("meta", object)
+        around, stored = self._around, self._around.journal.meta
         self._own = Table(local | {"uploads.store": self._store}, self._local_seat)
         # After damage, the numbers of events are no longer those that another machine has seen.
         home = None if around.journal.replaced else msgspec.convert(stored.get("home"), str | None)

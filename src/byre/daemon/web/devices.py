@@ -39,7 +39,7 @@ def _digest(secret: str) -> str:
 class Devices:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        stored = (body for key, body in journal.load("meta", object).items() if key.startswith(_KEY))
+        stored = (body for key, body in journal.meta.items() if key.startswith(_KEY))
         self._records = {record.digest: record for record in (msgspec.convert(body, _Record) for body in stored)}
         self.on_revoke: list[Callable[[str], None]] = []
 

@@ -34,7 +34,7 @@ class WebHandlers:
         self._around = around
         self.devices = Devices(around.journal)
         self._codes = Codes()
-        self._wanted = msgspec.convert(around.journal.load("meta", object).get("web"), Address | None)
+        self._wanted = msgspec.convert(around.journal.meta.get("web"), Address | None)
         self._server: Server | None = None
         self._changing = asyncio.Lock()
 
