@@ -10,7 +10,6 @@ from byre.api import parameters as p
 from byre.api import results as r
 from byre.daemon.dispatch import Caller
 from byre.sessions.events import Events
-from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
 
 
@@ -20,9 +19,6 @@ class DaemonHandlers:
     events: Events
     retire: Callable[[], None]
     started: float = field(default_factory=time.time)
-
-    def _find(self, reference: str) -> Entry:
-        return self.around.registry.find(reference)
 
     async def agents_list(self, params: p.Nothing, caller: Caller) -> list[r.AgentInfo]:
         return [
@@ -37,7 +33,7 @@ class DaemonHandlers:
         ]
 
     async def events_follow(self, params: p.Follow, caller: Caller) -> None:
-        session = self._find(params.session).id if params.session else None
+        session = self.around.registry.find(params.session).id if params.session else None
         since = self.events.published if params.since is None else params.since
         caller.notify("following", {"since": since, "session": session})
         async for events in self.events.follow(since):

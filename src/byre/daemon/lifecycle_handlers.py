@@ -28,36 +28,33 @@ class LifecycleHandlers:
     worktrees: Worktrees
     tidying: Tidying
 
-    def _find(self, reference: str) -> Entry:
-        return self.around.registry.find(reference)
-
     async def sessions_new(self, params: p.New, caller: Caller) -> r.Noted:
         return _noted(*await self.starting.new(params, caller.pid, caller.notify))
 
     async def sessions_restart(self, params: p.Restart, caller: Caller) -> Session:
-        entry = self._find(params.session)
+        entry = self.around.registry.find(params.session)
         entry.require_own("restart")
         async with self.worktrees.kept_for(entry, params.origin, caller.notify):
             await self.lifecycle.restart(entry, params.origin, params.env)
         return entry.shown
 
     async def sessions_switch(self, params: p.Switch, caller: Caller) -> Session:
-        entry = self._find(params.session)
+        entry = self.around.registry.find(params.session)
         await self.lifecycle.switch(entry, params.to, params.force, params.origin)
         return entry.shown
 
     async def sessions_sleep(self, params: p.OneSession, caller: Caller) -> Session:
-        entry = self._find(params.session)
+        entry = self.around.registry.find(params.session)
         await self.sleep.put_to_sleep(entry)
         return entry.shown
 
     async def sessions_fork(self, params: p.Fork, caller: Caller) -> Session:
-        entry = self._find(params.session)
+        entry = self.around.registry.find(params.session)
         async with self.worktrees.kept_for(entry, params.origin, caller.notify):
             return (await self.launcher.fork(entry, params.name, params.key, params.origin)).shown
 
     async def sessions_close(self, params: p.OneSession, caller: Caller) -> r.Noted:
-        entry = self._find(params.session)
+        entry = self.around.registry.find(params.session)
         return _noted(entry, await self.tidying.close(entry))
 
 

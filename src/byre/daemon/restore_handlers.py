@@ -13,7 +13,6 @@ from byre.sessions.history import History
 from byre.sessions.lifecycle import Lifecycle
 from byre.sessions.observer import Observer
 from byre.sessions.planning import environment_of, login_origin
-from byre.sessions.registry import Entry
 from byre.sessions.restore import Restorer, is_restorable
 from byre.sessions.run import Surroundings
 from byre.sessions.worktrees import Worktrees
@@ -28,15 +27,12 @@ class RestoreHandlers:
     observer: Observer
     worktrees: Worktrees
 
-    def _find(self, reference: str) -> Entry:
-        return self.around.registry.find(reference)
-
     async def sessions_resume(self, params: p.Resume, caller: Caller) -> Session:
         await self.observer.record_deaths()
         await self.history.collect_lost()
         origin = await login_origin(params.origin)
         try:
-            entry = self._find(params.session)
+            entry = self.around.registry.find(params.session)
         except ByreError as error:
             if error.code != "not_found":
                 raise
@@ -55,7 +51,7 @@ class RestoreHandlers:
     async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[Session]:
         await self.observer.record_deaths()
         await self.history.collect_lost()
-        entries = [self._find(reference) for reference in params.sessions]
+        entries = [self.around.registry.find(reference) for reference in params.sessions]
         entries += [entry for entry in self.around.registry if params.lost and is_restorable(entry)]
         for entry in entries:
             await self.restorer.forget(entry)

@@ -15,7 +15,6 @@ from byre.sessions.history import History
 from byre.sessions.listing import list_sessions
 from byre.sessions.observed_run import ObservedRun
 from byre.sessions.observer import Observer
-from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
 from byre.sessions.screen_run import ScreenRun
 from byre.sessions.tasks import happens
@@ -32,23 +31,20 @@ class SessionHandlers:
     observer: Observer
     comparing: Comparing
 
-    def _find(self, reference: str) -> Entry:
-        return self.around.registry.find(reference)
-
     async def sessions_list(self, params: p.List, caller: Caller) -> list[Session]:
         await self.observer.catch_up(params.origin)
         await self.history.collect_lost()
         return await list_sessions(self.around.registry, params, self.comparing.under_way)
 
     async def sessions_show(self, params: p.OneSession, caller: Caller) -> r.Details:
-        entry = self._find(params.session)
+        entry = self.around.registry.find(params.session)
         return reading.details(entry, reading.agent_of(entry, self.around.configuration.catalog))
 
     async def sessions_explain(self, params: p.OneSession, caller: Caller) -> r.Explanation:
-        return reading.explain(self._find(params.session))
+        return reading.explain(self.around.registry.find(params.session))
 
     async def sessions_read(self, params: p.Read, caller: Caller) -> r.Text:
-        entry = self._find(params.session)
+        entry = self.around.registry.find(params.session)
         if entry.record.recipe.mode == "headless":
             raise ByreError("unsupported", f"{entry.name!r} is headless and has no screen; use --last or --transcript")
         if isinstance(entry.run, ObservedRun) and entry.is_running:
@@ -57,7 +53,7 @@ class SessionHandlers:
             return r.Text(emulator.text(params.lines))
 
     async def sessions_last(self, params: p.OneSession, caller: Caller) -> r.Text:
-        entry = self._find(params.session)
+        entry = self.around.registry.find(params.session)
         agent = reading.agent_of(entry, self.around.configuration.catalog)
         reply = await self.turns.last_reply(entry)
         if reply is None:
@@ -66,17 +62,17 @@ class SessionHandlers:
         return r.Text(reply)
 
     async def sessions_transcript(self, params: p.Transcript, caller: Caller) -> list[r.Passage]:
-        entry = self._find(params.session)
+        entry = self.around.registry.find(params.session)
         return await reading.conversation(
             entry, reading.agent_of(entry, self.around.configuration.catalog), params.turns
         )
 
     async def sessions_wait(self, params: p.Wait, caller: Caller) -> list[Session]:
-        entries = [self._find(reference) for reference in params.sessions]
+        entries = [self.around.registry.find(reference) for reference in params.sessions]
         return await waiting.wait(self.around.registry, entries, params.until, params.any, params.timeout)
 
     async def sessions_keys(self, params: p.Keys, caller: Caller) -> Session:
-        entry = self._find(params.session)
+        entry = self.around.registry.find(params.session)
         if sum(map(len, params.keys)) > LONGEST_MESSAGE:
             raise ByreError("invalid", "keys may have 10 MiB in all")
         async with entry.lock:
@@ -93,7 +89,7 @@ class SessionHandlers:
         return entry.shown
 
     async def sessions_rename(self, params: p.Rename, caller: Caller) -> Session:
-        entry = self._find(params.session)
+        entry = self.around.registry.find(params.session)
         self.around.registry.rename(entry, params.name)
         if isinstance(entry.run, ScreenRun):
             entry.run.rest_soon()

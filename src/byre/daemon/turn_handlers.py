@@ -8,7 +8,6 @@ from byre.daemon.dispatch import Caller
 from byre.daemon.guard_rail import require_person
 from byre.model.request import Request
 from byre.model.turn import Turn
-from byre.sessions.registry import Entry
 from byre.sessions.requests import Requests
 from byre.sessions.run import Surroundings
 from byre.sessions.starting import Starting
@@ -23,11 +22,8 @@ class TurnHandlers:
     requests: Requests
     starting: Starting
 
-    def _find(self, reference: str) -> Entry:
-        return self.around.registry.find(reference)
-
     async def sessions_interrupt(self, params: p.OneSession, caller: Caller) -> Turn | None:
-        entry = self._find(params.session)
+        entry = self.around.registry.find(params.session)
         if entry.record.state == "blocked" and entry.record.recipe.mode == "terminal":
             require_person(self.around, caller, "press keys in a session that waits for a person")
         return self.turns.interrupt(entry)

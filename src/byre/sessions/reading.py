@@ -122,11 +122,9 @@ def explain(entry: Entry) -> Explanation:
                 structs.replace(evidence, sighting=evidence.sighting or rules.judge(view)),
                 rules.draft(view),
             )
+    rule = evidence.sighting.rule if evidence.sighting else None
     found = [
-        Opinion(
-            verdict.source, verdict.activity, verdict.reason, seen.rule if verdict.source == "screen" and seen else None
-        )
-        for seen in [evidence.sighting]
+        Opinion(verdict.source, verdict.activity, verdict.reason, rule if verdict.source == "screen" else None)
         for verdict in opinions(evidence, time.time())
     ]
     return Explanation(shown.state, shown.reason, found, draft)
