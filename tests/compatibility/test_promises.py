@@ -74,9 +74,8 @@ def test_a_saved_home_opens_whole_and_its_sessions_come_back(byre, saved):
 @each_format
 def test_an_old_keeper_is_spoken_to(byre, world, tmux, saved):
     zipfile.ZipFile(saved / "keeper.zip").extractall(world.home / "old")
-    patch = f"from byre.system import own; own.KEEPER[-1] = '{world.home}/old/byre/keeper/__main__.py'"
-    site = world.write("patch/sitecustomize.py", f"import sys\nif 'byre.daemon' in sys.orig_argv: {patch}")
-    session = byre.json("new", "-d", "--", "bash", "--norc", env={"PYTHONPATH": str(site.parent)})["id"]
+    byre.patch_daemon(f"from byre.system import own; own.KEEPER[-1] = '{world.home}/old/byre/keeper/__main__.py'")
+    session = byre.json("new", "-d", "--", "bash", "--norc")["id"]
     assert f"{world.home}/old/" in " ".join(processes.argv(byre.keeper_of(session)))
     byre.keys(session, "echo $((6 * 7))", "Enter")
     byre.sees(session, "42")

@@ -11,8 +11,8 @@ from rig.byre import eventually
 from rig.trial.faults import install
 
 DIES_BEFORE_THE_KEEPER = """
-import os, sys
-if "byre.daemon" in sys.orig_argv and not os.path.exists(mark := os.environ["HOME"] + "/died"):
+import os
+if not os.path.exists(mark := os.environ["HOME"] + "/died"):
     from byre.sessions import spawn
     def die(*_):
         open(mark, "w").close()
@@ -22,7 +22,7 @@ if "byre.daemon" in sys.orig_argv and not os.path.exists(mark := os.environ["HOM
 
 
 def test_a_new_whose_daemon_died_before_the_keeper_began_is_retried_and_starts_once(byre, world):
-    byre.env["PYTHONPATH"] = str(world.write("fault/sitecustomize.py", DIES_BEFORE_THE_KEEPER).parent)
+    byre.patch_daemon(DIES_BEFORE_THE_KEEPER)
     session = byre.command("echo x >> starts; echo up; read")
     byre.sees(session, "up")
     assert (world.home / "died").exists()

@@ -1,14 +1,10 @@
 """When a notification is sent. Each test ends on one that must come, which shows that none came before it."""
 
-import os
-
 from rig.byre import eventually, kill
 
 
 def shorten_the_minute(byre, seconds):
-    patch = f"from byre.sessions import notices; notices.A_WHILE = {seconds}"
-    patch = f"import sys\nif 'byre.daemon' in sys.orig_argv: {patch}"
-    byre.env["PYTHONPATH"] = os.fspath(byre.world.write("patch/sitecustomize.py", patch).parent)
+    byre.patch_daemon(f"from byre.sessions import notices; notices.A_WHILE = {seconds}")
 
 
 def heard(receiver):

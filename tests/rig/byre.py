@@ -191,6 +191,11 @@ class Byre:
 
     # Faults.
 
+    def patch_daemon(self, source):
+        """Every daemon that starts from now on runs this Python first."""
+        site = f"import sys\nif 'byre.daemon' in sys.orig_argv: exec({source!r})"
+        self.env["PYTHONPATH"] = str(self.world.write("patch/sitecustomize.py", site).parent)
+
     def daemon_pid(self):
         if sock := channel.try_connect(self.home):
             with contextlib.closing(sock):

@@ -80,22 +80,21 @@ def test_a_full_disk_kills_no_agent_and_nothing_is_lost_once_there_is_room(byre)
 
 
 FAULTY_EMULATOR = """
-import ctypes, sys, time
-if "byre.daemon" in sys.orig_argv:
-    from byre.terminal.emulator import Emulator
-    feed = Emulator.feed
-    def faulty(self, parsed):
-        if b"\\x1b[7mPOISON" in parsed:
-            %s
-        return feed(self, parsed)
-    Emulator.feed = faulty
+import ctypes, time
+from byre.terminal.emulator import Emulator
+feed = Emulator.feed
+def faulty(self, parsed):
+    if b"\\x1b[7mPOISON" in parsed:
+        %s
+    return feed(self, parsed)
+Emulator.feed = faulty
 """
 
 
 @pytest.mark.parametrize("fault", ["ctypes.string_at(0)", long("time.sleep(600)")], ids=["crash", "stall"])
 def test_output_that_brings_the_emulator_down_costs_only_that_sessions_screen(byre, world, fault):
     """Every known way to crash the library is guarded against, so a patched emulator stands in for the next one."""
-    byre.env["PYTHONPATH"] = str(world.write("fault/sitecustomize.py", FAULTY_EMULATOR % fault).parent)
+    byre.patch_daemon(FAULTY_EMULATOR % fault)
     other = byre.command("echo untouched; read")
     session = byre.command("while read word; do printf '\\e[7m%s\\e[m\\n' $word; done")
     byre.sees(other, "untouched")
