@@ -21,6 +21,7 @@ from schemathesis import Case, GenerationMode
 from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi import checks
 
+from byre.api.openapi import document
 from byre.api.operations import OPERATIONS
 from fuzz.confinement import COMMANDS, LONGEST_WAIT, Confinement, configuration
 from rig.byre import Byre
@@ -36,10 +37,10 @@ def name_of(case: Case) -> str:
     return case.path.rpartition("/")[2]
 
 
-def generate(web: Web, names: list[str], examples: int, seed: int) -> list[Case]:
+def generate(names: list[str], examples: int, seed: int) -> list[Case]:
     """Made before any is sent, so that the operations can be shuffled among each other."""
     cases: list[Case] = []
-    for found in schemathesis.openapi.from_dict(web.fetch("GET", "/api/v1/openapi.json").json).get_all_operations():
+    for found in schemathesis.openapi.from_dict(document(private=True)).get_all_operations():
         name = (operation := found.ok()).path.rpartition("/")[2]
         if name == "daemon.stop" or (names and name not in names):
             continue
@@ -137,7 +138,7 @@ def main() -> int:
         web, daemon = Web(byre), byre.daemon_pid()
         statuses: dict[str, Counter[int]] = defaultdict(Counter)
         faults: dict[tuple[str, str], str] = {}
-        for case, status, fault in trial(web, generate(web, args.operations, args.examples, args.seed), confinement):
+        for case, status, fault in trial(web, generate(args.operations, args.examples, args.seed), confinement):
             statuses[name_of(case)][status] += 1
             if fault:
                 sent = json.dumps([case.query, case.body], default=repr)

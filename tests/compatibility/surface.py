@@ -54,9 +54,8 @@ def _shape(place: str, kind: types.Type, *, given: bool) -> Iterator[str]:
 
 
 def _operations() -> Iterator[str]:
-    private = {name for name, operation in OPERATIONS.items() if not operation.public}
     for name, operation in OPERATIONS.items():
-        if name in private:
+        if not operation.public:
             continue
         # Some are only for the command line, whose JSON is their result.
         yield from _shape(f"operation {name} gives", types.type_info(operation.gives), given=False)
@@ -66,8 +65,7 @@ def _operations() -> Iterator[str]:
             yield f"tool {operation.tool}: {name}"
     yield from _shape("route post /api/v1/uploads gives", types.type_info(Upload), given=False)
     for path, methods in document()["paths"].items():
-        if path.rpartition("/")[2] not in private:
-            yield from (f"route {method} {path}" for method in methods)
+        yield from (f"route {method} {path}" for method in methods)
 
 
 def _python() -> Iterator[str]:

@@ -19,7 +19,7 @@ def next_event(stream):
 def test_operations_are_served_and_described_and_events_resume(byre, web):
     described = web.fetch("GET", "/api/v1/openapi.json")
     paths = {path.removeprefix("/api/v1/") for path in described.json["paths"]}
-    remote = {name for name, operation in OPERATIONS.items() if not operation.local}
+    remote = {name for name, operation in OPERATIONS.items() if operation.public and not operation.local}
     assert paths == remote | {"pair", "uploads", "events", "terminal"}
     named = set(re.findall(r'"#/components/schemas/([^"]+)"', described.body.decode()))
     assert named and named <= described.json["components"]["schemas"].keys()

@@ -26,8 +26,9 @@ class Refusal(Struct):
 
 
 @cache
-def document() -> dict[str, Any]:
-    operations = [operation for operation in OPERATIONS.values() if not operation.local]
+def document(*, private: bool = False) -> dict[str, Any]:
+    """Every route in it is kept for good, unless it is asked to include the `private` ones."""
+    operations = [one for one in OPERATIONS.values() if not one.local and (one.public or private)]
     kinds = [Refusal, Event, p.Redeem, p.View, p.Follow, r.Paired, r.Upload]
     kinds += [kind for operation in operations for kind in (operation.takes, operation.gives)]
     schemas, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")

@@ -1,4 +1,4 @@
-/** The parts of the daemon's JSON that the page reads. `/api/v1/openapi.json` has all of it. */
+/** The parts of the daemon's JSON that the page reads. The Python types in `api/` and `model/` have all of it. */
 
 export type State = "starting" | "working" | "blocked" | "idle" | "background" | "error" | "asleep" | "lost" | "ended";
 export type Mode = "terminal" | "headless" | "observed";
