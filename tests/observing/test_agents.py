@@ -136,3 +136,17 @@ def test_an_agent_is_found_through_npx_and_bun_but_a_one_off_is_none_and_none_co
     assert sorted(session["agent"] for session in byre.json("ls")) == ["omp", "pi"]
     byre.new("shell")
     assert byre.json("jobs") == []
+
+
+@pytest.mark.long
+def test_a_message_that_was_put_back_and_then_edited_in_its_pane_is_not_cleared(byre, model, outside):
+    pane = outside.open("claude")
+    byre.until(session := outside.session(pane), state="idle")
+    cut = byre.client.send(session, "go @@mute:60", wait=False)
+    model.wait_request("@@mute")
+    byre.run("interrupt", session)
+    assert byre.outcome(cut.id).outcome == "interrupted"
+    pane.raw(b" and my own words")
+    pane.sees("@@mute:60 and my own words")
+    assert byre.client.send(session, "@@say:next", timeout=4).phase == "queued"
+    assert "my own words" in pane.screen()

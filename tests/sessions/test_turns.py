@@ -280,6 +280,20 @@ def test_a_usage_limit_holds_the_queue_and_shows_its_reset(byre, model, opted_in
     assert bool(prompts(model, "Continue from")) == opted_in
 
 
+def test_what_was_queued_for_an_agent_in_a_shell_is_never_run_by_that_shell(byre, world):
+    byre.configure('[agents.toy]\ncommand = "toy"\n')
+    world.write("bin/toy", "#!/bin/bash\necho toy is ready\nwhile read -r; do :; done\n").chmod(0o755)
+    session = byre.new("shell")
+    byre.keys(session, "toy", "Enter")
+    byre.until(session, agent="toy")
+    byre.keys(session, "a draft holds the queue")
+    queued = byre.client.send(session, "please remove `touch ran`", wait=False)
+    byre.keys(session, "C-c")
+    assert byre.outcome(queued.id).error == "it was never sent: toy has left the shell"
+    assert "42" in byre.ask(session, "echo $((6 * 7))").reply
+    assert not (world.project / "ran").exists()
+
+
 def test_a_message_that_the_agent_puts_back_after_an_interrupt_does_not_hold_up_the_queue(byre, model):
     session = byre.new("claude")
     cut = byre.client.send(session, "go @@mute:60", wait=False)

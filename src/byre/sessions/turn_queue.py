@@ -48,6 +48,7 @@ class TurnQueue:
         self._timer: asyncio.Handle | None = None
         self._caught_up_at = 0.0
         self._leftover = ""  # The start of a message that was cut short, and may be back in the input.
+        self._guest = entry.record.run.guest  # The agent in a shell that the queued turns are meant for.
 
     @property
     def records(self) -> list[TurnRecord]:
@@ -58,6 +59,7 @@ class TurnQueue:
         return self.open or self.sent
 
     def add(self, record: TurnRecord, message: str, *, first: bool = False) -> None:
+        self._follow_guest()
         self.queued.insert(0 if first else len(self.queued), record)
         self.messages[record.turn.id] = message
         self._journal.put("messages", record.turn.id, message.encode())
@@ -249,8 +251,12 @@ class TurnQueue:
             self.end(record, "interrupted" if record.bound or record.interrupting else "done", reply)
 
     def _hand_over(self) -> None:
+        why = self._obstacle()
+        self._follow_guest()  # Only now: looking for an obstacle may be what finds it gone.
+        if not self.queued:
+            return
         record, run = self.queued[0], self._entry.run
-        if why := self._obstacle():
+        if why:
             for place, waiting in enumerate(self.queued):
                 reason = "an earlier turn is not over" if place else why
                 if waiting.turn.waiting != reason:
@@ -272,6 +278,14 @@ class TurnQueue:
         self._announce(None, record)
         run.prompt(message)
 
+    def _follow_guest(self) -> None:
+        """A shell would run as a command what was meant for the agent in it."""
+        run = self._entry.record.run
+        before, self._guest = self._guest, run.guest
+        if before and before != run.guest and run.plain:
+            for record in list(self.queued):
+                self.end(record, "failed", error=f"it was never sent: {before} has left the shell")
+
     def _obstacle(self) -> str | None:
         entry, run = self._entry, self._entry.run
         if not entry.is_running:
@@ -289,7 +303,8 @@ class TurnQueue:
             return "the agent is starting"
         if self.is_held:
             return "a usage limit holds the queue"
-        if self._leftover and isinstance(run, ScreenRun) and run.holds(self._leftover):
+        # In somebody else's pane byre sees no typing, so what looks like its own message may be a person's draft.
+        if self._leftover and isinstance(run, ScreenRun) and not entry.is_observed and run.holds(self._leftover):
             run.tap("C-c")
             self._leftover = ""
         return run.obstacle()
