@@ -68,3 +68,22 @@ def test_a_row_is_found_while_its_commit_is_failing(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Journal, "_commit", refuse)
     assert asyncio.run(look()) == "done"
+
+
+def test_refused_commits_share_one_retry_which_still_waits_for_the_disk(tmp_path, monkeypatch):
+    durabilities, retries = [], []
+
+    def refuse(_, rows, durable):
+        durabilities.append(durable)
+        raise sqlite3.OperationalError("database or disk is full")
+
+    async def fail():
+        journal = Journal(tmp_path / "db")
+        asyncio.get_running_loop().call_later = lambda *timer: retries.append(timer) or timer
+        for number in range(3):
+            journal.put("ended_turns", str(number), "done", durable=number == 0)
+            assert not await journal.committed()
+
+    monkeypatch.setattr(Journal, "_commit", refuse)
+    asyncio.run(fail())
+    assert (len(retries), durabilities) == (1, [True] * 3)

@@ -45,8 +45,9 @@ class Journal:
         self._committing: dict[_Key, Any] = {}  # They come back to `_changes` if the disk refuses them.
         self._callbacks: list[Callable[[], None]] = []
         self._deferred: list[Callable[[], None]] = []
-        self._durable = False
+        self._durable = self._committing_durably = False
         self._busy = False
+        self._retry: asyncio.TimerHandle | None = None
         self._upkeep: asyncio.TimerHandle | None = None
         self._backing_up = threading.Lock()
         self._upkept = -_UPKEEP_EVERY
@@ -136,7 +137,7 @@ class Journal:
         if not changes:
             self._finish(changes, callbacks, None)
             return
-        rows, self._committing = {}, changes
+        rows, self._committing, self._committing_durably = {}, changes, durable
         for key, value in changes.items():
             try:
                 rows[key] = _encode(value)
@@ -186,12 +187,18 @@ class Journal:
             log.error("cannot commit: %s", error)
         self.failure = f"cannot write to {self._path}: {error}"
         self._changes = changes | self._changes
+        self._durable |= self._committing_durably
         events = [key for key in self._changes if key[0] == "events"]
         for key in events[: -KEPT_ROWS["events"]]:
             del self._changes[key]
         if self._ruined or (isinstance(error, sqlite3.Error) and is_damage(error)):
             self._start_over()
-        asyncio.get_running_loop().call_later(_RETRY_AFTER, self._schedule)
+        # Only one: a retry that fails sets the next, so a timer for each failure would end in a busy loop.
+        self._retry = self._retry or asyncio.get_running_loop().call_later(_RETRY_AFTER, self._try_again)
+
+    def _try_again(self) -> None:
+        self._retry = None
+        self._schedule()
 
     def _start_over(self) -> None:
         """The backup gives the past. The present is in memory, and is newer."""
