@@ -19,10 +19,15 @@ WORK = {
     ),
     "a changed copy": ("echo KEY=2 > .env", "changed copies of .env"),
     "a new ignored file": ("mkdir out; echo plan | tee notes.local out/plan", "notes.local, out/plan"),
-    "an ignored file among sources that are named like a build": (
-        "mkdir build; echo plan > build/notes.local",
-        "exist only there: build/notes.local",
+    "an ignored file among sources that are named like a tool's output": (
+        "mkdir coverage; echo plan > coverage/notes.local",
+        "exist only there: coverage/notes.local",
     ),
+    "a file in a build folder, where people write too": (
+        "mkdir build dist; echo '*' | tee build/.gitignore dist/.gitignore; echo plan > build/plan",
+        "build/plan",
+    ),
+    "an ignored file beside a folder full of them": ("mkdir out; touch $(seq -f out/%g 200) z.local", "out/, z.local"),
     "a repository inside": ("git init -q inner", "inner/"),
     "a commit on a detached HEAD": (f"git switch -qd; {COMMIT}", "is on no branch"),
     "a commit that a detached HEAD left behind": (f"git switch -qd; {COMMIT}; git switch -q byre/task", "on no branch"),
@@ -56,6 +61,7 @@ def test_a_worktree_is_kept_for(bench, work):
 def test_copies_generated_files_and_commits_on_its_branch_do_not_keep_it(bench):
     task = furnished(bench)
     task(f"{COMMIT}; git commit -q --amend -m y; mkdir node_modules; touch node_modules/m scratch.local")
+    task("mkdir -p out/target; touch out/target/CACHEDIR.TAG out/target/program")
     task("mkdir -p .venv/bin; echo '*' | tee .venv/.gitignore .venv/bin/python")
     assert "scratch.local" in remove(bench, task)
     assert remove(bench, task, "scratch.*") == ""

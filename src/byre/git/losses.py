@@ -13,13 +13,15 @@ from byre.git.work import folders_of
 from byre.model.workspace import Worktree
 
 # What tools make, and can make again. These count only where git ignores them too.
+# Not `build`, `dist` or `target`: people and agents put files of their own there.
 GENERATED = (
     *("node_modules", ".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit", ".eslintcache", "*.tsbuildinfo"),
     *("__pycache__", "*.pyc", "*.egg-info", ".venv", "venv", ".tox", ".nox", ".*_cache", ".hypothesis"),
-    *("build", "dist", "target", ".gradle", "*.o", "*.class"),
+    *(".gradle", "*.o", "*.class"),
     *("coverage", ".coverage", "htmlcov", ".cache", ".DS_Store"),
 )
 _MOST_NAMED = 100
+_MOST_IN_A_FOLDER = 3
 
 
 def losses(git: Git, checkout: Checkout, worktree: Worktree, disposable: Sequence[str]) -> list[str]:
@@ -60,14 +62,19 @@ def _own_ignored(git: Git, worktree: Worktree, disposable: Sequence[str]) -> lis
         elif legible(path) not in (worktree.copies or {}) and not began <= os.lstat(full).st_ctime_ns <= ended:
             yield path
 
+    def named(entry: str) -> list[str]:
+        """A full folder is named once, so that it hides no other file."""
+        paths = list(islice(walk(entry), _MOST_IN_A_FOLDER + 1))
+        return paths if len(paths) <= _MOST_IN_A_FOLDER else [f"{entry}/"]
+
     entries = [entry.rstrip("/") for entry in ignored(git)]
     generated = _generated_folders(git, entries)
-    found = (path for entry in entries if generated.isdisjoint(folders_of(entry)) for path in walk(entry))
+    found = (path for entry in entries if generated.isdisjoint(folders_of(entry)) for path in named(entry))
     return list(islice(found, _MOST_NAMED))
 
 
 def _generated_folders(git: Git, entries: list[str]) -> set[str]:
-    """Of the folders above these, each that git ignores the whole inside of. A `build` may hold sources instead."""
+    """Of the folders above these, each that git ignores the whole inside of. A `coverage` may hold sources instead."""
     above = {folder for entry in entries for folder in folders_of(entry)}
     probes = {f"{folder}/any file": folder for folder in above if _matches([os.path.basename(folder)], GENERATED)}
     return {probes[path] for path in among_ignored(git, probes)}

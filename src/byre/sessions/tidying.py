@@ -65,7 +65,10 @@ class Tidying:
             except ByreError as error:
                 reasons = [str(error)]
         if reasons:
-            return Removal(shown, False, f"kept the worktree {record.path}: {'; '.join(reasons)}")
+            note = f"kept the worktree {record.path}: {'; '.join(reasons)}"
+            if any("ignored files" in reason or "changed copies" in reason for reason in reasons):
+                note += f". `byre workspace remove {record.id} --ignored` lets those go"
+            return Removal(shown, False, note)
         if dry_run:
             return Removal(shown, True, f"would remove the worktree {record.path}")
         tree.removed = True
@@ -126,10 +129,7 @@ class Tidying:
             await self._close_all(open_ones)
             if record.worktree and record.worktree.made:
                 if not (removal := await self.remove_worktree(record, origin, ignored=ignored)).removed:
-                    hint = ". --ignored lets ignored files go" * any(
-                        what in removal.note for what in ("ignored files", "changed copies")
-                    )
-                    raise ByreError("conflict", removal.note + hint)
+                    raise ByreError("conflict", removal.note)
                 return removal
             self._workspaces.drop(record)
             return Removal(record.describe(), True, f"forgot {record.name}; {record.path} is untouched")
