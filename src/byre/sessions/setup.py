@@ -117,10 +117,11 @@ class Setups:
 async def _follow(child: subprocess.Popen[bytes], log: str, relay: Callable[[str], None]) -> str:
     """Relay its output until it exits or its time is up, and return the end of that."""
     decode, last = codecs.getincrementaldecoder("utf-8")("replace").decode, ""
-    exited, deadline = asyncio.ensure_future(asyncio.to_thread(child.wait)), time.monotonic() + _LONGEST
+    deadline = time.monotonic() + _LONGEST
     with open(log, "rb", buffering=0) as file:
         while True:
-            done, _ = await asyncio.wait([exited], timeout=_RELAY_EVERY)
+            await asyncio.sleep(_RELAY_EVERY)
+            done = child.poll() is not None  # Many may run at once, so none may hold a thread to wait in.
             file.seek(max(file.tell(), os.fstat(file.fileno()).st_size - _MOST_RELAYED))
             if text := decode(file.read(_MOST_RELAYED)):
                 relay(text)
