@@ -254,7 +254,7 @@ class Registry:
             record.state, record.since = state, at or time.time()
         self.save(entry, durable=durable)
         entry.shown = entry.describe()
-        if entry.shown != before:
+        if entry.shown != before and entry.id in self._entries:
             self._events.emit("session.state" if state != before.state else "session.changed", entry.id, entry.shown)
         for listener in list(self.on_change):
             listener(entry)
