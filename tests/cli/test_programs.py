@@ -2,9 +2,12 @@
 
 import asyncio
 import json
+import os
 import re
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,6 +15,7 @@ from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 import byre.client as client
+from byre.client import channel
 from byre.sessions.launch import DEEPEST_NESTING
 from rig.byre import COMMAND, eventually
 
@@ -45,6 +49,19 @@ def test_the_async_client_runs_calls_side_by_side_and_follows_events_across_a_re
     turn, event, code, closed = asyncio.run(scenario())
     assert (type(turn), turn.reply, event.turn) == (client.Turn, "holding released", turn.id)
     assert (code, type(closed), closed.state) == ("not_found", client.Session, "ended")
+
+
+def test_threads_that_start_runs_at_once_leave_the_umask_as_it_was(monkeypatch):
+    mask = [0o022]
+
+    def slow_umask(new):
+        old, mask[0] = mask[0], new
+        time.sleep(0.01)
+        return old
+
+    monkeypatch.setattr(os, "umask", slow_umask)
+    with ThreadPoolExecutor(4) as pool:
+        assert {origin["umask"] for origin in pool.map(channel.origin, [{}] * 4)} == {mask[0]} == {0o022}
 
 
 def test_an_mcp_client_starts_asks_waits_for_and_reads_an_agent(byre, world, model):

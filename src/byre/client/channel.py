@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _socket
+import _thread
 import json
 import os
 import sys
@@ -31,6 +32,7 @@ _MOST_ATTEMPTS = 100
 _LOOKS_FOR_ANOTHERS = 100  # So many times a client looks for the daemon that another is starting.
 # The daemon gets nothing else of its starter's environment: no secret, and nothing that could leak into a run.
 _DAEMON_NEEDS = ("HOME", "PATH", "LANG", "SHELL", "USER", "LOGNAME", "TMPDIR", "PYTHONPATH", "BYRE_HOME")
+_READING_UMASK = _thread.allocate_lock()  # It can be read only by setting it, for all threads.
 
 
 class Severed(Exception):
@@ -39,8 +41,9 @@ class Severed(Exception):
 
 def origin(env: Mapping[str, str] | None = None) -> dict[str, Any]:
     """What a run that this process causes should inherit from it."""
-    umask = os.umask(0o077)
-    os.umask(umask)
+    with _READING_UMASK:
+        umask = os.umask(0o077)
+        os.umask(umask)
     return {"env": dict(os.environ if env is None else env), "umask": umask, "size": terminal_size()}
 
 
