@@ -56,4 +56,6 @@ def test_replay_needs_no_daemon_and_reads_a_file_as_people_save_it(byre, world):
 def test_a_file_that_is_no_recording_is_refused_with_its_line(byre, world):
     path = world.write("bad.cast", json.dumps(CAST[0]) + "\n[1, 2]\n")
     assert "line 2" in byre.refusal("explain", "--replay", path, "--agent", "shell")
+    path.write_bytes(b"\x1f\x8b\x08" + bytes(7) + b"\xff" * 9)  # A damaged gzip file.
+    assert "line 1" in byre.refusal("explain", "--replay", path, "--agent", "shell")
     assert "cannot read" in byre.refusal("explain", "--replay", "nowhere.cast", "--agent", "shell")

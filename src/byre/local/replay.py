@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import math
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -82,7 +83,7 @@ def replay(path: Path, agent: Agent) -> list[dict[str, Any]]:
                 playing.play(_EPOCH + at, kind, data)
     except OSError as error:
         raise ByreError("missing", f"cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, TypeError, KeyError, AttributeError, EOFError, OverflowError):
+    except (ValueError, TypeError, KeyError, AttributeError, EOFError, OverflowError, RecursionError, zlib.error):
         what = "an asciicast event: [time, kind, data]" if playing else "the header of an asciicast, version 2 or 3"
         raise ByreError("invalid", f"{path}, line {max(number, 1)}: this is not {what}") from None
     if playing is None:
