@@ -132,11 +132,12 @@ def test_the_server_is_off_until_asked_for_and_stays_as_it_was_left(byre):
     assert "is off" in byre.refusal("device", "pair")
 
 
-def test_an_agent_gets_no_token_and_no_code(byre, web):
-    script = f"{COMMAND} web --json; {COMMAND} device pair; echo finished; cat"
+def test_an_agent_can_neither_open_the_door_nor_shut_it(byre, web):
+    attempts = ("web --json", "device pair", "web --off", "device revoke --all")
+    script = "".join(f"{COMMAND} {words}; " for words in attempts) + "echo finished; cat"
     byre.configure(f"[agents.nosy]\ncommand = ['sh', '-c', '{script}']")
     screen = byre.sees(byre.new("nosy", ready=False), "finished")
-    assert screen.count("an agent may not") == 2
+    assert screen.count("an agent may not") == len(attempts)
     assert len(byre.json("device", "ls")) == 1
 
 

@@ -109,6 +109,7 @@ _TABLE = [
     Operation("web.on", p.Web, r.Web, "Serve the page and the HTTP API, until turned off.", local=True),
     Operation("web.off", p.Nothing, r.Web, "Stop serving the page and the HTTP API.", local=True),
     Operation("devices.pair", p.Pair, r.Pairing, "Make a one-time code that pairs a browser.", local=True),
+    Operation("pairing.spend", p.Redeem, None, "Void a code that a paired browser was opened with.", public=False),
     Operation("devices.list", p.Nothing, list[r.Device], "The paired devices.", reads=True, local=True),
     Operation("devices.revoke", p.OneDevice, r.Device, "Void a device's token and cut its connections.", local=True),
     Operation("daemon.status", p.Nothing, r.DaemonStatus, "The daemon's own state.", reads=True),

@@ -24,11 +24,11 @@ export async function pair(code: string): Promise<void> {
   }
 }
 
-/** A browser that is paired already stays the device that it is. */
+/** A browser that is paired already stays the device that it is. The code must still go: `ps` may show the link. */
 export async function pairFromLink(): Promise<void> {
   const code = location.hash.match(/^#pair=(.+)/)?.[1];
   if (!code) return;
   history.replaceState(null, "", "/");
-  if (token.value) await call("daemon.status").catch(() => {});
+  if (token.value) await call("pairing.spend", { code }).catch(() => {});
   if (!token.value) await pair(code);
 }

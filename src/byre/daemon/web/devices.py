@@ -91,11 +91,14 @@ class Codes:
         self._wrong.clear()  # A stranger's guesses must not lock out the person who has just asked for a code.
         return f"{code[:5]}-{code[5:]}"
 
+    def spend(self, code: str) -> tuple[float, str] | None:
+        return self._open.pop(_digest("".join(filter(str.isalnum, code)).upper()), None)
+
     def redeem(self, code: str, now: float) -> str:
         """The name that was given for the device, or an empty one."""
         if len(self._wrong) == MOST_WRONG_CODES and now - self._wrong[0] < _WRONG_CODES_WITHIN:
             raise TooManyGuesses
-        expires, name = self._open.pop(_digest("".join(filter(str.isalnum, code)).upper()), (now, ""))
+        expires, name = self.spend(code) or (now, "")
         if expires <= now:
             self._wrong.append(now)
             raise ByreError("forbidden", "that code is wrong, used or expired; `byre device pair` gives a new one")

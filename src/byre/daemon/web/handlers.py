@@ -102,6 +102,7 @@ class WebHandlers:
         return r.Web(address.url, address.public_url, token, device.id if device else None)
 
     async def web_off(self, params: p.Nothing, caller: Caller) -> r.Web:
+        require_person(self._around, caller, "turn the web server off")
         async with self._changing:
             await self._stop()
             self._wanted, self._codes = None, Codes()
@@ -117,8 +118,12 @@ class WebHandlers:
             code, f"{address.public_url or address.url}/#pair={code}", now + CODE_LASTS, address.is_private
         )
 
+    async def pairing_spend(self, params: p.Redeem, caller: Caller) -> None:
+        self._codes.spend(params.code)
+
     async def devices_list(self, params: p.Nothing, caller: Caller) -> list[r.Device]:
         return self.devices.all()
 
     async def devices_revoke(self, params: p.OneDevice, caller: Caller) -> r.Device:
+        require_person(self._around, caller, "revoke a device")
         return self.devices.revoke(params.device)
