@@ -48,15 +48,19 @@ def test_a_reload_keeps_the_seat_a_duplicate_asks_and_a_new_tab_picks_a_free_ses
     row(page, "one").click()
     byre.until("one", driven=True)
     fresh = page.context.new_page()
-    fresh.goto(web.url)
+    fresh.goto(link := web.pairing_link())
     expect(heading(fresh)).to_have_text("three")
+    # It was paired already, but the link may be on its command line for all to read.
+    assert web.post("pair", code=link.partition("=")[2]).status == 403
     fresh.close()
 
     button(duplicate, "Session menu").click()
     duplicate.get_by_role("button", name="Close session").click()
     expect(heading(duplicate)).to_have_text("three")
+    button(duplicate, "Session menu").click()
     byre.call("sessions.close", session="three")
     expect(heading(duplicate)).to_have_text("one")
+    expect(duplicate.get_by_role("dialog")).to_have_count(0)  # It must not pass to the neighbour.
 
 
 def test_names_order_and_colours_are_shared_and_kept_and_the_page_recovers(byre, web, open_page):
@@ -81,6 +85,12 @@ def test_names_order_and_colours_are_shared_and_kept_and_the_page_recovers(byre,
     expect(page.locator(".swatches [data-colour]")).to_have_count(5)
     button(page, "purple").click()
     expect(row(other, hostile)).to_have_attribute("data-colour", "purple")
+    row(other, "b").click()
+    button(other, "Type into the terminal").click()
+    other.get_by_label("Text", exact=True).fill("delete")  # A word, and not the key of that name.
+    button(other, "Type").click()
+    button(other, "Enter").click()
+    byre.sees("b", "got delete")
     assert web.post("sessions.colour", session="b", colour="mauve").status == 400
 
     byre.kill_daemon()

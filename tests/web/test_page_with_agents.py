@@ -130,7 +130,7 @@ def test_the_status_strip_shows_what_is_known_and_nothing_else(byre, open_page):
     page.reload()
     quotas = [re.compile("^5h quota 70% left, resets 1 Jan.* 0?1:00$"), "7d quota 0% left"]
     expect(figures).to_have_text(
-        ["<m>", "high effort", "context 25% of 200K", *quotas, "1.5K in, 0 out", "$0.50", "command 1.2"]
+        ["<m>", "effort high", "context 25% of 200K", *quotas, "1.5K in, 0 out", "$0.50", "command 1.2"]
     )
 
 

@@ -55,6 +55,12 @@ def test_on_a_phone_work_is_started_reviewed_commented_on_and_merged(byre, world
 
     byre.wait("task", "idle")
     button(page, "Merge").click()
+    byre.ask("task", "@@run:echo unseen > late")
+    button(page.get_by_role("dialog"), "Merge").click()
+    expect(page.get_by_role("alert")).to_contain_text("changed since it was shown")
+    button(page, "Cancel").click()
+    expect(page.get_by_label("late", exact=True)).to_be_attached()
+    button(page, "Merge").click()
     page.get_by_label("Squash").check()
     page.get_by_label("Then close").check()
     page.get_by_label("Commit message").fill("Count to 33")

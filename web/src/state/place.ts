@@ -63,6 +63,8 @@ export function followPlace(): void {
   effect(() => {
     const [was, now] = [before, selected.value];
     before = now;
+    // These are about the selected session, and must not pass to the one that takes its place.
+    if (now?.id !== was?.id && ["menu", "close", "type"].includes(sheet.peek() ?? "")) openSheet(null);
     // One that has finished by itself stays, for its last screen to be read.
     const closed = now?.state === "ended" && now.reason === "closed" && was?.state !== "ended";
     if (was && (!now || (now.id === was.id && closed))) leave(was);

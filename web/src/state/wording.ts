@@ -57,8 +57,3 @@ export function spelt(text: string): string {
   const hidden = /(?![\n\t\u200d])[\p{Cc}\p{Cf}]/gu;
   return text.replaceAll("\r\n", "\n").replace(hidden, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 }
-
-/** A refusal, which the daemon words to follow "byre: ", as a sentence of its own. */
-export function sentence(text: string): string {
-  return /^byre\b/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
-}

@@ -6,12 +6,11 @@ import { epoch, link, stayLinked } from "../state/link";
 import { dismiss, notices } from "../state/notices";
 import { place, selected } from "../state/place";
 import { isPhone } from "../state/preferences";
-import { sentence } from "../state/wording";
 import { History } from "./History";
 import { Inbox } from "./Inbox";
 import { Overview } from "./Overview";
 import { Pairing } from "./Pairing";
-import { Empty, IconButton } from "./parts";
+import { Empty, IconButton, Sentence } from "./parts";
 import { SessionPane } from "./SessionPane";
 import { Sheets } from "./Sheets";
 import { Sidebar } from "./Sidebar";
@@ -60,7 +59,9 @@ function Paired() {
       <div class="notices" role="status">
         {notices.value.map((notice) => (
           <div key={notice.text} class={`notice ${notice.kind}`}>
-            <span>{sentence(notice.text)}</span>
+            <span>
+              <Sentence text={notice.text} />
+            </span>
             <IconButton icon={X} label="Dismiss" onClick={() => dismiss(notice)} />
           </div>
         ))}

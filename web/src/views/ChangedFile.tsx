@@ -8,8 +8,8 @@ import { origin } from "../state/actions";
 import { attempt, tell } from "../state/notices";
 import { commentOn, type Line, linesOf } from "../state/patch";
 import { agentOf } from "../state/sessions";
-import { plural, sentence, spelt } from "../state/wording";
-import { submitting, Tally } from "./parts";
+import { plural, spelt } from "../state/wording";
+import { Sentence, submitting, Tally } from "./parts";
 
 const MOST_LINES = 3000;
 const MOST_BYTES = 400 << 10;
@@ -79,13 +79,18 @@ function Patch({ session, range, file, comment, onComment }: Props) {
     const paths = [file.path, ...(file.old_path ? [file.old_path] : [])];
     call<Diff>("sessions.diff", { session: session.id, range, paths, limit: MOST_BYTES }, stop.signal).then(
       ({ text, truncated }) => setPatch(truncated ? tooLarge : linesOf(text)),
-      (error) => stop.signal.aborted || setPatch(sentence(error.message)),
+      (error) => stop.signal.aborted || setPatch(error.message),
     );
     return () => stop.abort();
   }, [range, summary]);
 
   const lines = summary ?? (patch.length ? patch : "No lines have changed.");
-  if (typeof lines === "string") return <p class="summary">{lines}</p>;
+  if (typeof lines === "string")
+    return (
+      <p class="summary">
+        <Sentence text={lines} />
+      </p>
+    );
   // A shell would run a comment as a command.
   const listens = agentOf(session)?.plain === false;
   return (

@@ -3,10 +3,11 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { call } from "../api/http";
 import type { Diff, FileChange, Session } from "../api/types";
 import { epoch } from "../state/link";
-import { plural, sentence, some } from "../state/wording";
+import { plural } from "../state/wording";
 import { ChangedFile, type Comment } from "./ChangedFile";
+import { Conflicts } from "./Conflicts";
 import { Merging } from "./Merging";
-import { Empty, IconButton, Tally } from "./parts";
+import { Empty, IconButton, Sentence, Tally } from "./parts";
 
 const PAGE = 200;
 const OPEN_FILES = 12;
@@ -39,7 +40,8 @@ export function Changes({ session }: { session: Session }) {
   const reload = () => setAsked((count) => count + 1);
 
   useEffect(() => {
-    if (comment) return; // The line must not move from under a comment that is being written.
+    // A line must not move from under a comment, and only what was shown may be merged.
+    if (comment || merging) return;
     const stop = new AbortController();
     call<Diff>("sessions.diff", { session: session.id, format: "none" }, stop.signal).then(
       (found) => {
@@ -49,13 +51,15 @@ export function Changes({ session }: { session: Session }) {
       (error) => stop.signal.aborted || setProblem(error.message),
     );
     return () => stop.abort();
-  }, [asked, session.state, JSON.stringify(session.changes), epoch.value, !comment]);
+  }, [asked, session.state, JSON.stringify(session.changes), epoch.value, !comment, merging]);
   const open = useMemo(() => openAtFirst(diff?.files ?? []), [diff]);
 
   if (problem) {
     return (
       <Empty icon={TriangleAlert} title="The changes cannot be shown">
-        <p>{sentence(problem)}</p>
+        <p>
+          <Sentence text={problem} />
+        </p>
         <button type="button" class="button" onClick={reload}>
           Try again
         </button>
@@ -65,7 +69,10 @@ export function Changes({ session }: { session: Session }) {
   if (!diff) return <Empty icon={LoaderCircle} title="Reading the changes" />;
   const { files } = diff;
   const sum = (key: "added" | "removed") => files.reduce((total, file) => total + file[key], 0);
-  const clashing = new Set([...diff.conflicts, ...session.conflicts.flatMap((conflict) => conflict.files)]);
+  // About its base, the diff is newer than the session.
+  const withBase = diff.conflicts.length ? [{ session: null, files: diff.conflicts }] : [];
+  const conflicts = [...session.conflicts.filter((conflict) => conflict.session), ...withBase];
+  const clashing = new Set(conflicts.flatMap((conflict) => conflict.files));
   return (
     <>
       <div class="review-bar">
@@ -86,14 +93,7 @@ export function Changes({ session }: { session: Session }) {
           </button>
         )}
       </div>
-      {diff.conflicts.length > 0 && (
-        <div class="trouble conflict" role="status">
-          <TriangleAlert size={15} />
-          <span>
-            <b>Conflicts with {diff.base}</b> in {some(diff.conflicts)}.
-          </span>
-        </div>
-      )}
+      <Conflicts conflicts={conflicts} base={diff.base} />
       {files.length ? (
         <div class="scroller changes">
           {files.slice(0, shown).map((file) => (
@@ -119,16 +119,7 @@ export function Changes({ session }: { session: Session }) {
           <p>{diff.mergeable ? `There is nothing here that ${diff.base} lacks.` : "Nothing is uncommitted."}</p>
         </Empty>
       )}
-      {merging && (
-        <Merging
-          session={session}
-          diff={diff}
-          onDone={() => {
-            setMerging(false);
-            reload();
-          }}
-        />
-      )}
+      {merging && <Merging session={session} diff={diff} onDone={() => setMerging(false)} />}
     </>
   );
 }

@@ -2,10 +2,9 @@ import { Brain, ChevronRight, CircleX, LoaderCircle, MessagesSquare, Wrench } fr
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Passage, Session } from "../api/types";
 import type { Thread } from "../state/thread";
-import { sentence } from "../state/wording";
 import { Detail } from "./Detail";
 import { Markdown } from "./Markdown";
-import { Empty } from "./parts";
+import { Empty, Sentence } from "./parts";
 
 const NEAR_THE_END = 60;
 
@@ -80,7 +79,9 @@ function Nothing({ thread, loaded }: { thread: Thread; loaded: boolean }) {
   if (thread.problem.value) {
     return (
       <Empty icon={CircleX} title="The conversation cannot be read">
-        <p>{sentence(thread.problem.value)}</p>
+        <p>
+          <Sentence text={thread.problem.value} />
+        </p>
       </Empty>
     );
   }

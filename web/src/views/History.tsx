@@ -4,8 +4,8 @@ import { call } from "../api/http";
 import type { Match } from "../api/types";
 import { resume, select } from "../state/actions";
 import { sessions } from "../state/sessions";
-import { sentence, shortPath } from "../state/wording";
-import { Age, Empty, TopBar, useFocused } from "./parts";
+import { shortPath } from "../state/wording";
+import { Age, Empty, Sentence, TopBar, useFocused } from "./parts";
 
 export function History() {
   const [words, setWords] = useState("");
@@ -55,7 +55,9 @@ function Results({ found, words }: { found?: Match[] | Error; words: string }) {
   if (found instanceof Error) {
     return (
       <Empty icon={CircleX} title="The search failed">
-        <p>{sentence(found.message)}</p>
+        <p>
+          <Sentence text={found.message} />
+        </p>
       </Empty>
     );
   }

@@ -5,7 +5,7 @@ import { epoch } from "../state/link";
 import { listed } from "../state/place";
 import { agentOf, wantsAttention } from "../state/sessions";
 import { Thread } from "../state/thread";
-import { placeOf } from "../state/wording";
+import { placeOf, plural } from "../state/wording";
 import { Viewer } from "../terminal/viewer";
 import { NoSessions } from "./NoSessions";
 import { Standing, TopBar } from "./parts";
@@ -16,7 +16,7 @@ export function Overview() {
     <>
       <TopBar>
         <h2>Overview</h2>
-        {count > 0 && <span class="where">{count === 1 ? "1 session" : `${count} sessions`}</span>}
+        {count > 0 && <span class="where">{plural(count, "session")}</span>}
       </TopBar>
       {count ? (
         <div class="scroller">

@@ -1,7 +1,6 @@
 import { useState } from "preact/hooks";
 import { pair, pairingProblem } from "../api/pairing";
-import { sentence } from "../state/wording";
-import { submitting, useFocused } from "./parts";
+import { Sentence, submitting, useFocused } from "./parts";
 
 export function Pairing() {
   const [code, setCode] = useState("");
@@ -27,7 +26,7 @@ export function Pairing() {
         Pair
       </button>
       <p class="complaint" role="alert">
-        {sentence(pairingProblem.value)}
+        <Sentence text={pairingProblem.value} />
       </p>
     </form>
   );

@@ -1,4 +1,4 @@
-import { Ellipsis, FileDiff, MessagesSquare, Search, SquareTerminal, TriangleAlert, Unplug } from "lucide-preact";
+import { Ellipsis, FileDiff, MessagesSquare, Search, SquareTerminal, Unplug } from "lucide-preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { act, resume, show, viewOf, viewsOf } from "../state/actions";
@@ -6,15 +6,16 @@ import { touch } from "../state/attention";
 import { epoch } from "../state/link";
 import { finding, openSheet, renaming } from "../state/place";
 import { isPhone } from "../state/preferences";
-import { agentOf, hosts, isRunning, requests, sessions } from "../state/sessions";
+import { agentOf, hosts, isRunning, requests } from "../state/sessions";
 import { Thread } from "../state/thread";
-import { clock, sentence, shortPath, some } from "../state/wording";
+import { clock, shortPath } from "../state/wording";
 import type { Seat } from "../terminal/viewer";
 import { Changes } from "./Changes";
 import { Composer } from "./Composer";
+import { Conflicts } from "./Conflicts";
 import { Conversation } from "./Conversation";
 import { KeyButtons } from "./KeyButtons";
-import { IconButton, Standing, submitting, TopBar, useFocused } from "./parts";
+import { IconButton, Sentence, Standing, submitting, TopBar, useFocused } from "./parts";
 import { RequestCard } from "./RequestCard";
 import { StatusStrip } from "./StatusStrip";
 import { TerminalView } from "./TerminalView";
@@ -45,7 +46,8 @@ export function SessionPane({ session }: { session: Session }) {
     <div class="pane" onPointerDownCapture={touched} onKeyDownCapture={touched} onWheelCapture={touched}>
       <Heading session={session} />
       <Trouble session={session} />
-      <Rivals session={session} />
+      {/* Over a terminal it would resize the agent whenever it came or went. The list says it too. */}
+      {view === "conversation" && <Conflicts conflicts={session.conflicts} base={session.base} />}
       {view === "terminal" && <TerminalView session={session} onSeat={setSeat} />}
       {view === "conversation" && <Conversation session={session} thread={thread} />}
       {view === "changes" && <Changes session={session} />}
@@ -132,24 +134,6 @@ const STOPPED: Record<string, [string, string]> = {
   error: ["This session could not start.", "Try again"],
 };
 
-function Rivals({ session }: { session: Session }) {
-  // Over a terminal it would resize the agent whenever it came or went. The list says it too.
-  if (!session.conflicts.length || viewOf(session) === "terminal") return null;
-  return (
-    <div class="trouble conflict" role="status">
-      <TriangleAlert size={15} />
-      <span>
-        {session.conflicts.map(({ session: other, files }) => (
-          <p key={other ?? ""}>
-            <b>Conflicts with {other ? (sessions.value.get(other)?.name ?? other) : (session.base ?? "its base")}</b> in{" "}
-            {some(files)}.
-          </p>
-        ))}
-      </span>
-    </div>
-  );
-}
-
 function Trouble({ session }: { session: Session }) {
   const host = hosts.value.find(({ name }) => name === session.host);
   if (host?.state === "down") {
@@ -167,7 +151,7 @@ function Trouble({ session }: { session: Session }) {
   return (
     <div class={`trouble ${session.state}`} role="status">
       <span>
-        <b>{what ?? "The last turn failed."}</b> {session.state !== "asleep" && sentence(session.reason)}
+        <b>{what ?? "The last turn failed."}</b> {session.state !== "asleep" && <Sentence text={session.reason} />}
         {session.resets_at && ` The limit lifts at ${clock(session.resets_at)}.`}
       </span>
       {way && (

@@ -69,12 +69,17 @@ function Closing({ session }: { session: Session }) {
   );
 }
 
+/** A word that could name a key, such as "delete" or "c-c", goes a letter at a time. */
+function asText(text: string): string[] {
+  return /^(?:[cms]-)*(?:\w{2,8}|.)$/iu.test(text) ? [...text] : [text];
+}
+
 /** For a dialog that wants text, into which a message is never typed. */
 function Typing({ session }: { session: Session }) {
   const [text, setText] = useState("");
   return (
     <Sheet label="Type into the terminal">
-      <form class="choices" onSubmit={submitting(() => closeThen(() => press(session, text)))}>
+      <form class="choices" onSubmit={submitting(() => closeThen(() => press(session, ...asText(text))))}>
         <input
           aria-label="Text"
           placeholder="Typed as it is, with no Enter"

@@ -20,7 +20,7 @@ function figuresOf({ agent, usage }: Session): Figure[] {
   const tokens = [input !== undefined && `${count(input)} in`, output !== undefined && `${count(output)} out`];
   const figures = [
     usage.model,
-    usage.effort && `${usage.effort} effort`,
+    usage.effort && `effort ${usage.effort}`,
     context(usage),
     ...(usage.quotas ?? []).map(({ window, used_percent: used, resets_at: resets }) => ({
       text: `${window} quota ${Math.max(0, Math.round(100 - used))}% left${resets ? `, resets ${clock(resets)}` : ""}`,

@@ -19,7 +19,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Session } from "../api/types";
 import { go } from "../state/place";
 import { isPhone } from "../state/preferences";
-import { age, sentence } from "../state/wording";
+import { age } from "../state/wording";
 
 const STANDINGS = {
   starting: [CircleDashed, "starting"],
@@ -53,9 +53,11 @@ export function Standing({ session }: { session: Session }) {
 }
 
 export function Tally({ added, removed }: { added: number; removed: number }) {
+  if (!(added || removed)) return null;
   return (
     <span class="tally">
-      {added > 0 && <ins>+{added}</ins>} {removed > 0 && <del>−{removed}</del>}
+      {added > 0 && <ins>+{added.toLocaleString("en")}</ins>}{" "}
+      {removed > 0 && <del>−{removed.toLocaleString("en")}</del>}
     </span>
   );
 }
@@ -68,6 +70,12 @@ export function IconButton(props: { icon: LucideIcon; label: string; onClick: ()
   );
 }
 
+/** What the daemon words to follow "byre: ", as a sentence of its own, with its `commands` set as code. */
+export function Sentence({ text }: { text: string }) {
+  const parts = (/^byre\b/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1)).split(/`([^`\n]+)`/);
+  return <>{parts.map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>;
+}
+
 /** Why a form was refused, brought into sight. */
 export function Complaint({ text }: { text: string }) {
   const paragraph = useRef<HTMLParagraphElement>(null);
@@ -76,7 +84,7 @@ export function Complaint({ text }: { text: string }) {
   }, [text]);
   return text ? (
     <p class="complaint" role="alert" ref={paragraph}>
-      {sentence(text)}
+      <Sentence text={text} />
     </p>
   ) : null;
 }
