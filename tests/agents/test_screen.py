@@ -47,6 +47,12 @@ def test_another_programs_screen_is_not_recognised(tmp_path, agent, text):
     assert (rules.judge(screen(text)), rules.draft(screen(text))) == (None, None)
 
 
+@pytest.mark.parametrize("draft", ["", "unsent"])
+def test_codexs_input_is_found_above_the_warning_that_it_leaves_there(tmp_path, draft):
+    view = screen(f"› {draft}\n  before retrying startup initialization\n  ? for shortcuts\x1b[1;3H")
+    assert load_rules("codex", None, tmp_path).draft(view) == draft
+
+
 def test_an_override_replaces_the_rule_with_its_id(rules):
     mine = rules('[[rules]]\nid = "prompt"\nactivity = "working"\nregion = "input"', "claude")
     assert mine.judge(screen(CLAUDE_PROMPT)) == Sighting("working", "prompt")
