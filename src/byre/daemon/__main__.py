@@ -1,6 +1,5 @@
 """`python -m byre.daemon`: at most one for each home. Whoever starts it reads standard output until that closes."""
 
-import asyncio
 import fcntl
 import gc
 import logging
@@ -67,10 +66,11 @@ def _run() -> None:
     sys.setswitchinterval(0.0005)  # A worker thread must not keep a key waiting.
 
     gc.disable()  # Until it is ready: importing makes many objects, and no garbage.
+    from byre.daemon.loop import Loop
     from byre.daemon.service import serve
 
     # Not asyncio.run, which would cancel what is under way: leaving must be no different from being killed.
-    asyncio.new_event_loop().run_until_complete(serve(home, listener, _ready))
+    Loop().run_until_complete(serve(home, listener, _ready))
 
 
 def main() -> None:

@@ -26,6 +26,7 @@ from byre.model.driver import Role
 from byre.model.errors import ByreError
 from byre.model.names import one_line
 from byre.sessions.run import Surroundings
+from byre.sessions.shortcut import Outlet
 from byre.sessions.terminal_run import TerminalRun
 from byre.system import processes
 from byre.terminal.alert import alert
@@ -80,6 +81,7 @@ class Attachment:
         self._checked = 0.0
         self._escape: asyncio.TimerHandle | None = None
         self.size = (80, 24)
+        self.outlet: Outlet | None = self._terminal
         self.write = self._terminal.write
 
     async def serve(self, attach: Attach, *, may_type: bool) -> Departure:
@@ -104,8 +106,6 @@ class Attachment:
             seat = self._seat = self._seat_at(session, self)
             if seat.session.id in self._enclosing():
                 raise ByreError("conflict", f"this terminal is inside {seat.session.name!r}; attach to it from outside")
-            if isinstance(seat, LocalSeat):
-                seat.terminal = self._terminal.descriptor
             try:
                 if departure := await seat.take(visit):
                     return departure

@@ -19,6 +19,13 @@ class LentTerminal:
         self._flushed = asyncio.Event()
         os.set_blocking(descriptor, False)
 
+    @property
+    def opening(self) -> tuple[int, bytes] | None:
+        return None if self.unsent else (self.descriptor, b"")
+
+    def echoed(self, count: int) -> None:
+        pass
+
     def write(self, data: bytes) -> None:
         if self.unsent:
             # A terminal takes only a few KiB at a time: once for each turn of the loop would not keep up with a flood.

@@ -16,6 +16,7 @@ from byre.sessions.keyboard import STUCK_AFTER
 from byre.sessions.reading import emulator_of
 from byre.sessions.registry import Entry, Registry
 from byre.sessions.screen import Screens
+from byre.sessions.shortcut import Outlet
 from byre.sessions.terminal_run import TerminalRun
 from byre.terminal.colours import Colours
 from byre.terminal.emulator import clamp_size
@@ -37,6 +38,7 @@ class Visit(Struct, frozen=True):
 
 class Occupant(Protocol):
     size: tuple[int, int]
+    outlet: Outlet | None  # If the keeper may write there too.
 
     @property
     def backlog(self) -> int:
@@ -97,7 +99,6 @@ class LocalSeat:
     def __init__(self, entry: Entry, occupant: Occupant, registry: Registry, screens: Screens, wake: Wake) -> None:
         self.occupant = occupant
         self.is_tile = False
-        self.terminal: int | None = None  # The occupant's, if the keeper may write to it too.
         self._entry = entry
         self._registry = registry
         self._screens = screens
@@ -159,7 +160,7 @@ class LocalSeat:
 
     def type(self, data: bytes, *, deliberate: bool) -> None:
         if (run := self._run) and run.audience.driver is self:
-            run.type(data, deliberate=deliberate, terminal=self.terminal)
+            run.type(data, deliberate=deliberate, outlet=self.occupant.outlet)
 
     def is_congested(self, relieved: Callable[[], None]) -> bool:
         if not (self._run and (keyboard := self._run.keyboard).is_full and self.is_driver) or keyboard.is_stuck:

@@ -26,7 +26,6 @@ _HEADLESS_LIMIT = 2 * wire.LONGEST_LINE
 _UNSENT_LIMIT = 256 << 10
 _PATIENCE = 5.0  # A daemon that takes nothing for this long counts as away.
 _READ = 65536
-_LONGEST_ECHO = 2048
 _ECHO_TAKES = 0.0005
 _MOST_PEERS = 128
 
@@ -160,7 +159,7 @@ class Holder:
         if self._headless:
             self._record_lines(data)
         elif data:
-            permits = self._daemon and len(data) <= _LONGEST_ECHO and self._daemon.permits
+            permits = self._daemon and len(data) <= wire.LONGEST_ECHO and self._daemon.permits
             if shown := permits.show(self._backlog.end, data) if permits else b"":
                 # The echo needs a core to get to the terminal, which the daemon would now take from it.
                 select.select((self._program.output,), (), (), _ECHO_TAKES)

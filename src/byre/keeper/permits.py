@@ -25,15 +25,18 @@ class Permits:
     def show(self, offset: int, output: bytes) -> bytes:
         """Returns the SHOWN frame if any of the output, which starts at `offset`, has been written."""
         try:
-            permit, terminal = receive(self._sock, wire.PERMIT.size)
+            datagram, terminal = receive(self._sock, wire.PERMIT.size + wire.LONGEST_LABEL)
         except OSError:
             return b""
         if terminal < 0:
             return b""
         try:
-            if not permit.startswith(wire.NUMBER.pack(offset)) or self._unfit(output):
+            if not datagram.startswith(wire.NUMBER.pack(offset)) or self._unfit(output):
                 return b""
-            return wire.frame(wire.SHOWN, permit + wire.NUMBER.pack(os.write(terminal, output)))
+            if label := datagram[wire.PERMIT.size :]:
+                label += wire.LENGTH.pack(len(output))
+            count = os.write(terminal, label + output) - len(label)
+            return wire.frame(wire.SHOWN, datagram[: wire.PERMIT.size] + wire.NUMBER.pack(count))
         except OSError:
             return b""
         finally:

@@ -112,7 +112,7 @@ class Audience:
 
     def permit_echo(self, offset: int) -> None:
         """The driver has been shown the output up to `offset`, as far as it is whole."""
-        if self._live and self.driver and not (self.driver.backlog or self._screen.is_midway):
+        if self._live and not self._screen.is_midway:
             self._shortcut.permit(offset)
 
     def drained(self, viewer: Viewer) -> None:

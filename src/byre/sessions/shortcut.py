@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Protocol
 
 from byre.keeper import wire
 from byre.terminal.sequences import NEEDS_SIFTING
@@ -17,22 +18,36 @@ from byre.terminal.sequences import NEEDS_SIFTING
 _TYPING_LASTS = 2.0
 
 
+class Outlet(Protocol):
+    """Where a driver's output goes: its own terminal, or the link to the machine that it is on."""
+
+    @property
+    def opening(self) -> tuple[int, bytes] | None:
+        """The descriptor and the label for a permit. None while anything waits that an echo would overtake."""
+
+    def echoed(self, count: int) -> None:
+        """The keeper has written so many bytes there."""
+
+
 class Shortcut:
     def __init__(self, open_to_keeper: Callable[[bytes, bytes, int], bool]) -> None:
         self._open_to_keeper = open_to_keeper
         self._ends: tuple[socket.socket, socket.socket] | None = None
-        self._terminal: int | None = None  # The one that the permits since the last `close` have been for.
+        self._outlet: Outlet | None = None  # The one that the permits since the last `close` have been for.
         self._typed_at = 0.0
         self._shown = self._serial = 0
         self.offset = -1  # That of the permit that is out.
 
-    def typed(self, terminal: int) -> None:
-        self._terminal, self._typed_at = terminal, time.monotonic()
+    def typed(self, outlet: Outlet) -> None:
+        self._outlet, self._typed_at = outlet, time.monotonic()
 
     def permit(self, offset: int) -> None:
         """The terminal has been given all output up to `offset`, and is between two sequences."""
-        if self._terminal is None or time.monotonic() - self._typed_at > _TYPING_LASTS:
+        if not (
+            self._outlet and time.monotonic() - self._typed_at < _TYPING_LASTS and (opening := self._outlet.opening)
+        ):
             return
+        descriptor, label = opening
         with suppress(OSError):  # The echo then goes the long way.
             if self._ends is None:
                 self._ends = socket.socketpair(type=socket.SOCK_DGRAM)
@@ -42,9 +57,9 @@ class Shortcut:
                     self.close()
                     return
             self._take_back()
-            rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, self._terminal.to_bytes(4, sys.byteorder))
+            rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, descriptor.to_bytes(4, sys.byteorder))
             self._serial += 1
-            self._ends[0].sendmsg([wire.PERMIT.pack(offset, self._serial)], [rights])
+            self._ends[0].sendmsg([wire.PERMIT.pack(offset, self._serial), label], [rights])
             self.offset = offset
 
     def _take_back(self) -> None:
@@ -56,8 +71,9 @@ class Shortcut:
 
     def used(self, shown: bytes) -> None:
         """The keeper's SHOWN. One that `close` has overtaken was for a terminal that has been painted over since."""
-        if self.offset >= 0 and shown.startswith(wire.PERMIT.pack(self.offset, self._serial)):
+        if self._outlet and self.offset >= 0 and shown.startswith(wire.PERMIT.pack(self.offset, self._serial)):
             self.offset, (self._shown,) = -1, wire.NUMBER.unpack_from(shown, wire.PERMIT.size)
+            self._outlet.echoed(self._shown)
 
     def unshown(self, output: bytes) -> bytes:
         if not self._shown:
@@ -70,4 +86,4 @@ class Shortcut:
         self._take_back()
         for end in self._ends or ():
             end.close()
-        self._ends, self._terminal, self._shown = None, None, 0
+        self._ends, self._outlet, self._shown = None, None, 0

@@ -24,7 +24,7 @@ from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
 from byre.sessions.screen import Screen
 from byre.sessions.screen_run import ScreenRun, plain_title
-from byre.sessions.shortcut import Shortcut
+from byre.sessions.shortcut import Outlet, Shortcut
 from byre.sessions.study import Study, Subject, examine
 from byre.system import processes
 from byre.terminal.colours import Colours
@@ -264,11 +264,11 @@ class TerminalRun(KeptRun, ScreenRun):
 
     # Input.
 
-    def type(self, data: bytes, *, deliberate: bool, terminal: int | None = None) -> None:
-        """From the driver, which may have lent its `terminal`. Focus and mouse movement are not `deliberate`."""
+    def type(self, data: bytes, *, deliberate: bool, outlet: Outlet | None = None) -> None:
+        """From the driver. Focus and mouse movement are not `deliberate`."""
         self.keyboard.type(data)
-        if terminal is not None:
-            self._shortcut.typed(terminal)
+        if outlet:
+            self._shortcut.typed(outlet)
             if self._shortcut.offset != self._position:
                 self.audience.permit_echo(self._position)
         if deliberate:

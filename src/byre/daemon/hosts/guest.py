@@ -8,6 +8,7 @@ from byre.daemon.hosts import protocol as say
 from byre.daemon.hosts.link import Stream
 from byre.daemon.seat import Occupant, Seat, Visit
 from byre.model.driver import Role
+from byre.sessions.shortcut import Outlet
 
 _Order = say.Sized | say.Stirred | say.Recolour | say.Notice | say.NewLine | say.Leave
 _ORDERS: msgspec.json.Decoder[_Order] = msgspec.json.Decoder(_Order)
@@ -16,6 +17,7 @@ _ORDERS: msgspec.json.Decoder[_Order] = msgspec.json.Decoder(_Order)
 class Guest:
     def __init__(self, stream: Stream, size: tuple[int, int], seat_for: Callable[[Occupant], Seat]) -> None:
         self.size = size
+        self.outlet: Outlet | None = stream
         self._stream = stream
         self._title = ""
         self._seat = seat_for(self)

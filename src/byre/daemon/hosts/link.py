@@ -1,12 +1,16 @@
 """Many streams over one pair of descriptors.
 
-A frame is a kind, a stream's number and up to 32 KiB. A stream carries JSON messages and raw bytes, in order. Its
+A frame is a kind, a stream's number and up to 4 KiB. A stream carries JSON messages and raw bytes, in order. Its
 sender may be only `WINDOW` bytes ahead of its reader, so a flood or a stalled reader holds up no other stream.
 Only the side that dialled opens streams: it has no `accept`, and so nothing that the other side could call.
+
+Each frame is one write, small enough for a pipe to take whole or not at all. So a keeper can put an echo between two.
 """
 
 import asyncio
 import os
+import select
+import stat
 import struct
 from collections import deque
 from collections.abc import Callable
@@ -15,12 +19,14 @@ from itertools import count
 import msgspec
 
 from byre.daemon.connection import LONGEST_LINE
+from byre.keeper import wire
 
 BEAT, OPEN, PART, MESSAGE, BYTES, CREDIT, CLOSE = range(7)
 HEADER = struct.Struct("!BIH")
 WINDOW = 256 << 10
 BEAT_EVERY = 1.5
-_SLICE = 32 << 10
+_FRAME = 4096
+_SLICE = _FRAME - HEADER.size
 _CREDIT = WINDOW // 4  # What one CREDIT frame grants. An echo costs none.
 # Counted in beats and not in seconds, so that a pause of this process is not held against the other.
 _SLOW_AFTER, _DEAD_AFTER = 3, 14
@@ -54,6 +60,16 @@ class Stream:
         self._held = False
         self._message = bytearray()
 
+    @property
+    def opening(self) -> tuple[int, bytes] | None:
+        """As an `Outlet`. The keeper completes the header with the length."""
+        if self.is_open and self._credit > 0 and not self._waiting and (pipe := self.link.idle_pipe) is not None:
+            return pipe, HEADER.pack(BYTES, self._number, 0)[: -wire.LENGTH.size]
+        return None
+
+    def echoed(self, count: int) -> None:
+        self._credit -= count
+
     def send(self, message: object) -> None:
         self._queue(MESSAGE, msgspec.json.encode(message))
 
@@ -75,7 +91,7 @@ class Stream:
         self._pump()
 
     def _pump(self) -> None:
-        while self._waiting and self._credit:
+        while self._waiting and self._credit > 0:
             kind, rest = self._waiting[0]
             piece = bytes(rest[: min(self._credit, _SLICE)])
             del rest[: len(piece)]
@@ -128,7 +144,8 @@ class Stream:
                 self.on_close()
         elif self.is_open:
             self._owed += len(data)
-            if self._owed > WINDOW or len(self._message) > 2 * LONGEST_LINE:
+            # Twice, since an echo is written before it is counted.
+            if self._owed > 2 * WINDOW or len(self._message) > 2 * LONGEST_LINE:
                 raise Breach("more than it may")
             if kind == BYTES:
                 self.on_bytes(data)
@@ -153,7 +170,8 @@ class Link:
         self._accept = accept
         self._numbers = count(1)
         self._received = b""
-        self._unsent = bytearray()
+        self._unsent: deque[bytes] = deque()
+        self._keeps_frames_whole = stat.S_ISFIFO(os.fstat(outgoing).st_mode) and select.PIPE_BUF >= _FRAME
         self._silent = 0
         for descriptor in (incoming, outgoing):
             os.set_blocking(descriptor, False)
@@ -163,6 +181,10 @@ class Link:
     @property
     def is_slow(self) -> bool:
         return self._silent > _SLOW_AFTER
+
+    @property
+    def idle_pipe(self) -> int | None:
+        return self._outgoing if self._keeps_frames_whole and not self._unsent else None
 
     def open(self, message: object) -> Stream:
         number = next(self._numbers)
@@ -194,9 +216,9 @@ class Link:
             if not (data := data[self._write(data) :]):
                 return
             self._loop.add_writer(self._outgoing, self._flush)
-        self._unsent += data
+        self._unsent.append(data)
 
-    def _write(self, data: bytes | bytearray) -> int:
+    def _write(self, data: bytes) -> int:
         try:
             return os.write(self._outgoing, data)
         except BlockingIOError:
@@ -206,9 +228,12 @@ class Link:
             return len(data)
 
     def _flush(self) -> None:
-        del self._unsent[: self._write(self._unsent)]
-        if not self._unsent:
-            self._loop.remove_writer(self._outgoing)
+        while self._unsent:
+            frame = self._unsent.popleft()
+            if rest := frame[self._write(frame) :]:
+                self._unsent.appendleft(rest)
+                return
+        self._loop.remove_writer(self._outgoing)
 
     def _beat(self) -> None:
         self._timer = self._loop.call_later(BEAT_EVERY, self._beat)

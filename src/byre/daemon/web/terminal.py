@@ -18,6 +18,7 @@ from byre.daemon.web.gate import DEVICE, PROTOCOL
 from byre.model.driver import Role
 from byre.model.errors import ByreError
 from byre.model.turn import LONGEST_MESSAGE
+from byre.sessions.shortcut import Outlet
 from byre.sessions.tasks import spawn
 from byre.terminal.attach_keys import colours_in, is_deliberate
 
@@ -61,6 +62,7 @@ class Terminal:
         self._gathered: list[bytes] = []
         self._seat = seat_at(view.session, self, Caller())
         self.size = (view.cols, view.rows)
+        self.outlet: Outlet | None = None
 
     async def serve(self) -> web.WebSocketResponse:
         session = self._seat.session
