@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from byre.keeper import wire
 from byre.keeper.backlog import Backlog
 from byre.keeper.inputs import Inputs
-from byre.keeper.permits import Permits
+from byre.keeper.permits import Outlet
 from byre.terminal.sequences import NEEDS_SIFTING
 
 
@@ -72,14 +72,16 @@ def test_a_write_or_a_reply_that_is_ordered_again_happens_once():
         *((5, output, False) for output in (b"\x1b[6n", b"\x1b]52;c;?\a", b"\x1b[3", b"\xc3", b"\xc2\x9b", b"\x05")),
     ],
 )
-def test_a_permit_shows_one_piece_that_needs_no_sifting(offset, output, shown):
+@pytest.mark.parametrize("label", [b"", b"label"])
+def test_a_permit_shows_one_piece_that_needs_no_sifting(offset, output, shown, label):
     giver, taker = socket.socketpair(type=socket.SOCK_DGRAM)
     screen, terminal = os.pipe()
-    permits, permit = Permits(taker.detach(), NEEDS_SIFTING), wire.PERMIT.pack(offset, 1)
+    outlet, permit = Outlet(terminal, label), wire.PERMIT.pack(offset, 1)
+    assert outlet.show(5, b"unpermitted") == b""
+    outlet.take_permits(taker.detach(), NEEDS_SIFTING)
     with giver, open(screen, "rb") as written:
-        socket.send_fds(giver, [permit], [terminal])
-        os.close(terminal)
-        assert permits.show(5, output) == wire.frame(wire.SHOWN, permit + wire.NUMBER.pack(len(output))) * shown
-        assert permits.show(5, b"again") == b""
-        assert written.read() == output * shown
-    permits.close()
+        giver.send(permit)
+        assert outlet.show(5, output) == wire.frame(wire.SHOWN, permit + wire.NUMBER.pack(len(output))) * shown
+        assert outlet.show(5, b"again") == b""
+        outlet.close()
+        assert written.read() == ((label and label + wire.LENGTH.pack(len(output))) + output) * shown

@@ -21,7 +21,7 @@ from byre.daemon.hosts.remote import Remote
 from byre.daemon.hosts.remote_seat import RemoteSeat
 from byre.daemon.lent_terminal import LentTerminal
 from byre.daemon.neighbours import Neighbours
-from byre.daemon.seat import LocalSeat, Occupant, Seat, Visit
+from byre.daemon.seat import FEW_KEYS, LocalSeat, Occupant, Seat, Visit
 from byre.model.driver import Role
 from byre.model.errors import ByreError
 from byre.model.names import one_line
@@ -35,7 +35,6 @@ from byre.terminal.colours import Colours
 from byre.terminal.questions import ASK_COLOURS
 
 _ESCAPE_TIME = 0.01
-_FEW_KEYS = 8
 _CHECK_CLIENT_EVERY = 0.5
 
 
@@ -261,7 +260,7 @@ class Attachment:
         if time.monotonic() - self._checked > _CHECK_CLIENT_EVERY:
             self.leave_if_gone()
         try:
-            data = os.read(self._terminal.descriptor, 65536) if self._listening else b""
+            data = os.read(self._terminal.descriptor, 4096) if self._listening else b""
         except BlockingIOError:
             return
         except OSError:
@@ -269,7 +268,7 @@ class Attachment:
         if not data:
             self._detach()
             return
-        if (seat := self._seat) and self._role == "driver" and len(data) < _FEW_KEYS and self._keys.passes(data):
+        if (seat := self._seat) and self._role == "driver" and len(data) < FEW_KEYS and self._keys.passes(data):
             seat.type(data, deliberate=True)  # Nearly every key: each step here shows in its echo.
             return
         if self._escape:

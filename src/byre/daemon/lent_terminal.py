@@ -11,6 +11,10 @@ _LAST_WORDS = 2.0  # How long a terminal gets to take the bytes that put it back
 
 
 class LentTerminal:
+    """An `Outlet`."""
+
+    label = b""
+
     def __init__(self, descriptor: int, on_drained: Callable[[], None]) -> None:
         self.descriptor = descriptor
         self.unsent = bytearray()
@@ -20,8 +24,8 @@ class LentTerminal:
         os.set_blocking(descriptor, False)
 
     @property
-    def opening(self) -> tuple[int, bytes] | None:
-        return None if self.unsent else (self.descriptor, b"")
+    def is_clear(self) -> bool:
+        return not self.unsent
 
     def echoed(self, count: int) -> None:
         pass

@@ -23,6 +23,7 @@ from byre.terminal.emulator import clamp_size
 from byre.terminal.keys import encode_new_line
 from byre.terminal.repaint import glimpse, leave, repaint
 
+FEW_KEYS = 8  # Less than this at once is typing and no paste, and congests nothing.
 Wake = Callable[[Entry, Origin | None], Awaitable[None]]
 
 

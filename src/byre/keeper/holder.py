@@ -16,7 +16,7 @@ import time
 from byre.keeper import wire
 from byre.keeper.backlog import Backlog
 from byre.keeper.inputs import Inputs
-from byre.keeper.permits import Permits, receive
+from byre.keeper.permits import Outlet
 from byre.keeper.program import Program, return_memory, set_size
 from byre.system.paths import replace_file
 
@@ -28,6 +28,7 @@ _PATIENCE = 5.0  # A daemon that takes nothing for this long counts as away.
 _READ = 65536
 _ECHO_TAKES = 0.0005
 _MOST_PEERS = 128
+_ROOM = _socket.CMSG_LEN(4)  # For one descriptor, and no more.
 
 
 class _Peer:
@@ -39,25 +40,34 @@ class _Peer:
         self.unsent = bytearray()
         self.stuck_since = 0.0
         self.hook = 0  # The offset of its message, for a hook that waits.
-        self.descriptor = -1  # The last that it has passed.
-        self.permits: Permits | None = None
+        self._passed = -1  # The last descriptor that it has sent.
+        self.outlet: Outlet | None = None
         self.leaving = False  # Close it once all is sent.
 
-    def hold(self, descriptor: int) -> None:
-        if self.descriptor >= 0:
-            os.close(self.descriptor)
-        self.descriptor = descriptor
+    def receive(self) -> bytes:
+        data, extras, _, _ = self.sock.recvmsg(_READ, _ROOM)
+        if extras:
+            self._hold(int.from_bytes(extras[0][2][:4], sys.byteorder))
+        return data
+
+    def _hold(self, descriptor: int) -> None:
+        if self._passed >= 0:
+            os.close(self._passed)
+        self._passed = descriptor
+
+    def take_outlet(self, label: bytes) -> None:
+        if self.outlet:
+            self.outlet.close()
+        self.outlet, self._passed = Outlet(self._passed, label) if self._passed >= 0 else None, -1
 
     def take_permits(self, pattern: bytes) -> None:
-        if self.permits:
-            self.permits.close()
-        descriptor, self.descriptor, self.permits = self.descriptor, -1, None
-        if descriptor >= 0:
-            self.permits = Permits(descriptor, pattern)
+        if self.outlet and self._passed >= 0:
+            self.outlet.take_permits(self._passed, pattern)
+            self._passed = -1
 
     def close(self) -> None:
-        self.hold(-1)
-        self.take_permits(b"")
+        self._hold(-1)
+        self.take_outlet(b"")
         self.sock.close()
 
 
@@ -159,8 +169,8 @@ class Holder:
         if self._headless:
             self._record_lines(data)
         elif data:
-            permits = self._daemon and len(data) <= wire.LONGEST_ECHO and self._daemon.permits
-            if shown := permits.show(self._backlog.end, data) if permits else b"":
+            outlet = self._daemon and len(data) <= wire.LONGEST_ECHO and self._daemon.outlet
+            if shown := outlet.show(self._backlog.end, data) if outlet else b"":
                 # The echo needs a core to get to the terminal, which the daemon would now take from it.
                 select.select((self._program.output,), (), (), _ECHO_TAKES)
             self._record(wire.OUTPUT, data, shown)
@@ -229,9 +239,7 @@ class Holder:
 
     def _receive(self, peer: _Peer) -> None:
         try:
-            data, descriptor = receive(peer.sock, _READ)
-            if descriptor >= 0:
-                peer.hold(descriptor)
+            data = peer.receive()
             for kind, body in peer.frames.feed(data):
                 self._obey(peer, kind, body)
         except BlockingIOError:
@@ -255,6 +263,8 @@ class Holder:
                 self._drop(self._daemon)
             self._daemon = peer
             self._send(peer, self._backlog.since(wire.NUMBER.unpack(body)[0]) + wire.frame(wire.CURRENT))
+        elif kind == wire.OUTLET and peer is self._daemon:
+            peer.take_outlet(body)
         elif kind == wire.PERMITS and peer is self._daemon:
             peer.take_permits(body)
         elif peer is self._daemon:

@@ -23,10 +23,12 @@ RESIZE = b"z"  # SIZE
 ANSWER = b"n"  # NUMBER, bytes: what the waiting hook with this offset is to print.
 END_INPUT = b"e"  # Close a headless program's standard input.
 RELEASE = b"q"  # The exit is on record: leave.
-# Comes with a datagram socket. Its body is a regular expression. Before the keeper records a short piece of output, it
-# takes one datagram from there, if there is one: a PERMIT and a terminal's descriptor. If the piece starts at that
-# offset and the expression is not found in it, the keeper writes it to that terminal and sends SHOWN. A label may
-# follow the PERMIT: the descriptor is then a pipe, and one write holds the label, the piece's LENGTH and the piece.
+# Comes with a descriptor that echoes may be written to; without one, it withdraws that. If there is a body, the
+# descriptor is a pipe, and each write there is the body, the echo's LENGTH and the echo.
+OUTLET = b"o"
+# Follows OUTLET, and comes with a datagram socket. Its body is a regular expression. Before the keeper records a short
+# piece of output, it takes one datagram from there, if there is one: a PERMIT. If the piece starts at that offset and
+# the expression is not found in it, the keeper writes it to the outlet and sends SHOWN.
 PERMITS = b"p"
 HOOK = b"H"  # From a hook: its message. The same kind marks the record.
 WAITING_HOOK = b"W"  # From a hook that waits for an ANSWER.
@@ -56,7 +58,6 @@ SIZE = struct.Struct(">HH")  # Columns, rows.
 PART = struct.Struct(">HI")  # Milliseconds to pause first, and the length of the bytes that follow.
 
 LONGEST_ECHO = 2048
-LONGEST_LABEL = 32
 LONGEST_LINE = 64 << 20
 LONGEST_BODY = LONGEST_LINE + (1 << 20)
 

@@ -35,7 +35,7 @@ class KeptRun(Run):
     @property
     def gives_way(self) -> bool:
         session, at = self._around.screens.typed
-        return session != self.entry.id and time.time() - at < _TYPING_LASTS
+        return session is not self.entry and time.time() - at < _TYPING_LASTS
 
     def first_slice(self, output: bytes) -> bytes:
         return output

@@ -273,10 +273,10 @@ class Registry:
     def seen(self, entry: Entry, *, collected: bool = False) -> None:
         """Somebody has looked at the session, given it input, or `collected` the reply of its last turn."""
         attention, entry.record.used_at = entry.record.attention, time.time()
-        before = (attention.unread, attention.owed)
-        attention.seen(over=collected or entry.record.run.activity == "idle")
-        if (attention.unread, attention.owed) != before:
-            self.changed(entry)
+        if any(before := (attention.unread, attention.owed)):
+            attention.seen(over=collected or entry.record.run.activity == "idle")
+            if (attention.unread, attention.owed) != before:
+                self.changed(entry)
 
 
 def _names_pane(reference: str, label: str) -> bool:

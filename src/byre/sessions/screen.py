@@ -36,7 +36,7 @@ class Screens:
         self.checkpoints = checkpoints
         self.guard = guard
         self.thread = ThreadPoolExecutor(1, "checkpoints")  # One, so that files are written in order.
-        self.typed = ("", 0.0)  # The session in which a driver typed last, and when.
+        self.typed: tuple[object, float] = (None, 0.0)  # The session in which a driver typed last, and when.
         self._configuration = configuration
         self._journal = journal
         self.colours = msgspec.convert(journal.meta.get("colours", {}), Colours, strict=False)

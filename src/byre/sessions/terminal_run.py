@@ -33,6 +33,7 @@ from byre.terminal.colours import Colours
 _STALE_QUERY = 2.0
 _RESTED = 1.5  # An agent that has been at its prompt this long has written all that it will about its turn.
 _FLOOD = 3000
+_STORE_TYPING_EVERY = 5
 _SUSPENDS_WITHIN = 10.0
 _LONGEST_COOKED_LINE = 4096 if sys.platform == "linux" else 1024
 _GAP_MARK = b"\x1b[0m\r\n[byre: output was dropped here, because too much piled up while the daemon was away]\r\n"
@@ -44,7 +45,7 @@ class TerminalRun(KeptRun, ScreenRun):
         self.screen = Screen(around.screens, entry.record)
         self.screen.muted = self.record.strikes > 0 and not self.screen.offset
         self._position = self.screen.offset
-        self._shortcut = Shortcut(lambda *frame: self._link is not None and self._link.send_with(*frame))
+        self._shortcut = Shortcut(lambda: self._link)
         self.audience = Audience(self.screen, self._order_size, self._shortcut)
         self.keyboard = Keyboard(lambda: bool(self._unwritten))
         self._witness = Witness(self.evidence, self.agent)
@@ -57,7 +58,7 @@ class TerminalRun(KeptRun, ScreenRun):
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = 0.0
         self._stirred = False  # There has been output or input since the last look.
-        self._typed = False
+        self._typing_stored = self._typing
         self._redraw = self.screen.muted
 
     def first_slice(self, output: bytes) -> bytes:
@@ -103,6 +104,7 @@ class TerminalRun(KeptRun, ScreenRun):
         elif kind == wire.WRITTEN:
             self.evidence.rhythm.prodded = at
             self.keyboard.flush()
+            self._stir()
         elif fresh and kind in (wire.HOOK, wire.WAITING_HOOK, wire.HOOK_LEFT):
             self._hook(kind, end, at, payload)
         self._checkpointing.advanced(end)
@@ -192,8 +194,8 @@ class TerminalRun(KeptRun, ScreenRun):
         if not self.current or self._concluding:
             self._stirred = stirred
             return
-        now, dirty = time.time(), self._typed
-        self._typed = False
+        now, dirty = time.time(), self._typing != self._typing_stored
+        self._typing_stored = self._typing
         if stirred:
             self._check_foreground()
             with self.screen as emulator:
@@ -273,16 +275,15 @@ class TerminalRun(KeptRun, ScreenRun):
                 self.audience.permit_echo(self._position)
         if deliberate:
             self._note_input(submits=data.endswith((b"\r", b"\x03", b"\x15")))
-            self._around.screens.typed = (self.entry.id, self.evidence.typed_at)
+            self._around.screens.typed = (self.entry, self.evidence.typed_at)
+            self._stir()
         else:
             self.evidence.rhythm.prodded = time.time()
 
-    def _note_input(self, *, submits: bool) -> None:
-        now = time.time()
-        # Stored now and then, for the next daemon to know that an exit was asked for.
-        self._typed |= now - self.evidence.typed_at > 1 or submits
-        super()._note_input(submits=submits)
-        self._stir()
+    @property
+    def _typing(self) -> float:
+        """Stored when it changes, for the next daemon to know of a draft, and that an exit was asked for."""
+        return self.evidence.typed_at // _STORE_TYPING_EVERY if self.record.drafting else self.evidence.typed_at
 
     @property
     def is_writing(self) -> bool:

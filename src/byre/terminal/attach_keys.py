@@ -22,6 +22,7 @@ _SGR_MOUSE = re.compile(rb"\x1b\[<(\d+);")
 _SHIFT, _CTRL, _LOCKS = 1, 4, 64 | 128
 _MODIFIER_KEYS = range(57441, 57455)
 _MOTION = 32
+_ESCAPE = 0x1B
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class AttachKeys:
 
     def passes(self, data: bytes) -> bool:
         """These are plain keys, which need not be fed."""
-        return not (self._held or self._armed or self._pasting or self._special.search(data))
+        return not (self._held or self._armed or self._pasting or _ESCAPE in data or self._control in data)
 
     def feed(self, data: bytes) -> list[Typed | Command]:
         return [Typed(data)] if self.passes(data) else self._read(self._held + data, final=False)

@@ -6,7 +6,7 @@ import msgspec
 
 from byre.daemon.hosts import protocol as say
 from byre.daemon.hosts.link import Stream
-from byre.daemon.seat import Occupant, Seat, Visit
+from byre.daemon.seat import FEW_KEYS, Occupant, Seat, Visit
 from byre.model.driver import Role
 from byre.sessions.shortcut import Outlet
 
@@ -38,7 +38,7 @@ class Guest:
 
     def _type(self, data: bytes) -> None:
         self._seat.type(data, deliberate=True)
-        if self._seat.is_congested(self._stream.release):
+        if len(data) >= FEW_KEYS and self._seat.is_congested(self._stream.release):
             self._stream.hold()
 
     def _obey(self, data: bytes) -> None:

@@ -45,6 +45,8 @@ def _nothing() -> None:
 
 
 class Stream:
+    """Also an `Outlet`."""
+
     def __init__(self, link: "Link", number: int) -> None:
         self.link = link
         self.on_message: Callable[[bytes], None] = _refuse
@@ -53,6 +55,8 @@ class Stream:
         self.on_close: Callable[[], object] = _nothing  # By the other side, or with the link.
         self.backlog = 0  # Bytes that wait for credit.
         self.is_open = True
+        self.descriptor = link.outgoing
+        self.label = HEADER.pack(BYTES, number, 0)[: -wire.LENGTH.size]
         self._number = number
         self._waiting: deque[tuple[int, bytearray]] = deque()
         self._credit = WINDOW
@@ -61,27 +65,21 @@ class Stream:
         self._message = bytearray()
 
     @property
-    def opening(self) -> tuple[int, bytes] | None:
-        """As an `Outlet`. The keeper completes the header with the length."""
-        if self.is_open and self._credit > 0 and not self._waiting and (pipe := self.link.idle_pipe) is not None:
-            return pipe, HEADER.pack(BYTES, self._number, 0)[: -wire.LENGTH.size]
-        return None
+    def is_clear(self) -> bool:
+        return self.is_open and self._credit > 0 and not self._waiting and self.link.is_clear
 
     def echoed(self, count: int) -> None:
         self._credit -= count
 
     def send(self, message: object) -> None:
-        self._queue(MESSAGE, msgspec.json.encode(message))
+        self.write(msgspec.json.encode(message), MESSAGE)
 
-    def write(self, data: bytes) -> None:
-        self._queue(BYTES, data)
-
-    def _queue(self, kind: int, data: bytes) -> None:
+    def write(self, data: bytes, kind: int = BYTES) -> None:
         if not self.is_open:
             return
-        if not self._waiting and len(data) <= min(self._credit, _SLICE):
-            self._credit -= len(data)
-            self.link.emit(kind, self._number, data)
+        if not self._waiting and (size := len(data)) <= _SLICE and size <= self._credit:
+            self._credit -= size
+            self.link.write(HEADER.pack(kind, self._number, size) + data)
             return
         self.backlog += len(data)
         if kind == BYTES and self._waiting and self._waiting[-1][0] == BYTES:
@@ -166,7 +164,7 @@ class Link:
         self.ended: asyncio.Future[str] = self._loop.create_future()
         self.streams: dict[int, Stream] = {}
         self.on_pace: Callable[[], None] = _nothing  # `is_slow` has changed.
-        self._incoming, self._outgoing = incoming, outgoing
+        self._incoming, self.outgoing = incoming, outgoing
         self._accept = accept
         self._numbers = count(1)
         self._received = b""
@@ -183,8 +181,8 @@ class Link:
         return self._silent > _SLOW_AFTER
 
     @property
-    def idle_pipe(self) -> int | None:
-        return self._outgoing if self._keeps_frames_whole and not self._unsent else None
+    def is_clear(self) -> bool:
+        return self._keeps_frames_whole and not self._unsent
 
     def open(self, message: object) -> Stream:
         number = next(self._numbers)
@@ -199,9 +197,11 @@ class Link:
         self.ended.set_result(why)
         self._timer.cancel()
         self._loop.remove_reader(self._incoming)
-        self._loop.remove_writer(self._outgoing)
+        self._loop.remove_writer(self.outgoing)
         os.close(self._incoming)
-        os.close(self._outgoing)
+        os.close(self.outgoing)
+        self.outgoing = -1
+        self._unsent.clear()
         self.on_pace()
         for stream in list(self.streams.values()):
             stream.receive(CLOSE, b"")
@@ -209,31 +209,29 @@ class Link:
     def emit(self, kind: int, number: int, data: bytes = b"") -> None:
         self.write(HEADER.pack(kind, number, len(data)) + data)
 
-    def write(self, data: bytes) -> None:
-        if self.ended.done():
-            return
-        if not self._unsent:
-            if not (data := data[self._write(data) :]):
-                return
-            self._loop.add_writer(self._outgoing, self._flush)
-        self._unsent.append(data)
+    def write(self, frame: bytes) -> None:
+        if self._unsent:
+            self._unsent.append(frame)
+        elif rest := self._write(frame):
+            self._unsent.append(rest)
+            self._loop.add_writer(self.outgoing, self._flush)
 
-    def _write(self, data: bytes) -> int:
+    def _write(self, frame: bytes) -> bytes:
+        """Returns what did not fit."""
         try:
-            return os.write(self._outgoing, data)
+            return frame[os.write(self.outgoing, frame) :]
         except BlockingIOError:
-            return 0
+            return frame
         except OSError:
             self._loop.call_soon(self.close)
-            return len(data)
+            return b""
 
     def _flush(self) -> None:
         while self._unsent:
-            frame = self._unsent.popleft()
-            if rest := frame[self._write(frame) :]:
+            if rest := self._write(self._unsent.popleft()):
                 self._unsent.appendleft(rest)
                 return
-        self._loop.remove_writer(self._outgoing)
+        self._loop.remove_writer(self.outgoing)
 
     def _beat(self) -> None:
         self._timer = self._loop.call_later(BEAT_EVERY, self._beat)
@@ -262,12 +260,13 @@ class Link:
 
     def feed(self, data: bytes) -> None:
         data, start = self._received + data, 0
+        size = len(data)
         try:
-            while len(data) - start >= HEADER.size and not self.ended.done():
+            while size - start >= HEADER.size and self.outgoing >= 0:
                 kind, number, length = HEADER.unpack_from(data, start)
                 if kind > CLOSE:
                     raise Breach(f"stray output, {data[start : start + 40]!r}")
-                if (end := start + HEADER.size + length) > len(data):
+                if (end := start + HEADER.size + length) > size:
                     break
                 if kind == OPEN:
                     self._opened(number)
