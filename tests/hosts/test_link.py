@@ -3,8 +3,11 @@
 import asyncio
 import json
 import os
+import socket
 
 from byre.daemon.hosts.link import BYTES, HEADER, MESSAGE, OPEN, PART, WINDOW, Link
+from byre.keeper import wire
+from byre.keeper.permits import Outlet
 
 
 def linked(accept):
@@ -51,8 +54,45 @@ def test_frames_are_read_however_they_are_split_and_a_sender_must_keep_to_its_wi
         for byte in b"".join(HEADER.pack(kind, 1, len(data)) + data for kind, data in frames):
             far.feed(bytes([byte]))
         assert heard == [b'"ab"', b"\0keys"]
-        far.feed((HEADER.pack(BYTES, 1, 1024) + bytes(1024)) * (WINDOW // 1024))
+        far.feed((HEADER.pack(BYTES, 1, 1024) + bytes(1024)) * (2 * WINDOW // 1024))
         assert "more than it may" in await far.ended
         await near.ended
+
+    asyncio.run(scenario())
+
+
+def test_a_keepers_echoes_fall_between_the_frames_of_a_flood():
+    async def scenario():
+        streams, flooded, echoed, done = asyncio.Queue(), bytearray(), bytearray(), asyncio.Event()
+
+        def accept(stream):
+            stream.on_message = lambda data: streams.put_nowait(stream)
+
+        near, far = linked(accept)
+        first, second = near.open("flood"), near.open("echo")
+        flooding, echoing = await streams.get(), await streams.get()
+        giver, taker = socket.socketpair(type=socket.SOCK_DGRAM)
+        outlet, shown = Outlet(os.dup(echoing.descriptor), echoing.label), bytearray()
+        outlet.take_permits(taker.detach(), b"never")
+
+        def echo(data):
+            flooded.extend(data)
+            giver.send(wire.PERMIT.pack(0, 0))
+            if outlet.show(0, piece := b"%d " % len(flooded)):
+                shown.extend(piece)
+
+        first.on_bytes, second.on_bytes, second.on_close = echo, echoed.extend, done.set
+        first.on_close = echoing.close
+        assert echoing.is_clear
+        flooding.write(flood := os.urandom(8 * WINDOW))
+        assert not echoing.is_clear
+        flooding.close()
+        await done.wait()
+        assert (flooded, echoed) == (flood, shown)
+        assert shown
+        giver.close()
+        outlet.close()
+        near.close()
+        await far.ended
 
     asyncio.run(scenario())

@@ -6,7 +6,9 @@ import signal
 import pytest
 
 from rig.agents import with_agents
-from rig.byre import eventually, kill
+from rig.byre import Byre, eventually, kill
+from rig.sshd import bridge_to
+from rig.world import World
 
 MODES = (
     "alternate_on",
@@ -303,8 +305,19 @@ while key := os.read(0, 1):
 """
 
 
-def test_echoes_show_once_and_in_order_whether_the_keeper_or_the_daemon_writes_them(byre, tmux):
-    session = byre.python(ECHO_IN_STYLES)
+@pytest.fixture(params=["here", "on a host"])
+def echoer(request, byre, world):
+    if request.param == "here":
+        yield byre.python(ECHO_IN_STYLES)
+        return
+    with World(world.model) as there, Byre(there) as host:
+        session = host.python(ECHO_IN_STYLES)
+        byre.run("host", "add", "box", "--", *bridge_to(there))
+        yield f"box/{session}"
+
+
+def test_echoes_show_once_and_in_order_whether_the_keeper_or_the_daemon_writes_them(byre, tmux, echoer):
+    session = echoer
     (first := tmux.open("byre", "attach", session)).sees("ready")
     (second := tmux.open("byre", "attach", session, "--take")).sees("ready")
     for round, pane in enumerate((second, first, second)):

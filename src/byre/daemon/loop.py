@@ -63,15 +63,13 @@ if sys.platform == "linux":
                 self._waiter.readers.pop(key.fd, None)
             return super().remove_reader(fd)
 
-        def call_soon(self, callback: Callable[..., object], *args: Any, context: Any = None) -> asyncio.Handle:
+        def call_soon(self, *args: Any, **options: Any) -> asyncio.Handle:  # type: ignore[override]
             self._waiter.is_wanted = True
-            return super().call_soon(callback, *args, context=context)
+            return super().call_soon(*args, **options)
 
-        def call_at(
-            self, when: float, callback: Callable[..., object], *args: Any, context: Any = None
-        ) -> asyncio.TimerHandle:
+        def call_at(self, *args: Any, **options: Any) -> asyncio.TimerHandle:  # type: ignore[override]
             self._waiter.is_wanted = True
-            return super().call_at(when, callback, *args, context=context)
+            return super().call_at(*args, **options)
 
 else:
     Loop = asyncio.SelectorEventLoop

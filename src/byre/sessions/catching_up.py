@@ -65,7 +65,10 @@ class CatchingUp:
     def _is_enough(self, *, in_thread: bool) -> bool:
         if not self._backlog.look(self._sources):
             return True
-        skipped = self._backlog.take_in_little() if in_thread else None
+        if not in_thread:
+            self._backlog.make_way()
+            return False
+        skipped = self._backlog.take_in_little()
         self._skipped |= {each.skipped: each.reason for each in skipped or () if each.skipped}
         return skipped is not None
 

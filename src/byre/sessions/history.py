@@ -3,7 +3,9 @@
 import asyncio
 import os
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -15,14 +17,14 @@ from byre.model.ending import Stop
 from byre.model.errors import ByreError
 from byre.model.history import Match, Query
 from byre.model.records import Recipe
-from byre.sessions.catching_up import CatchingUp, Tell
 from byre.sessions.planning import blank_run
 from byre.sessions.registry import Entry, Registry
-from byre.store import search
-from byre.store.indexing import Source
 from byre.store.journal import Journal
 from byre.system import processes
 from byre.system.paths import Home
+
+if TYPE_CHECKING:
+    from byre.sessions.catching_up import CatchingUp, Tell
 
 
 class History:
@@ -32,7 +34,12 @@ class History:
         self._configuration = configuration
         self._journal = journal
         self._collecting = asyncio.Lock()
-        self._catching_up = CatchingUp(Path(home.index))
+
+    @cached_property
+    def _catching_up(self) -> "CatchingUp":
+        from byre.sessions.catching_up import CatchingUp  # The index's modules would delay every restore.
+
+        return CatchingUp(Path(self._home.index))
 
     def _accounts(self, client: Mapping[str, str]) -> dict[Path, tuple[Agent, dict[str, str]]]:
         """Each store, with the agent that holds it and an environment that leads there."""
@@ -57,7 +64,7 @@ class History:
                 accounts[store] = (agent, env)
         return accounts
 
-    async def search(self, query: Query, client: Mapping[str, str], tell: Tell) -> list[Match]:
+    async def search(self, query: Query, client: Mapping[str, str], tell: "Tell") -> list[Match]:
         agents = {str(store): agent for store, (agent, _) in self._accounts(client).items()}
         try:
             matches, live = await self._search(query, agents, tell)
@@ -72,8 +79,11 @@ class History:
         return matches
 
     async def _search(
-        self, query: Query, agents: Mapping[str, Agent], tell: Tell
+        self, query: Query, agents: Mapping[str, Agent], tell: "Tell"
     ) -> tuple[list[Match], set[tuple[str | None, str]]]:
+        from byre.store import search
+        from byre.store.indexing import Source
+
         await self._catching_up.now([Source(a.name, a.adapter.name, store) for store, a in agents.items()], tell)
 
         def look() -> tuple[list[Match], set[tuple[str | None, str]]]:

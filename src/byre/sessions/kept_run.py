@@ -91,7 +91,7 @@ class KeptRun(Run):
         if kind == wire.CURRENT:
             self.current = True
             self._caught_up()
-            if not self._concluding:
+            if not self.is_concluding:
                 self.settled.set()
         elif kind == wire.REAPED:
             if self.exited.is_set():
@@ -116,7 +116,7 @@ class KeptRun(Run):
 
     def hung_up(self) -> None:
         was_connected, self.current = self._link is not None and self._link.was_connected, False
-        if self._concluding:
+        if self.is_concluding:
             spawn(self._release_if_alone())
         elif was_connected:
             spawn(self.connect())  # The keeper may only have lost patience.
@@ -153,8 +153,8 @@ class KeptRun(Run):
     # The end.
 
     def _end(self, exit: Exit | None, at: float) -> None:
-        if not self._concluding:
-            self._concluding = True
+        if not self.is_concluding:
+            self.is_concluding = True
             spawn(self._record_stop(exit, at))
 
     async def _record_stop(self, exit: Exit | None, at: float) -> None:

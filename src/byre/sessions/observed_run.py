@@ -61,7 +61,7 @@ class ObservedRun(ScreenRun):
     async def connect(self, unwritten: dict[int, bytes] | None = None) -> None:
         self.current = True
         if self.record.stop or not processes.is_alive(self.process):
-            self._concluding = True
+            self.is_concluding = True
             await self._record_end(grace=0)
         self.settled.set()
 
@@ -74,7 +74,7 @@ class ObservedRun(ScreenRun):
             self._around.registry.changed(self.entry)
 
     def show(self, picture: Picture) -> None:
-        if picture == self._picture or self._concluding:
+        if picture == self._picture or self.is_concluding:
             return
         now, first = time.time(), self._picture is None
         self._picture, self._unmatched = picture, True
@@ -95,7 +95,7 @@ class ObservedRun(ScreenRun):
     def _look(self, *, dirty: bool = False) -> None:
         if self._timer:
             self._timer.cancel()
-        if self._concluding:
+        if self.is_concluding:
             return
         now, steady = time.time(), True
         if self._picture:
@@ -255,14 +255,14 @@ class ObservedRun(ScreenRun):
             self.died()
 
     def died(self) -> None:
-        if not self._concluding:
-            self._concluding = True
+        if not self.is_concluding:
+            self.is_concluding = True
             spawn(self._record_end(grace=0 if self.record.intent else _PANE_FOLLOWS))
 
     def dismiss(self) -> None:
         """Observing has been turned off. The agent goes on."""
-        if not self._concluding:
-            self._concluding, self.record.jobs = True, []
+        if not self.is_concluding:
+            self.is_concluding, self.record.jobs = True, []
             spawn(self._close(Stop("ended", "no longer observed")))
 
     async def _record_end(self, grace: float) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import shlex
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 
 from byre.agents.configuration import Configuration
 from byre.api.origin import Origin
@@ -14,6 +14,7 @@ from byre.sessions.launch import Launcher
 from byre.sessions.planning import Plan, Planner, login_origin
 from byre.sessions.registry import Entry, Registry
 from byre.sessions.sleep import counts_as_awake
+from byre.sessions.tasks import spawn
 from byre.sessions.turns import CONTINUE, Turns
 from byre.store.checkpoints import Checkpoints
 
@@ -24,6 +25,14 @@ def is_restorable(entry: Entry) -> bool:
     """Lost, or found lost and then failed to start again."""
     run = entry.record.run
     return run.stop is not None and (run.stop.state == "lost" or (run.stop.state == "error" and run.again))
+
+
+def _past_the_cap(plans: Mapping[Entry, Plan], room: int, go_on: bool) -> list[Entry]:
+    """Those that have something to do come back awake, and then those that were used last."""
+    agents = [entry for entry, plan in plans.items() if plan.can_sleep]
+    busy = [entry for entry in agents if entry.queued or (go_on and entry.record.mid_turn)]
+    rest = sorted((entry for entry in agents if entry not in busy), key=lambda entry: -entry.record.used_at)
+    return rest[max(0, room - len(busy)) :]
 
 
 class Restorer:
@@ -51,14 +60,15 @@ class Restorer:
         origin = await login_origin(wanted.origin)
         async with self._restoring:
             entries = [entry for entry in self._registry if is_restorable(entry) and not entry.lock.locked()]
-            plans = await asyncio.gather(*(self._plan(entry, origin) for entry in entries))
-            ready = {entry: plan for entry, plan in zip(entries, plans, strict=True) if isinstance(plan, Plan)}
-            sleeping = self._past_the_cap(ready, wanted.go_on)
-            steps = (
-                self._bring_back(entry, plan, entry in sleeping, wanted)
-                for entry, plan in zip(entries, plans, strict=True)
+            plans = {entry: spawn(self._plan(entry, origin)) for entry in entries}
+            room = max(0, self._configuration.settings.max_awake - sum(map(counts_as_awake, self._registry)))
+            sleeping = []
+            if len(entries) > room:  # Otherwise none need wait for the plans of the rest.
+                ready = {entry: made for entry, plan in plans.items() if isinstance(made := await plan, Plan)}
+                sleeping = _past_the_cap(ready, room, wanted.go_on)
+            return await asyncio.gather(
+                *(self._bring_back(entry, plan, entry in sleeping, wanted) for entry, plan in plans.items())
             )
-            return await asyncio.gather(*steps)
 
     async def _plan(self, entry: Entry, origin: Origin) -> Plan | Restoration:
         if why := self._needs_asking(entry):
@@ -89,16 +99,10 @@ class Restorer:
             return f"a command is not run again unasked; `byre resume {name}` runs it"
         return None
 
-    def _past_the_cap(self, plans: Mapping[Entry, Plan], go_on: bool) -> list[Entry]:
-        """Those that have something to do come back awake, and then those that were used last."""
-        room = max(0, self._configuration.settings.max_awake - sum(map(counts_as_awake, self._registry)))
-        agents = [entry for entry, plan in plans.items() if plan.can_sleep]
-        busy = [entry for entry in agents if entry.queued or (go_on and entry.record.mid_turn)]
-        rest = sorted((entry for entry in agents if entry not in busy), key=lambda entry: -entry.record.used_at)
-        return rest[max(0, room - len(busy)) :]
-
-    async def _bring_back(self, entry: Entry, plan: Plan | Restoration, asleep: bool, wanted: Restore) -> Restoration:
-        if isinstance(plan, Restoration):
+    async def _bring_back(
+        self, entry: Entry, planning: Awaitable[Plan | Restoration], asleep: bool, wanted: Restore
+    ) -> Restoration:
+        if isinstance(plan := await planning, Restoration):
             return plan
         record, mid_turn = entry.record, entry.record.mid_turn
         async with entry.lock:

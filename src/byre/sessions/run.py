@@ -55,7 +55,7 @@ class Run:
         self.preserved = asyncio.Event()  # Set once nothing depends on the keeper any more.
         self._around = around
         self._folder = around.home.run(self.record.id)
-        self._concluding = False
+        self.is_concluding = False
 
     @property
     def agent(self) -> Agent:

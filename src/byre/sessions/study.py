@@ -17,6 +17,7 @@ from byre.system import processes
 
 _SOON = 0.02
 _WHILE_BUSY = 0.5
+_WHILE_STARTING = 1.5  # It has written little yet, and needs the cores.
 _GIVE_UP_AFTER = 3.0  # Files are written within this long of the output that they go with.
 
 
@@ -60,8 +61,9 @@ def examine(subject: Subject) -> Findings:
 class Study:
     """Calls `once` soon after each stir and then ever more rarely, so that a quiet session costs nothing."""
 
-    def __init__(self, once: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, once: Callable[[], Awaitable[None]], is_starting: Callable[[], bool] = lambda: False) -> None:
         self._once = once
+        self._is_starting = is_starting
         self._urged = asyncio.Event()
         self._until = 0.0
         self._task: asyncio.Task[None] | None = None
@@ -77,7 +79,8 @@ class Study:
         pause = _WHILE_BUSY / 4
         try:
             while time.monotonic() < self._until:
-                pause = _SOON if await happens(self._urged, pause) else min(pause * 1.5, _WHILE_BUSY)
+                urged = await happens(self._urged, _WHILE_STARTING if self._is_starting() else pause)
+                pause = _SOON if urged else min(pause * 2, _WHILE_BUSY)
                 self._urged.clear()
                 await self._once()
         finally:

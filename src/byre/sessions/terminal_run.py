@@ -4,37 +4,30 @@ import asyncio
 import signal
 import sys
 import time
-from pathlib import Path
 
 from msgspec import structs
 
-from byre.agents.witness import LOOK_EVERY, Witness
 from byre.keeper import wire
 from byre.model.ending import Exit
-from byre.model.facts import Conversation, RequestClosed, RequestOpened, Settlement
+from byre.model.facts import RequestClosed, RequestOpened, Settlement
 from byre.model.names import one_line
-from byre.model.reports import Mark, ResumeReport
 from byre.sessions.audience import Audience
 from byre.sessions.checkpointing import Checkpointing
-from byre.sessions.guests import Foreground
+from byre.sessions.gathering import Gathering
 from byre.sessions.kept_run import KeptRun
 from byre.sessions.keyboard import Keyboard
 from byre.sessions.link import Welcome
 from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
 from byre.sessions.screen import Screen
-from byre.sessions.screen_run import ScreenRun, plain_title
+from byre.sessions.screen_run import ScreenRun
 from byre.sessions.shortcut import Outlet, Shortcut
-from byre.sessions.study import Study, Subject, examine
 from byre.system import processes
 from byre.terminal.colours import Colours
 
 # A program gives up on a query within about this long. A later answer would arrive as typing.
 _STALE_QUERY = 2.0
-_RESTED = 1.5  # An agent that has been at its prompt this long has written all that it will about its turn.
 _FLOOD = 3000
-_STORE_TYPING_EVERY = 5
-_SUSPENDS_WITHIN = 10.0
 _LONGEST_COOKED_LINE = 4096 if sys.platform == "linux" else 1024
 _GAP_MARK = b"\x1b[0m\r\n[byre: output was dropped here, because too much piled up while the daemon was away]\r\n"
 
@@ -48,17 +41,9 @@ class TerminalRun(KeptRun, ScreenRun):
         self._shortcut = Shortcut(lambda: self._link)
         self.audience = Audience(self.screen, self._order_size, self._shortcut)
         self.keyboard = Keyboard(lambda: bool(self._unwritten))
-        self._witness = Witness(self.evidence, self.agent)
-        self._study = Study(self.study)
-        self._studying = asyncio.Lock()
         self._checkpointing = Checkpointing(self._checkpoint, self.screen.compress, self._position)
         self._checkpointed: object = None
-        self._foreground = Foreground(entry.record, lambda: self.keyboard.foreground, self._guest_changed)
-        self._loop = asyncio.get_running_loop()
-        self._timer: asyncio.TimerHandle | None = None
-        self._timer_due = 0.0
-        self._stirred = False  # There has been output or input since the last look.
-        self._typing_stored = self._typing
+        self._gathering = Gathering(self, around, self.keyboard, self._checkpointing.touch)
         self._redraw = self.screen.muted
 
     def first_slice(self, output: bytes) -> bytes:
@@ -75,10 +60,10 @@ class TerminalRun(KeptRun, ScreenRun):
             cols, rows = self.entry.record.recipe.size
             self._redraw = False
             self._order_size(cols - 1, rows)
-            self._loop.call_later(0.2, self._restore_size, (cols, rows))
+            asyncio.get_running_loop().call_later(0.2, self._restore_size, (cols, rows))
         self.audience.refresh(ready=True)
-        self._study.stir(urgent=True)
-        self._tick()
+        self._gathering.study.stir(urgent=self.evidence.ready or self.record.plain)
+        self._gathering.look()
 
     # Output.
 
@@ -96,7 +81,7 @@ class TerminalRun(KeptRun, ScreenRun):
             self._answer(end, at, self.screen.resize(cols, rows), fresh)
             self.evidence.rhythm.prodded = at
             self.audience.refresh()
-            self._stir()
+            self._gathering.stir()
         elif kind == wire.GAP:
             self.screen.break_off()
             self._redraw = True
@@ -104,7 +89,7 @@ class TerminalRun(KeptRun, ScreenRun):
         elif kind == wire.WRITTEN:
             self.evidence.rhythm.prodded = at
             self.keyboard.flush()
-            self._stir()
+            self._gathering.stir()
         elif fresh and kind in (wire.HOOK, wire.WAITING_HOOK, wire.HOOK_LEFT):
             self._hook(kind, end, at, payload)
         self._checkpointing.advanced(end)
@@ -122,13 +107,13 @@ class TerminalRun(KeptRun, ScreenRun):
                 viewer.retitled()
         if fresh:
             if not self.current:  # No timer ran while the daemon was away.
-                self._judge(at)
+                self._gathering.judge(at)
             if sifted.shown:
                 self.last_output = at
                 self.evidence.rhythm.output(at)
             for mark in sifted.marks:
-                self._mark(mark, at)
-        self._stir()
+                self._gathering.mark(mark, at)
+        self._gathering.stir()
 
     def _answer(self, end: int, at: float, replies: bytes, fresh: bool) -> None:
         if replies and fresh and (self.current or time.time() - at < _STALE_QUERY):
@@ -139,26 +124,6 @@ class TerminalRun(KeptRun, ScreenRun):
         with self.screen as emulator:
             return emulator.title
 
-    def _mark(self, mark: Mark, at: float) -> None:
-        if self.current:
-            self._check_foreground()
-        if isinstance(mark, ResumeReport):
-            self._note_resume(mark)
-            return
-        self._witness.mark(mark, at)
-        self._judge(at, dirty=True)
-        self._study.stir(urgent=True)
-
-    def _note_resume(self, report: ResumeReport) -> None:
-        """Only the run's own agent counts: the program itself, what it wraps, or in a shell the job in front."""
-        record, catalog = self.record, self._around.configuration.catalog
-        root = record.foreground if record.plain else record.process and record.process.pid
-        if root and (report.pid == root or catalog.is_wrapped(self.agent, root, report.pid)):
-            record.resumable = bool(report.argv)
-            self.entry.record.resume = report if report.argv else None
-            self._around.registry.save(self.entry)
-            self._study.stir(urgent=True)
-
     def _hook(self, kind: bytes, end: int, at: float, payload: bytes) -> None:
         if kind == wire.HOOK_LEFT:
             self.note(RequestClosed(str(wire.NUMBER.unpack(payload)[0])), at, "hook")
@@ -168,101 +133,11 @@ class TerminalRun(KeptRun, ScreenRun):
                 self.note(structs.replace(fact, key=str(end)) if isinstance(fact, RequestOpened) else fact, at, "hook")
             if kind == wire.WAITING_HOOK and not any(isinstance(fact, RequestOpened) for fact in facts):
                 self.release_hook(str(end))
-        self._judge(at, dirty=True)
-        self._study.stir(urgent=True)
+        self._gathering.judge(at, dirty=True)
+        self._gathering.study.stir(urgent=True)
 
     def release_hook(self, key: str, answer: bytes = b"") -> None:
         self._send(wire.ANSWER, wire.NUMBER.pack(int(key)) + answer)
-
-    # Evidence.
-
-    def _stir(self) -> None:
-        if not self._stirred:
-            self._stirred = True
-            self._wake_at(time.time() + LOOK_EVERY)
-
-    def _wake_at(self, due: float) -> None:
-        if self._timer is None or due < self._timer_due:
-            if self._timer:
-                self._timer.cancel()
-            self._timer_due = due
-            self._timer = self._loop.call_later(max(0.0, due - time.time()) + 0.001, self._tick)
-
-    def _tick(self) -> None:
-        self._timer = None
-        stirred, self._stirred = self._stirred, False
-        if not self.current or self._concluding:
-            self._stirred = stirred
-            return
-        now, dirty = time.time(), self._typing != self._typing_stored
-        self._typing_stored = self._typing
-        if stirred:
-            self._check_foreground()
-            with self.screen as emulator:
-                # While the agent reports, the screen is not asked: `explain` looks for itself.
-                if "" in self.evidence.reports:
-                    self.evidence.sighting = None
-                elif not self._witness.look(emulator, now):
-                    self._stir()
-                title = plain_title(emulator.title)
-            dirty |= title != self.record.title
-            self.record.title = title
-            if not self._is_bare_shell():
-                self._study.stir()
-            if not self.record.plain and now - self.evidence.typed_at < _SUSPENDS_WITHIN and self.keyboard.in_line_mode:
-                # Ctrl-Z: the agent has handed its terminal back, and there is no shell to return it.
-                self.keyboard.continue_foreground()
-                self._stir()
-        self._judge(now, dirty=dirty)
-
-    def _judge(self, at: float, *, dirty: bool = False) -> None:
-        was_ready, verdict = self.evidence.ready, self._witness.verdict(at)
-        self.conclude(verdict, at, dirty=dirty or was_ready != self.evidence.ready)
-        if verdict.due:
-            self._wake_at(verdict.due)
-
-    def _is_bare_shell(self) -> bool:
-        return self._foreground.is_the_shell and self.agent.is_shell
-
-    def _check_foreground(self) -> None:
-        if self._foreground.check():
-            self._study.stir(urgent=not self._is_bare_shell())
-
-    def _guest_changed(self) -> None:
-        self._witness.follow(self.agent)
-        self._judge(time.time(), dirty=True)
-        self._stir()
-
-    async def study(self) -> None:
-        async with self._studying:
-            record, session = self.record, self.entry.record
-            process, recipe = record.process, session.recipe
-            if record.plain:
-                await self._foreground.look(self._around.configuration.catalog)
-                if (guest := self._foreground.guest) is None:
-                    return
-                process, recipe = guest.process, guest.recipe
-                if session.resume and (named := guest.agent.adapter.conversation_in(session.resume.argv[1:])):
-                    self.note(Conversation(named), time.time(), "file")
-            store = Path(recipe.store) if recipe.store else None
-            busy_at = max(session.since, self.evidence.prompted_at, record.bookmark.latest)
-            resting = record.activity in ("idle", "error") and self.current and time.time() - busy_at > _RESTED
-            conversation, transcript = session.conversation, session.transcript
-            subject = Subject(self.agent, process, store, conversation, transcript, record.bookmark, resting)
-            findings = await asyncio.to_thread(examine, subject)
-            if record.stop or subject.agent.name != self.agent.name:
-                return
-            before = (session.conversation, session.transcript, self.evidence.status, record.bookmark)
-            record.bookmark = findings.bookmark
-            for at, fact in findings.followed:
-                self.note(fact, at, "transcript")
-            for fact in findings.inspected:
-                self.note(fact, findings.at, "file")
-            if before != (session.conversation, session.transcript, self.evidence.status, record.bookmark):
-                self._judge(time.time(), dirty=True)
-                self._study.stir(urgent=before[1] != session.transcript)
-                if before[0] != session.conversation:
-                    self._checkpointing.touch()
 
     # Input.
 
@@ -276,14 +151,9 @@ class TerminalRun(KeptRun, ScreenRun):
         if deliberate:
             self._note_input(submits=data.endswith((b"\r", b"\x03", b"\x15")))
             self._around.screens.typed = (self.entry, self.evidence.typed_at)
-            self._stir()
+            self._gathering.stir()
         else:
             self.evidence.rhythm.prodded = time.time()
-
-    @property
-    def _typing(self) -> float:
-        """Stored when it changes, for the next daemon to know of a draft, and that an exit was asked for."""
-        return self.evidence.typed_at // _STORE_TYPING_EVERY if self.record.drafting else self.evidence.typed_at
 
     @property
     def is_writing(self) -> bool:
@@ -292,8 +162,8 @@ class TerminalRun(KeptRun, ScreenRun):
     @property
     def runs_a_command(self) -> bool:
         """The shell has handed the terminal to a program that shows no prompt of its own."""
-        self._check_foreground()
-        return self.agent.is_shell and not self._is_bare_shell() and self.keyboard.in_line_mode
+        self._gathering.check_foreground()
+        return self.agent.is_shell and not self._gathering.is_bare_shell and self.keyboard.in_line_mode
 
     def refusal(self, text: str) -> str | None:
         if refusal := super().refusal(text):
@@ -305,8 +175,11 @@ class TerminalRun(KeptRun, ScreenRun):
                 return "the agent takes no pastes, so each line would be a message of its own"
         return None
 
+    async def study(self) -> None:
+        await self._gathering.study_now()
+
     def study_soon(self) -> None:
-        self._study.stir(urgent=True)
+        self._gathering.study.stir(urgent=True)
 
     def rest_soon(self) -> None:
         """Reading the scrollback has unpacked it."""
@@ -352,7 +225,7 @@ class TerminalRun(KeptRun, ScreenRun):
 
     async def _wind_down(self) -> str:
         self.keyboard.plug(None)
-        self._study.stop()
+        self._gathering.study.stop()
         if self.record.stop is None:
             await self.study()
         with self.screen as emulator:

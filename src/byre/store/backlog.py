@@ -7,7 +7,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
 
 from byre.agents.builtin import ADAPTERS
@@ -22,6 +22,8 @@ class Backlog:
         self._surveys: dict[Source, Survey] = {}
         self._suspects: dict[str, Source] = {}
         self._unchecked = True  # The index may hold files that no survey has seen, and so none will miss.
+        # Left open: the last one to close waits for the disk, which would double the time of a search.
+        self._writer: sqlite3.Connection | None = None
 
     def look(self, sources: Sequence[Source]) -> bool:
         """Whether the index may be behind."""
@@ -37,19 +39,27 @@ class Backlog:
 
     def take_in_little(self) -> list[Progress] | None:
         """Index the suspects here and now, and return what was skipped. None if that is a job for the indexer."""
-        try:
-            with index.lock(self._database) as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if not index.is_there(self._database) or not (connection := index.open_to_read(self._database)):
-                    return None
-                with closing(connection):
-                    index.prepare_to_write(connection)
-                    skipped = indexing.update_little(connection, self._suspects, thorough=self._unchecked)
-        except (OSError, sqlite3.Error):
-            return None  # The indexer cures it, or says what it is.
-        if skipped is not None:
+        earlier, self._writer, skipped = self._writer, None, None
+        # If this fails, the indexer cures it, or says what it is.
+        with suppress(OSError, sqlite3.Error), index.lock(self._database) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if index.is_there(self._database) and (writer := index.open_to_read(self._database)):
+                self._writer = writer
+                index.prepare_to_write(writer)
+                skipped = indexing.update_little(writer, self._suspects, thorough=self._unchecked)
+        if earlier:
+            earlier.close()
+        if skipped is None:
+            self.make_way()
+        else:
             self.settle()
         return skipped
+
+    def make_way(self) -> None:
+        """For the indexer, which may replace the index."""
+        if writer := self._writer:
+            self._writer = None
+            writer.close()
 
     def settle(self) -> None:
         """All that the last `look` saw is indexed."""

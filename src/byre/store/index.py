@@ -41,7 +41,8 @@ def open_to_read(database: Path) -> sqlite3.Connection | None:
     """None if there is no index of this format yet."""
     if not database.exists():
         return None
-    connection = sqlite3.connect(f"{database.absolute().as_uri()}?mode=rw", uri=True, isolation_level=None)
+    address = f"{database.absolute().as_uri()}?mode=rw"
+    connection = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
     try:
         connection.execute("BEGIN")  # One snapshot for the whole search.
         if connection.execute("PRAGMA user_version").fetchone()[0] == FORMAT:
