@@ -30,6 +30,7 @@ def test_a_reload_keeps_the_seat_a_duplicate_asks_and_a_new_tab_picks_a_free_ses
     page.reload()
     seated(page, "driver")
     expect(heading(page)).to_have_text("two")
+    expect(page.locator(".xterm textarea")).to_be_focused()
     page.keyboard.type("reloaded\n")
     expect(screen(page)).to_contain_text("got reloaded")
 
@@ -42,6 +43,7 @@ def test_a_reload_keeps_the_seat_a_duplicate_asks_and_a_new_tab_picks_a_free_ses
     button(duplicate, "Take over").click()
     seated(duplicate, "driver")
     button(page, "Just watch").click()
+    expect(duplicate.locator(".xterm textarea")).to_be_focused()
     duplicate.keyboard.type("taken\n")
     expect(screen(page)).to_contain_text("got taken")
 
