@@ -2,11 +2,10 @@
 
 import shlex
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from byre.agents.integration import Integration
 from byre.model.errors import ByreError
@@ -16,8 +15,7 @@ from byre.model.words import Mode
 Message = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Struct, frozen=True):
     """What a run is to be."""
 
     mode: Mode
@@ -52,16 +50,14 @@ class Launch:
         return Command([*self.program, *self.args], plain=True)
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     argv: list[str]
     env: dict[str, str] = field(default_factory=dict)  # Added to the run's.
     protocol: "Protocol | None" = None  # For a headless run.
     plain: bool = False  # The arguments ask for a one-off, such as --version, and not for a conversation.
 
 
-@dataclass(frozen=True)
-class Running:
+class Running(Struct, frozen=True):
     """A live agent, and a conversation that it has open."""
 
     pid: int  # 0 where the system does not tell.
@@ -69,8 +65,7 @@ class Running:
     interactive: bool  # It is a terminal interface, and neither a one-off nor a server.
 
 
-@dataclass
-class Step:
+class Step(Struct):
     facts: list[Fact] = field(default_factory=list)
     send: list[Message] = field(default_factory=list)  # Each becomes one line on the agent's standard input.
 

@@ -1,18 +1,17 @@
 """Reads an agent's command line just far enough to tell its options from its prompt."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(Struct, frozen=True):
     option: str | None  # None for a positional word; "--" for the separator.
     values: tuple[str, ...]
     words: tuple[str, ...]  # As they were typed.
 
 
-@dataclass(frozen=True)
-class Arguments:
+class Arguments(Struct, frozen=True):
     """Wherever a method takes `options`, they are names with spaces between them."""
 
     items: tuple[Argument, ...]
@@ -58,8 +57,7 @@ class Arguments:
         return Arguments((Argument(option, (value,), (option, value)), *self.without(options).items))
 
 
-@dataclass(frozen=True)
-class Grammar:
+class Grammar(Struct, frozen=True):
     """An agent's options, by what follows them. Each field holds names with spaces between them.
 
     Agents gain options weekly. An unknown one takes the next word unless that has a space in it, as prompts do.

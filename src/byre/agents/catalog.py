@@ -5,9 +5,10 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+
+from msgspec import Struct
 
 from byre.agents.adapter import Adapter
 from byre.agents.builtin import ADAPTERS, AcpAdapter
@@ -32,8 +33,7 @@ class ScreenOnly(Adapter):
     name = "custom"
 
 
-@dataclass(frozen=True)
-class Agent:
+class Agent(Struct, frozen=True):
     name: str
     adapter: Adapter
     settings: AgentSettings

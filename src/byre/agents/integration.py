@@ -1,13 +1,13 @@
 """What `byre integrate` adds to an agent's own configuration, and how that agent then describes itself."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class Callback:
+
+class Callback(Struct, frozen=True):
     """How an integrated agent reaches byre, which need not be on its PATH."""
 
     byre: Sequence[str]  # The command line.
@@ -15,14 +15,12 @@ class Callback:
     env: Mapping[str, str]  # What `byre` needs to find its home, unless the agent's environment says otherwise.
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(Struct, frozen=True):
     content: bytes | None  # None: there is to be no file.
     details: Sequence[str] = ()  # What it adds (+) and removes (-). Never the user's own settings: they hold keys.
 
 
-@dataclass(frozen=True)
-class Started:
+class Started(Struct, frozen=True):
     args: Sequence[str]
     cwd: str | None = None  # If it is not the process's.
 

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from byre.config.toml_file import read_toml
 from byre.model.errors import ByreError
@@ -110,8 +109,7 @@ class _File(Struct, forbid_unknown_fields=True):
     draft: Any = None
 
 
-@dataclass
-class Rulebook:
+class Rulebook(Struct):
     """Every region that it names exists, and none is defined by way of itself."""
 
     regions: dict[str, Region] = field(default_factory=dict)

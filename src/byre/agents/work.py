@@ -9,7 +9,8 @@ import re
 import shlex
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from byre.agents.catalog import Catalog
 from byre.model.job import JobRecord
@@ -24,8 +25,7 @@ _SERVER = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Family:
+class Family(Struct, frozen=True):
     """Where to look."""
 
     program: Process | None
@@ -35,8 +35,7 @@ class Family:
     residents: Collection[Process]
 
 
-@dataclass
-class Survey:
+class Survey(Struct):
     jobs: list[JobRecord] = field(default_factory=list)
     residents: list[Process] = field(default_factory=list)  # Servers, which stay so when they are orphaned.
 

@@ -1,8 +1,9 @@
 """A repository's settings: its own .byre.toml, under what the user's config.toml says about it."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from byre.config.settings import RepositorySettings, Settings, repository_settings
 from byre.config.toml_file import read_toml
@@ -10,8 +11,7 @@ from byre.config.toml_file import read_toml
 FILE = ".byre.toml"
 
 
-@dataclass(frozen=True)
-class Preparation:
+class Preparation(Struct, frozen=True):
     copy: list[str]
     disposable: list[str]
     setup: str | None

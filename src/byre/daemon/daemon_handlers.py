@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from byre import __version__
 from byre.api import parameters as p
@@ -13,8 +14,7 @@ from byre.sessions.events import Events
 from byre.sessions.run import Surroundings
 
 
-@dataclass
-class DaemonHandlers:
+class DaemonHandlers(Struct):
     around: Surroundings
     events: Events
     retire: Callable[[], None]

@@ -5,10 +5,10 @@ import logging
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from byre import __version__
 from byre.agents.configuration import Configuration
@@ -28,8 +28,7 @@ async def _at_once() -> None:
     pass
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(Struct, frozen=True):
     pid: int = 0  # 0 where it is no process that byre can see, as over HTTP.
     notify: Callable[[str, object], None] = lambda method, params: None
     drain: Callable[[], Awaitable[None]] = _at_once  # Returns once it has taken what it was notified of.

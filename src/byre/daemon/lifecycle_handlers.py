@@ -1,8 +1,6 @@
 """The operations that start a session, stop it, or move it to its next run."""
 
-from dataclasses import dataclass
-
-from msgspec import structs
+from msgspec import Struct, structs
 
 from byre.api import parameters as p
 from byre.api import results as r
@@ -18,8 +16,7 @@ from byre.sessions.tidying import Tidying
 from byre.sessions.worktrees import Worktrees
 
 
-@dataclass
-class LifecycleHandlers:
+class LifecycleHandlers(Struct):
     around: Surroundings
     launcher: Launcher
     lifecycle: Lifecycle

@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from byre.api.notify import AddChannel, OneChannel, Push, Subscribe
 from byre.api.parameters import Nothing
@@ -18,8 +19,7 @@ MOST_CHANNELS = 50
 _TEST = Notice(occasion="finished", session="", name="A test of notifications", agent="byre", text="")
 
 
-@dataclass
-class NotifyHandlers:
+class NotifyHandlers(Struct):
     around: Surroundings
     notifier: Notifier
 

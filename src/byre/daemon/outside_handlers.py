@@ -1,7 +1,8 @@
 """The operations on agents outside byre, and on background work."""
 
 import asyncio
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from byre.api import parameters as p
 from byre.daemon.dispatch import Caller
@@ -15,8 +16,7 @@ from byre.sessions.observer import Observer
 from byre.sessions.registry import Entry, Registry
 
 
-@dataclass
-class OutsideHandlers:
+class OutsideHandlers(Struct):
     registry: Registry
     observer: Observer
     adoption: Adoption

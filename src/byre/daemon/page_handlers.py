@@ -1,8 +1,7 @@
 """The operations that a page needs and a command line does not: arranging the list, and catching up with a turn."""
 
-from dataclasses import dataclass
-
 import msgspec
+from msgspec import Struct
 
 from byre.api import parameters as p
 from byre.daemon.dispatch import Caller
@@ -19,8 +18,7 @@ _TURN_EVENTS = """
 """
 
 
-@dataclass
-class PageHandlers:
+class PageHandlers(Struct):
     around: Surroundings
     turns: Turns
 

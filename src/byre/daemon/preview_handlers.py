@@ -4,9 +4,9 @@ import asyncio
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import msgspec
+from msgspec import Struct
 
 from byre.api.preview import Look, Picture
 from byre.daemon.dispatch import Caller
@@ -18,8 +18,7 @@ from byre.sessions.terminal_run import TerminalRun
 from byre.terminal.spans import written_rows
 
 
-@dataclass
-class PreviewHandlers:
+class PreviewHandlers(Struct):
     around: Surroundings
 
     async def sessions_preview(self, params: Look, caller: Caller) -> Picture:

@@ -1,7 +1,8 @@
 """The operations that find a session or a conversation again, and bring it back."""
 
 import os
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from byre.api import parameters as p
 from byre.api import results as r
@@ -18,8 +19,7 @@ from byre.sessions.run import Surroundings
 from byre.sessions.worktrees import Worktrees
 
 
-@dataclass
-class RestoreHandlers:
+class RestoreHandlers(Struct):
     around: Surroundings
     lifecycle: Lifecycle
     restorer: Restorer

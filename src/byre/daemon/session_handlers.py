@@ -1,6 +1,6 @@
 """The operations that list, read, wait for, rename and type into sessions."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from byre.api import parameters as p
 from byre.api import results as r
@@ -23,8 +23,7 @@ from byre.sessions.turns import Turns
 _KEYS_TAKEN_WITHIN = 10.0
 
 
-@dataclass
-class SessionHandlers:
+class SessionHandlers(Struct):
     around: Surroundings
     turns: Turns
     history: History

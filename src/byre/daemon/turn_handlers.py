@@ -1,7 +1,8 @@
 """The operations on turns, and on the requests that they wait on."""
 
 import asyncio
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from byre.api import parameters as p
 from byre.daemon.dispatch import Caller
@@ -15,8 +16,7 @@ from byre.sessions.tasks import spawn
 from byre.sessions.turns import Turns, check_message
 
 
-@dataclass
-class TurnHandlers:
+class TurnHandlers(Struct):
     around: Surroundings
     turns: Turns
     requests: Requests

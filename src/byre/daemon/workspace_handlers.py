@@ -1,6 +1,6 @@
 """The operations on workspaces and on the work in them."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from byre.api import parameters as p
 from byre.api import workspaces as w
@@ -14,8 +14,7 @@ from byre.sessions.tidying import Tidying, git_for
 from byre.sessions.workspaces import Workspaces
 
 
-@dataclass
-class WorkspaceHandlers:
+class WorkspaceHandlers(Struct):
     around: Surroundings
     workspaces: Workspaces
     setups: Setups

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from byre.git import branch_names
 from byre.git.program import Git, legible
@@ -13,8 +14,7 @@ from byre.model.errors import ByreError
 from byre.model.workspace import Worktree, is_within
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(Struct, frozen=True):
     agent: str
     name: str
     prompt: str
@@ -29,8 +29,7 @@ class Task:
         return [fingerprint(f"{kind}\0{self.base or ''}\0{mark}") for kind, mark in marks.items() if mark]
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     path: str
     source: str  # The top of the checkout from which it was asked for.
     worktree: Worktree  # One of those that were known, or a new one.

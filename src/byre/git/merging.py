@@ -4,7 +4,8 @@ The merge is made in memory, and the target only ever moves forward to it. So th
 """
 
 import os
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from byre.git import snapshot
 from byre.git.program import Git, legible, some
@@ -15,8 +16,7 @@ from byre.model.errors import ByreError
 from byre.model.workspace import Squash, Worktree, short_name
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Struct, frozen=True):
     """A merge that has been tried, and would go through."""
 
     into: str

@@ -11,8 +11,10 @@ import tempfile
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from byre.model.errors import ByreError
 from byre.system.commands import ask, locate
@@ -40,8 +42,7 @@ class Outcome(NamedTuple):
     complaint: str
 
 
-@dataclass(frozen=True)
-class Git:
+class Git(Struct, frozen=True):
     program: str
     folder: str
     env: Mapping[str, str]

@@ -6,7 +6,9 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from byre.git.program import Git
 from byre.model.errors import ByreError
@@ -23,8 +25,7 @@ _UNDER_WAY = {
 }
 
 
-@dataclass(frozen=True)
-class Checkout:
+class Checkout(Struct, frozen=True):
     path: str
     head: str | None
     branch: str | None  # Without refs/heads/.

@@ -6,7 +6,8 @@ It is built with an index and an object store of byre's own, so nothing at all i
 import os
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from byre.git.program import Git, joined, split
 from byre.git.status import Status, read_status
@@ -23,8 +24,7 @@ _NOBODY = {
 }
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     commit: str  # HEAD itself if nothing is uncommitted.
     status: Status
     left_out: tuple[str, ...] = ()  # Too large, unreadable, or repositories of their own.

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from byre.git.program import Git, joined, split
 from byre.git.repository import current_branch
 
 
-@dataclass
-class Status:
+class Status(Struct):
     head: str | None = None
     branch: str | None = None
     modified: list[str] = field(default_factory=list)  # Tracked, or staged.

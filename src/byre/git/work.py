@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from byre.git import snapshot
 from byre.git.program import Git, legible
@@ -21,8 +22,7 @@ _PLAIN = ("--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"
 _FILE_HEADER = re.compile(rb"^(?:\x1b\[[0-9;]*m)?diff --git ", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Work:
+class Work(Struct, frozen=True, dict=True):
     snapshot: Snapshot
     base: str | None  # None in the main checkout, where the work is whatever is uncommitted.
     target: str  # The base's commit.

@@ -1,7 +1,6 @@
 """The channels that run a program: the desktop's notifier, and a command of the user's."""
 
 import asyncio
-import html
 import json
 import os
 import signal
@@ -16,6 +15,7 @@ from byre.model.notice import Notice
 from byre.notify.payload import payload
 
 DESKTOP = "osascript" if sys.platform == "darwin" else "notify-send"
+_AS_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "\\\\"})
 _TIMEOUT = 20.0
 _SCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
 
@@ -25,7 +25,7 @@ async def desktop(variables: Mapping[str, str], notice: Notice) -> None:
         await _run([DESKTOP, "-e", _SCRIPT, "--", notice.title, notice.body], variables, b"")
     else:
         # The body is markup, in which notify-send also reads backslash escapes.
-        body = html.escape(notice.body, quote=False).replace("\\", "\\\\")
+        body = notice.body.translate(_AS_TEXT)
         await _run([DESKTOP, "--app-name=byre", "--", notice.title, body], variables, b"")
 
 

@@ -4,8 +4,9 @@ import errno
 import os
 import socket
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
+
+from msgspec import Struct
 
 from byre.model.errors import ByreError
 from byre.model.place import Lead
@@ -15,15 +16,13 @@ PATIENCE = 3.0
 PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
 
 
-@dataclass(frozen=True)
-class Pane:
+class Pane(Struct, frozen=True):
     id: str
     pid: int  # Of its first process.
     stirred: float | None = None  # It has had no output since. None where the program does not tell.
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(Struct, frozen=True):
     text: str  # Rows, with the sequences that style them.
     size: tuple[int, int]
     title: str = ""

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self
+
+from msgspec import Struct
 
 from byre.model.errors import ByreError
 from byre.panes.tab import Tab
@@ -14,8 +15,7 @@ from byre.system import commands, wsl
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-@dataclass(frozen=True)
-class Surroundings:
+class Surroundings(Struct, frozen=True):
     """Where the user is. `env` is the client's own: a daemon's would name a pane or a log-in that is gone."""
 
     env: Mapping[str, str]

@@ -9,15 +9,15 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 _PLAIN = re.compile(r"[\w+=:,./-]+", re.ASCII)
 # With no splitting and no globbing it needs no quotes, which would be syntax again.
 _UNPACK = "IFS=; set -f; eval $(echo $0 | base64 -d)"
 
 
-@dataclass(frozen=True)
-class Tab:
+class Tab(Struct, frozen=True):
     title: str  # Without control characters.
     cwd: str
     argv: Sequence[str]

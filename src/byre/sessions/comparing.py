@@ -11,7 +11,8 @@ import shutil
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from byre.git import work
 from byre.git.program import Git
@@ -34,20 +35,17 @@ _LOOKS_PER_SCRATCH = 1000
 _MOST_FILES = 50
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(Struct, frozen=True):
     top: str
     repository: str
 
 
-@dataclass
-class _Look:
+class _Look(Struct):
     work: Work | None  # None if git refused.
     stale_at: float
 
 
-@dataclass
-class _Repository:
+class _Repository(Struct):
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     looks: dict[str, _Look] = field(default_factory=dict)  # By the top of the checkout.
     clashes: dict[tuple[str, ...], list[str]] = field(default_factory=dict)  # By the commits involved.

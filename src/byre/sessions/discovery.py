@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Container, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from byre.agents import outside
 from byre.agents.catalog import Agent, Catalog
@@ -15,8 +16,7 @@ from byre.system.own import is_own
 from byre.system.paths import Home
 
 
-@dataclass
-class Found:
+class Found(Struct):
     process: Process
     recipe: Recipe
     root: Process | None  # The first process of its terminal: while that lives, so does the pane.

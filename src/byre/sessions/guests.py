@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from byre.agents import outside
 from byre.agents.catalog import Agent, Catalog
@@ -13,8 +14,7 @@ from byre.system import processes
 from byre.system.own import is_own
 
 
-@dataclass(frozen=True)
-class Guest:
+class Guest(Struct, frozen=True):
     agent: Agent
     process: Process
     recipe: Recipe

@@ -7,8 +7,9 @@ import os
 import socket
 import time
 from collections import deque
-from dataclasses import dataclass
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 from byre.keeper import wire
 from byre.system import sockets
@@ -34,8 +35,7 @@ class Follower(Protocol):
     def hung_up(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class Welcome:
+class Welcome(Struct, frozen=True):
     keeper: int
     pid: int | None
     failed: bool

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from byre.agents.configuration import Configuration
 from byre.model.errors import ByreError
@@ -22,8 +23,7 @@ _RECENT = 1.5
 _SILENT_START = 10.0  # An agent may be under way for this long after the last output of its pane.
 
 
-@dataclass
-class _Round:
+class _Round(Struct):
     at: float = field(default_factory=time.time)
     panes: set[str] = field(default_factory=set)
     quiet: set[str] = field(default_factory=set)

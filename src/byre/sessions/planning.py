@@ -7,11 +7,11 @@ import shutil
 import time
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec import Struct
 
 from byre.agents import environment, outside
 from byre.agents.adapter import Adapter, Command, Launch
@@ -35,8 +35,7 @@ from byre.terminal.attach_keys import colours_in
 from byre.terminal.emulator import clamp_size
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     recipe: Recipe
     run: RunRecord
     command: Command
@@ -47,8 +46,7 @@ class Plan:
     contested: bool  # Some agent has that conversation open.
 
 
-@dataclass(frozen=True)
-class _Start:
+class _Start(Struct, frozen=True):
     """Where a run takes up."""
 
     conversation: str | None = None

@@ -3,7 +3,8 @@
 import asyncio
 import shutil
 import time
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from byre.agents import work
 from byre.agents.catalog import Agent
@@ -29,8 +30,7 @@ BUSY = ("working", "blocked")
 _FOLLOWING_IT = 0.3  # What goes with its program takes a moment to do so.
 
 
-@dataclass(frozen=True)
-class Surroundings:
+class Surroundings(Struct, frozen=True):
     """What every run works with."""
 
     home: Home

@@ -4,8 +4,9 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from byre.agents import transcript_file
 from byre.agents.catalog import Agent
@@ -21,8 +22,7 @@ _WHILE_STARTING = 1.5  # It has written little yet, and needs the cores.
 _GIVE_UP_AFTER = 3.0  # Files are written within this long of the output that they go with.
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(Struct, frozen=True):
     agent: Agent
     process: Process | None
     store: Path | None
@@ -32,8 +32,7 @@ class Subject:
     resting: bool
 
 
-@dataclass
-class Findings:
+class Findings(Struct):
     bookmark: Bookmark
     at: float = field(default_factory=time.time)
     inspected: list[Fact] = field(default_factory=list)

@@ -6,7 +6,8 @@ import shlex
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from byre.api.origin import Origin
 from byre.config.repository import FILE
@@ -29,8 +30,7 @@ from byre.system.paths import Home
 _MOST_TASKS = 50
 
 
-@dataclass
-class Provided:
+class Provided(Struct):
     cwd: str
     notes: list[str] = field(default_factory=list)
 

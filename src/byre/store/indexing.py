@@ -8,11 +8,11 @@ import os
 import sqlite3
 import stat
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
+from msgspec import Struct
 
 from byre.agents.adapter import TranscriptReader
 from byre.agents.builtin import ADAPTERS
@@ -38,8 +38,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     reason: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Transcript:
+class _Transcript(Struct, frozen=True):
     path: str
     source: Source
     conversation: str

@@ -4,8 +4,9 @@ import functools
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
+
+from msgspec import Struct
 
 from byre.model.names import one_line
 
@@ -50,8 +51,7 @@ def _cut(text: str, near: int) -> int:
     return max(text.rfind(space, near - _OVERLAP, near) for space in " \n") + 1 or near
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(Struct, frozen=True):
     phrase: str  # For FTS5: quoted, so nothing in it is an operator.
     pattern: re.Pattern[str]
     prefix: bool

@@ -1,6 +1,5 @@
 """Linux under Windows: whether this is it, and whether Windows programs can be run from it. Changes nothing."""
 
-import configparser
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -49,6 +48,8 @@ def checks(env: Mapping[str, str], root: Path = ROOT) -> list[tuple[bool, str]]:
 
 
 def _setting(root: Path, section: str, key: str) -> str:
+    import configparser  # Only `doctor` needs it.
+
     parser = configparser.ConfigParser(strict=False, interpolation=None, inline_comment_prefixes=("#",))
     try:
         parser.read_string(_read(root / "etc/wsl.conf"))

@@ -5,7 +5,8 @@ Any split of the input gives the same result, provided that `flush` is not calle
 """
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from byre.terminal.colours import Colours, Rgb
 
@@ -25,36 +26,31 @@ _MOTION = 32
 _ESCAPE = 0x1B
 
 
-@dataclass(frozen=True)
-class Typed:
+class Typed(Struct, frozen=True):
     data: bytes
     deliberate: bool = True  # False for focus, mouse movement and the release of a key.
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     key: str
 
 
-@dataclass
-class _Key:
+class _Key(Struct):
     character: str = ""
     ctrl: bool = False
     deliberate: bool = True
 
 
-@dataclass
 class AttachKeys:
-    prefix: str  # The key that is pressed with Ctrl.
-    commands: str
-    colours: Colours = field(default_factory=Colours)
-    _held: bytes = b""
-    _pasting: bool = False
-    _armed: bytes = b""  # The prefix as the terminal spelt it, while its command is awaited.
-    _swallowing: str = ""  # The command key, whose release the program must not see.
-
-    def __post_init__(self) -> None:
-        self._control = 0 if self.prefix == " " else ord(self.prefix.upper()) & 0x1F
+    def __init__(self, prefix: str, commands: str) -> None:
+        self.prefix = prefix  # The key that is pressed with Ctrl.
+        self.commands = commands
+        self.colours = Colours()
+        self._held = b""
+        self._pasting = False
+        self._armed = b""  # The prefix as the terminal spelt it, while its command is awaited.
+        self._swallowing = ""  # The command key, whose release the program must not see.
+        self._control = 0 if prefix == " " else ord(prefix.upper()) & 0x1F
         self._special = re.compile(b"[\x1b%s]" % re.escape(bytes([self._control])))
 
     @property

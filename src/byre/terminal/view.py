@@ -1,13 +1,13 @@
 """The visible screen, as screen rules see it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 Colour = int | tuple[int, int, int] | None  # A palette index, red-green-blue, or the default.
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(Struct, frozen=True):
     """Neighbouring cells of one style."""
 
     text: str
@@ -18,8 +18,7 @@ class Span:
     inverse: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(Struct, frozen=True):
     """Valid until the emulator is next fed or resized."""
 
     lines: list[str]  # One per row, without trailing blanks.

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from importlib import resources
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import asdict
 
 from byre.agents.arguments import Grammar
 from byre.agents.integration import Callback, Edit, Integration, Started
