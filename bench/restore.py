@@ -17,6 +17,7 @@ from rig.byre import Byre, eventually
 from rig.world import World
 
 AGENTS = ("claude", "codex", "pi") * 5 + ("claude",)
+PAIRS = 5
 
 
 def directly(byre: Byre, commands: list[str]) -> float:
@@ -66,7 +67,8 @@ def main() -> None:
             byre.ask(session, "hello")
             commands.append(byre.show(session)["resume_command"])
         byre.power_off()
-        pairs = [(through_byre(byre), directly(byre, commands)) for _ in range(3)]
+        pairs = [(through_byre(byre), directly(byre, commands)) for _ in range(PAIRS)]
+    print("each pair:", *(f"{ours / theirs:.2f}" for ours, theirs in pairs))
     ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
     report(f"restoring {len(AGENTS)} agents", ours, theirs, "s", "direct", "≤ 1.25")
 

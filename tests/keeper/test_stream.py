@@ -1,6 +1,8 @@
 import itertools
+import json
 import os
 import socket
+import subprocess
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +11,9 @@ from hypothesis import strategies as st
 from byre.keeper import wire
 from byre.keeper.backlog import Backlog
 from byre.keeper.inputs import Inputs
+from byre.keeper.lean import as_json
 from byre.keeper.permits import Outlet
+from byre.system import own
 from byre.terminal.sequences import NEEDS_SIFTING
 
 
@@ -85,3 +89,12 @@ def test_a_permit_shows_one_piece_that_needs_no_sifting(offset, output, shown, l
         assert outlet.show(5, b"again") == b""
         outlet.close()
         assert written.read() == ((label and label + wire.LENGTH.pack(len(output))) + output) * shown
+
+
+def test_the_keeper_writes_json_without_the_slow_modules():
+    value = {"env": {"é\udc80": 'a "b"\n\\'}, "size": [80, 24], "pid": None, "failed": False}
+    assert json.loads(as_json(value)) == value
+    loads = f"import sys; exec(open({own.KEEPER[-1]!r}).read(), {{'__file__': {own.KEEPER[-1]!r}, '__name__': ''}})"
+    modules = subprocess.check_output([*own.BARE_PYTHON, "-c", f"{loads}; print(*sys.modules)"], text=True).split()
+    assert "byre.keeper.holder" in modules
+    assert not {"re", "enum", "json", "collections"} & set(modules)

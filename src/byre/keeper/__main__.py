@@ -1,22 +1,22 @@
-"""Run as `python -I -S __main__.py LISTENER` in the run's folder, with the run described in JSON on standard input.
+"""Run as `python -I -S __main__.py LISTENER` in the run's folder, with the run's description marshalled as its input.
 
-Everything is imported here and now: the installed package may be replaced while the keeper runs.
+All that it depends on is imported here and now: the installed package may be replaced while the keeper runs.
 """
 
 import _socket
-import json
+import marshal
 import os
-import signal
 import sys
 
 sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
 
 from byre.keeper.holder import Holder
+from byre.keeper.lean import signal
 from byre.keeper.program import Program, adopt_orphans, return_memory
 
 
 def main() -> None:
-    spec = json.loads(sys.stdin.buffer.read())
+    spec = marshal.loads(sys.stdin.buffer.read())
     if os.fork():  # So that it is no child of the daemon, which need not reap it.
         os._exit(0)
     os.setsid()

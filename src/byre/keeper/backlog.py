@@ -1,17 +1,14 @@
 """The records that the daemon has not yet acknowledged."""
 
-import re
-from collections import deque
-
 from byre.keeper import wire
+from byre.keeper.lean import deque
 
 _PAYLOAD = wire.HEADER.size + wire.STAMP.size
 _OVERHEAD = 128  # What Python spends on holding one record.
 _MOST_SAVED = 256
 _MOST_SAVED_BYTES = 4 << 20
 _LONGEST_REPORT = 8192
-_REPORT = re.compile(rb"\x1b\](7501|7577);([^\x07\x1b?]{1,%d})(?:\x07|\x1b\\)" % _LONGEST_REPORT)
-_REPORT_ID = re.compile(rb"(?:^|:)id=([^:]*)")
+_OSC, _REPORTS = b"\x1b]", (b"7501;", b"7577;")
 
 
 class Backlog:
@@ -62,12 +59,23 @@ class Backlog:
 
     def _rescue_reports(self, output: bytes) -> None:
         text, position = self._seam + output, 0
-        for match in _REPORT.finditer(text):
-            named = _REPORT_ID.search(match[2])
-            key = match[1] + (named[1] if named else b"")
-            self._reports.pop(key, None)  # So that they stay in the order in which they were made.
-            self._reports[key] = match[0]
-            if len(self._reports) > _MOST_SAVED:
-                del self._reports[next(iter(self._reports))]
-            position = match.end()
+        start = text.find(_OSC + b"75")
+        while start >= 0:
+            if report := _report_at(text, start):
+                fields = report[len(_OSC) :].rstrip(b"\\").rstrip(b"\a\x1b").replace(b";", b":", 1).split(b":")
+                key = fields[0] + next((field[3:] for field in fields if field.startswith(b"id=")), b"")
+                self._reports.pop(key, None)  # So that they stay in the order in which they were made.
+                self._reports[key] = report
+                if len(self._reports) > _MOST_SAVED:
+                    del self._reports[next(iter(self._reports))]
+                position = start + len(report)
+            start = text.find(_OSC + b"75", start + 1)
         self._seam = text[max(position, len(text) - _LONGEST_REPORT) :]
+
+
+def _report_at(text: bytes, start: int) -> bytes:
+    """The whole status or resume report that begins there, or nothing. One with a `?` is a query."""
+    body, escape, rest = text[start + len(_OSC) : start + _LONGEST_REPORT].partition(b"\x1b")
+    body, bell, _ = body.partition(b"\a")
+    end = bell or (escape + b"\\") * rest.startswith(b"\\")
+    return _OSC + body + end if end and body.startswith(_REPORTS) and body not in _REPORTS and b"?" not in body else b""

@@ -5,10 +5,8 @@ terminal program runs free and the oldest output gives way; a headless one is pa
 """
 
 import _socket
-import json
 import os
 import select
-import signal
 import struct
 import sys
 import time
@@ -16,6 +14,7 @@ import time
 from byre.keeper import wire
 from byre.keeper.backlog import Backlog
 from byre.keeper.inputs import Inputs
+from byre.keeper.lean import as_json, signal
 from byre.keeper.permits import Outlet
 from byre.keeper.program import Program, return_memory, set_size
 from byre.system.paths import replace_file
@@ -297,7 +296,7 @@ class Holder:
     def _welcome(self, peer: _Peer) -> None:
         facts = {"version": wire.VERSION, "keeper": os.getpid(), "taken": self._inputs.taken, "spec": self._spec}
         facts |= {"pid": None if self._exited else self._program.pid, "failed": bool(self._program.failure)}
-        frame = wire.frame(wire.WELCOME, json.dumps(facts).encode())
+        frame = wire.frame(wire.WELCOME, as_json(facts).encode())
         rights = []
         if not self._headless and self._program.input >= 0:
             rights = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, self._program.input.to_bytes(4, sys.byteorder))]
@@ -335,7 +334,7 @@ class Holder:
         self._exited = True
         status = {"code": code} if code >= 0 else {"signal": -code}
         facts = status | {"interrupted": self._signalled is not None, "failure": self._program.failure}
-        self._record(wire.EXIT, json.dumps(facts).encode())
+        self._record(wire.EXIT, as_json(facts).encode())
         try:
             replace_file(wire.TAIL, self._backlog.since(0))
             self._saved = True

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections import deque
+
+from byre.keeper.lean import deque
 
 _MOST_REPLIES = 1024  # A program that asks and asks without reading gets no more answers.
 

@@ -1,7 +1,6 @@
 """Showing an echo without waking the daemon first, where the daemon has permitted it. `wire` has the terms."""
 
 import os
-import re
 
 from byre.keeper import wire
 
@@ -12,6 +11,11 @@ class Outlet:
         self._permits = -1
 
     def take_permits(self, descriptor: int, pattern: bytes) -> None:
+        try:
+            import re  # Not at the start, which it would slow. Most runs are never typed in.
+        except ImportError:  # Python has been removed since. Echoes then go by the daemon.
+            os.close(descriptor)
+            return
         os.set_blocking(descriptor, False)
         self._unfit = re.compile(pattern).search
         self._permits = descriptor

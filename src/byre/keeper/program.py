@@ -3,10 +3,11 @@
 import fcntl
 import os
 import resource
-import signal
 import struct
 import sys
 import termios
+
+from byre.keeper.lean import signal
 
 _IUTF8 = 0o40000  # The same on Linux and macOS; termios names it only from Python 3.13.
 

@@ -1,6 +1,6 @@
 """Preparing a run's folder and starting its keeper. All of this blocks, and is called off the loop."""
 
-import json
+import marshal
 import os
 import resource
 import shutil
@@ -43,7 +43,7 @@ def start_keeper(folder: str, listener: socket.socket, spec: Mapping[str, object
     for wrapper, env in (*_own_scope(command), ([], {})):
         started = subprocess.run(
             wrapper + command,
-            input=json.dumps(spec).encode(),  # Not on the command line: it holds the environment.
+            input=marshal.dumps(dict(spec)),  # Not on the command line: it holds the environment.
             cwd=folder,
             env=env,
             pass_fds=[listener.fileno()],
