@@ -5,7 +5,7 @@ import os
 import signal
 import termios
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 _BACKLOG = 1 << 16
@@ -14,9 +14,9 @@ STUCK_AFTER = 2.0
 
 
 class Keyboard:
-    def __init__(self, is_held: Callable[[], bool]) -> None:
-        """While `is_held`, the keeper is writing a message, into the middle of which no key may fall."""
-        self._is_held = is_held
+    def __init__(self, messages: Collection[int]) -> None:
+        """`messages` are those that the keeper is writing, into the middle of which no key may fall."""
+        self._messages = messages
         self._terminal: int | None = None
         self._waiting = bytearray()
         self._watching = False
@@ -60,7 +60,7 @@ class Keyboard:
         self.flush()
 
     def type(self, data: bytes) -> None:
-        if not self._waiting and self._terminal is not None and not self._is_held():
+        if not self._waiting and self._terminal is not None and not self._messages:
             try:  # noqa: SIM105  # `suppress` would show in the echo.
                 data = data[os.write(self._terminal, data) :]
             except OSError:
@@ -73,7 +73,7 @@ class Keyboard:
         self.flush()
 
     def flush(self) -> None:
-        if self._terminal is None or not self._waiting or self._is_held():
+        if self._terminal is None or not self._waiting or self._messages:
             self._watch(False)
             return
         was_full = self.is_full

@@ -40,7 +40,7 @@ class TerminalRun(KeptRun, ScreenRun):
         self._position = self.screen.offset
         self._shortcut = Shortcut(lambda: self._link)
         self.audience = Audience(self.screen, self._order_size, self._shortcut)
-        self.keyboard = Keyboard(lambda: bool(self._unwritten))
+        self.keyboard = Keyboard(self._unwritten)
         self._checkpointing = Checkpointing(self._checkpoint, self.screen.compress, self._position)
         self._checkpointed: object = None
         self._gathering = Gathering(self, around, self.keyboard, self._checkpointing.touch)
