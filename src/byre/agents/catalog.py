@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from byre.system.paths import Home
 
 COMMAND = PlainCommand.name
 _BUILT_IN: dict[str, Adapter] = {**ADAPTERS, Shell.name: Shell(), COMMAND: PlainCommand()}
-_INTERPRETERS = {"node", "nodejs", "bun", "deno", "sh", "bash", "dash", "zsh"}
+_INTERPRETER = re.compile(r"node|nodejs|bun|deno|sh|bash|dash|zsh|[Pp]ython[0-9.]*")
 _COMMAND_FOLLOWS = re.compile(r"-[a-z]*c[a-z]*")  # As in `bash -lc`: the next word is shell text, and names no script.
 # They serve the user's other terminals too, wherever they happened to be started.
 _SHARED_SERVERS = {"tmux", "tmux: server", "ssh-agent", "gpg-agent", "SCREEN", "wezterm-mux-server"}
@@ -62,6 +62,7 @@ class Catalog:
             entry = settings.agents.get(name, AgentSettings())
             adapter = _adapter_for(Path(home.config_file), name, entry)
             self._agents[name] = Agent(name, adapter, entry, load_rules(name, entry.like, rules))
+        self._commands = sorted(_commands_of(self), key=lambda found: -len(found[1]))  # The closest fit first.
 
     def __iter__(self) -> Iterator[Agent]:
         return (agent for agent in self._agents.values() if agent.name != COMMAND)
@@ -83,18 +84,18 @@ class Catalog:
 
     def recognise(self, argv: Sequence[str]) -> tuple[Agent, list[str]] | None:
         """The agent that a process is, and its arguments. One that merely mentions an agent is none."""
-        words = list(argv)
-        if words and os.path.basename(words[0]) in _INTERPRETERS:
-            options = list(takewhile(lambda word: word.startswith("-"), words[1:]))
-            words = [] if any(map(_COMMAND_FOLLOWS.fullmatch, options)) else words[1 + len(options) :]
-        if not words:
+        if not (words := _interpreted(argv)):
             return None
-        program = os.path.basename(words[0]).strip().removesuffix(".exe").removesuffix(".js")
-        for agent in self._agents.values():
+        program = _program_name(words[0])
+        for agent in (self._agents[name] for name in _BUILT_IN):
             adapter = agent.adapter
-            own = adapter.programs if agent.name in _BUILT_IN else () if agent.settings.like else (agent.name,)
-            if program in own or any(f"/node_modules/{package}/" in words[0] for package in adapter.packages):
+            if program in adapter.programs or any(f"/node_modules/{name}/" in words[0] for name in adapter.packages):
                 return agent, words[1:]
+        for agent, (own, *options) in self._commands:
+            # Many programs are a cli.js, so where both give the whole path, that decides.
+            same = own == words[0] if os.path.isabs(own) and os.path.isabs(words[0]) else _program_name(own) == program
+            if same and words[1 : 1 + len(options)] == options:
+                return agent, words[1 + len(options) :]
         return None
 
     def is_program_of(self, agent: Agent, argv: Sequence[str]) -> bool:
@@ -129,6 +130,27 @@ class Catalog:
 def markers() -> set[str]:
     """The variables by which a program could tell that it runs inside some agent."""
     return {marker for adapter in ADAPTERS.values() for marker in adapter.markers}
+
+
+def _interpreted(argv: Sequence[str]) -> list[str]:
+    """From the script on, if an interpreter runs one. Empty for an interpreter that runs none."""
+    if not (argv and _INTERPRETER.fullmatch(os.path.basename(argv[0]))):
+        return list(argv)
+    options = list(takewhile(lambda word: word.startswith("-"), argv[1:]))
+    return [] if any(map(_COMMAND_FOLLOWS.fullmatch, options)) else list(argv[1 + len(options) :])
+
+
+def _program_name(word: str) -> str:
+    return os.path.basename(word).strip().removesuffix(".exe").removesuffix(".js")
+
+
+def _commands_of(agents: Iterable[Agent]) -> Iterator[tuple[Agent, list[str]]]:
+    """The words that begin each agent that the user defines: its command, or its name if that is a word of it."""
+    for agent in agents:
+        if agent.name not in _BUILT_IN and not agent.settings.like and (words := _interpreted(agent.program({}))):
+            yield agent, words
+            if agent.name in map(_program_name, words):
+                yield agent, [agent.name]
 
 
 def _adapter_for(config: Path, name: str, entry: AgentSettings) -> Adapter:
