@@ -115,10 +115,10 @@ class Dispatcher:
         else:
             connection.reply(call, result)
 
-    async def perform(self, operation: Operation, params: object, caller: Caller) -> object:
+    async def perform(self, operation: Operation, params: object, caller: Caller) -> msgspec.Raw:
         self._configuration.refresh()
         try:
-            result = await self.table[operation.name](params, caller)
+            result = msgspec.Raw(msgspec.json.encode(await self.table[operation.name](params, caller)))
         except (ByreError, asyncio.CancelledError):
             raise
         except ImportError as error:
@@ -127,7 +127,6 @@ class Dispatcher:
             log.exception("%s failed", operation.name)
             raise ByreError("failed", f"{operation.name} failed inside byre ({error!r}); daemon.log has more") from None
         if not operation.reads:
-            result = msgspec.Raw(msgspec.json.encode(result))
             await self._journal.committed()
         return result
 
