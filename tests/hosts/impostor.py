@@ -1,11 +1,13 @@
-"""A host that greets as byre does, and then sends what the file named on its command line holds."""
+"""A host that greets as byre does, sends what the file named on its command line holds, and answers nothing."""
 
 import json
+import os
+import select
 import sys
 from pathlib import Path
 
 from byre import __version__
-from byre.daemon.hosts.link import HEADER, MESSAGE, OPEN
+from byre.daemon.hosts.link import BEAT, BEAT_EVERY, HEADER, MESSAGE, OPEN
 from byre.daemon.hosts.protocol import Greeting
 
 
@@ -22,4 +24,5 @@ for message in json.loads(Path(sys.argv[1]).read_text()):
     if message["type"] == "Call":
         send(OPEN, 2)
     send(MESSAGE, 2 if message["type"] == "Call" else 1, message)
-sys.stdin.buffer.read()
+while not select.select([0], [], [], BEAT_EVERY)[0] or os.read(0, 1 << 16):
+    send(BEAT, 0)

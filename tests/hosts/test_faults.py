@@ -1,5 +1,9 @@
 """Links that are cut or frozen, and daemons that die at either end."""
 
+import json
+import sys
+from pathlib import Path
+
 import psutil
 
 from rig.byre import COMMAND, eventually
@@ -106,6 +110,31 @@ def test_an_attached_terminal_moves_among_machines_and_finds_its_session_again(b
     other.detach()
     assert (other.get("alternate_on"), other.get("mouse_any_flag")) == ("0", "0")
     assert "byre attach box/far" in other.screen()
+
+
+def test_a_terminal_that_a_host_keeps_waiting_is_told_so_and_can_leave(byre, world, tmux):
+    session = byre.show(byre.command("exec cat", "-n", "far"))
+    snapshot = world.write(
+        "script", json.dumps([{"type": "Snapshot", "sessions": [session], "requests": [], "seq": 1}])
+    )
+    byre.run("host", "add", "mute", "--", sys.executable, Path(__file__).with_name("impostor.py"), snapshot)
+    descriptors = Path(f"/proc/{byre.daemon_pid()}/fd")
+
+    def terminals():
+        return [link for link in descriptors.glob("*") if link.resolve().parent.name == "pts"]
+
+    held = len(terminals())
+    asking, *moving = (tmux.open(COMMAND, "attach", name, "--watch") for name in ("mute/far", "far", "far"))
+    byre.until("far", viewers=2)
+    for pane in moving:
+        pane.keys("C-\\", "n")
+    for pane in (asking, *moving):
+        pane.sees("waiting for mute")
+    closed, pane = moving
+    closed("kill-pane")
+    pane.detach()
+    assert ("waiting for" in pane.screen(), "byre attach mute/far" in pane.screen()) == (False, True)
+    eventually(lambda: len(terminals()) == held)
 
 
 def test_a_flood_that_is_not_read_stalls_nothing_and_fills_no_memory(byre, box):

@@ -17,7 +17,7 @@ from byre.api.results import Departure
 from byre.daemon.connection import Connection
 from byre.daemon.dispatch import Caller, SeatAt
 from byre.daemon.guard_rail import is_agent
-from byre.daemon.hosts.remote import Remote
+from byre.daemon.hosts.remote import OVERDUE_AFTER, Remote
 from byre.daemon.hosts.remote_seat import RemoteSeat
 from byre.daemon.lent_terminal import LentTerminal
 from byre.daemon.neighbours import Neighbours
@@ -75,6 +75,7 @@ class Attachment:
         self._listening = False
         self._role: Role | None = None  # None between seats.
         self._title = ""
+        self._shows_wait = False
         self._colours = Colours()
         self._home = around.registry.containing(connection.pid)  # The session inside which the client itself runs.
         self._checked = 0.0
@@ -106,7 +107,7 @@ class Attachment:
             if seat.session.id in self._enclosing():
                 raise ByreError("conflict", f"this terminal is inside {seat.session.name!r}; attach to it from outside")
             try:
-                if departure := await seat.take(visit):
+                if departure := await self._take(seat, visit):
                     return departure
             except ByreError as error:
                 if visit.first or error.code != "unavailable":
@@ -128,6 +129,32 @@ class Attachment:
             if move == "cut":
                 visit = structs.replace(visit, wish="watch" if role == "watcher" else wish, again=True)
 
+    async def _take(self, seat: Seat, visit: Visit) -> Departure | None:
+        if not isinstance(seat, RemoteSeat):
+            return await seat.take(visit)
+
+        def explain() -> None:
+            if self._role is None:
+                self._show_wait(f"waiting for {seat.remote.name}")
+                self._listen(True)
+
+        overdue = self._loop.call_later(OVERDUE_AFTER, explain)
+        try:
+            return await seat.take(visit)
+        finally:
+            overdue.cancel()
+
+    def _show_wait(self, why: str) -> None:
+        """One line, with the cursor at its start, so that a repaint covers it."""
+        line = one_line(f"[{self._prefix} d detaches; {why}", self.size[0] - 2)
+        self._shows_wait = True
+        self.write(f"\r\x1b[K\x1b[7m{line}]\x1b[0m\r".encode())
+
+    def _clear_wait(self) -> None:
+        if self._shows_wait:
+            self._shows_wait = False
+            self.write(b"\r\x1b[K")
+
     async def _next_move(self, seat: Seat) -> tuple[str, str]:
         """What ends this stay, and the session to go to."""
         while (move := await self._moves.get()) in ("n", "p", "a"):
@@ -147,8 +174,8 @@ class Attachment:
                 self._moves.put_nowait("cut")
             elif remote.trouble != told:
                 told = remote.trouble
-                line = one_line(f"[{self._prefix} d detaches; reconnecting: {told}", self.size[0] - 2)
-                self.write(f"\r\x1b[K\x1b[7m{line}]\x1b[0m\x1b]2;{remote.standing}\x07".encode())
+                self._show_wait(f"reconnecting: {told}")
+                self.write(f"\x1b]2;{remote.standing}\x07".encode())
 
         remote.on_change.append(look)
         look()
@@ -158,7 +185,7 @@ class Attachment:
         finally:
             self._listen(False)
             self._title = ""
-            self.write(b"\r\x1b[K")
+            self._clear_wait()
             with suppress(ValueError):
                 remote.on_change.remove(look)
 
@@ -177,6 +204,7 @@ class Attachment:
             self._seat = self._role = None
             seat.leave()
             await seat.left()
+        self._clear_wait()
 
     def _detach(self) -> None:
         self._listen(False)
@@ -281,7 +309,10 @@ class Attachment:
         seat = self._seat if self._seat and self._seat.is_driver else None
         for item in items:
             if isinstance(item, Command):
-                self._moves.put_nowait(item.key)
+                if item.key == "d":
+                    self._detach()  # Also while a host is being asked for a seat.
+                else:
+                    self._moves.put_nowait(item.key)
                 break
             if seat:
                 seat.type(item.data, deliberate=item.deliberate)

@@ -21,6 +21,7 @@ from byre.sessions.events import Events
 from byre.sessions.tasks import happens, spawn
 from byre.store.journal import Journal
 
+OVERDUE_AFTER = 1.5  # For an answer that takes no work. A host that has only just frozen still counts as up.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 15.0
 _LONGEST_PAUSE_IF_REFUSED = 300.0  # Servers ban those who keep failing to log in.
 _CONNECTS_WITHIN = 10.0

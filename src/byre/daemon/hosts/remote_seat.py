@@ -16,7 +16,7 @@ from byre.daemon.seat import Occupant, Visit
 from byre.model.errors import ByreError
 from byre.model.session import Session
 from byre.sessions.keyboard import STUCK_AFTER
-from byre.sessions.tasks import happens
+from byre.sessions.tasks import happens, spawn
 from byre.terminal.colours import Colours
 from byre.terminal.reset import RESET
 
@@ -44,19 +44,29 @@ class RemoteSeat:
         return self.remote.mirror.sessions.get(self._session.id, self._session)
 
     async def take(self, visit: Visit) -> Departure | None:
-        link, visit = await self.remote.reach(), structs.replace(visit, origin=exported(visit.origin))
-        there = self._session.id.partition("/")[2]
-        stream = self._stream = link.open(say.Sit(there, visit, self._occupant.size, abroad(self._agent)))
-        stream.on_message, stream.on_bytes, stream.on_close = self._hear, self._show, self._cut
-        self.remote.on_change.append(self._check_link)
+        """`leave` ends the wait for the host."""
+        asking = spawn(self._ask(structs.replace(visit, origin=exported(visit.origin))))
         try:
             taken = await self._taken
         except asyncio.CancelledError:
             self._hang_up()
             raise
+        finally:
+            asking.cancel()
         if isinstance(taken, ByreError):
             raise taken
         return taken
+
+    async def _ask(self, visit: Visit) -> None:
+        try:
+            link = await self.remote.reach()
+        except ByreError as error:
+            self._settle(error)
+            return
+        there = self._session.id.partition("/")[2]
+        stream = self._stream = link.open(say.Sit(there, visit, self._occupant.size, abroad(self._agent)))
+        stream.on_message, stream.on_bytes, stream.on_close = self._hear, self._show, self._cut
+        self.remote.on_change.append(self._check_link)
 
     def _hear(self, data: bytes) -> None:
         match _HEARD.decode(data):
@@ -144,6 +154,8 @@ class RemoteSeat:
             self._leaving, self.is_driver = True, False
             self._send(say.Leave())
             asyncio.get_running_loop().call_later(_LEAVES_WITHIN, self._hang_up)
+            if not self._taken.done():
+                self._taken.set_result(Departure("detached", self.session))
 
     async def left(self) -> None:
         if self._stream:

@@ -18,7 +18,7 @@ from byre.daemon.dispatch import Caller, Handler, Table, table_of
 from byre.daemon.guard_rail import agent_behind
 from byre.daemon.hosts.calling import call
 from byre.daemon.hosts.naming import REFERENCES
-from byre.daemon.hosts.remote import Remote
+from byre.daemon.hosts.remote import OVERDUE_AFTER, Remote
 from byre.daemon.hosts.remote_seat import RemoteSeat
 from byre.daemon.hosts.roster import Roster
 from byre.daemon.hosts.serving import Serving
@@ -130,12 +130,18 @@ class Router:
         return sorted([*requests, *mirrored], key=lambda request: request.created) if mirrored else list(requests)
 
     async def sessions_show(self, params: p.OneSession, caller: Caller) -> Any:
+        remote, there = self._roster.split(params.session)
+        if remote is None:
+            return await self._perform("sessions.show", params, caller)
+        waiting = f"waiting for {remote.name}"
+        overdue = asyncio.get_running_loop().call_later(OVERDUE_AFTER, caller.notify, "warning", waiting)
         try:
             return await self._perform("sessions.show", params, caller)
         except ByreError:
-            remote, there = self._roster.split(params.session)
-            if remote is None or remote.is_up:
+            if remote.is_up:
                 raise
+        finally:
+            overdue.cancel()
         return r.Details(**structs.asdict(remote.mirror.find(there)), args=[], transcript=None, resume_command=None)
 
     async def turns_events(self, params: p.OneSession, caller: Caller) -> Any:
