@@ -50,7 +50,9 @@ class Turns:
 
     async def load(self) -> None:
         messages = self._journal.load("messages", bytes)
-        for record in sorted(self._journal.load("open_turns", TurnRecord).values(), key=lambda record: record.order):
+        records = sorted(self._journal.load("open_turns", TurnRecord).values(), key=lambda record: record.order)
+        said = await self._said_in([record for record in records if record.bound])
+        for record in records:
             turn = record.turn
             if (entry := self._registry.get(turn.session)) is None:
                 self._journal.delete("open_turns", turn.id)
@@ -59,7 +61,8 @@ class Turns:
             self._open[turn.id], queue.messages[turn.id] = record, messages.get(turn.id, b"").decode()
             if record.bound:
                 queue.open = record
-                await self._recall_text(queue, record)
+                for text in said[turn.id]:
+                    queue.remember(text)
             elif turn.phase == "queued":
                 queue.queued.append(record)
             else:
@@ -70,11 +73,15 @@ class Turns:
                 queue.end(record, "failed", error="the database was damaged, so what became of this turn is unknown")
             self._registry.changed(entry)
 
-    async def _recall_text(self, queue: TurnQueue, record: TurnRecord) -> None:
-        for (body,) in await self._journal.query("SELECT body FROM events WHERE id > ?", record.order):
+    async def _said_in(self, records: list[TurnRecord]) -> dict[str | None, list[Text]]:
+        """The text so far of each of these turns, from one pass over the events."""
+        said: dict[str | None, list[Text]] = {record.turn.id: [] for record in records}
+        since = min((record.order for record in records), default=self._events.last)
+        for (body,) in await self._journal.query("SELECT body FROM events WHERE id > ?", since):
             event = msgspec.json.decode(body, type=Event)
-            if event.turn == record.turn.id and event.type == "turn.text":
-                queue.remember(Text(**event.data))
+            if event.type == "turn.text" and event.turn in said:
+                said[event.turn].append(Text(**event.data))
+        return said
 
     def queue(self, entry: Entry) -> TurnQueue:
         if entry.id not in self._queues:
