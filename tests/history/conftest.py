@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from byre.model.history import Query
 from byre.store import index, indexing
-from byre.store.search import Query, search
+from byre.store.search import search
 
 
 class Archive:

@@ -11,7 +11,11 @@ from byre.agents.builtin import ADAPTERS
 from byre.agents.transcript_facts import folder_of, is_provably_empty
 from byre.model.errors import ByreError
 from byre.store import excerpts
-from byre.store.search import problems
+
+
+def problems(database):
+    with closing(sqlite3.connect(database)) as connection:
+        return connection.execute("SELECT path, problem FROM transcripts WHERE problem IS NOT NULL").fetchall()
 
 
 def append(path, content):

@@ -8,9 +8,7 @@ import msgspec
 from byre.agents.transcript_file import parse_line
 from byre.keeper import wire
 from byre.model.ending import Circumstances, Exit, ending
-from byre.model.facts import (
-    Fact,
-)
+from byre.model.facts import Fact
 from byre.sessions.family import hang_up
 from byre.sessions.link import Link, Welcome
 from byre.sessions.registry import Entry

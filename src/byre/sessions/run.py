@@ -10,11 +10,7 @@ from byre.agents import work
 from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
 from byre.model.evidence import Evidence
-from byre.model.facts import (
-    Fact,
-    RequestOpened,
-    Settlement,
-)
+from byre.model.facts import Fact, RequestOpened, Settlement
 from byre.model.job import JobRecord
 from byre.model.process import Process
 from byre.model.verdict import Verdict, background, judge

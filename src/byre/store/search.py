@@ -2,18 +2,14 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TypeVar
 
 from byre.model.errors import ByreError
 from byre.model.history import Match, Query
 from byre.store import index, wording
 
-__all__ = ["Match", "Query", "problems", "search"]
-
-_Found = TypeVar("_Found")
 _MOST_MISSES = 20
 
 
@@ -22,21 +18,12 @@ def search(database: str | Path, query: Query, stores: Sequence[str] | None = No
 
     Raises ByreError("unavailable") for a damaged index, which the next indexer then rebuilds.
     """
-    return _consult(Path(database), lambda connection: _search(connection, query, stores))
-
-
-def problems(database: str | Path) -> list[tuple[str, str]]:
-    """Each transcript that was skipped, in whole or in part, and why."""
-    sql = "SELECT path, problem FROM transcripts WHERE problem IS NOT NULL ORDER BY path"
-    return _consult(Path(database), lambda connection: connection.execute(sql).fetchall())
-
-
-def _consult(database: Path, ask: Callable[[sqlite3.Connection], list[_Found]]) -> list[_Found]:
+    database = Path(database)
     try:
         if (connection := index.open_to_read(database)) is None:
             return []
         with closing(connection):
-            return ask(connection)
+            return _search(connection, query, stores)
     except sqlite3.Error as error:
         if not index.is_damage(error):
             raise ByreError("failed", f"cannot read the search index {database}: {error}") from None
