@@ -6,6 +6,8 @@ import { openSheet } from "../state/place";
 export function Sheet(props: { label: string; class?: string; onClose?: () => void; children: ComponentChildren }) {
   const close = props.onClose ?? (() => openSheet(null));
   const dialog = useRef<HTMLDialogElement>(null);
+  // A stray click outside must not discard what was put into a form.
+  const edited = useRef(false);
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();
@@ -17,7 +19,10 @@ export function Sheet(props: { label: string; class?: string; onClose?: () => vo
       class={`sheet ${props.class ?? "padded"}`}
       aria-label={props.label}
       onCancel={close}
-      onPointerDown={(event) => event.target === event.currentTarget && close()}
+      onInput={(event) => {
+        edited.current ||= (event.target as Element).closest("form") !== null;
+      }}
+      onPointerDown={(event) => event.target === event.currentTarget && !edited.current && close()}
     >
       <div>{props.children}</div>
     </dialog>
