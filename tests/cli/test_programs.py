@@ -88,6 +88,24 @@ def test_an_mcp_client_starts_asks_waits_for_and_reads_an_agent(byre, world, mod
     assert not [tool for tool in asyncio.run(scenario()) if re.search("approve|answer|deny|keys", tool)]
 
 
+@pytest.mark.long
+def test_claude_code_starts_and_asks_another_agent_through_mcp(byre, world):
+    subprocess.run(["claude", "mcp", "add", "byre", "--", "byre", "mcp"], env=world.env, cwd=world.project, check=True)
+    # Or it would offer the model only a search for these tools.
+    parent = byre.new("claude", "--headless", "--env", "ENABLE_TOOL_SEARCH=false")
+
+    def call(tool, **arguments):
+        directive = f"go @@mcp:mcp__byre__{tool} {json.dumps(arguments)}"
+        turn = eventually(lambda: (turn := byre.ask(parent, directive)).request and turn, "a connected server")
+        assert turn.request.summary == f"mcp__byre__{tool}: {json.dumps(arguments)}"
+        byre.client.approve(turn.request.id)
+        assert byre.outcome(turn.id, on_request="wait").outcome == "done"
+        return json.loads(byre.call("sessions.transcript", session=parent)[-2]["text"])
+
+    assert call("start_session", agent="pi", name="child")["parent"] == parent
+    assert call("send", session="child", text="hello")["reply"] == "all done"
+
+
 def test_children_record_their_parent_and_nesting_has_a_limit(byre, world):
     nest = "byre new nester -d 2> refusal || touch stopped; read"
     byre.configure(f"[agents.nester]\ncommand = ['bash', '-c', '{nest}']")

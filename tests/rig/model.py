@@ -10,6 +10,7 @@ The last directive in the newest user message picks the reply. Anything else, a 
     @@hold:NAME      stream "holding", wait for `Model.release(NAME)`, stream "released"
     @@fail:CODE      fail with that HTTP status        @@ask:many    the same, with several answers (Claude Code)
     @@limit:SECONDS  fail with a usage limit until SECONDS after this line was first seen, then answer
+    @@mcp:TOOL JSON  call that tool with those arguments, if the agent offers it
 
 Some agents send a failed message again with the next one, so give that one a directive too.
 Pi takes a command-line argument that starts with @ for a file, so put a word before the directive there.

@@ -1,5 +1,6 @@
 """The tool calls behind the scripted model's directives, in each agent's own spelling."""
 
+import json
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -42,6 +43,9 @@ def _spellings(verb: str, argument: str) -> dict[str, dict[str, Any]]:
                 # Codex takes this command for a call of its patch tool, and starts no shell.
                 "exec_command": {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF\n"},
             }
+        case "mcp":
+            tool, _, arguments = argument.partition(" ")
+            return {tool: json.loads(arguments)}
         case "ask":
             return {
                 "AskUserQuestion": {"questions": [_QUESTION | {"multiSelect": argument == "many"}]},

@@ -1,8 +1,10 @@
 """Claude Code's approvals and questions. Its hook and its stream ask in nearly one shape and take one answer."""
 
+import json
+
 from byre.agents import tools
 from byre.agents.adapter import Message
-from byre.agents.shapes import at, headline, items, table, text
+from byre.agents.shapes import at, headline, items, pretty, table, text
 from byre.model.facts import Question, RequestOpened, Settlement
 
 _ASKING_TOOL = "AskUserQuestion"
@@ -18,7 +20,9 @@ def opened(key: str, request: Message) -> RequestOpened:
     grants = [offer for offer in offers if text(offer, "type") != "setMode"] or offers
     shown = {name: value for name, value in arguments.items() if (tool, name) != ("Bash", "description")}
     detail = tools.describe(shown)
-    summary = headline(f"{tool}: {text(arguments, 'file_path') or detail}".removesuffix(": "))
+    # The first line of indented JSON, as of an MCP tool's arguments, is a bare brace.
+    gist = json.dumps(shown, ensure_ascii=False) if shown and detail == pretty(shown) else detail
+    summary = headline(f"{tool}: {text(arguments, 'file_path') or gist}".removesuffix(": "))
     native = {"input": arguments, "grants": grants}
     return RequestOpened(key, "approval", summary, detail, always=bool(grants), native=native)
 
