@@ -1,16 +1,22 @@
 """The command line as a person meets it: names, lists, configuration and mistakes."""
 
 import json
+import os
 import re
+import select
+import signal
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from byre.system import sockets
+from byre.system.paths import Home
 from rig import require
-from rig.byre import eventually
+from rig.byre import COMMAND, PATIENCE, eventually
+from rig.checkout import FIRST, Checkout
 
 BLOCKED = r"printf '\e]7501;state=blocked:kind=permission:msg=cm0gLXJmIC8=\a'; read"
 
@@ -42,6 +48,7 @@ def test_a_session_is_found_by_name_first_then_by_id_and_an_ambiguous_one_lists_
     named = byre.command("read", "-n", twins[0])
     assert byre.json("show", twins[0])["id"] == named
     assert "byre ls" in byre.refusal("show", "nobody", status=1)
+    assert "No session has told" in byre.run("usage", named).stdout
 
 
 def test_ls_puts_what_needs_you_first_with_branch_and_title_and_respects_no_color(byre, tmux, world):
@@ -95,12 +102,56 @@ def test_restart_keeps_the_session_and_its_viewer(byre, tmux):
         (["ls", "--state", "sleepy"], "choose from"),
         (["wait", "x", "--timeout", "soon"], "length of time"),
         (["close"], "--all"),
+        (["send", "api", "hello", "--host", "box"], "HOST/SESSION"),
+        (["send", "api", "hello", "--model", "opus"], "only with --create"),
+        (["send", "--create=clade", "api", "hello", "--", "--flag"], "Did you mean claude?"),
     ],
     ids=str,
 )
 def test_a_mistake_is_named_and_starts_nothing(byre, words, cause):
     assert cause in byre.refusal(*words)
     assert byre.keepers() == {}
+
+
+def test_an_error_cannot_steer_the_terminal(byre):
+    assert r"folder /no\x1b]0;title\x07;" in byre.refusal("new", "shell", "-d", "-C", "/no\x1b]0;title\a")
+
+
+def test_a_home_whose_path_is_not_text_is_refused(byre, world):
+    home = f"{world.home}/\udcff"
+    assert "BYRE_HOME" in byre.refusal("ls", env={"BYRE_HOME": home})
+    assert not os.path.exists(home)
+
+
+def test_ctrl_c_leaves_a_command_that_waits_on_several_sessions(world):
+    home = Home.locate(world.env)
+    home.create()
+    # Tests that run in the background inherit an ignored SIGINT.
+    hearing = "import os, signal as s, sys; s.signal(s.SIGINT, s.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
+    command = [sys.executable, "-c", hearing, COMMAND, "adopt", "one", "two"]
+    with socket.socket(socket.AF_UNIX) as mute_daemon:
+        sockets.bind(mute_daemon, home.socket)
+        mute_daemon.listen()
+        mute_daemon.settimeout(PATIENCE)
+        with subprocess.Popen(command, env=world.env) as adopting, mute_daemon.accept()[0]:
+            try:
+                adopting.send_signal(signal.SIGINT)
+                assert adopting.wait(PATIENCE) == 130
+            finally:
+                adopting.kill()
+
+
+def test_a_second_ctrl_c_leaves_a_run_whose_set_up_command_hangs(byre, world):
+    Checkout(world.project, world.env).commit(FIRST)
+    os.mkfifo(gate := world.home / "gate")
+    byre.configure(f'[repositories."{world.project}"]\nsetup = "cat {gate}; false"')
+    running = byre.start("run", "pi", "-w", "hello")
+    said = running.stderr.fileno()
+    with gate.open("w"):
+        running.send_signal(signal.SIGINT)
+        eventually(lambda: select.select([said], [], [], 0)[0] and b"Ctrl-C again" in os.read(said, 4096))
+        running.send_signal(signal.SIGINT)
+        assert running.wait(PATIENCE) == 130
 
 
 def test_past_max_sessions_a_new_one_is_refused(byre):

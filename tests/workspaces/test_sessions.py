@@ -72,6 +72,7 @@ def test_agents_fan_out_are_warned_of_conflicts_and_bring_their_work_home(byre, 
     assert (index.read_bytes(), index.stat().st_mtime_ns) == untouched
     listing = byre.run("ls", "--here").stdout
     assert all(text in listing for text in ("byre/one", "+2 -0", "conflict in new.txt")), listing
+    assert "with two in new.txt" in byre.run("show", "one").stdout
 
     patch = byre.run("diff", "two").stdout
     assert f"+{WRITTEN.splitlines()[0]}" in patch and "\x1b" not in patch

@@ -7,6 +7,7 @@ import os
 import sys
 
 from byre.cli.parser import COMMANDS, command_parser, load, whole_parser
+from byre.cli.talk import note
 from byre.model.errors import EXIT_STATUS, ByreError
 
 
@@ -38,11 +39,12 @@ def _run(words: list[str]) -> int:
     command, passed = load(name), []
     # PASSES_ON is true, or the option that makes it so, for a command whose words after -- are an agent's.
     passes_on = getattr(command, "PASSES_ON", False)
-    if "--" in rest and (passes_on is True or passes_on in rest[: rest.index("--")]):
-        rest, passed = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
-    args = (
-        command_parser(name).parse_intermixed_args(rest) if "--" not in rest else command_parser(name).parse_args(rest)
-    )
+    if "--" in rest:
+        own = rest[: rest.index("--")]
+        if passes_on is True or any(word.partition("=")[0] == passes_on for word in own):
+            rest, passed = own, rest[len(own) + 1 :]
+    parser = command_parser(name)
+    args = parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)
     args.passed = passed
     return int(command.run(args) or 0)
 
@@ -56,7 +58,7 @@ def main() -> int:
         status = _run(sys.argv[1:])
         sys.stdout.flush()
     except ByreError as error:
-        print(f"byre: {error}", file=sys.stderr)
+        note(str(error))
         return EXIT_STATUS.get(error.code, 1)
     except KeyboardInterrupt:
         return 130
@@ -64,7 +66,7 @@ def main() -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would complain again on its way out.
         return 141
     except OSError as error:
-        print(f"byre: {error}", file=sys.stderr)
+        note(str(error))
         return 1
     gc.freeze()  # Or Python would search everything for garbage on its way out, which takes milliseconds.
     return status

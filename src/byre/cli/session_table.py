@@ -108,8 +108,9 @@ def _about(session: _Session) -> Text:
     return Text(" · ").join(part for part in parts if part)
 
 
-def print_details(session: _Session) -> None:
+def print_details(session: _Session, names: dict[str, str]) -> None:
     usage, changes = wording.usage_fields(session["usage"]), session["changes"]
+    conflicts = [(names.get(c["session"], c["session"]) or _base(session), c["files"]) for c in session["conflicts"]]
     look.print_fields(
         [
             ("name", session["name"]),
@@ -130,14 +131,11 @@ def print_details(session: _Session) -> None:
                 and changes["files"]
                 and f"{wording.counted(changes['files'], 'file')}, +{changes['added']} -{changes['removed']}",
             ),
-            *(
-                ("conflict", f"with {c['session'] or _base(session)} in {', '.join(c['files'])}")
-                for c in session["conflicts"]
-            ),
+            *(("conflict", f"with {rival} in {', '.join(files)}") for rival, files in conflicts),
             ("title", session["title"]),
             ("pid", session["pid"] and str(session["pid"])),
             ("started", wording.clock(session["created"])),
-            ("parent", session["parent"]),
+            ("parent", names.get(session["parent"], session["parent"])),
             ("viewers", session["viewers"] and str(session["viewers"])),
             ("queued turns", session["queued"] and str(session["queued"])),
             *((name.lower(), value) for name, value in usage.items()),
@@ -162,7 +160,7 @@ def print_jobs(jobs: list[dict[str, Any]], names: dict[str, str]) -> None:
 
 
 def print_usage(sessions: list[_Session]) -> None:
-    if not sessions:
+    if not any(session["usage"] for session in sessions):
         print("No session has told its usage yet.")
         return
     rows: list[list[Text | str]] = [

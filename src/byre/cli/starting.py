@@ -107,6 +107,10 @@ def present(args: Namespace, session: dict[str, Any]) -> int:
 
         return viewer.attach(session["id"])
     report(args, session, called(session))
+    require_started(session)
+    return 0
+
+
+def require_started(session: dict[str, Any]) -> None:
     if session["state"] == "error" and session["pid"] is None:
         raise ByreError("failed", f"{called(session)} did not start: {session['reason']}")
-    return 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 
 from byre.client import channel
@@ -43,6 +44,11 @@ def called(session: dict[str, Any]) -> str:
     return f"{session['host']}/{session['name']}" if session["host"] else str(session["name"])
 
 
+def names(*, ended_too: bool = False) -> dict[str, str]:
+    """What each session is called, by its id."""
+    return {session["id"]: called(session) for session in ask("sessions.list", all=ended_too)}
+
+
 def print_json(value: object) -> None:
     sys.stdout.buffer.write(json.dumps(value, ensure_ascii=False).encode() + b"\n")
     sys.stdout.buffer.flush()
@@ -78,11 +84,14 @@ def for_each(args: Namespace, sessions: list[str], act: Callable[[str], Any], ve
 
     done, status = [], 0
     with ThreadPoolExecutor(16) as pool:
-        for future in [pool.submit(act, session) for session in sessions]:
-            try:
-                done.append(future.result())
-            except ByreError as error:
-                note(str(error))
-                status = EXIT_STATUS.get(error.code, 1)
+        try:
+            for future in [pool.submit(act, session) for session in sessions]:
+                try:
+                    done.append(future.result())
+                except ByreError as error:
+                    note(str(error))
+                    status = EXIT_STATUS.get(error.code, 1)
+        except KeyboardInterrupt:
+            os._exit(130)  # Any other way out waits for the threads, which would go on to the remaining sessions.
     report(args, done, "\n".join(f"{verb} {called(session)}" for session in done))
     return status

@@ -109,6 +109,8 @@ def _start_unless_another_does(home: Home, env: Mapping[str, str]) -> _socket.so
 def _start_daemon(home: Home, env: Mapping[str, str]) -> None:
     import subprocess
 
+    if home.state.encode(errors="replace").decode() != home.state:  # No answer that names it could be sent.
+        raise ByreError("invalid", f"{home.state!r} is not valid UTF-8; set BYRE_HOME to a folder whose path is")
     needed = {name: value for name, value in env.items() if name in _DAEMON_NEEDS or name.startswith(("LC_", "XDG_"))}
     if needed.get("BYRE_HOME"):
         needed["BYRE_HOME"] = home.state

@@ -65,7 +65,7 @@ def try_merge(git: Git, scratch: Git, work: Work, worktree: Worktree | None, int
         raise ByreError(
             "conflict",
             f"nothing was merged: it conflicts with {into} in {some(conflicts, 50)}. "
-            f"Have the agent run `git merge {into}` and resolve that, then merge again",
+            f"Have the agent commit, run `git merge {into}` and resolve that, then merge again",
         )
     fields = scratch.fields("diff-tree", "-r", "-z", "--name-status", tip, tree)
     changed = dict(zip(fields[1::2], fields[::2], strict=True))

@@ -71,7 +71,8 @@ def _daemon(configuration: Configuration) -> Iterator[Check]:
     except ByreError as error:
         yield Check("daemon", "failed", str(error))
         return
-    yield Check("daemon", "ok", f"pid {status['pid']}, byre {status['version']}, {status['running']} sessions running")
+    running = f"{status['running']} session{'s' * (status['running'] != 1)} running"
+    yield Check("daemon", "ok", f"pid {status['pid']}, byre {status['version']}, {running}")
     if status["version"] != __version__:
         yield Check("daemon", "warning", f"this command is byre {__version__}; run `byre daemon restart`")
     for problem in status["problems"]:

@@ -43,7 +43,8 @@ def run(args: Namespace) -> int:
     if status is None:
         report(args, {"pid": None}, "not running")
         return 1
-    line = f"pid {status['pid']}, byre {status['version']}, {status['running']} sessions running, in {status['home']}"
+    running = f"{status['running']} session{'s' * (status['running'] != 1)} running"
+    line = f"pid {status['pid']}, byre {status['version']}, {running}, in {status['home']}"
     report(args, status, "\n".join([line, *status["problems"]]))  # type: ignore[misc]
     return 0
 

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from byre.cli.talk import ask, called, print_json
+from byre.cli.talk import ask, names, print_json
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -18,4 +18,4 @@ def run(args: Namespace) -> None:
     else:
         from byre.cli.passages import print_requests
 
-        print_requests(requests, {session["id"]: called(session) for session in ask("sessions.list")})
+        print_requests(requests, names())

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_session
-from byre.cli.talk import ask, called, print_json, report
+from byre.cli.talk import ask, names, print_json, report
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -24,4 +24,4 @@ def run(args: Namespace) -> None:
     else:
         from byre.cli.session_table import print_jobs
 
-        print_jobs(jobs, {session["id"]: called(session) for session in ask("sessions.list", all=True)})
+        print_jobs(jobs, names(ended_too=True))

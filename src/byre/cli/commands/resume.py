@@ -8,10 +8,9 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_env, add_into, add_session, given_env
-from byre.cli.starting import add_detach, present
-from byre.cli.talk import ask, called, for_each
+from byre.cli.starting import add_detach, present, require_started
+from byre.cli.talk import ask, for_each
 from byre.client.channel import origin
-from byre.model.errors import ByreError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,8 +34,7 @@ def run(args: Namespace) -> int:
 
     def resume(reference: str) -> Any:
         session = ask("sessions.resume", session=reference, **params)
-        if session["state"] == "error" and session["pid"] is None:
-            raise ByreError("failed", f"{called(session)} did not start: {session['reason']}")
+        require_started(session)
         running.append(session["id"])
         return session
 

@@ -3,10 +3,12 @@
 The session is closed on a timeout and on Ctrl-C too. Words after -- go to the agent.
 """
 
+import os
 import signal
 import sys
 import time
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from byre.cli.messages import TIMED_OUT, conclude, how_to_settle, message
 from byre.cli.parser import add_timeout
@@ -43,7 +45,7 @@ def run(args: Namespace) -> int:
     if params["worktree"]:
         params["task"] = text
     signal.pthread_sigmask(signal.SIG_BLOCK, leaving)  # Until there is a session to close.
-    session = start(params)
+    session = _start_in_worktree(params) if params["worktree"] else start(params)
     try:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, leaving)
         if session["pid"] is None:
@@ -53,6 +55,25 @@ def run(args: Namespace) -> int:
         signal.pthread_sigmask(signal.SIG_BLOCK, leaving)
         for said in ask("sessions.close", session=session["id"]).get("notes", ()):
             note(said)
+
+
+def _start_in_worktree(params: dict[str, Any]) -> dict[str, Any]:
+    """A set-up command may take long, so a second Ctrl-C leaves at once. A first one stays pending."""
+    pressed = []
+
+    def put_off(*_: object) -> None:
+        pressed.append(True)
+        signal.signal(signal.SIGINT, leave)
+        os.write(2, b"byre: closing the session once it has started; Ctrl-C again leaves it for `byre close`\n")
+
+    leave = signal.signal(signal.SIGINT, put_off)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    session = start(params)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    signal.signal(signal.SIGINT, leave)
+    if pressed:
+        signal.raise_signal(signal.SIGINT)
+    return session
 
 
 def _work(args: Namespace, session: str, text: str) -> int:

@@ -11,6 +11,7 @@ from byre.cli.parser import add_session, add_timeout
 from byre.cli.starting import add_recipe, recipe
 from byre.cli.talk import ask, note, report
 from byre.client.channel import new_key, origin
+from byre.model.errors import ByreError
 
 PASSES_ON = "--create"
 
@@ -28,6 +29,8 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    if not args.create:
+        _refuse_recipe(args)
     waits = args.wait or args.timeout is not None
     host, slash, _ = args.session.partition("/")
     if args.create and slash and not args.host and any(host == known["name"] for known in ask("hosts.list")):
@@ -48,3 +51,10 @@ def run(args: Namespace) -> int:
     if turn["waiting"] and not args.json:
         note(f"queued, because {turn['waiting']}")
     return 0
+
+
+def _refuse_recipe(args: Namespace) -> None:
+    if args.host:
+        raise ByreError("invalid", "--host goes only with --create; a session on another machine is HOST/SESSION")
+    if any((args.cwd, args.worktree, args.branch, args.base, args.model, args.system_prompt, args.env)):
+        raise ByreError("invalid", "the options of `new` go only with --create, since a session keeps its own")

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_session
-from byre.cli.talk import ask, print_json
+from byre.cli.talk import ask, names, print_json
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -17,4 +17,4 @@ def run(args: Namespace) -> None:
     else:
         from byre.cli.session_table import print_details
 
-        print_details(session)
+        print_details(session, names())
