@@ -105,7 +105,7 @@ def test_one_sessions_trouble_is_its_own_and_leaves_it_restorable(byre, world):
     for path, place in away.items():
         path.rename(place)
     results = byre.json("restore", status=1)
-    failures = {"folder": "no folder", "transcript": "transcript", "program": "not on PATH", "key": "GROQ_API_KEY"}
+    failures = {"folder": "repoint", "transcript": "transcript", "program": "not on PATH", "key": "GROQ_API_KEY"}
     expected = dict.fromkeys(failures, "failed") | {
         "fine": "resumed",
         "unused": "fresh",

@@ -8,11 +8,11 @@ from byre.agents.catalog import Agent
 from byre.model.errors import ByreError
 
 
-def require_folder(cwd: str) -> None:
+def require_folder(cwd: str, way_out: str = "create it, or name another with -C") -> None:
     if not os.path.isabs(cwd):
         raise ByreError("invalid", f"the folder {cwd!r} must be given by its full path")
     if not os.path.isdir(cwd):
-        raise ByreError("missing", f"there is no folder {cwd}; create it, or name another with -C")
+        raise ByreError("missing", f"there is no folder {cwd}; {way_out}")
     if not os.access(cwd, os.X_OK):
         raise ByreError("missing", f"the folder {cwd} may not be entered; check its permissions")
 

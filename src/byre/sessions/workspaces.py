@@ -108,9 +108,7 @@ class Workspaces:
     async def existing(self, folder: str) -> Spot:
         if "\0" in folder:
             raise ByreError("invalid", "a folder's name cannot hold a NUL character")
-        if os.path.isabs(folder) and not await asyncio.to_thread(os.path.isdir, folder):
-            raise ByreError("missing", f"there is no folder {folder}; create it, or name another")
-        await asyncio.to_thread(require_folder, folder)
+        await asyncio.to_thread(require_folder, folder, "create it, or name another")
         return await self.locate(folder)
 
     def rename(self, record: WorkspaceRecord, text: str) -> WorkspaceRecord:
