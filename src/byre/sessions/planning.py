@@ -210,7 +210,7 @@ def _command(
 
 def _where_to_start(record: SessionRecord, recipe: Recipe, agent: Agent, fork: bool) -> _Start:
     adapter, conversation = agent.adapter, record.conversation
-    require_folder(recipe.cwd, "put it back, or if it has moved, use `byre workspace repoint`")
+    require_folder(recipe.cwd, "put it back, or if it has moved, use `byre workspace repoint` and `byre resume`")
     if fork and not adapter.forks:
         raise ByreError("unsupported", f"{agent.name} cannot fork a conversation")
     if not adapter.resumes:
