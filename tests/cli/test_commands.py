@@ -241,3 +241,14 @@ def test_completion_offers_commands_agents_and_sessions(byre, tmux, shell):
     ):
         pane.raw(typed.encode() + b"\t")
         eventually(lambda completed=completed: pane.screen().endswith(completed), pane.screen)
+
+
+def test_output_that_cannot_be_written_is_one_plain_error(byre):
+    reader, closed = os.pipe()
+    os.close(reader)
+    with open(closed, "w") as pipe, open(os.devnull) as unwritable:
+        ends = [
+            subprocess.run([COMMAND, "ls", "--json"], env=byre.env, stdout=out, stderr=subprocess.PIPE)
+            for out in (pipe, unwritable)
+        ]
+    assert [(end.returncode, end.stderr.count(b"\n")) for end in ends] == [(141, 0), (1, 1)]

@@ -81,6 +81,7 @@ def test_a_permit_shows_one_piece_that_needs_no_sifting(offset, output, shown, l
     giver, taker = socket.socketpair(type=socket.SOCK_DGRAM)
     screen, terminal = os.pipe()
     outlet, permit = Outlet(terminal, label), wire.PERMIT.pack(offset, 1)
+    outlet.take_permits(os.dup(taker.fileno()), b"(a pattern that this Python cannot read")
     assert outlet.show(5, b"unpermitted") == b""
     outlet.take_permits(taker.detach(), NEEDS_SIFTING)
     with giver, open(screen, "rb") as written:

@@ -98,6 +98,8 @@ class _View:
         for task in pending:
             task.cancel()
         await asyncio.gather(*pending, return_exceptions=True)
+        if self._session["state"] == "ended":
+            print("[the session has ended]")
         return done.pop().result()
 
     async def _type(self) -> bool:

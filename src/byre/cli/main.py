@@ -62,10 +62,13 @@ def main() -> int:
         return EXIT_STATUS.get(error.code, 1)
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would complain again on its way out.
-        return 141
     except OSError as error:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would complain again on its way out.
+        if isinstance(error, BrokenPipeError):
+            return 141
         note(str(error))
         return 1
     gc.freeze()  # Or Python would search everything for garbage on its way out, which takes milliseconds.

@@ -37,7 +37,8 @@ def print_summary(results: list[_Restoration], *, dry_run: bool, told_to_go_on: 
     width = max(name.cell_len for name in names)
     for name, result in zip(names, results, strict=True):
         sign, style, done, would = _WORDS[result["action"]]
-        cut = "was in mid-turn" + ", told to go on" * (told_to_go_on and not dry_run and result["action"] == "resumed")
+        told = told_to_go_on and not dry_run and result["action"] == "resumed" and not result["reason"]
+        cut = "was in mid-turn" + ", told to go on" * told
         session = result["session"]
         where = wording.folder(session) + f" on {one_line(session['branch'] or '', 40)}" * bool(session["base"])
         remarks = [where, cut * result["mid_turn"], one_line(result["reason"], 1000)]

@@ -55,9 +55,14 @@ class _Peer:
         self._passed = descriptor
 
     def take_outlet(self, label: bytes) -> None:
-        if self.outlet:
-            self.outlet.close()
-        self.outlet, self._passed = Outlet(self._passed, label) if self._passed >= 0 else None, -1
+        self.close_outlet()
+        if self._passed >= 0:
+            self.outlet, self._passed = Outlet(self._passed, label), -1
+
+    def close_outlet(self) -> None:
+        if outlet := self.outlet:
+            self.outlet = None
+            outlet.close()
 
     def take_permits(self, pattern: bytes) -> None:
         if self.outlet and self._passed >= 0:
@@ -66,7 +71,7 @@ class _Peer:
 
     def close(self) -> None:
         self._hold(-1)
-        self.take_outlet(b"")
+        self.close_outlet()
         self.sock.close()
 
 
@@ -262,15 +267,17 @@ class Holder:
                 self._drop(self._daemon)
             self._daemon = peer
             self._send(peer, self._backlog.since(wire.NUMBER.unpack(body)[0]) + wire.frame(wire.CURRENT))
-        elif kind == wire.OUTLET and peer is self._daemon:
-            peer.take_outlet(body)
-        elif kind == wire.PERMITS and peer is self._daemon:
-            peer.take_permits(body)
         elif peer is self._daemon:
-            self._obey_daemon(kind, body)
+            self._obey_daemon(peer, kind, body)
 
-    def _obey_daemon(self, kind: bytes, body: bytes) -> None:
-        if kind == wire.RELEASE:
+    def _obey_daemon(self, daemon: _Peer, kind: bytes, body: bytes) -> None:
+        if kind == wire.OUTLET:
+            daemon.take_outlet(body)
+        elif kind == wire.PERMITS:
+            daemon.take_permits(body)
+        elif kind == wire.CLOSE_OUTLET:
+            daemon.close_outlet()
+        elif kind == wire.RELEASE:
             self._released = self._exited
         elif kind == wire.END_INPUT and self._headless:
             self._program.close("input")

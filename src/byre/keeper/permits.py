@@ -13,11 +13,12 @@ class Outlet:
     def take_permits(self, descriptor: int, pattern: bytes) -> None:
         try:
             import re  # Not at the start, which it would slow. Most runs are never typed in.
-        except ImportError:  # Python has been removed since. Echoes then go by the daemon.
+
+            self._unfit = re.compile(pattern).search
+        except Exception:  # Python has been replaced since, or the daemon's is newer. Echoes then go by the daemon.
             os.close(descriptor)
             return
         os.set_blocking(descriptor, False)
-        self._unfit = re.compile(pattern).search
         self._permits = descriptor
 
     def show(self, offset: int, output: bytes) -> bytes:

@@ -23,9 +23,10 @@ RESIZE = b"z"  # SIZE
 ANSWER = b"n"  # NUMBER, bytes: what the waiting hook with this offset is to print.
 END_INPUT = b"e"  # Close a headless program's standard input.
 RELEASE = b"q"  # The exit is on record: leave.
-# Comes with a descriptor that echoes may be written to; without one, it withdraws that. If there is a body, the
-# descriptor is a pipe, and each write there is the body, the echo's LENGTH and the echo.
+# Comes with a descriptor that echoes may be written to. If there is a body, the descriptor is a pipe, and each write
+# there is the body, the echo's LENGTH and the echo.
 OUTLET = b"o"
+CLOSE_OUTLET = b"x"
 # Follows OUTLET, and comes with a datagram socket. Its body is a regular expression. Before the keeper records a short
 # piece of output, it takes one datagram from there, if there is one: a PERMIT. If the piece starts at that offset and
 # the expression is not found in it, the keeper writes it to the outlet and sends SHOWN.

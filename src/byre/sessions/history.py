@@ -114,6 +114,7 @@ class History:
         agent, env = accounts[store]
         recipe = Recipe(agent.name, "terminal", cwd or client.get("HOME", os.sep), agent.settings.like, str(store))
         recipe.args = agent.adapter.lasting_args(agent.settings.args)
+        recipe.system_prompt = agent.settings.system_prompt  # Not its model: the conversation names its own.
         environment.remember(recipe, agent, env, {})
         return self._keep(recipe, conversation, str(transcript), Stop("ended", "it was last open outside byre"))
 

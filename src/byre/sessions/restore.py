@@ -123,7 +123,10 @@ class Restorer:
         if not entry.is_running:
             return Restoration(entry.shown, "failed", entry.shown.reason, mid_turn)
         if mid_turn and wanted.go_on and plan.kind == "resumed":
-            await self._turns.send(entry, CONTINUE, f"continue {lost_run}", first=True)
+            try:
+                await self._turns.send(entry, CONTINUE, f"continue {lost_run}", first=True)
+            except ByreError as error:
+                return Restoration(entry.shown, plan.kind, f"it could not be told to go on: {error}", mid_turn)
         return Restoration(entry.shown, plan.kind, "", mid_turn)
 
     async def forget(self, entry: Entry) -> None:

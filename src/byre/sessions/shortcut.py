@@ -92,7 +92,7 @@ class Shortcut:
         """Before the terminal is given anything but the program's next output, or is no longer the driver's."""
         self._take_back()
         if self._ends and (link := self._link()):
-            link.send(wire.OUTLET)
+            link.send(wire.CLOSE_OUTLET)
         for end in self._ends or ():
             end.close()
         self._ends, self._outlet, self._shown = None, None, 0
