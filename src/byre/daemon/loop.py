@@ -1,7 +1,7 @@
 """The daemon's event loop, which calls a lone reader straight from the wait.
 
 A key wakes a daemon whose code has gone cold, and a whole turn of asyncio's loop then costs about 40 µs: more than
-byre's own work on the key. uvloop is as quick, but never calls the reader of a descriptor that has failed.
+byre's own work on the key. uvloop saves only two thirds of that.
 """
 
 import asyncio
