@@ -25,7 +25,7 @@ _HEADLESS_LIMIT = 2 * wire.LONGEST_LINE
 _UNSENT_LIMIT = 256 << 10
 _PATIENCE = 5.0  # A daemon that takes nothing for this long counts as away.
 _READ = 65536
-_ECHO_TAKES = 0.0005
+_ECHO_TAKES = 0.001
 _MOST_PEERS = 128
 _ROOM = _socket.CMSG_LEN(4)  # For one descriptor, and no more.
 
