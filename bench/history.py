@@ -146,13 +146,15 @@ def _index(database: Path, stores: list[dict[str, str]]) -> str:
     return f"{time.perf_counter() - started:.1f} s ({processor:.1f} s of CPU), peak memory {megabytes:.0f} MB"
 
 
-def _median(action: Callable[[], object], times: int) -> float:
-    def once() -> float:
-        started = time.perf_counter()
-        action()
-        return time.perf_counter() - started
-
-    return statistics.median(once() for _ in range(times))
+def _medians(actions: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """The actions take turns, so that a change in the machine's speed is shared by all."""
+    times: dict[str, list[float]] = {name: [] for name in actions}
+    for _ in range(rounds):
+        for name, action in actions.items():
+            started = time.perf_counter()
+            action()
+            times[name].append(time.perf_counter() - started)
+    return {name: statistics.median(taken) for name, taken in times.items()}
 
 
 def _compare(byre: Byre, folders: list[str]) -> None:
@@ -160,9 +162,8 @@ def _compare(byre: Byre, folders: list[str]) -> None:
         subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True)
 
     # grep at its fastest for a word that it must look for everywhere: cached files, a fixed string, the C locale.
-    grep = _median(partial(run, "grep", "-rlF", NEEDLE, *folders, env=byre.env | {"LC_ALL": "C"}), 7)
-    print(f"grep -rlF {NEEDLE}: {grep * 1000:.0f} ms")
-    print(f"byre daemon status, for what any command costs: {_median(partial(run, *_STATUS), 15) * 1000:.0f} ms")
+    peers = {"grep": partial(run, "grep", "-rlF", NEEDLE, *folders, env=byre.env | {"LC_ALL": "C"})}
+    peers["status"] = partial(run, *_STATUS)
     growing = next(Path(folders[-1]).rglob("*.jsonl"))
 
     def after_a_turn() -> None:
@@ -172,8 +173,10 @@ def _compare(byre: Byre, folders: list[str]) -> None:
 
     turn = _Writer(1).turn()
     searches = {words: partial(run, COMMAND, "history", *shlex.split(words), "--json") for words in _SEARCHES}
-    for words, search in (searches | {f"{NEEDLE}, each time after a new turn": after_a_turn}).items():
-        taken = _median(search, 15)
+    medians = _medians(peers | searches | {f"{NEEDLE}, each time after a new turn": after_a_turn}, 21)
+    print(f"grep -rlF {NEEDLE}: {(grep := medians.pop('grep')) * 1000:.0f} ms")
+    print(f"byre daemon status, for what any command costs: {medians.pop('status') * 1000:.0f} ms")
+    for words, taken in medians.items():
         print(f"byre history {words}: {taken * 1000:.0f} ms, {grep / taken:.1f} times as fast (target: 10)")
 
 

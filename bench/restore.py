@@ -17,7 +17,7 @@ from rig.byre import Byre, eventually
 from rig.world import World
 
 AGENTS = ("claude", "codex", "pi") * 5 + ("claude",)
-PAIRS = 5
+PAIRS = 9  # The speed of a shared machine drifts by more than the difference that is measured.
 
 
 def directly(byre: Byre, commands: list[str]) -> float:

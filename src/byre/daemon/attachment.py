@@ -78,6 +78,7 @@ class Attachment:
         self._shows_wait = False
         self._colours = Colours()
         self._home = around.registry.containing(connection.pid)  # The session inside which the client itself runs.
+        self._client = processes.Pulse(connection.pid)
         self._checked = 0.0
         self._escape: asyncio.TimerHandle | None = None
         self.size = (80, 24)
@@ -93,6 +94,7 @@ class Attachment:
             with self._neighbours:
                 return await self._tour(attach, may_type)
         finally:
+            self._client.close()
             self._alerts.remove(self._alert)
             self._connection.on_hang_up.discard(self._detach)
             await self._rise()
@@ -265,8 +267,8 @@ class Attachment:
 
     def leave_if_gone(self) -> None:
         """A stopped client's shell has taken the terminal back, and its keys are no longer ours."""
-        self._checked, pid = time.monotonic(), self._connection.pid
-        if pid and (processes.is_stopped(pid) or not processes.identify(pid)):
+        self._checked = time.monotonic()
+        if self._connection.pid and not self._client.beats():
             self._detach()
 
     def unseated(self, *, ended: bool) -> None:

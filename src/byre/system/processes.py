@@ -57,9 +57,27 @@ def is_alive(process: Process) -> bool:
     return process.boot == boot_id() and identify(process.pid) == process
 
 
-def is_stopped(pid: int) -> bool:
-    row = _row(pid)
-    return row is not None and row.stopped
+class Pulse:
+    """Whether one process is alive and not stopped. It keeps its file open, since it is asked before a key's echo."""
+
+    def __init__(self, pid: int) -> None:
+        self._pid, self._stat = pid, -1
+        with suppress(OSError):
+            self._stat = os.open(f"/proc/{pid}/stat", os.O_RDONLY) if _PROCFS else -1
+
+    def beats(self) -> bool:
+        if self._stat < 0:
+            return (row := _row(self._pid)) is not None and not row.stopped
+        try:
+            start = os.pread(self._stat, 128, 0)
+        except OSError:
+            return False
+        return start[start.rfind(b")") + 2] not in b"TZX"
+
+    def close(self) -> None:
+        if self._stat >= 0:
+            os.close(self._stat)
+        self._stat = -1
 
 
 def send_signal(process: Process, number: int) -> None:
