@@ -55,3 +55,5 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     if suspending := [spawn(entry.run.suspend()) for entry in registry if entry.run]:
         await asyncio.wait(suspending, timeout=_LAST_CHECKPOINTS)
     await journal.flush()
+    # Exiting closes sockets in no fixed order, and `daemon stop` must not return while this one still accepts.
+    listener.close()
