@@ -314,6 +314,7 @@ def echoer(request, byre, world):
         session = host.python(ECHO_IN_STYLES)
         byre.run("host", "add", "box", "--", *bridge_to(there))
         yield f"box/{session}"
+        byre.run("host", "remove", "box")  # Or reconnecting would start the host's daemon again.
 
 
 def test_echoes_show_once_and_in_order_whether_the_keeper_or_the_daemon_writes_them(byre, tmux, echoer):
