@@ -1,7 +1,7 @@
 """Transcripts are files of JSON lines that grow while they are read. What cannot be read is skipped."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -99,22 +99,33 @@ def _reply_in(reader: TranscriptReader, tail: list[Message]) -> str:
 
 
 def follow(
-    kind: type[TranscriptReader], path: Path, mark: Bookmark, *, resting: bool = False
+    kind: type[TranscriptReader],
+    path: Path,
+    mark: Bookmark,
+    *,
+    resting: bool = False,
+    convert: Callable[[float], float] = float,
 ) -> tuple[list[tuple[float, Fact]], Bookmark]:
     """What has been added since the bookmark, with the time of each, and the new bookmark.
 
     If the agent is `resting` and nothing was added, a turn that is still open has ended without a record.
+    `convert` turns a record's stamp into the bookmark's kind of time.
     """
+
+    def time_of(record: Message) -> float | None:
+        stamp = moment(record, "timestamp")
+        return stamp and convert(stamp)
+
     offset, state, size = mark.offset, mark.reader, path.stat().st_size
     since = mark.since
     if mark.path != str(path) or offset is None or offset > size:
         since = max(since, mark.latest)
-        offset, state = _offset_after(path, since), {}
+        offset, state = _offset_after(path, since, time_of), {}
     reader = msgspec.convert(state, kind)
     found: list[tuple[float, Fact]] = []
     first, latest = offset, mark.latest
     for offset, record in records(path, first) if first < size else ():
-        at = moment(record, "timestamp")
+        at = time_of(record)
         # A fork begins with copies of old records.
         if at is None or at > since:
             latest = max(latest, at or 0.0)
@@ -126,9 +137,9 @@ def follow(
     return found, Bookmark(since, str(path), offset, msgspec.to_builtins(reader), latest)
 
 
-def _offset_after(path: Path, since: float) -> int:
+def _offset_after(path: Path, since: float, time_of: Callable[[Message], float | None]) -> int:
     for start, record in records_backward(path):
-        if (moment(record, "timestamp") or since + 1) <= since:
+        if (time_of(record) or since + 1) <= since:
             return start
     return 0
 

@@ -1,6 +1,7 @@
 """Turns what happens on a terminal into evidence. The daemon and `explain --replay` share it."""
 
 from byre.agents.catalog import Agent
+from byre.agents.confirmations import confirmation
 from byre.model.evidence import Evidence
 from byre.model.reports import Mark, StatusReport
 from byre.model.verdict import Verdict, judge
@@ -34,6 +35,7 @@ class Witness:
         if rules is None:
             # Line editors ask for bracketed paste when they show their prompt.
             self._evidence.ready = self._evidence.ready or (self._agent.is_shell and emulator.bracketed_paste)
+            self._evidence.sighting = confirmation(emulator.view())
             return True
         if emulator.in_frame and self._doubts(now, _LONGEST_FRAME):
             return False

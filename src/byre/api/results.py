@@ -12,6 +12,7 @@ class Details(Session, frozen=True, kw_only=True):
     args: list[str]
     transcript: str | None
     resume_command: str | None  # The agent's own, for use without byre.
+    at_stake: str | None = None  # What closing or restarting it now would cut off.
 
 
 class Noted(Session, frozen=True, kw_only=True):

@@ -15,9 +15,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from byre.system.clock import clock
+
 log = logging.getLogger(__name__)
 
 _LONGEST_WAIT = 3600.0
+
+
+class _SteadyLoop(asyncio.SelectorEventLoop):
+    """Its timers do not count the time for which the daemon was frozen."""
+
+    def time(self) -> float:
+        return clock.elapsed()
+
 
 if sys.platform == "linux":
 
@@ -49,7 +59,7 @@ if sys.platform == "linux":
             self._epoll.close()
             super().close()
 
-    class Loop(asyncio.SelectorEventLoop):
+    class Loop(_SteadyLoop):
         def __init__(self) -> None:
             self._waiter = _Selector()
             super().__init__(self._waiter)
@@ -72,4 +82,4 @@ if sys.platform == "linux":
             return super().call_at(*args, **options)
 
 else:
-    Loop = asyncio.SelectorEventLoop
+    Loop = _SteadyLoop

@@ -17,6 +17,7 @@ from byre.daemon.page_handlers import PageHandlers
 from byre.daemon.preview_handlers import PreviewHandlers
 from byre.daemon.restore_handlers import RestoreHandlers
 from byre.daemon.session_handlers import SessionHandlers
+from byre.daemon.timekeeping import keep_time
 from byre.daemon.turn_handlers import TurnHandlers
 from byre.daemon.web.handlers import WebHandlers
 from byre.daemon.workspace_handlers import WorkspaceHandlers
@@ -64,6 +65,7 @@ class Wired(NamedTuple):
 
 async def wire(home: Home, retire: Callable[[], None]) -> Wired:
     journal = Journal(Path(home.database))
+    keep_time(journal)
     configuration, checkpoints = Configuration(home), Checkpoints(home.checkpoints)
     events = Events(journal)
     registry = Registry(journal, events, await recovery.load_records(home, journal, checkpoints))

@@ -20,6 +20,8 @@ class Evidence(Struct, omit_defaults=True):
     ending: TurnEnded | None = None  # Set while the newest word on turns is that one ended.
     turn_at: float = 0.0  # When that newest word was given.
     tasks: tuple[str, ...] = ()
+    command: str = ""  # What a shell is running in front, if that shows no prompt of its own.
+    command_at: float = 0.0
     typed_at: float = 0.0
     prompted_at: float = 0.0  # When byre itself last typed a turn.
 

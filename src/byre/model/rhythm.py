@@ -4,7 +4,7 @@ from msgspec import Struct
 
 QUIET = 1.5  # This much silence ends a burst.
 SETTLED = 4.0  # This much, and its ending is announced.
-_SHORTEST_WORK = 1.2
+SHORTEST_WORK = 1.2
 _LONGEST_START_UP = 2.5  # A first burst is work only once it outlasts this.
 _START_UP_WINDOW = 10.0  # Output that begins later is no start-up.
 _ECHO = 0.5  # Output this soon after a key or a resize only answers it.
@@ -22,7 +22,7 @@ class Rhythm(Struct, omit_defaults=True):
         if not self.last_output and not self.prodded and at < self.started + _START_UP_WINDOW:
             self.work_from = at + _LONGEST_START_UP
         elif at >= self.last_output + QUIET:
-            self.work_from = at + _SHORTEST_WORK
+            self.work_from = at + SHORTEST_WORK
         self.last_output = at
 
     @property

@@ -1,20 +1,21 @@
 """From evidence and time to what a run is doing, and why.
 
 The sources, best first: a headless agent's protocol; the status that it reports to its terminal, unless a hook
-or its transcript has closed the turn since; its own files; its screen; the rhythm of its output.
+or its transcript has closed the turn since; its own files; its screen; a command that a shell runs; the rhythm of its
+output.
 """
 
 from collections.abc import Iterator
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from byre.model.evidence import Evidence
 from byre.model.reports import StatusReport
-from byre.model.rhythm import SETTLED
+from byre.model.rhythm import SETTLED, SHORTEST_WORK
 from byre.model.words import Activity, Block
 
-Source = Literal["protocol", "turn", "report", "file", "screen", "rhythm"]
+Source = Literal["protocol", "turn", "report", "file", "screen", "command", "rhythm"]
 
 _REPORT_LAG = 1.0  # How long a report may trail the end of its turn before it is overruled.
 _LONGEST_START = 30.0  # After this, an agent whose screen was never recognised is judged by rhythm.
@@ -50,7 +51,13 @@ def opinions(evidence: Evidence, now: float) -> Iterator[Verdict]:
         yield _verdict(status.activity, "file", status.reason, status.block)
     if seen := evidence.sighting:
         yield _verdict(seen.activity, "screen", seen.reason, seen.block)
-    yield _by_rhythm(evidence, now)
+    by_rhythm = _by_rhythm(evidence, now)
+    if evidence.command:
+        if now >= (lasted := evidence.command_at + SHORTEST_WORK):
+            yield Verdict("working", "command", evidence.command)
+        else:
+            by_rhythm = structs.replace(by_rhythm, due=min(lasted, by_rhythm.due or lasted))
+    yield by_rhythm
 
 
 def background(evidence: Evidence) -> tuple[str, ...]:

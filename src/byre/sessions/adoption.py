@@ -1,7 +1,6 @@
 """Bringing an observed session inside byre. Nothing is stopped until all that could refuse has been asked."""
 
 import asyncio
-import time
 
 from byre.agents import environment, outside
 from byre.api.origin import Origin
@@ -14,6 +13,7 @@ from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
 from byre.sessions.tasks import spawn
 from byre.system import processes
+from byre.system.clock import clock
 
 _LOOK_WITHIN = 5.0
 
@@ -31,26 +31,23 @@ class Adoption:
             raise ByreError("conflict", f"{entry.name!r} is {entry.record.state}; `byre resume` starts it inside byre")
         if not run.agent.adapter.resumes:
             raise ByreError("unsupported", f"{run.agent.name} cannot resume a conversation, so nothing was stopped")
-        deadline = None if timeout is None else time.monotonic() + timeout
+        deadline = None if timeout is None else clock.now() + timeout
         while True:
-            left = None if deadline is None else max(0.0, deadline - time.monotonic())
+            left = None if deadline is None else max(0.0, deadline - clock.now())
             await waiting.wait(self._around.registry, [entry], ("idle", "error"), False, left)
             await _look_again(run)
             if entry.run is not run:
                 return await self.adopt(entry, origin, left)
-            if entry.record.state in ("idle", "error") and not (entry.queued or entry.in_turn):
+            if entry.record.state in ("idle", "error") and not entry.busy:
                 break
-        entry.paused += 1
-        try:
+        with self._around.registry.hold([entry], "the agent is being adopted"):
             await self._check(run)
             if entry.run is run and not run.record.intent:
                 own = processes.environment(run.process.pid)
                 entry.env = environment.first_environment(run.agent, own, {}) if own else None
                 # A caller that gives up may cut the wait short, but not the change.
                 await asyncio.shield(spawn(self._lifecycle.restart(entry, origin)))
-        finally:
-            entry.paused -= 1
-            self._around.registry.changed(entry)
+        return None
 
     async def _check(self, run: ObservedRun) -> None:
         session, name = run.entry.record, run.entry.name
@@ -75,9 +72,9 @@ class Adoption:
 
 async def _look_again(run: ObservedRun) -> None:
     """The state may be a second old, and a person may have begun a turn since."""
-    asked = time.time()
+    asked = clock.now()
     while run.host and run.looked_at < asked and not run.record.stop:
-        if time.time() > asked + _LOOK_WITHIN:
+        if clock.now() > asked + _LOOK_WITHIN:
             raise ByreError("failed", f"the pane of {run.entry.name!r} does not answer, so nothing was stopped")
         run.study_soon()
         await asyncio.sleep(0.05)

@@ -2,13 +2,13 @@
 
 import asyncio
 import signal
-import time
 
 from byre.agents import work
 from byre.agents.catalog import Catalog
 from byre.model.process import Process
 from byre.model.records import RunRecord
 from byre.system import processes
+from byre.system.clock import clock
 from byre.system.own import is_own
 
 
@@ -36,9 +36,9 @@ async def hang_up(process: Process) -> None:
 
 
 async def gone(family: list[Process], within: float) -> bool:
-    deadline = time.monotonic() + within
+    deadline = clock.now() + within
     while family := [process for process in family if processes.is_alive(process)]:
-        if time.monotonic() > deadline:
+        if clock.now() > deadline:
             return False
         await asyncio.sleep(0.02)
     return True

@@ -1,10 +1,10 @@
 """Gathers a terminal run's evidence, from its reports, screen, foreground and files, and has it judged."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from pathlib import Path
 
+from byre.agents import work
 from byre.agents.witness import LOOK_EVERY, Witness
 from byre.model.facts import Conversation
 from byre.model.reports import Mark, ResumeReport
@@ -13,10 +13,12 @@ from byre.sessions.keyboard import Keyboard
 from byre.sessions.run import Surroundings
 from byre.sessions.screen_run import ScreenRun, plain_title
 from byre.sessions.study import Study, Subject, examine
+from byre.system.clock import clock
 
 _RESTED = 1.5  # An agent that has been at its prompt this long has written all that it will about its turn.
 _STORE_TYPING_EVERY = 5
 _SUSPENDS_WITHIN = 10.0
+_COMMAND_STARTS_WITHIN = 3.0
 
 
 class Gathering:
@@ -60,14 +62,14 @@ class Gathering:
     def stir(self) -> None:
         if not self._stirred:
             self._stirred = True
-            self._wake_at(time.time() + LOOK_EVERY)
+            self._wake_at(clock.now() + LOOK_EVERY)
 
     def _wake_at(self, due: float) -> None:
         if self._timer is None or due < self._timer_due:
             if self._timer:
                 self._timer.cancel()
             self._timer_due = due
-            self._timer = self._loop.call_later(max(0.0, due - time.time()) + 0.001, self.look)
+            self._timer = self._loop.call_later(max(0.0, due - clock.now()) + 0.001, self.look)
 
     def look(self) -> None:
         self._timer = None
@@ -75,7 +77,7 @@ class Gathering:
         if not self._run.current or self._run.is_concluding:
             self._stirred = stirred
             return
-        now, dirty = time.time(), self._typing != self._typing_stored
+        now, dirty = clock.now(), self._typing != self._typing_stored
         self._typing_stored = self._typing
         if stirred:
             self.check_foreground()
@@ -95,7 +97,20 @@ class Gathering:
                 # Ctrl-Z: the agent has handed its terminal back, and there is no shell to return it.
                 self._keyboard.continue_foreground()
                 self.stir()
+        dirty |= self._note_command(now)
         self.judge(now, dirty=dirty)
+
+    def _note_command(self, now: float) -> bool:
+        """Whether a shell's command has changed. A silent one gives no sign as it starts, so a key is followed up."""
+        if not (self._run.agent.is_shell or self._evidence.command):
+            return False
+        if now < self._evidence.rhythm.prodded + _COMMAND_STARTS_WITHIN:
+            self._wake_at(now + _COMMAND_STARTS_WITHIN / 8)
+        command = work.describe(self._record.foreground) if self._run.runs_a_command else ""
+        if command == (before := self._evidence.command):
+            return False
+        self._evidence.command, self._evidence.command_at = command, self._evidence.command_at if before else now
+        return True
 
     def judge(self, at: float, *, dirty: bool = False) -> None:
         was_ready, verdict = self._evidence.ready, self._witness.verdict(at)
@@ -115,7 +130,7 @@ class Gathering:
 
     def _guest_changed(self) -> None:
         self._witness.follow(self._run.agent)
-        self.judge(time.time(), dirty=True)
+        self.judge(clock.now(), dirty=True)
         self.stir()
 
     async def study_now(self) -> None:
@@ -125,13 +140,14 @@ class Gathering:
             if record.plain:
                 await self._foreground.look(self._around.configuration.catalog)
                 if (guest := self._foreground.guest) is None:
+                    self._run.studied_at = clock.now()
                     return
                 process, recipe = guest.process, guest.recipe
                 if session.resume and (named := guest.agent.adapter.conversation_in(session.resume.argv[1:])):
-                    self._run.note(Conversation(named), time.time(), "file")
+                    self._run.note(Conversation(named), clock.now(), "file")
             store = Path(recipe.store) if recipe.store else None
-            busy_at = max(session.since, self._evidence.prompted_at, record.bookmark.latest)
-            resting = record.activity in ("idle", "error") and self._run.current and time.time() - busy_at > _RESTED
+            busy_at = max(self._run.entry.since, self._evidence.prompted_at, record.bookmark.latest)
+            resting = record.activity in ("idle", "error") and self._run.current and clock.now() - busy_at > _RESTED
             conversation, transcript = session.conversation, session.transcript
             subject = Subject(self._run.agent, process, store, conversation, transcript, record.bookmark, resting)
             findings = await asyncio.to_thread(examine, subject)
@@ -139,12 +155,14 @@ class Gathering:
                 return
             before = (session.conversation, session.transcript, self._evidence.status, record.bookmark)
             record.bookmark = findings.bookmark
+            if findings.bookmark == subject.bookmark:
+                self._run.studied_at = findings.at
             for at, fact in findings.followed:
                 self._run.note(fact, at, "transcript")
             for fact in findings.inspected:
                 self._run.note(fact, findings.at, "file")
             if before != (session.conversation, session.transcript, self._evidence.status, record.bookmark):
-                self.judge(time.time(), dirty=True)
+                self.judge(clock.now(), dirty=True)
                 self.study.stir(urgent=before[1] != session.transcript)
                 if before[0] != session.conversation:
                     self._on_conversation()

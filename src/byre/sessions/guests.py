@@ -1,7 +1,6 @@
 """Agents that are started by hand inside a shell session, and what becomes of the evidence when a program exits."""
 
 import asyncio
-import time
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from byre.agents.catalog import Agent, Catalog
 from byre.model.process import Process
 from byre.model.records import Recipe, SessionRecord
 from byre.system import processes
+from byre.system.clock import clock
 from byre.system.own import is_own
 
 
@@ -77,5 +77,5 @@ class Foreground:
             session.resume = None
         self.guest = guest
         run.guest, session.guest_recipe = (guest.agent.name, guest.recipe) if guest else (None, None)
-        run.evidence.ready, run.evidence.rhythm.started = guest is None, time.time()
+        run.evidence.ready, run.evidence.rhythm.started = guest is None, clock.now()
         self._changed()

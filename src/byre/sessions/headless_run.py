@@ -1,7 +1,6 @@
 """A run that speaks a protocol over pipes. The protocol's state is committed with the stream's offset."""
 
 import signal
-import time
 
 import msgspec
 
@@ -27,6 +26,7 @@ from byre.sessions.link import Welcome
 from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
 from byre.system import processes
+from byre.system.clock import clock
 
 _STDERR_KEPT = 2000
 
@@ -41,10 +41,10 @@ class HeadlessRun(KeptRun):
     def _connected(self, welcome: Welcome) -> None:
         if self._protocol and self.evidence.protocol is None:
             self.evidence.protocol = Status("starting")
-            self._apply(self._protocol.open(), time.time())
+            self._apply(self._protocol.open(), clock.now())
 
     def _caught_up(self) -> None:
-        self._judge(time.time())
+        self._judge(clock.now())
 
     def _take(self, kind: bytes, end: int, at: float, payload: bytes, fresh: bool) -> None:
         if kind == wire.OUTPUT and self._protocol:
@@ -121,18 +121,18 @@ class HeadlessRun(KeptRun):
     def prompt(self, text: str) -> None:
         assert self._protocol
         self.evidence.protocol = Status("working")
-        self._apply(self._protocol.prompt(text), time.time())
-        self._judge(time.time())
+        self._apply(self._protocol.prompt(text), clock.now())
+        self._judge(clock.now())
 
     def interrupt(self) -> None:
         if self._protocol:
-            self._apply(self._protocol.interrupt(), time.time())
+            self._apply(self._protocol.interrupt(), clock.now())
 
     def settle(self, request: RequestOpened, settlement: Settlement) -> None:
         assert self._protocol
         step = self._protocol.settle(request, settlement)
         step.facts.insert(0, RequestClosed(request.key))
-        self._apply(step, time.time())
+        self._apply(step, clock.now())
 
     def ask_to_quit(self, firmly: bool) -> None:
         self._send(wire.END_INPUT)

@@ -1,7 +1,6 @@
 """A run under a keeper: the position in its stream, writes that happen once, and its exit."""
 
 import asyncio
-import time
 
 import msgspec
 
@@ -15,6 +14,7 @@ from byre.sessions.registry import Entry
 from byre.sessions.run import BUSY, Run, Surroundings
 from byre.sessions.tasks import spawn
 from byre.system import processes
+from byre.system.clock import clock
 
 _LEAVING_TAKES = 3.0  # A signalled agent stops its turn, and says so, before it exits.
 _TYPING_LASTS = 1.0
@@ -33,7 +33,7 @@ class KeptRun(Run):
     @property
     def gives_way(self) -> bool:
         session, at = self._around.screens.typed
-        return session is not self.entry and time.time() - at < _TYPING_LASTS
+        return session is not self.entry and clock.now() - at < _TYPING_LASTS
 
     def first_slice(self, output: bytes) -> bytes:
         return output
@@ -119,7 +119,7 @@ class KeptRun(Run):
         elif was_connected:
             spawn(self.connect())  # The keeper may only have lost patience.
         else:
-            self._end(None, time.time())
+            self._end(None, clock.now())
 
     def write(self, parts: list[tuple[int, bytes]], *, stored: bool = True) -> asyncio.Event:
         """Have the keeper write to the program, once whatever has changed so far is committed.

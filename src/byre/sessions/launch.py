@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from collections.abc import Awaitable, Callable
 
 import msgspec
@@ -22,6 +21,7 @@ from byre.sessions.run import Run, Surroundings
 from byre.sessions.terminal_run import TerminalRun
 from byre.sessions.workspaces import Workspaces
 from byre.system import processes
+from byre.system.clock import clock
 from byre.system.repository import branch_of
 
 DEEPEST_NESTING = 4
@@ -112,7 +112,7 @@ class Launcher:
                 record.forked_from = record.conversation or record.forked_from
             record.forget_conversation()
         record.moved = False
-        plan.run.evidence.rhythm.started = plan.run.bookmark.since = time.time()
+        plan.run.evidence.rhythm.started = plan.run.bookmark.since = clock.now()
         plan.run.jobs = [] if record.run.intent == "close" else record.run.jobs
         record.recipe, record.run, record.guest_recipe = plan.recipe, plan.run, None
         record.attention.owed, record.usage = False, record.usage.counts()
@@ -152,7 +152,7 @@ class Launcher:
         record: SessionRecord = entry.record
         recipe, folder = plan.recipe, self._around.home.run(plan.run.id)
         run = open_run(entry, self._around)
-        entry.env, record.used_at = plan.env, time.time()
+        entry.env, record.used_at = plan.env, clock.now()
         self._registry.changed(entry, durable=True)
         own = {"BYRE_SESSION": entry.id, "PWD": recipe.cwd, "TERM": "xterm-256color"}
         if "BYRE_HOME" in os.environ:

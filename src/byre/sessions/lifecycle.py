@@ -1,7 +1,6 @@
 """Moving a session from one run to the next, or to none."""
 
 import asyncio
-import time
 from collections.abc import Callable, Mapping
 
 from byre.agents import outside
@@ -15,6 +14,7 @@ from byre.sessions.stopping import stop
 from byre.sessions.tasks import spawn
 from byre.sessions.turns import Turns
 from byre.store.journal import Journal
+from byre.system.clock import clock
 from byre.system.paths import Home
 
 _LET_GO_WITHIN = 120.0
@@ -60,9 +60,9 @@ class Lifecycle:
 
     async def _until_let_go(self, entry: Entry) -> None:
         """A shared server keeps a conversation open for a while after its last terminal has left."""
-        record, deadline = entry.record, time.monotonic() + _LET_GO_WITHIN
+        record, deadline = entry.record, clock.now() + _LET_GO_WITHIN
         adapter = self._planner.adapter_of(record.recipe)
-        while time.monotonic() < deadline:
+        while clock.now() < deadline:
             store, conversation = record.recipe.store, record.conversation
             writers = await asyncio.to_thread(outside.writers, self._home, adapter, store, conversation)
             if not writers:
@@ -100,15 +100,11 @@ class Lifecycle:
                 "unsupported", f"{entry.name!r} is a shell or a plain command, which runs only in a terminal"
             )
         self._planner.discard(await self._planner.again(entry, origin, mode=mode))
-        entry.paused += 1  # Queued turns go to the next run.
-        try:
+        with self._registry.hold([entry], "the agent is being switched"):  # Queued turns go to the next run.
             if not force:
                 await self._between_turns(entry)
             # A caller that gives up may cut the wait short, but not the change.
             await asyncio.shield(spawn(self.restart(entry, origin, mode=mode)))
-        finally:
-            entry.paused -= 1
-            self._registry.changed(entry)
 
     async def _between_turns(self, entry: Entry) -> None:
         changed = asyncio.Event()
@@ -118,7 +114,7 @@ class Lifecycle:
 
         self._registry.on_change.append(listen)
         try:
-            while entry.is_running and (entry.in_turn or entry.record.state in ("starting", "working", "blocked")):
+            while entry.working or (entry.is_running and entry.record.state == "starting"):
                 await changed.wait()
                 changed.clear()
         finally:

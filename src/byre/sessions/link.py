@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from byre.keeper import wire
 from byre.system import sockets
+from byre.system.clock import clock
 
 log = logging.getLogger(__name__)
 
@@ -158,7 +159,7 @@ class Link:
                 self._waiting.append((kind, 0, 0.0, body))
             elif len(body) >= wire.STAMP.size:  # A tail that a power cut has damaged must still be played to its end.
                 end, at = wire.STAMP.unpack_from(body)
-                self._waiting.append((kind, end, at, body[wire.STAMP.size :]))
+                self._waiting.append((kind, end, clock.from_wall(at), body[wire.STAMP.size :]))
 
     def _receive(self) -> None:
         assert self._sock

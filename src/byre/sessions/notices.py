@@ -4,7 +4,6 @@ The daemon that owns a session decides, since it alone knows who types and who w
 """
 
 import asyncio
-import time
 from collections.abc import Callable
 
 from byre.model.names import one_line
@@ -14,6 +13,7 @@ from byre.sessions.events import Events
 from byre.sessions.registry import Entry, Registry
 from byre.sessions.requests import Requests
 from byre.sessions.turns import Turns
+from byre.system.clock import clock
 
 A_WHILE = 60.0  # Somebody who typed this recently is still there. A request this old has been overlooked.
 _GRACE = 1.0  # For a caller to collect the reply, or for the next turn to begin.
@@ -51,7 +51,7 @@ class Notices:
         if self._registry.get(entry.id) and (untold := self._untold_ending(entry)):
             occasion, entry.record.attention.told = untold
             self._registry.save(entry)
-            if not _is_attended(entry, entry.record.since):
+            if not _is_attended(entry, entry.since):
                 self._tell(entry, occasion, (occasion == "finished" and entry.reply) or entry.shown.reason)
 
     def _opened(self, record: RequestRecord) -> None:
@@ -61,8 +61,9 @@ class Notices:
         request = record.request
         if record.closed or record.told or (entry := self._registry.get(request.session)) is None:
             return
-        left = request.created + A_WHILE - time.time()
-        asked = min(request.created, entry.record.since) if entry.record.state == "blocked" else request.created
+        created = clock.from_wall(request.created)
+        left = created + A_WHILE - clock.now()
+        asked = min(created, entry.since) if entry.record.state == "blocked" else created
         if left > 0 and (_is_attended(entry, asked) or self._turns.is_awaited(request.turn)):
             _later(left, lambda: self._consider_request(record))
         else:
@@ -80,7 +81,7 @@ def _later(delay: float, callback: Callable[[], None]) -> None:
 
 
 def _is_attended(entry: Entry, since: float) -> bool:
-    return time.time() - entry.record.run.evidence.typed_at < A_WHILE or entry.awaited_at >= since
+    return clock.now() - entry.record.run.evidence.typed_at < A_WHILE or entry.awaited_at >= since
 
 
 def _occasion(entry: Entry) -> Occasion | None:

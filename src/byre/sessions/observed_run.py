@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import signal
-import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
@@ -26,6 +25,7 @@ from byre.sessions.screen_run import ScreenRun, plain_title
 from byre.sessions.study import Study, Subject, examine
 from byre.sessions.tasks import spawn
 from byre.system import processes
+from byre.system.clock import clock
 from byre.terminal.emulator import Emulator, clamp_size
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ class ObservedRun(ScreenRun):
     def show(self, picture: Picture) -> None:
         if picture == self._picture or self.is_concluding:
             return
-        now, first = time.time(), self._picture is None
+        now, first = clock.now(), self._picture is None
         self._picture, self._unmatched = picture, True
         with self.screen as emulator:
             _draw(emulator, picture)
@@ -97,7 +97,7 @@ class ObservedRun(ScreenRun):
             self._timer.cancel()
         if self.is_concluding:
             return
-        now, steady = time.time(), True
+        now, steady = clock.now(), True
         if self._picture:
             with self.screen as emulator:
                 steady = self._witness.look(emulator, now)
@@ -111,21 +111,23 @@ class ObservedRun(ScreenRun):
     def name_conversation(self, conversation: str) -> None:
         self._named = True
         if conversation != self.entry.record.conversation:
-            self.note(Conversation(conversation), time.time(), "file")
+            self.note(Conversation(conversation), clock.now(), "file")
             self._study.stir(urgent=True)
 
     async def study(self) -> None:
         async with self._studying:
             record, session = self.record, self.entry.record
             store = Path(session.recipe.store) if session.recipe.store else None
-            busy_at = max(session.since, self.evidence.prompted_at, record.bookmark.latest)
-            resting = record.activity in ("idle", "error") and time.time() - busy_at > _RESTED
+            busy_at = max(self.entry.since, self.evidence.prompted_at, record.bookmark.latest)
+            resting = record.activity in ("idle", "error") and clock.now() - busy_at > _RESTED
             before = (session.conversation, session.transcript, session.first_prompt, record.bookmark)
             subject = Subject(self.agent, self.process, store, *before[:2], record.bookmark, resting)
             findings = await asyncio.to_thread(examine, subject)
             if record.stop or before[0] != session.conversation:
                 return
             record.bookmark, self.evidence.status = findings.bookmark, None
+            if findings.bookmark == subject.bookmark:
+                self.studied_at = findings.at
             for at, fact in findings.followed:
                 self.note(fact, at, "transcript")
                 session.attention.owed |= isinstance(fact, TurnEnded)  # It may have come and gone between two looks.
@@ -135,7 +137,7 @@ class ObservedRun(ScreenRun):
             if self.evidence.status is None and record.place is None:
                 self.evidence.status = self._status_by_transcript()
             for fact in await self._match(store):
-                self.note(fact, time.time(), "file")
+                self.note(fact, clock.now(), "file")
             await self._open_transcript(before[1])
             after = (session.conversation, session.transcript, session.first_prompt, record.bookmark)
             self._look(dirty=before != after)
@@ -151,7 +153,7 @@ class ObservedRun(ScreenRun):
             return []
         if not self._unmatched:
             return []
-        self._unmatched = time.time() - self.last_output < _HURRY_FOR  # The transcript may trail the screen.
+        self._unmatched = clock.now() - self.last_output < _HURRY_FOR  # The transcript may trail the screen.
         with self.screen as emulator:
             screen = emulator.text()
         taken = {e.record.conversation for e in self._around.registry if e.is_running and e is not self.entry}
@@ -175,7 +177,7 @@ class ObservedRun(ScreenRun):
 
     def study_soon(self) -> None:
         self._study.stir(urgent=True)
-        was_hurried, self.hurried_until = time.time() < self.hurried_until, time.time() + _HURRY_FOR
+        was_hurried, self.hurried_until = clock.now() < self.hurried_until, clock.now() + _HURRY_FOR
         if not was_hurried:
             self.hurry()
 
@@ -215,7 +217,7 @@ class ObservedRun(ScreenRun):
 
     def obstacle(self) -> str | None:
         self.study_soon()
-        if time.time() - self.looked_at > _FRESH:
+        if clock.now() - self.looked_at > _FRESH:
             return "its pane has not answered yet"
         return super().obstacle() if self._has_keyboard() else "it is not the program in front in its pane"
 
@@ -240,7 +242,7 @@ class ObservedRun(ScreenRun):
             log.warning("cannot type into %s: %s", self.entry.id, error)
         finally:
             self._writes -= 1
-            self.evidence.rhythm.prodded = time.time()
+            self.evidence.rhythm.prodded = clock.now()
             self.study_soon()
 
     # The end.

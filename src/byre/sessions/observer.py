@@ -4,7 +4,6 @@ Where to look is learnt from clients' environments, and remembered. With no lead
 """
 
 import asyncio
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -26,6 +25,7 @@ from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
 from byre.sessions.tasks import happens, spawn
 from byre.system import processes
+from byre.system.clock import clock
 
 LONGEST_WAIT = 1.0  # For a list of sessions.
 _CHECK_EVERY = 1.0
@@ -72,7 +72,7 @@ class Observer:
         if self._task:
             with suppress(TimeoutError):
                 async with asyncio.timeout(LONGEST_WAIT):
-                    if time.time() - self._searched > _RECENT:
+                    if clock.now() - self._searched > _RECENT:
                         await asyncio.shield(self._search_once())
                     for watch in list(self._watches.values()):
                         await watch.caught_up(LONGEST_WAIT)
@@ -101,7 +101,7 @@ class Observer:
     async def _go_on(self) -> None:
         try:
             while self._around.configuration.settings.observe:
-                if time.time() - self._searched > _SEARCH_EVERY:
+                if clock.now() - self._searched > _SEARCH_EVERY:
                     self._around.configuration.refresh()
                     self._search_once()
                 runs = self._runs()
@@ -152,7 +152,7 @@ class Observer:
                 if one.process not in known:
                     await run.study()
         if leads is self._leads:
-            self._searched = time.time()
+            self._searched = clock.now()
 
     def _welcome(self, found: Found, place: Place | None) -> ObservedRun | None:
         """The run that stands for this agent. It is made if there is none."""
@@ -164,7 +164,7 @@ class Observer:
                 return entry.run if isinstance(entry.run, ObservedRun) else None
         record = blank_run()
         record.process, record.root, record.place = found.process, found.root, place
-        record.evidence.rhythm.started = min(time.time(), places.started_at(found.process.pid))
+        record.evidence.rhythm.started = clock.from_wall(places.started_at(found.process.pid))
         holder = registry.holder_of(found.conversation, found.recipe.store) if found.conversation else None
         if holder and not (holder.is_running or holder.lock.locked()):
             entry, session = holder, holder.record
@@ -179,7 +179,7 @@ class Observer:
             session.conversation = found.conversation
             entry = registry.add(session)
         entry.run = run = ObservedRun(entry, self._around)
-        run.current, session.used_at = True, time.time()
+        run.current, session.used_at = True, clock.now()
         run.settled.set()
         registry.changed(entry, durable=True)
         if session.conversation:

@@ -1,7 +1,6 @@
 """Polling one terminal program. Only a pane that has had output is searched for an agent, or captured."""
 
 import asyncio
-import time
 from collections.abc import Callable, Mapping
 
 from msgspec import Struct, field
@@ -15,6 +14,7 @@ from byre.sessions.discovery import Found
 from byre.sessions.observed_run import ObservedRun
 from byre.sessions.tasks import happens, spawn
 from byre.system import processes
+from byre.system.clock import clock
 
 _HURRIED = 0.25
 _WITH_AGENTS = 1.0
@@ -24,7 +24,7 @@ _SILENT_START = 10.0  # An agent may be under way for this long after the last o
 
 
 class _Round(Struct):
-    at: float = field(default_factory=time.time)
+    at: float = field(default_factory=clock.now)
     panes: set[str] = field(default_factory=set)
     quiet: set[str] = field(default_factory=set)
     found: dict[str, Found] = field(default_factory=dict)
@@ -44,7 +44,7 @@ class PaneWatch:
         self._runs = runs
         self._welcome = welcome
         self._last = _Round(0.0)
-        self._began = time.time()
+        self._began = clock.now()
         self._failing = False
         self._urged = asyncio.Event()
         self._rested = asyncio.Event()  # Clear during a round.
@@ -59,13 +59,13 @@ class PaneWatch:
 
     async def caught_up(self, patience: float) -> None:
         """A round that has already outlasted the patience, or follows one that failed, is not waited for."""
-        if self._failing or self.is_over or time.time() - self._last.at < _RECENT:
+        if self._failing or self.is_over or clock.now() - self._last.at < _RECENT:
             return
         if self._rested.is_set():
-            self._began = time.time()
+            self._began = clock.now()
             self._rested.clear()
             self._urged.set()
-        await happens(self._rested, self._began + patience - time.time())
+        await happens(self._rested, self._began + patience - clock.now())
 
     def _seated(self) -> dict[str, ObservedRun]:
         address = self._host.lead.address
@@ -75,7 +75,7 @@ class PaneWatch:
 
     async def _go_on(self) -> None:
         while True:
-            self._began = time.time()
+            self._began = clock.now()
             self._urged.clear()
             self._rested.clear()
             try:
@@ -88,7 +88,7 @@ class PaneWatch:
             finally:
                 self._rested.set()
             runs = self._seated().values()
-            hurried = not self._failing and any(time.time() < run.hurried_until for run in runs)
+            hurried = not self._failing and any(clock.now() < run.hurried_until for run in runs)
             await happens(self._urged, _HURRIED if hurried else _WITH_AGENTS if runs else _WITHOUT)
 
     async def _round(self) -> None:
@@ -117,7 +117,7 @@ class PaneWatch:
         seen, wanted = _Round(), []
         for pane in self._host.panes():
             seen.panes.add(pane.id)
-            stirred = seen.at if pane.stirred is None else pane.stirred
+            stirred = seen.at if pane.stirred is None else clock.from_wall(pane.stirred)
             if run := seated.get(pane.id):
                 if stirred < run.looked_at:
                     seen.quiet.add(pane.id)

@@ -4,7 +4,6 @@ import asyncio
 import os
 import secrets
 import shutil
-import time
 from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
@@ -30,6 +29,7 @@ from byre.sessions import spawn
 from byre.sessions.registry import Entry
 from byre.sessions.screen import Screens
 from byre.system import processes
+from byre.system.clock import clock
 from byre.system.paths import Home
 from byre.terminal.attach_keys import colours_in
 from byre.terminal.emulator import clamp_size
@@ -68,7 +68,7 @@ async def login_origin(origin: Origin | None = None) -> Origin:
 
 
 def blank_run() -> RunRecord:
-    now = time.time()
+    now = clock.now()
     return RunRecord(
         secrets.token_hex(8), processes.boot_id(), Evidence(Rhythm(now)), Bookmark(now), secrets.token_hex(16)
     )

@@ -2,7 +2,6 @@
 
 import asyncio
 import shlex
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +18,7 @@ from byre.model.verdict import opinions
 from byre.sessions.registry import Entry
 from byre.sessions.screen import Screen, Screens
 from byre.sessions.screen_run import ScreenRun
+from byre.system.clock import clock
 from byre.terminal.emulator import Emulator
 
 
@@ -106,8 +106,18 @@ def details(entry: Entry, agent: Agent) -> Details:
         words += [] if record.run.guest else record.recipe.args
         command = (f"{variable}={shlex.quote(account)} " if account else "") + shlex.join(words)
     return Details(
-        **structs.asdict(entry.shown), args=record.recipe.args, transcript=record.transcript, resume_command=command
+        **structs.asdict(entry.shown),
+        args=record.recipe.args,
+        transcript=record.transcript,
+        resume_command=command,
+        at_stake=_at_stake(entry),
     )
+
+
+def _at_stake(entry: Entry) -> str | None:
+    if entry.run and entry.is_running:
+        return entry.run.at_stake()
+    return f"it has background work: {entry.shown.reason}" if entry.record.state == "background" else entry.busy
 
 
 def explain(entry: Entry) -> Explanation:
@@ -125,6 +135,6 @@ def explain(entry: Entry) -> Explanation:
     rule = evidence.sighting.rule if evidence.sighting else None
     found = [
         Opinion(verdict.source, verdict.activity, verdict.reason, rule if verdict.source == "screen" else None)
-        for verdict in opinions(evidence, time.time())
+        for verdict in opinions(evidence, clock.now())
     ]
     return Explanation(shown.state, shown.reason, found, draft)

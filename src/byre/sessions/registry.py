@@ -5,6 +5,7 @@ import secrets
 import shlex
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -17,6 +18,7 @@ from byre.model.workspace import WorkspaceRecord
 from byre.sessions.events import Events
 from byre.store.journal import Journal
 from byre.system import processes
+from byre.system.clock import clock
 
 if TYPE_CHECKING:
     from byre.sessions.run import Run
@@ -38,7 +40,7 @@ class Entry:
     in_turn: bool = False  # The agent has a turn that byre sent.
     reply: str = ""  # The start of it, if its last turn has ended.
     awaited_at: float = 0.0  # When a caller that had waited was last told how it stands.
-    paused: int = 0  # While above 0, no turn is handed over.
+    holds: list[str] = field(default_factory=list)  # Why no turn may be handed over for now.
     sending: asyncio.Lock = field(default_factory=asyncio.Lock)  # Keeps turns in the order of their calls.
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # Held while a run is being started or stopped.
     shown: Session = field(init=False)
@@ -57,6 +59,27 @@ class Entry:
     @property
     def is_running(self) -> bool:
         return self.record.run.stop is None
+
+    @property
+    def since(self) -> float:
+        """When it entered its state, in steady time."""
+        return clock.from_wall(self.record.since)
+
+    @property
+    def working(self) -> str | None:
+        """How the agent is in the middle of a turn, if it is. One that waits for an approval has done only part."""
+        if not self.is_running:
+            return None
+        if self.record.state == "blocked":
+            return "it waits for an answer"
+        if self.in_turn or (self.record.state == "working" and self.holds_agent):
+            return "it is in the middle of a turn"
+        return None
+
+    @property
+    def busy(self) -> str | None:
+        """Why its work is not finished: it is in a turn, or has turns to do. All code that asks this asks here."""
+        return self.working or ("it has messages queued" if self.queued else None)
 
     @property
     def is_observed(self) -> bool:
@@ -251,13 +274,26 @@ class Registry:
         record, before = entry.record, entry.shown
         state, _ = derive_state(record.run)
         if state != record.state:
-            record.state, record.since = state, at or time.time()
+            record.state, record.since = state, clock.to_wall(at or clock.now())
         self.save(entry, durable=durable)
         entry.shown = entry.describe()
         if entry.shown != before and entry.id in self._entries:
             self._events.emit("session.state" if state != before.state else "session.changed", entry.id, entry.shown)
         for listener in list(self.on_change):
             listener(entry)
+
+    @contextmanager
+    def hold(self, entries: Iterable[Entry], why: str) -> Iterator[None]:
+        """Meanwhile no turn is handed to these sessions. Those that are queued show `why`."""
+        entries = list(entries)
+        for entry in entries:
+            entry.holds.append(why)
+        try:
+            yield
+        finally:
+            for entry in entries:
+                entry.holds.remove(why)
+                self.changed(entry)
 
     def stirred(self, entry: Entry) -> None:
         """The processes under it may have changed."""
@@ -272,7 +308,7 @@ class Registry:
 
     def seen(self, entry: Entry, *, collected: bool = False) -> None:
         """Somebody has looked at the session, given it input, or `collected` the reply of its last turn."""
-        attention, entry.record.used_at = entry.record.attention, time.time()
+        attention, entry.record.used_at = entry.record.attention, clock.now()
         if any(before := (attention.unread, attention.owed)):
             attention.seen(over=collected or entry.record.run.activity == "idle")
             if (attention.unread, attention.owed) != before:

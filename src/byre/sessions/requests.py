@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import time
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -15,6 +14,7 @@ from byre.sessions.registry import Channel, Entry, Registry
 from byre.sessions.screen_run import ScreenRun
 from byre.sessions.turns import Turns
 from byre.store.journal import Journal
+from byre.system.clock import clock
 
 Decision = Literal["approve", "always", "deny", "answer"]
 
@@ -59,7 +59,7 @@ class Requests:
             self._add(entry, fact, at, answerable=True).told = any(dialog.told for dialog in dialogs)
         elif isinstance(fact, RequestClosed | TurnEnded):
             for record in self._of(entry):
-                over = at >= record.request.created if isinstance(fact, TurnEnded) else False
+                over = at >= clock.from_wall(record.request.created) if isinstance(fact, TurnEnded) else False
                 if record.opened and (over or (isinstance(fact, RequestClosed) and record.opened.key == fact.key)):
                     self._close(entry, record, "withdrawn by the agent")
 
@@ -75,7 +75,7 @@ class Requests:
             always=opened.always,
             needs_attach=not answerable,
             turn=active.turn.id if active else None,
-            created=at,
+            created=clock.to_wall(at),
             observed=entry.is_observed,
         )
         record = self._open[request.id] = RequestRecord(request, entry.record.run.id, opened if answerable else None)
@@ -112,7 +112,7 @@ class Requests:
 
     def _reconcile(self, entry: Entry) -> None:
         """In a terminal, only the state tells that a dialog has opened, or that the keyboard has answered it."""
-        run, now = entry.record.run, time.time()
+        run, now = entry.record.run, clock.now()
         for record in self._of(entry):
             if record.run != run.id or run.stop:
                 self._close(entry, record, "stale: the run that asked has stopped")
@@ -125,7 +125,8 @@ class Requests:
                 record.shown = True
                 self._journal.put("open_requests", record.request.id, record)
             elif (blocked and not record.opened and record.request.summary != one_line(run.reason)) or (
-                not blocked and (record.shown or (entry.run.current and now > record.request.created + _HOOK_LAG))
+                not blocked
+                and (record.shown or (entry.run.current and now > clock.from_wall(record.request.created) + _HOOK_LAG))
             ):
                 self._close(entry, record, "settled at the keyboard")
             elif not blocked:
@@ -134,7 +135,7 @@ class Requests:
             hook_due = (
                 run.hooked and entry.run.agent.adapter.asks_by_hook and verdict.block in ("permission", "question")
             )
-            if hook_due and now < max(entry.record.since, self._answered_at.get(entry.id, 0.0)) + _HOOK_LAG:
+            if hook_due and now < max(entry.since, self._answered_at.get(entry.id, 0.0)) + _HOOK_LAG:
                 self._reconcile_later(entry)
             else:
                 kind: Literal["approval", "question"] = "question" if verdict.block == "question" else "approval"
@@ -171,7 +172,7 @@ class Requests:
     def _settle(self, entry: Entry, record: RequestRecord, settlement: Settlement) -> None:
         run, opened = entry.run, record.opened
         assert run and opened
-        self._answered_at[entry.id] = time.time()
+        self._answered_at[entry.id] = clock.now()
         record.opened = None  # From here on, nothing else releases or withdraws it.
         self._close(entry, record, _CLOSED[settlement.decision])
         run.settle(opened, settlement)

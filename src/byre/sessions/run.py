@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import time
 
 from msgspec import Struct
 
@@ -12,7 +11,9 @@ from byre.agents.configuration import Configuration
 from byre.model.evidence import Evidence
 from byre.model.facts import Fact, RequestOpened, Settlement
 from byre.model.job import JobRecord
+from byre.model.names import one_line
 from byre.model.process import Process
+from byre.model.records import work_behind
 from byre.model.verdict import Verdict, background, judge
 from byre.sessions.family import family_of, gone, members
 from byre.sessions.learning import learn
@@ -20,6 +21,7 @@ from byre.sessions.registry import Channel, Entry, Registry
 from byre.sessions.screen import Screens
 from byre.sessions.tasks import spawn
 from byre.store.journal import Journal
+from byre.system.clock import clock
 from byre.system.paths import Home
 
 BUSY = ("working", "blocked")
@@ -43,7 +45,7 @@ class Run:
         self.entry = entry
         self.record = entry.record.run
         self.evidence: Evidence = self.record.evidence
-        self.verdict = judge(self.evidence, time.time())
+        self.verdict = judge(self.evidence, clock.now())
         self.current = False  # All that the keeper held has been taken.
         self.failed_to_start = False  # Its program could not be executed.
         self.settled = asyncio.Event()  # Set once the state can be trusted: it is current, or has stopped.
@@ -91,6 +93,12 @@ class Run:
 
     def release_hook(self, key: str, answer: bytes = b"") -> None:
         """Let go the hook that waits on a request, where requests come by hooks."""
+
+    def at_stake(self) -> str | None:
+        """What would be cut off if it were stopped now."""
+        if behind := work_behind(self.record):
+            return self.entry.busy or f"it has background work: {one_line(', '.join(behind))}"
+        return self.entry.busy
 
     # What is learnt.
 

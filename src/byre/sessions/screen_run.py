@@ -2,14 +2,15 @@
 
 import asyncio
 import re
-import time
 from collections.abc import Sequence
 
+from byre.agents.confirmations import confirmation
 from byre.model.errors import ByreError
 from byre.model.names import one_line
 from byre.model.turn import resembles
 from byre.sessions.run import Run
 from byre.sessions.screen import Screen
+from byre.system.clock import clock
 from byre.terminal.keys import encode_keys, encode_paste
 
 # Milliseconds. Agents take keys that come together for a paste, in which Enter is only a new line.
@@ -26,6 +27,7 @@ def plain_title(title: str) -> str:
 class ScreenRun(Run):
     screen: Screen
     last_output = 0.0
+    studied_at = 0.0  # All that its files held by then has been heard.
 
     @property
     def is_writing(self) -> bool:
@@ -53,7 +55,7 @@ class ScreenRun(Run):
         return None
 
     def _note_input(self, *, submits: bool) -> None:
-        self.evidence.note_typing(time.time())
+        self.evidence.note_typing(clock.now())
         self.record.drafting = not submits
         self._around.registry.seen(self.entry)
 
@@ -79,7 +81,7 @@ class ScreenRun(Run):
         return "a command is running" if self.runs_a_command else self.draft_obstacle()
 
     def draft_obstacle(self) -> str | None:
-        if self.is_writing or time.time() - self.evidence.typed_at < _HANDS_OFF:
+        if self.is_writing or clock.now() - self.evidence.typed_at < _HANDS_OFF:
             return "somebody is typing"
         agent = self.agent
         with self.screen as emulator:
@@ -87,11 +89,19 @@ class ScreenRun(Run):
             draft, sighting = (agent.rules.draft(view), agent.rules.judge(view)) if agent.rules else (None, None)
         if sighting and sighting.activity == "blocked":  # An agent reports idle under its own menus.
             return "a menu is open"
+        if agent.rules is None and confirmation(view):
+            return "it asks a question"
         if draft or (draft is None and self.record.drafting):
             return "its input holds a draft"
         if draft is None and agent.rules and agent.rules.knows_input:
             return "its prompt is not on the screen"
         return None
+
+    def at_stake(self) -> str | None:
+        with self.screen as emulator:
+            draft = self.agent.rules.draft(emulator.view()) if self.agent.rules else None
+        has_draft = self.record.drafting if draft is None else draft
+        return super().at_stake() or ("its input holds a draft" if has_draft else None)
 
     def prompt(self, text: str) -> None:
         with self.screen as emulator:
@@ -99,7 +109,7 @@ class ScreenRun(Run):
                 encode_paste(emulator, self.agent.adapter.pasteable(text)),
                 encode_keys(emulator, ["Enter"]),
             )
-        self.evidence.prompted_at = time.time()
+        self.evidence.prompted_at = clock.now()
         self.write([(0, paste), (_BEFORE_ENTER, enter)])
 
     def holds(self, message: str) -> bool:

@@ -1,7 +1,6 @@
 """Putting agents to sleep: when asked, past `max_awake`, and after `sleep_after`."""
 
 import asyncio
-import time
 from pathlib import Path
 
 from msgspec import structs
@@ -17,6 +16,7 @@ from byre.sessions.stopping import stop
 from byre.sessions.tasks import spawn
 from byre.sessions.terminal_run import TerminalRun
 from byre.store.journal import Journal
+from byre.system.clock import clock
 
 _LONGEST_PAUSE = 60.0
 
@@ -83,10 +83,10 @@ class Sleep:
                 overdue = [
                     entry
                     for entry in self._registry
-                    if counts_as_awake(entry) and time.time() - entry.record.used_at > after
+                    if counts_as_awake(entry) and clock.now() - entry.record.used_at > after
                 ]
                 for entry in overdue:
-                    if time.time() - entry.record.used_at > after:
+                    if clock.now() - entry.record.used_at > after:
                         await self._try(entry)
         finally:
             self._timer = None
@@ -105,7 +105,7 @@ def _sleeper(entry: Entry, run: Run) -> Sleeper:
         recognised=run.current and run.verdict.sure,
         driven=bool(terminal and terminal.audience.driver),
         draft=bool(terminal and record.state in ("idle", "error") and terminal.draft_obstacle()),
-        turns=bool(entry.queued or entry.in_turn),
+        turns=bool(entry.busy),
     )
 
 

@@ -1,7 +1,6 @@
 """Reading what lies outside the terminal: the process in front, the agent's own files, and its transcript."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from byre.model.process import Process
 from byre.model.records import Bookmark
 from byre.sessions.tasks import happens, spawn
 from byre.system import processes
+from byre.system.clock import clock
 
 _SOON = 0.02
 _WHILE_BUSY = 0.5
@@ -34,7 +34,7 @@ class Subject(Struct, frozen=True):
 
 class Findings(Struct):
     bookmark: Bookmark
-    at: float = field(default_factory=time.time)
+    at: float = field(default_factory=clock.now)
     inspected: list[Fact] = field(default_factory=list)
     followed: list[tuple[float, Fact]] = field(default_factory=list)
 
@@ -52,7 +52,7 @@ def examine(subject: Subject) -> Findings:
     if adapter.reader and transcript:
         with suppress(OSError):
             findings.followed, findings.bookmark = transcript_file.follow(
-                adapter.reader, Path(transcript), subject.bookmark, resting=subject.resting
+                adapter.reader, Path(transcript), subject.bookmark, resting=subject.resting, convert=clock.from_wall
             )
     return findings
 
@@ -68,7 +68,7 @@ class Study:
         self._task: asyncio.Task[None] | None = None
 
     def stir(self, *, urgent: bool = False) -> None:
-        self._until = time.monotonic() + _GIVE_UP_AFTER
+        self._until = clock.now() + _GIVE_UP_AFTER
         if urgent:
             self._urged.set()
         if self._task is None:
@@ -77,7 +77,7 @@ class Study:
     async def _go_on(self) -> None:
         pause = _WHILE_BUSY / 4
         try:
-            while time.monotonic() < self._until:
+            while clock.now() < self._until:
                 urged = await happens(self._urged, _WHILE_STARTING if self._is_starting() else pause)
                 pause = _SOON if urged else min(pause * 2, _WHILE_BUSY)
                 self._urged.clear()

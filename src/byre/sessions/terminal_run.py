@@ -3,10 +3,10 @@
 import asyncio
 import signal
 import sys
-import time
 
 from msgspec import structs
 
+from byre.agents import work
 from byre.keeper import wire
 from byre.model.ending import Exit
 from byre.model.facts import RequestClosed, RequestOpened, Settlement
@@ -23,6 +23,7 @@ from byre.sessions.screen import Screen
 from byre.sessions.screen_run import ScreenRun
 from byre.sessions.shortcut import Outlet, Shortcut
 from byre.system import processes
+from byre.system.clock import clock
 from byre.terminal.colours import Colours
 
 # A program gives up on a query within about this long. A later answer would arrive as typing.
@@ -116,7 +117,7 @@ class TerminalRun(KeptRun, ScreenRun):
         self._gathering.stir()
 
     def _answer(self, end: int, at: float, replies: bytes, fresh: bool) -> None:
-        if replies and fresh and (self.current or time.time() - at < _STALE_QUERY):
+        if replies and fresh and (self.current or clock.now() - at < _STALE_QUERY):
             self._send(wire.REPLY, wire.NUMBER.pack(end) + replies)
 
     @property
@@ -153,7 +154,7 @@ class TerminalRun(KeptRun, ScreenRun):
             self._around.screens.typed = (self.entry, self.evidence.typed_at)
             self._gathering.stir()
         else:
-            self.evidence.rhythm.prodded = time.time()
+            self.evidence.rhythm.prodded = clock.now()
 
     @property
     def is_writing(self) -> bool:
@@ -164,6 +165,12 @@ class TerminalRun(KeptRun, ScreenRun):
         """The shell has handed the terminal to a program that shows no prompt of its own."""
         self._gathering.check_foreground()
         return self.agent.is_shell and not self._gathering.is_bare_shell and self.keyboard.in_line_mode
+
+    def at_stake(self) -> str | None:
+        self._gathering.check_foreground()
+        if not self.entry.holds_agent and not self._gathering.is_bare_shell:
+            return f"it is running {work.describe(self.record.foreground)}"
+        return super().at_stake()
 
     def refusal(self, text: str) -> str | None:
         if refusal := super().refusal(text):

@@ -19,6 +19,7 @@ from byre.sessions.events import Events
 from byre.sessions.registry import Channel, Entry, Registry
 from byre.sessions.screen_run import ScreenRun
 from byre.store.journal import Journal
+from byre.system.clock import clock
 
 _LOOK_AGAIN = 0.1
 _READ_WITHIN = 120.0
@@ -150,7 +151,7 @@ class TurnQueue:
         if self.sent and self._is_sent_turn(self.sent, fact, at, channel):
             record, self.sent = self.sent, None
         else:
-            turn = Turn(id=secrets.token_hex(8), session=self._entry.id, origin="other", created=at)
+            turn = Turn(id=secrets.token_hex(8), session=self._entry.id, origin="other", created=clock.to_wall(at))
             turn.prompt = one_line(fact.prompt or "")
             record = TurnRecord(turn, self._events.last, self._entry.record.run.id, at)
         record.bound, record.turn.phase = True, "accepted"
@@ -179,7 +180,7 @@ class TurnQueue:
         self._timer, run = None, self._entry.run
         self._end_orphans()
         current = run is not None and run.current and self._entry.is_running
-        self._caught_up_at = (self._caught_up_at or time.time()) if current else 0.0
+        self._caught_up_at = (self._caught_up_at or clock.now()) if current else 0.0
         if current and isinstance(run, ScreenRun):
             self._watch(run)
         if self.queued:
@@ -206,12 +207,12 @@ class TurnQueue:
             self._timer = asyncio.get_running_loop().call_later(_LOOK_AGAIN, self.advance)
 
     def _watch(self, run: ScreenRun) -> None:
-        """Nothing in a terminal is promised, so each phase has a way out."""
+        """Nothing in a terminal is promised, so each phase has a way out. None is taken while files may be unread."""
         record, activity = self.active, run.verdict.activity
         if record is None:
             return
         if run.is_writing:
-            if not record.bound and time.time() - max(record.written_at, self._caught_up_at) > _READ_WITHIN:
+            if not record.bound and clock.now() - max(record.written_at, self._caught_up_at) > _READ_WITHIN:
                 self.end(record, "failed", error="the program does not read its input; the message waits there")
             return
         began = max(record.written_at, self._caught_up_at, run.evidence.rhythm.prodded)
@@ -221,23 +222,23 @@ class TurnQueue:
         agent = run.agent
         run.study_soon()
         followed = record.bound or bool(agent.adapter.reader and self._entry.record.conversation)
-        at_prompt_since = max(began, self._entry.record.since)
+        at_prompt_since = max(began, self._entry.since)
         # A slow agent may show its prompt for a while before it sets to work. Another may blink there for ever.
         quiet_since = max(at_prompt_since, min(run.last_output, at_prompt_since + _LONGEST_STIRRING))
-        unproven = followed or (agent.rules is not None and self._entry.record.since < record.written_at)
+        unproven = followed or (agent.rules is not None and self._entry.since < record.written_at)
         if record.turn.phase == "written" and run.holds(self.messages[record.turn.id]):
             # The message is never typed again, but a busy agent may have taken its Enter for part of the paste.
-            if record.enters < _MOST_ENTERS and time.time() - began > _ENTER_AGAIN:
+            if record.enters < _MOST_ENTERS and clock.now() - began > _ENTER_AGAIN:
                 record.enters += 1
                 run.tap("Enter")
-        elif not followed and run.last_output > record.written_at and time.time() - began > _ENTER_AGAIN:
+        elif not followed and run.last_output > record.written_at and clock.now() - began > _ENTER_AGAIN:
             self._accept()
         if record.turn.phase == "written":
-            if time.time() - began > _ACCEPTED_WITHIN:
+            if run.studied_at - began > _ACCEPTED_WITHIN:
                 self.end(
                     record, "failed", error="the agent never showed that it had the message; it was not typed again"
                 )
-        elif time.time() - quiet_since > (_TRANSCRIPT_LAG if unproven else _SCREEN_QUIET) and not run.runs_a_command:
+        elif run.studied_at - quiet_since > (_TRANSCRIPT_LAG if unproven else _SCREEN_QUIET) and not run.runs_a_command:
             self._end_unannounced(run, record)
 
     def _end_unannounced(self, run: ScreenRun, record: TurnRecord) -> None:
@@ -272,7 +273,7 @@ class TurnQueue:
             with run.screen as emulator:
                 record.screen_before = emulator.text(_LINES_BEFORE)
         self.sent = self.queued.popleft()
-        record.run, record.written_at = run.record.id, time.time()
+        record.run, record.written_at = run.record.id, clock.now()
         record.turn.phase, record.turn.waiting = "written", ""
         # Committed together with the write, so that the next daemon finds both or neither.
         self._announce(None, record)
@@ -290,13 +291,17 @@ class TurnQueue:
         entry, run = self._entry, self._entry.run
         if not entry.is_running:
             return f"the session is {entry.record.state}"
-        if run is None or not run.current or run.record.intent or entry.paused:
+        if run is None or not run.current or run.record.intent:
             return "the agent is being started or stopped"
+        if entry.holds:
+            return entry.holds[0]
         if self._journal.failure:
             return f"byre {self._journal.failure}"
         activity = run.verdict.activity
         if activity == "blocked":
             return f"the agent needs you first: {one_line(run.verdict.reason)}"
+        if run.evidence.command and not self.active:
+            return "a command is running"
         if self.active or activity == "working":
             return "an earlier turn is not over"
         if activity == "starting":
@@ -315,7 +320,7 @@ class TurnQueue:
         evidence = self._entry.record.run.evidence
         if not (evidence.ending and evidence.ending.limited):
             return False
-        lifted = max(evidence.turn_at, evidence.ending.resets_at or 0.0)
+        lifted = max(clock.to_wall(evidence.turn_at), evidence.ending.resets_at or 0.0)
         return not any(record.turn.created >= lifted for record in self.queued)
 
 

@@ -20,6 +20,7 @@ from byre.sessions.screen_run import ScreenRun
 from byre.sessions.tasks import happens
 from byre.sessions.turn_queue import TurnQueue
 from byre.store.journal import Journal
+from byre.system.clock import clock
 
 _EXPLAIN_AFTER = 3.0
 MOST_QUEUED = 1000
@@ -186,7 +187,7 @@ class Turns:
         """For where no transcript is being followed. An agent's protocol is ahead of its transcript, too."""
         turn = await self._look_up(entry.record.last_turn) if entry.record.last_turn else None
         headless = entry.record.recipe.mode == "headless" and entry.is_running
-        if turn is None or turn.created < entry.record.run.bookmark.since:
+        if turn is None or clock.from_wall(turn.created) < entry.record.run.bookmark.since:
             return None
         return turn.reply if headless or entry.record.transcript is None else None
 
@@ -210,7 +211,7 @@ class Turns:
             if not self._waiters[turn.id]:
                 del self._waiters[turn.id]
         if entry := self._registry.get(turn.session):
-            entry.awaited_at, queue = time.time(), self._queues.get(entry.id)
+            entry.awaited_at, queue = clock.now(), self._queues.get(entry.id)
             if turn.phase == "ended" and (queue is None or queue.active is None):
                 self._registry.seen(entry, collected=True)
         return turn

@@ -1,13 +1,13 @@
 """Waiting for sessions to reach a state."""
 
 import asyncio
-import time
 from collections.abc import Collection, Sequence
 
 from byre.model.errors import ByreError
 from byre.model.session import Session
 from byre.model.words import State
 from byre.sessions.registry import Entry, Registry
+from byre.system.clock import clock
 
 
 def is_at_rest(entry: Entry) -> bool:
@@ -16,7 +16,7 @@ def is_at_rest(entry: Entry) -> bool:
     if state in ("starting", "working"):
         return False
     stuck = state in ("blocked", "lost", "ended") or entry.shown.resets_at is not None
-    return stuck or not (entry.queued or entry.in_turn)
+    return stuck or not entry.busy
 
 
 def _has_reached(entry: Entry, until: Collection[State]) -> bool:
@@ -72,7 +72,7 @@ async def wait(
     if isinstance(result, ByreError):
         raise result
     for entry in reached:
-        entry.awaited_at = time.time()
+        entry.awaited_at = clock.now()
     return result
 
 
