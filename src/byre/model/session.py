@@ -40,3 +40,4 @@ class Session(Struct, frozen=True, kw_only=True):
     changes: Changes | None = None  # As of the end of its last turn.
     conflicts: tuple[Conflict, ...] = ()  # The sessions, or the base, with which its work would not merge.
     host: str | None = None  # The other machine that it is on.
+    turn: str | None = None  # The one that the agent has been handed, until it ends.

@@ -38,6 +38,7 @@ class Entry:
     driven: bool = False
     queued: int = 0
     in_turn: bool = False  # The agent has a turn that byre sent.
+    turn: str | None = None  # The one that it is in, whoever began it.
     reply: str = ""  # The start of it, if its last turn has ended.
     awaited_at: float = 0.0  # When a caller that had waited was last told how it stands.
     holds: list[str] = field(default_factory=list)  # Why no turn may be handed over for now.
@@ -137,6 +138,7 @@ class Entry:
             base=workspace.base if workspace else None,
             changes=workspace.changes if workspace else None,
             conflicts=record.conflicts,
+            turn=self.turn,
         )
 
 

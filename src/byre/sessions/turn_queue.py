@@ -79,6 +79,7 @@ class TurnQueue:
 
     def count(self) -> None:
         self._entry.queued = len(self.queued) + (self.sent is not None and self.sent.turn.phase == "written")
+        self._entry.turn = self.active.turn.id if self.active else None
         self._entry.in_turn = any(record.turn.origin == "byre" for record in (self.open, self.sent) if record)
 
     def end(self, record: TurnRecord, outcome: Outcome, reply: str = "", error: str = "") -> None:
