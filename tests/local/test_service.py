@@ -28,8 +28,8 @@ def systemctl(tmp_path):
     return StandIn(tmp_path / "bin/systemctl")
 
 
-def install(env, restore=False, platform="linux"):
-    return service.install(Home.locate(env), env, restore=restore, platform=platform)
+def install(env, restore=False, manager="systemd"):
+    return service.install(Home.locate(env), env, restore=restore, manager=manager)
 
 
 def units(tmp_path):
@@ -104,17 +104,17 @@ def test_without_systemd_nothing_is_written(tmp_path, env):
 def test_uninstall_removes_the_files_even_if_systemd_is_gone(tmp_path, env, systemctl):
     install(env, restore=True)
     systemctl.path.unlink()
-    service.uninstall(Home.locate(env), env, platform="linux")
+    service.uninstall(Home.locate(env), env, manager="systemd")
     assert units(tmp_path) == {}
-    assert service.uninstall(Home.locate(env), env, platform="linux") == ["The service is not installed."]
+    assert service.uninstall(Home.locate(env), env, manager="systemd") == ["The service is not installed."]
 
 
 def test_launchd_loads_only_the_daemon_and_unloads_both(tmp_path, env):
     launchctl = StandIn(tmp_path / "bin/launchctl", "sys.exit(args[0] == 'print' and args[1].endswith('/byre'))")
     folder, domain = tmp_path / "Library/LaunchAgents", f"gui/{os.getuid()}"
-    install(env, restore=True, platform="darwin")
+    install(env, restore=True, manager="launchd")
     assert sorted(os.listdir(folder)) == ["byre-restore.plist", "byre.plist"]
-    service.uninstall(Home.locate(env), env, platform="darwin")
+    service.uninstall(Home.locate(env), env, manager="launchd")
     assert [call for call in launchctl.calls if call[0] != "print"] == [
         ["bootstrap", domain, str(folder / "byre.plist")],
         ["bootout", f"{domain}/byre-restore"],
@@ -124,10 +124,10 @@ def test_launchd_loads_only_the_daemon_and_unloads_both(tmp_path, env):
 
 
 def test_doctor_tells_of_the_service_and_of_missing_linger(tmp_path, env, systemctl):
-    assert [well for well, _ in service.checks(env, platform="linux")] == [True]
+    assert [well for well, _ in service.checks(env, manager="systemd")] == [True]
     install(env)
     StandIn(tmp_path / "bin/loginctl", "print('Linger=no')")
-    installed, (lingers, advice) = service.checks(env, platform="linux")
+    installed, (lingers, advice) = service.checks(env, manager="systemd")
     assert installed == (True, "the service is installed")
     assert not lingers
     assert "loginctl enable-linger" in advice

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from byre.client import Client, channel
-from byre.system import processes, sockets
+from byre.system import platform, processes, sockets
 from byre.system.paths import Home
 from rig.world import World
 
@@ -41,6 +41,8 @@ class Byre:
     def __init__(self, world: World):
         self.world = world
         self.env = world.env
+        if forced := os.environ.get(platform.VARIABLE):
+            self.env[platform.VARIABLE] = forced
         self._children = []
         self._has_run_codex = False
 

@@ -82,13 +82,12 @@ class _Walk:
         wraps = is_agent and not self._catalog.recognise(argv) and self._holds_agent(parent)
         for child in self._children(parent):
             words = processes.argv(child.pid)
-            # Agents give each command a session of its own, and keep their servers in theirs, on pipes.
             near = processes.leader(child.pid) == processes.leader(parent.pid)
             if near and (wraps or (self._catalog.recognise(words) and (is_agent or processes.is_in_front(child.pid)))):
                 self._under(child, is_agent=True)
             elif not is_agent and processes.is_in_front(child.pid):
                 self._under(child, is_agent=False)
-            elif near + processes.is_piped(child.pid, parent.pid) + bool(_SERVER.search(" ".join(words[:4]))) >= 2:
+            elif child in self._family.residents or _is_server(child, parent, near, words):
                 server = [child, *processes.descendants(child)]
                 self._found.residents += [process for process in server if process not in self._seen]
                 self._seen.update(server)
@@ -111,6 +110,15 @@ class _Walk:
         self._seen.update([top, *members])
         description = self._descriptions.get(top) or describe(top.pid)
         self._found.jobs.append(JobRecord(top, description, tuple(members), leased))
+
+
+def _is_server(child: Process, parent: Process, near: bool, words: list[str]) -> bool:
+    """Agents give each command a session of its own. They keep their servers `near`, in theirs, and talk on pipes.
+
+    A name decides only where one of these two signs is missing.
+    """
+    named = bool(_SERVER.search(" ".join(words[:4])))
+    return (near and named) or ((near or named) and processes.is_piped(child.pid, parent.pid))
 
 
 def _unwrapped(argv: list[str]) -> list[str]:

@@ -13,6 +13,7 @@ from byre import __version__
 from byre.model.errors import ByreError
 from byre.system import own, sockets
 from byre.system.paths import Home
+from byre.system.platform import PLATFORM
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,8 +31,9 @@ _NOT_REPEATABLE = {
 }
 _MOST_ATTEMPTS = 100
 _LOOKS_FOR_ANOTHERS = 100  # So many times a client looks for the daemon that another is starting.
-# The daemon gets nothing else of its starter's environment: no secret, and nothing that could leak into a run.
-_DAEMON_NEEDS = ("HOME", "PATH", "LANG", "SHELL", "USER", "LOGNAME", "TMPDIR", "PYTHONPATH", "BYRE_HOME")
+# The daemon gets nothing else of its starter's environment: no secret, nothing that could leak into a run, and no
+# TMPDIR, which may be removed long before the daemon ends.
+_DAEMON_NEEDS = ("HOME", "PATH", "LANG", "SHELL", "USER", "LOGNAME", "PYTHONPATH", "BYRE_HOME", "BYRE_PLATFORM")
 _READING_UMASK = _thread.allocate_lock()  # It can be read only by setting it, for all threads.
 
 
@@ -114,6 +116,8 @@ def _start_daemon(home: Home, env: Mapping[str, str]) -> None:
     needed = {name: value for name, value in env.items() if name in _DAEMON_NEEDS or name.startswith(("LC_", "XDG_"))}
     if needed.get("BYRE_HOME"):
         needed["BYRE_HOME"] = home.state
+    if PLATFORM.start_in_desktop(own.DAEMON, needed, home.state) and _comes_up(home):
+        return
     said = subprocess.run(
         [*own.DAEMON, "--detach"],
         env=needed,
@@ -127,6 +131,16 @@ def _start_daemon(home: Home, env: Mapping[str, str]) -> None:
         raise ByreError(*refusal.strip().split(": ", 1))
     if "Traceback" in said:
         raise ByreError("unavailable", f"the daemon cannot start ({said.strip().splitlines()[-1]}); reinstall byre")
+
+
+def _comes_up(home: Home) -> bool:
+    """Whether a daemon that a service manager was told to start begins to listen."""
+    for _ in range(_LOOKS_FOR_ANOTHERS * 2):
+        if sock := try_connect(home):
+            sock.close()
+            return True
+        time.sleep(0.02)
+    return False
 
 
 def request(

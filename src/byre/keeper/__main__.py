@@ -12,7 +12,8 @@ sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(
 
 from byre.keeper.holder import Holder
 from byre.keeper.lean import signal
-from byre.keeper.program import Program, adopt_orphans, return_memory
+from byre.keeper.program import Program
+from byre.system.platform import PLATFORM
 
 
 def main() -> None:
@@ -24,10 +25,11 @@ def main() -> None:
     for standard in (0, 1, 2):
         os.dup2(nowhere, standard)
     os.close(nowhere)
-    listener = _socket.socket(fileno=int(sys.argv[1]))
-    os.set_inheritable(listener.fileno(), False)
+    # Under the daemon's number for it, which may be too high for `select`. The keeper's own numbers stay low.
+    listener = _socket.socket(fileno=os.dup(passed := int(sys.argv[1])))
+    os.close(passed)
     listener.setblocking(False)
-    adopt_orphans()
+    PLATFORM.adopt_orphans()
     env = spec["env"] | spec["added"]
     program = Program(spec["argv"], spec["cwd"], env, spec["size"], spec["umask"], spec["open_files"])
     signals, wake = os.pipe()
@@ -37,7 +39,7 @@ def main() -> None:
         signal.signal(number, lambda *_: None)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     os.write(wake, bytes([signal.SIGCHLD]))  # The program may have exited already.
-    return_memory()
+    PLATFORM.return_memory()
     Holder(listener, program, spec, signals).serve()
 
 

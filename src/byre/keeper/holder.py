@@ -16,8 +16,9 @@ from byre.keeper.backlog import Backlog
 from byre.keeper.inputs import Inputs
 from byre.keeper.lean import as_json, signal
 from byre.keeper.permits import Outlet
-from byre.keeper.program import Program, return_memory, set_size
+from byre.keeper.program import Program, set_size
 from byre.system.paths import replace_file
+from byre.system.platform import PLATFORM
 
 UNATTENDED_LIMIT = 16 << 20  # How much may pile up while no daemon follows.
 _TERMINAL_LIMIT = 64 << 20  # With a daemon that cannot checkpoint, as on a full disk.
@@ -290,7 +291,7 @@ class Holder:
                 held = self._backlog.held
                 self._backlog.acknowledge(number)
                 if held - self._backlog.held > _READ:
-                    return_memory()
+                    PLATFORM.return_memory()
             elif kind == wire.WRITE:
                 self._inputs.write(number, wire.unpack_parts(rest))
             elif kind == wire.REPLY:

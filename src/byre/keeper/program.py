@@ -4,7 +4,6 @@ import fcntl
 import os
 import resource
 import struct
-import sys
 import termios
 
 from byre.keeper.lean import signal
@@ -76,37 +75,3 @@ def _become(argv: list[str], cwd: str, env: dict[str, str], standard: list[int],
     os.umask(umask)
     os.chdir(cwd)
     os.execve(argv[0], argv, env)
-
-
-if sys.platform == "linux":
-    import _ctypes
-
-    class _Int(_ctypes._SimpleCData):  # type: ignore[type-arg]
-        _type_ = "i"
-
-    class _Function(_ctypes.CFuncPtr):
-        _flags_ = _ctypes.FUNCFLAG_CDECL
-        _restype_ = _Int
-
-    def _libc(name: str, *arguments: int) -> None:
-        """Call the C library through bare `_ctypes`: the `ctypes` package would cost every keeper memory."""
-        try:
-            address = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
-        except OSError:
-            return
-        _Function(address)(*arguments)
-
-    def adopt_orphans() -> None:
-        pr_set_child_subreaper = 36
-        _libc("prctl", pr_set_child_subreaper, 1, 0, 0, 0)
-
-    def return_memory() -> None:
-        _libc("malloc_trim", 0)
-
-else:
-
-    def adopt_orphans() -> None:
-        """Only Linux can."""
-
-    def return_memory() -> None:
-        """Only glibc needs telling."""

@@ -1,7 +1,6 @@
 """`daemon install` and `uninstall`: puts the service files in place, and tells systemd or launchd."""
 
 import os
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,10 @@ from pathlib import Path
 from byre.model.errors import ByreError
 from byre.system import commands, service, wsl
 from byre.system.paths import Home, replace_file
+from byre.system.platform import PLATFORM
 from byre.system.service import DAEMON, RESTORE, Job
+
+_MANAGER = PLATFORM.service_manager
 
 
 class _Systemd:
@@ -89,9 +91,9 @@ class _Launchd:
         return commands.ask(["launchctl", *words], self._env).complaint
 
 
-def install(home: Home, env: Mapping[str, str], *, restore: bool, platform: str = sys.platform) -> list[str]:
+def install(home: Home, env: Mapping[str, str], *, restore: bool, manager: str = _MANAGER) -> list[str]:
     """Replaces any earlier installation. Returns lines that say what was done."""
-    system, jobs = _system(env, platform), service.jobs(home, restore=restore)
+    system, jobs = _system(env, manager), service.jobs(home, restore=restore)
     if problem := system.problem():
         raise ByreError("missing", problem)
     with _changing_files():
@@ -101,17 +103,17 @@ def install(home: Home, env: Mapping[str, str], *, restore: bool, platform: str 
     return [*lines, f"The daemon starts at log-in{', and lost sessions are restored then' if restore else ''}."]
 
 
-def uninstall(home: Home, env: Mapping[str, str], *, platform: str = sys.platform) -> list[str]:
+def uninstall(home: Home, env: Mapping[str, str], *, manager: str = _MANAGER) -> list[str]:
     with _changing_files():
-        lines = _remove(_system(env, platform), RESTORE, DAEMON)
+        lines = _remove(_system(env, manager), RESTORE, DAEMON)
     if not lines:
         return ["The service is not installed."]
     return [*lines, f"Agents keep running, and their sessions stay in {home.state}."]
 
 
-def checks(env: Mapping[str, str], *, platform: str = sys.platform) -> list[tuple[bool, str]]:
+def checks(env: Mapping[str, str], *, manager: str = _MANAGER) -> list[tuple[bool, str]]:
     """For `doctor`: whether each is well, and what to say. Having no service is no fault."""
-    system = _system(env, platform)
+    system = _system(env, manager)
     if not system.path(DAEMON).exists():
         state = "no service: the daemon starts when needed, or with `byre daemon install` at log-in"
     elif system.path(RESTORE).exists():
@@ -121,8 +123,8 @@ def checks(env: Mapping[str, str], *, platform: str = sys.platform) -> list[tupl
     return [(True, state), *system.checks()]
 
 
-def _system(env: Mapping[str, str], platform: str) -> _Systemd | _Launchd:
-    return _Launchd(env) if platform == "darwin" else _Systemd(env)
+def _system(env: Mapping[str, str], manager: str) -> _Systemd | _Launchd:
+    return _Launchd(env) if manager == "launchd" else _Systemd(env)
 
 
 def _user_home(env: Mapping[str, str]) -> Path:

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import signal
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
@@ -13,8 +12,9 @@ from byre.model.errors import ByreError
 from byre.model.names import one_line
 from byre.model.notice import Notice
 from byre.notify.payload import payload
+from byre.system.platform import PLATFORM
 
-DESKTOP = "osascript" if sys.platform == "darwin" else "notify-send"
+DESKTOP = PLATFORM.notifier
 _AS_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "\\\\"})
 _TIMEOUT = 20.0
 _SCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"

@@ -12,7 +12,7 @@ from pathlib import Path
 from byre.agents import hook
 from byre.keeper import wire
 from byre.model.errors import ByreError
-from byre.system import own, sockets
+from byre.system import own, platform, sockets
 
 # The limit that the daemon was started with, before it raised its own.
 OPEN_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -40,12 +40,13 @@ def listen(folder: str) -> socket.socket:
 
 def start_keeper(folder: str, listener: socket.socket, spec: Mapping[str, object]) -> None:
     command = [*own.KEEPER, str(listener.fileno())]
+    forced = {name: value for name, value in os.environ.items() if name == platform.VARIABLE}
     for wrapper, env in (*_own_scope(command), ([], {})):
         started = subprocess.run(
             wrapper + command,
             input=marshal.dumps(dict(spec)),  # Not on the command line: it holds the environment.
             cwd=folder,
-            env=env,
+            env=env | forced,
             pass_fds=[listener.fileno()],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from byre.model.errors import ByreError
+from byre.system.platform import PLATFORM
 
 # Each entry takes the database to the next format. One that was released is never edited.
 MIGRATIONS = [
@@ -82,7 +83,7 @@ def back_up(connection: sqlite3.Connection, path: Path) -> None:
         connection.execute("VACUUM INTO ?", (str(draft),))
         draft.chmod(0o600)
         with draft.open("rb") as file:
-            os.fsync(file.fileno())
+            PLATFORM.sync(file.fileno())
         draft.replace(_backup_of(path))
     finally:
         draft.unlink(missing_ok=True)
@@ -99,6 +100,7 @@ def _open_sound(path: Path) -> sqlite3.Connection | None:
             return None
         path.touch(mode=0o600)
         connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync does not reach the disk.
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA journal_size_limit = 16777216")
         (version,) = connection.execute("PRAGMA user_version").fetchone()

@@ -14,14 +14,14 @@ from pathlib import Path
 import msgspec
 
 from byre.store import index, indexing
+from byre.system.platform import PLATFORM
 
 
 def _give_way() -> None:
     # Not the lowest priority: on a busy machine a person who waits for a search would wait for ever.
     with suppress(OSError):
         os.nice(10)
-        if sys.platform == "linux":
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        PLATFORM.run_as_batch_job()
 
 
 def _update(database: Path, sources: Sequence[indexing.Source]) -> None:

@@ -4,7 +4,8 @@ import os
 import stat
 from contextlib import suppress
 
-from byre.store.watch import Watch
+from byre.system.platform import PLATFORM
+from byre.system.platform.inotify import Watch
 
 _Stamp = tuple[int, int, int, int]
 
@@ -33,12 +34,13 @@ class Survey:
     def _compare_all(self) -> set[str]:
         before, self._stamps, self._has_links = self._stamps, {}, False
         if self._identity:
-            self.watch = self.watch or Watch()
-            self._walk(self.watch, self._root, self._depth)
+            self.watch = self.watch or PLATFORM.watch()
+            self._walk(self._root, self._depth)
         return {path for path, _ in before.items() ^ self._stamps.items()}
 
-    def _walk(self, watch: Watch, folder: str, depth: int) -> None:
-        watch.add(folder)  # Before it is listed, so that nothing falls between the two.
+    def _walk(self, folder: str, depth: int) -> None:
+        if self.watch:
+            self.watch.add(folder)  # Before it is listed, so that nothing falls between the two.
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 try:
@@ -46,7 +48,7 @@ class Survey:
                     if entry.name.endswith(".jsonl") and stat.S_ISREG((status := entry.stat()).st_mode):
                         self._stamps[entry.path] = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
                     elif depth and entry.is_dir():
-                        self._walk(watch, entry.path, depth - 1)
+                        self._walk(entry.path, depth - 1)
                 except OSError:
                     continue
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from byre.system.platform import PLATFORM
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -64,7 +66,7 @@ def replace_file(path: str, content: bytes) -> None:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            PLATFORM.sync(file.fileno())
         os.replace(draft, path)
     except OSError:
         if os.path.exists(draft):

@@ -1,7 +1,6 @@
 """The text of the files that make systemd or launchd start byre at log-in. No I/O."""
 
 import os
-import plistlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from byre.model.errors import ByreError
 from byre.system import own
 from byre.system.paths import Home
+from byre.system.platform.launchd import job_file
 
 DAEMON = "byre"
 RESTORE = "byre-restore"
@@ -73,14 +73,5 @@ def _quoted(word: str) -> str:
 
 def plist(job: Job) -> bytes:
     """A launchd agent. launchd has no order among jobs, but a client starts the daemon if none is there yet."""
-    content: dict[str, object] = {
-        "Label": job.name,
-        "ProgramArguments": list(job.argv),
-        "EnvironmentVariables": dict(job.env),
-        "RunAtLoad": True,
-        "KeepAlive": False if job.after else {"SuccessfulExit": False},
-        "AbandonProcessGroup": True,
-        "ProcessType": "Interactive",  # Otherwise it is throttled, and so is every agent that it starts.
-    }
-    fits_xml = "".join([*job.argv, *job.env.values()]).isprintable()
-    return plistlib.dumps(content, fmt=plistlib.FMT_XML if fits_xml else plistlib.FMT_BINARY)
+    keep_alive = False if job.after else {"SuccessfulExit": False}
+    return job_file(job.name, job.argv, job.env, RunAtLoad=True, KeepAlive=keep_alive)

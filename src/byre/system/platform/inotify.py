@@ -7,7 +7,6 @@ Until it is read, the queue costs this process nothing.
 import ctypes
 import os
 import struct
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -20,14 +19,12 @@ _LOCAL = {0xEF53, 0x58465342, 0x9123683E, 0x2FC12FC1, 0xF2F52010, 0x01021994, 0x
 
 
 class Watch:
-    """`sees_all` turns false for good once any folder could not be watched, as on every other system."""
+    """`sees_all` turns false for good once any folder could not be watched."""
 
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None)
         self._folders: dict[int, str] = {}
-        self.descriptor = -1
-        if sys.platform == "linux":
-            self.descriptor = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        self.descriptor: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         self.sees_all = self.descriptor >= 0
 
     def add(self, folder: str) -> None:

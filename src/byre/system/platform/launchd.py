@@ -1,0 +1,50 @@
+"""Starting a program in a Mac's desktop session.
+
+A process inherits its starter's security session, and only the desktop's has the unlocked Keychain, where agents keep
+their log-ins. So what ssh starts cannot reach it, and what launchd starts in the user's `gui` domain can.
+"""
+
+import hashlib
+import os
+import plistlib
+from collections.abc import Mapping, Sequence
+
+from byre.system import commands
+from byre.system.paths import replace_file
+
+
+def is_in_desktop(env: Mapping[str, str]) -> bool:
+    """True also where launchd does not answer, since nothing could be done about it."""
+    manager, complaint = commands.ask(["launchctl", "managername"], env)
+    return bool(complaint) or manager == "Aqua"
+
+
+def start_in_desktop(argv: Sequence[str], env: Mapping[str, str], folder: str) -> bool:
+    """False if nobody is logged in there. The job's file goes in `folder`, where no log-in finds it."""
+    domain = f"gui/{os.getuid()}"
+    if commands.ask(["launchctl", "print", domain], env).complaint:
+        return False
+    # launchd keeps a job as it was loaded, so another command or environment needs another name.
+    label = "byre." + hashlib.sha256(ascii((argv, sorted(env.items()))).encode()).hexdigest()[:12]
+    if commands.ask(["launchctl", "print", f"{domain}/{label}"], env).complaint:
+        path = f"{folder}/daemon.plist"
+        try:
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+            replace_file(path, job_file(label, argv, env))
+        except (OSError, UnicodeError):
+            return False
+        commands.ask(["launchctl", "bootstrap", domain, path], env)
+    return not commands.ask(["launchctl", "kickstart", f"{domain}/{label}"], env).complaint
+
+
+def job_file(label: str, argv: Sequence[str], env: Mapping[str, str], **rules: object) -> bytes:
+    content = {
+        "Label": label,
+        "ProgramArguments": list(argv),
+        "EnvironmentVariables": dict(env),
+        "AbandonProcessGroup": True,
+        "ProcessType": "Interactive",  # Otherwise it is throttled, and so is every agent that it starts.
+        **rules,
+    }
+    fits_xml = "".join([*argv, *env.values()]).isprintable()
+    return plistlib.dumps(content, fmt=plistlib.FMT_XML if fits_xml else plistlib.FMT_BINARY)
