@@ -10,8 +10,10 @@ import pytest
 import rig
 from byre.local import service
 from byre.model.errors import ByreError
+from byre.sessions.spawn import own_scope
 from byre.system import own
 from byre.system.paths import Home
+from byre.system.platform import PLATFORM
 from byre.system.service import Job, jobs, plist, unit
 from rig.stand_ins import StandIn
 
@@ -131,3 +133,50 @@ def test_doctor_tells_of_the_service_and_of_missing_linger(tmp_path, env, system
     assert installed == (True, "the service is installed")
     assert not lingers
     assert "loginctl enable-linger" in advice
+
+
+def log_in_manager(folder, *, lets_linger):
+    behaviour = f"""
+import os
+if "enable-linger" in args:
+    open(sys.argv[0] + ".lingers", "w").close() if {lets_linger} else sys.exit("Access denied")
+print("Linger=" + ("yes" if os.path.exists(sys.argv[0] + ".lingers") else "no"))
+"""
+    return StandIn(folder / "loginctl", behaviour)
+
+
+def test_installing_the_service_makes_agents_outlive_the_last_log_out(tmp_path, env, systemctl):
+    loginctl = log_in_manager(tmp_path / "bin", lets_linger=True)
+    assert "lingering on" in install(env)[0]
+    assert "lingering" not in install(env)[0]
+    assert loginctl.calls.count(["--no-ask-password", "enable-linger", str(os.getuid())]) == 1
+    assert all(well for well, _ in service.checks(env, manager="systemd"))
+
+
+def test_a_service_that_would_lose_its_agents_at_log_out_is_not_installed(tmp_path, env, systemctl):
+    log_in_manager(tmp_path / "bin", lets_linger=False)
+    with pytest.raises(ByreError, match="sudo loginctl enable-linger"):
+        install(env)
+    assert units(tmp_path) == {}
+
+
+@pytest.mark.parametrize("lets_linger", [True, False])
+def test_a_service_that_is_already_installed_serves_only_once_it_lingers(byre, world, lets_linger):
+    loginctl = log_in_manager(world.bin, lets_linger=lets_linger)
+    group = f"/user.slice/user-{os.getuid()}.slice/user@{os.getuid()}.service/app.slice/byre.service"
+    byre.patch_daemon(f"from byre.system.platform import PLATFORM; PLATFORM.control_group = lambda: {group!r}")
+    started = subprocess.run([*own.DAEMON, "--detach"], env=byre.env, capture_output=True, text=True)
+    assert any("enable-linger" in call for call in loginctl.calls)
+    assert (byre.daemon_pid() is not None, "sudo loginctl" not in started.stdout) == (lets_linger, lets_linger)
+
+
+@pytest.mark.parametrize("lingers", [True, False])
+def test_a_keeper_leaves_the_log_ins_scope_only_for_one_that_outlives_it(tmp_path, monkeypatch, lingers):
+    StandIn(tmp_path / "bin/systemd-run")
+    StandIn(tmp_path / "bin/loginctl", f"print('Linger={'yes' if lingers else 'no'}')")
+    (tmp_path / "systemd").mkdir()
+    (tmp_path / "systemd/private").touch()
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+    monkeypatch.setattr(PLATFORM, "control_group", lambda: "/user.slice/user-1000.slice/session-3.scope")
+    assert bool(own_scope(["keeper"])) == lingers

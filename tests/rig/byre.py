@@ -5,6 +5,7 @@ import json
 import os
 import select
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -246,3 +247,8 @@ class Byre:
                 processes.send_signal(process, number)
         eventually(lambda: not any(map(processes.is_alive, family)))
         self.kill_daemon()  # One of them may have started another.
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as port_holder:
+            sockets.connect(port_holder, f"{self.home.state}/port.sock")
+            port_holder.sendall(b"q")
+            while port_holder.recv(4096):
+                pass

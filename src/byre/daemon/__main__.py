@@ -1,46 +1,25 @@
 """`python -m byre.daemon`: at most one for each home. Whoever starts it reads standard output until that closes."""
 
-import fcntl
 import gc
 import logging
 import os
 import signal
-import socket
 import sys
-import time
-from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 
+from byre.daemon.claim import Claim
 from byre.model.errors import ByreError
-from byre.system import sockets
-from byre.system.own import REFUSAL
+from byre.system import linger
+from byre.system.own import DAEMON_UNIT, REFUSAL, RESTORE_UNIT
 from byre.system.paths import Home
 
-_WAIT_FOR_PREDECESSOR = 30.0
 
-
-def _take_lock(home: Home) -> bool:
-    """False if another daemon serves. One that is on its way out is waited for."""
-    lock = os.open(home.lock, os.O_RDWR | os.O_CREAT, 0o600)
-    deadline = time.monotonic() + _WAIT_FOR_PREDECESSOR
-    while time.monotonic() < deadline:
-        with suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return True
-        with suppress(OSError), socket.socket(socket.AF_UNIX) as probe:
-            sockets.connect(probe, home.socket)
-            return False
-        time.sleep(0.02)
-    raise ByreError("unavailable", f"a daemon holds {home.lock} but does not answer; end that process")
-
-
-def _listen(home: Home) -> socket.socket:
-    with suppress(FileNotFoundError):
-        os.unlink(home.socket)
-    listener = socket.socket(socket.AF_UNIX)
-    sockets.bind(listener, home.socket)
-    listener.listen(1024)
-    return listener
+def _detach_from_starter() -> None:
+    os.umask(0o077)
+    os.chdir("/")
+    os.environ.pop("TMPDIR", None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # While it is ignored, every child seems to have succeeded.
 
 
 def _ready() -> None:
@@ -52,14 +31,14 @@ def _ready() -> None:
 
 
 def _run() -> None:
-    os.umask(0o077)
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
     home = Home.locate()
+    _detach_from_starter()
+    if linger.own_unit() in (f"{DAEMON_UNIT}.service", f"{RESTORE_UNIT}.service"):
+        linger.require(os.environ)  # If it refuses, the next command starts a daemon in its own log-in.
     home.create()
-    if not _take_lock(home):
-        return
     # Before the slow imports, so that other clients queue up here and start no daemon of their own.
-    listener = _listen(home)
+    if not (claim := Claim(home)).take():
+        return
     handler = RotatingFileHandler(home.log, maxBytes=1 << 20, backupCount=1, errors="replace")
     logging.basicConfig(handlers=[handler], level=logging.INFO, format="%(asctime)s %(name)s: %(message)s")
     logging.raiseExceptions = False
@@ -70,7 +49,7 @@ def _run() -> None:
     from byre.daemon.service import serve
 
     # Not asyncio.run, which would cancel what is under way: leaving must be no different from being killed.
-    Loop().run_until_complete(serve(home, listener, _ready))
+    Loop().run_until_complete(serve(home, claim, _ready))
 
 
 def main() -> None:
@@ -82,6 +61,7 @@ def main() -> None:
         status = 0
     except ByreError as error:
         print(f"{REFUSAL}{error.code}: {error.message}", flush=True)
+        status = int(error.code != "forbidden")  # A service that fails is started again, which would not help.
     except Exception as error:
         logging.getLogger(__name__).exception("cannot serve")
         print(f"{REFUSAL}unavailable: the daemon cannot start: {error}", flush=True)

@@ -5,6 +5,7 @@ import json
 import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from byre.system import sockets
 
 LONGEST_LINE = 6 * LONGEST_MESSAGE + (1 << 20)  # JSON spells some bytes with six.
 PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, INVALID_PARAMS, REFUSED = -32700, -32600, -32601, -32602, -32000
+MOST_UNREAD = 16 << 20  # A client that has left more unread is hung up on rather than sent another message.
 _MOST_DESCRIPTORS = 4
 
 
@@ -101,7 +103,11 @@ class Connection:
         self._send({"jsonrpc": "2.0", "method": method, "params": params})
 
     def _send(self, message: object) -> None:
-        if self.is_open:
+        if len(self._unsent) > MOST_UNREAD:
+            with suppress(OSError):
+                self._sock.shutdown(socket.SHUT_RDWR)
+            self._unsent.clear()  # The waiting writer finds nothing left, and reading finds the end.
+        elif self.is_open:
             blocked = bool(self._unsent)
             self._unsent += msgspec.json.encode(message) + b"\n"
             if not blocked:

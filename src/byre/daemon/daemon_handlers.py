@@ -11,7 +11,9 @@ from byre.api import parameters as p
 from byre.api import results as r
 from byre.daemon.dispatch import Caller
 from byre.sessions.events import Events
+from byre.sessions.kept_run import KeptRun
 from byre.sessions.run import Surroundings
+from byre.system.platform import PLATFORM
 
 
 class DaemonHandlers(Struct):
@@ -19,6 +21,7 @@ class DaemonHandlers(Struct):
     events: Events
     retire: Callable[[], None]
     started: float = field(default_factory=time.time)
+    desktop_problem: str | None = field(default_factory=PLATFORM.desktop_problem)
 
     async def agents_list(self, params: p.Nothing, caller: Caller) -> list[r.AgentInfo]:
         return [
@@ -44,7 +47,8 @@ class DaemonHandlers(Struct):
 
     async def daemon_status(self, params: p.Nothing, caller: Caller) -> r.DaemonStatus:
         around = self.around
-        problems = (around.configuration.problem, around.journal.failure, around.journal.damage)
+        problems = [around.configuration.problem, around.journal.failure, around.journal.damage, self.desktop_problem]
+        problems += [entry.run.problem for entry in around.registry if isinstance(entry.run, KeptRun)]
         return r.DaemonStatus(
             pid=os.getpid(),
             version=__version__,

@@ -9,7 +9,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from byre.daemon.claim import Claim
 from byre.daemon.connection import Connection
+from byre.daemon.dispatch import Dispatcher
+from byre.daemon.housekeeping import keep_house
+from byre.daemon.repair import Repair
 from byre.daemon.wiring import wire
 from byre.sessions.tasks import spawn
 from byre.system.paths import Home
@@ -21,7 +25,7 @@ _LAST_CHECKPOINTS = 5.0
 _THREADS = 32  # They mostly wait: for programs to start, and for folders that hang.
 
 
-async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) -> None:
+async def serve(home: Home, claim: Claim, ready: Callable[[], None]) -> None:
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -33,27 +37,56 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[], None]) 
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, stopping.set)
 
-    dispatcher, web, registry, journal = await wire(home, stopping.set)
+    dispatcher, web, around = await wire(home, stopping.set)
+    clients = _Acceptor(dispatcher)
+    clients.accept_on(claim.listener)
+    ready()
+    spawn(web.resume())
+    spawn(keep_house(around))
+    around.journal.schedule_upkeep()
+    repairing = spawn(Repair(claim, around, lambda: clients.accept_on(claim.listener)).run())
+    await asyncio.wait([repairing, spawn(stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
+    if not repairing.cancel():
+        return  # The home is gone, or is another daemon's.
+    clients.pause()
+    # At shutdown this is the last chance to keep the screens. Otherwise the keepers hold what is missing.
+    if suspending := [spawn(entry.run.suspend()) for entry in around.registry if entry.run]:
+        await asyncio.wait(suspending, timeout=_LAST_CHECKPOINTS)
+    await around.journal.flush()
+    # Exiting closes sockets in no fixed order, and `daemon stop` must not return while this one still accepts.
+    claim.listener.close()
 
-    def accept() -> None:
+
+class _Acceptor:
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+        self._loop = asyncio.get_running_loop()
+        self._listener: socket.socket | None = None
+        self._retry: asyncio.TimerHandle | None = None
+
+    def accept_on(self, listener: socket.socket) -> None:
+        """In place of the last one, which is closed."""
+        if listener is self._listener:
+            return
+        if self._listener:
+            self.pause()
+            self._listener.close()
+        self._listener = listener
+        listener.setblocking(False)
+        self._loop.add_reader(listener, self._accept, listener)
+
+    def pause(self) -> None:
+        if self._retry:
+            self._retry.cancel()
+        if self._listener:
+            self._loop.remove_reader(self._listener)
+
+    def _accept(self, listener: socket.socket) -> None:
         try:
-            Connection(listener.accept()[0], dispatcher.dispatch)
+            Connection(listener.accept()[0], self._dispatcher.dispatch)
         except BlockingIOError:
             pass
         except OSError as error:  # Out of descriptors: let some close.
             log.error("cannot accept a client: %s", error)
-            loop.remove_reader(listener)
-            loop.call_later(0.1, loop.add_reader, listener, accept)
-
-    listener.setblocking(False)
-    loop.add_reader(listener, accept)
-    ready()
-    spawn(web.resume())
-    await stopping.wait()
-    loop.remove_reader(listener)
-    # At shutdown this is the last chance to keep the screens. Otherwise the keepers hold what is missing.
-    if suspending := [spawn(entry.run.suspend()) for entry in registry if entry.run]:
-        await asyncio.wait(suspending, timeout=_LAST_CHECKPOINTS)
-    await journal.flush()
-    # Exiting closes sockets in no fixed order, and `daemon stop` must not return while this one still accepts.
-    listener.close()
+            self.pause()
+            self._retry = self._loop.call_later(0.1, self._loop.add_reader, listener, self._accept, listener)

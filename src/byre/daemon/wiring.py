@@ -59,8 +59,7 @@ _EVENTS_POSSIBLY_LOST = 1_000_000
 class Wired(NamedTuple):
     dispatcher: Dispatcher
     web: WebHandlers
-    registry: Registry
-    journal: Journal
+    around: Surroundings
 
 
 async def wire(home: Home, retire: Callable[[], None]) -> Wired:
@@ -124,4 +123,4 @@ async def wire(home: Home, retire: Callable[[], None]) -> Wired:
     if journal.replaced:
         journal.recovered()
         await journal.committed()
-    return Wired(dispatcher, web, registry, journal)
+    return Wired(dispatcher, web, around)

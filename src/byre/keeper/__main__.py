@@ -10,6 +10,7 @@ import sys
 
 sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
 
+from byre.keeper.folder import RunFolder
 from byre.keeper.holder import Holder
 from byre.keeper.lean import signal
 from byre.keeper.program import Program
@@ -18,6 +19,7 @@ from byre.system.platform import PLATFORM
 
 def main() -> None:
     spec = marshal.loads(sys.stdin.buffer.read())
+    folder = RunFolder()
     if os.fork():  # So that it is no child of the daemon, which need not reap it.
         os._exit(0)
     os.setsid()
@@ -40,7 +42,7 @@ def main() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     os.write(wake, bytes([signal.SIGCHLD]))  # The program may have exited already.
     PLATFORM.return_memory()
-    Holder(listener, program, spec, signals).serve()
+    Holder(listener, folder, program, spec, signals).serve()
 
 
 if __name__ == "__main__":

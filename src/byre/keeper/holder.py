@@ -13,6 +13,7 @@ import time
 
 from byre.keeper import wire
 from byre.keeper.backlog import Backlog
+from byre.keeper.folder import RunFolder
 from byre.keeper.inputs import Inputs
 from byre.keeper.lean import as_json, signal
 from byre.keeper.permits import Outlet
@@ -25,6 +26,7 @@ _TERMINAL_LIMIT = 64 << 20  # With a daemon that cannot checkpoint, as on a full
 _HEADLESS_LIMIT = 2 * wire.LONGEST_LINE
 _UNSENT_LIMIT = 256 << 10
 _PATIENCE = 5.0  # A daemon that takes nothing for this long counts as away.
+_MEND_EVERY = 1.0  # While no daemon is there to notice that something has been deleted.
 _READ = 65536
 _ECHO_TAKES = 0.001
 _MOST_PEERS = 128
@@ -77,8 +79,12 @@ class _Peer:
 
 
 class Holder:
-    def __init__(self, listener: _socket.socket, program: Program, spec: dict[str, object], signals: int) -> None:
+    def __init__(
+        self, listener: _socket.socket, folder: RunFolder, program: Program, spec: dict[str, object], signals: int
+    ) -> None:
         self._listener = listener
+        self._folder = folder
+        self._mended = time.monotonic()
         self._program = program
         self._spec = spec
         self._signals = signals
@@ -104,12 +110,14 @@ class Holder:
         return self._saved and (self._signalled is not None or not (self._peers or self._has_children))
 
     def _turn(self) -> None:
-        program = self._program
+        program, alone = self._program, not (self._daemon or self._saved)
+        if alone and time.monotonic() - self._mended >= _MEND_EVERY:
+            self._mend()
         reading = [self._signals, self._listener.fileno(), *self._peers]
         if not self._is_paused():
             reading += [end for end in (program.output, program.errors) if end >= 0]
         writing = [number for number, peer in self._peers.items() if peer.unsent]
-        timeout = 1.0 if writing else None
+        timeout = _MEND_EVERY if writing or alone else None
         delay = self._inputs.delay() if program.input >= 0 else None
         if delay == 0:
             writing.append(program.input)
@@ -136,6 +144,12 @@ class Holder:
             self._handle_signals()
         if self._daemon and self._daemon.unsent and time.monotonic() - self._daemon.stuck_since > _PATIENCE:
             self._drop(self._daemon)
+
+    def _mend(self, path: str | None = None) -> None:
+        self._mended = time.monotonic()
+        if listener := self._folder.mend(path):
+            self._listener.close()
+            self._listener = listener
 
     def _limit(self) -> int:
         most = _HEADLESS_LIMIT if self._headless else _TERMINAL_LIMIT
@@ -278,6 +292,8 @@ class Holder:
             daemon.take_permits(body)
         elif kind == wire.CLOSE_OUTLET:
             daemon.close_outlet()
+        elif kind == wire.MEND:
+            self._mend(os.fsdecode(body))
         elif kind == wire.RELEASE:
             self._released = self._exited
         elif kind == wire.END_INPUT and self._headless:
@@ -304,6 +320,7 @@ class Holder:
     def _welcome(self, peer: _Peer) -> None:
         facts = {"version": wire.VERSION, "keeper": os.getpid(), "taken": self._inputs.taken, "spec": self._spec}
         facts |= {"pid": None if self._exited else self._program.pid, "failed": bool(self._program.failure)}
+        facts |= {"mends": True}
         frame = wire.frame(wire.WELCOME, as_json(facts).encode())
         rights = []
         if not self._headless and self._program.input >= 0:
@@ -343,6 +360,7 @@ class Holder:
         status = {"code": code} if code >= 0 else {"signal": -code}
         facts = status | {"interrupted": self._signalled is not None, "failure": self._program.failure}
         self._record(wire.EXIT, as_json(facts).encode())
+        self._mend()
         try:
             replace_file(wire.TAIL, self._backlog.since(0))
             self._saved = True

@@ -4,6 +4,7 @@ import glob
 import os
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from byre.local import service
 from byre.model.errors import ByreError
 from byre.model.names import one_line
 from byre.system import wsl
-from byre.system.paths import Home
+from byre.system.paths import Home, size_of
 
 _LITTLE_SPACE = 200 << 20
 
@@ -91,9 +92,34 @@ def _storage(home: Home) -> Iterator[Check]:
         yield Check("storage", "warning", f"only {free >> 20} MB are free under {home.state}; free some space")
     else:
         yield Check("storage", "ok", home.state)
+    yield Check("size", "ok", _sizes(home))
     for aside in sorted(glob.glob(f"{glob.escape(home.database)}.damaged-*")):
         if not aside.endswith(("-wal", "-shm")):
             yield Check("storage", "warning", f"a damaged database was set aside as {aside}; delete it when you like")
+
+
+def _sizes(home: Home) -> str:
+    parts = {
+        f"{home.database}.backup": "backup",
+        f"{home.database}.damaged": "damaged databases",
+        home.database: "database",
+        home.index: "search index",
+        home.checkpoints: "screens",
+        home.git: "snapshots of worktrees",
+        home.uploads: "uploads",
+        home.runs: "runs",
+        home.log: "log",
+    }
+    sizes: Counter[str] = Counter()
+    for path in (entry.path for entry in os.scandir(home.state)):
+        if path != home.worktrees:  # They are the user's work, and may hold millions of files.
+            sizes[next((name for start, name in parts.items() if path.startswith(start)), "other")] += size_of(path)
+    shown = ", ".join(f"{name} {_megabytes(size)}" for name, size in sizes.most_common() if size)
+    return f"{_megabytes(sizes.total())}, not counting worktrees: {shown}"
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:.1f} MB" if size >= 100_000 else f"{-(-size // 1000)} kB"
 
 
 def _git() -> Check:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from byre.model.errors import ByreError
-from byre.system import commands, service, wsl
+from byre.system import commands, linger, service, wsl
 from byre.system.paths import Home, replace_file
 from byre.system.platform import PLATFORM
 from byre.system.service import DAEMON, RESTORE, Job
@@ -34,6 +34,11 @@ class _Systemd:
             way_out = "run this from a full log-in, not under su or sudo, or put `byre restore` in a log-in script"
         return f"systemd does not serve this user ({complaint}); {way_out}"
 
+    def prepare(self) -> list[str]:
+        if not linger.require(self._env):
+            return []
+        return ["Turned lingering on, so that agents outlive your last log-out."]
+
     def activate(self, names: Sequence[str]) -> str | None:
         units = [f"{name}.service" for name in names]
         return self._ask("daemon-reload") or self._ask("enable", *units) or self._ask("start", units[0])
@@ -49,11 +54,10 @@ class _Systemd:
         found = []
         if self.path(DAEMON).exists() and self._ask("is-enabled", f"{DAEMON}.service"):
             found.append((False, "systemd does not have the service enabled; run `byre daemon install` again"))
-        linger = commands.ask(["loginctl", "show-user", str(os.getuid()), "--property=Linger"], self._env).output
-        if linger == "Linger=yes":
+        if lingers := linger.is_enabled(self._env):
             found.append((True, "agents outlive your last log-out"))
-        elif linger == "Linger=no":
-            found.append((False, "systemd stops agents at your last log-out; run: loginctl enable-linger"))
+        elif lingers is not None:
+            found.append((False, "systemd may stop agents at your last log-out; run: loginctl enable-linger"))
         return found
 
     def _ask(self, *words: str) -> str | None:
@@ -73,6 +77,9 @@ class _Launchd:
     def problem(self) -> str | None:
         complaint = self._ask("print", self._domain)
         return complaint and f"launchd has no desktop session for this user ({complaint}); log in at the Mac first"
+
+    def prepare(self) -> list[str]:
+        return []
 
     def activate(self, names: Sequence[str]) -> str | None:
         # Loading a job runs it, so the restore job is left for the next log-in, which loads the whole folder.
@@ -96,8 +103,9 @@ def install(home: Home, env: Mapping[str, str], *, restore: bool, manager: str =
     system, jobs = _system(env, manager), service.jobs(home, restore=restore)
     if problem := system.problem():
         raise ByreError("missing", problem)
+    lines = system.prepare()
     with _changing_files():
-        lines = [_write(system, job) for job in jobs] + ([] if restore else _remove(system, RESTORE))
+        lines += [_write(system, job) for job in jobs] + ([] if restore else _remove(system, RESTORE))
     if complaint := system.activate([job.name for job in jobs]):
         raise ByreError("failed", f"the service did not start: {complaint}. `byre daemon uninstall` removes its files")
     return [*lines, f"The daemon starts at log-in{', and lost sessions are restored then' if restore else ''}."]

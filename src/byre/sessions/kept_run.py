@@ -1,17 +1,22 @@
 """A run under a keeper: the position in its stream, writes that happen once, and its exit."""
 
 import asyncio
+import os
+from contextlib import suppress
 
 import msgspec
 
 from byre.agents.transcript_file import parse_line
 from byre.keeper import wire
-from byre.model.ending import Circumstances, Exit, ending
+from byre.model.ending import Circumstances, Exit, Stop, ending
+from byre.model.errors import ByreError
 from byre.model.facts import Fact
+from byre.model.verdict import Verdict, judge
 from byre.sessions.family import hang_up
 from byre.sessions.link import Link, Welcome
 from byre.sessions.registry import Entry
 from byre.sessions.run import BUSY, Run, Surroundings
+from byre.sessions.spawn import make_run_folder
 from byre.sessions.tasks import spawn
 from byre.system import processes
 from byre.system.clock import clock
@@ -19,6 +24,8 @@ from byre.system.clock import clock
 _LEAVING_TAKES = 3.0  # A signalled agent stops its turn, and says so, before it exits.
 _TYPING_LASTS = 1.0
 _JUST_BEFORE = 10.0  # Input this recent explains an exit.
+_MENDED_WITHIN = 5.0
+_OUT_OF_REACH = "it still runs, but its keeper's socket was deleted; `byre restart` brings it back within reach"
 
 
 class KeptRun(Run):
@@ -29,6 +36,9 @@ class KeptRun(Run):
         self._unwritten: dict[int, bytes] = {}
         self._written: dict[int, asyncio.Event] = {}
         self._behind_stored = False
+        self._keeper_mends = True
+        self._out_of_reach = False
+        self.problem: str | None = None  # What is wrong that its state does not show.
 
     @property
     def gives_way(self) -> bool:
@@ -65,10 +75,58 @@ class KeptRun(Run):
 
     async def connect(self, unwritten: dict[int, bytes] | None = None) -> None:
         self._unwritten |= unwritten or {}
-        self._link, welcome = await Link.open(self._folder)
-        self._link.follow(self._position, self)
-        if welcome is None:
-            return
+        if not await self._try_to_connect():
+            spawn(self._wait_for_socket())
+
+    async def _try_to_connect(self) -> bool:
+        """False if the keeper lives but cannot be reached, which must not be taken for its death."""
+        keeper = self.record.keeper
+        was_alive = keeper is not None and processes.is_alive(keeper)  # Asked first: it may be saving its tail.
+        link, welcome = await Link.open(self._folder)
+        if link.is_empty and was_alive:
+            return False
+        self._link = link
+        link.follow(self._position, self)
+        if welcome:
+            self._welcomed(welcome)
+        return True
+
+    async def _wait_for_socket(self) -> None:
+        """A keeper of the first format never makes it again. It holds the output, and saves that when it ends."""
+        began = clock.now()
+        while not (self.record.released or await self._try_to_connect()):
+            if clock.now() - began > _MENDED_WITHIN and not self._out_of_reach:
+                self._out_of_reach = True
+                self.conclude(self.verdict, clock.now())
+                self.settled.set()
+            await asyncio.sleep(0.5 if self._out_of_reach else 0.05)
+
+    def conclude(self, verdict: Verdict, at: float, *, dirty: bool = False) -> None:
+        if self._out_of_reach:
+            verdict = Verdict("error", verdict.source, _OUT_OF_REACH, sure=False)
+        super().conclude(verdict, at, dirty=dirty)
+
+    def require_keyboard(self) -> None:
+        if self._out_of_reach:
+            raise ByreError("unavailable", f"nothing can be sent to {self.entry.name!r}: {_OUT_OF_REACH}")
+
+    def mend(self) -> None:
+        """Something in its folder has been deleted."""
+        if self._keeper_mends:
+            self._send(wire.MEND, os.fsencode(self._folder))
+        elif self.problem is None and not self.is_concluding:
+            with suppress(OSError):
+                make_run_folder(self._folder)  # An agent takes a hook that cannot be run for a refusal.
+            if not os.path.exists(f"{self._folder}/{wire.SOCKET}"):
+                self.problem = (
+                    f"the socket of {self.entry.name!r} was deleted, and its keeper is too old to make another. Its "
+                    f"hooks are lost, and the next daemon will not reach it; run `byre restart {self.entry.id}`"
+                )
+
+    def _welcomed(self, welcome: Welcome) -> None:
+        self._keeper_mends, self._out_of_reach = welcome.mends, False
+        if self.record.reason == _OUT_OF_REACH:
+            self.conclude(judge(self.evidence, clock.now()), clock.now())
         self.failed_to_start = welcome.failed
         self.entry.env = welcome.spec["env"]
         self.record.writes = max(self.record.writes, welcome.taken)
@@ -175,6 +233,8 @@ class KeptRun(Run):
                 last_words=record.failure or last_words,
             )
             record.exit, record.stop = exit, ending(exit, run)
+            if exit is None and self._out_of_reach and not record.intent:
+                record.stop = Stop("lost", "it stopped while it was out of reach")
             if self.evidence.ready:
                 finished = self.evidence.ending is not None and self.evidence.ending.outcome != "interrupted"
                 cut_short = at - record.busy_at < _LEAVING_TAKES and exit is not None and not finished

@@ -9,6 +9,7 @@ import time
 from collections import deque
 from typing import Any, Protocol
 
+import msgspec
 from msgspec import Struct
 
 from byre.keeper import wire
@@ -43,6 +44,7 @@ class Welcome(Struct, frozen=True):
     taken: int
     spec: dict[str, Any]
     terminal: int | None  # The receiver closes it.
+    mends: bool = False  # It makes its socket again if that is deleted.
 
 
 class Link:
@@ -58,7 +60,7 @@ class Link:
 
     @classmethod
     async def open(cls, folder: str) -> "tuple[Link, Welcome | None]":
-        """With no welcome, the keeper is gone, and the link plays back the tail that it left."""
+        """With no welcome, the keeper or its socket is gone, and the link plays back any tail that it left."""
         sock = socket.socket(socket.AF_UNIX)
         sock.setblocking(False)
         link = cls(sock)
@@ -93,13 +95,16 @@ class Link:
                 for _, body in self._frames.feed(data):
                     facts = json.loads(body)
                     terminal = descriptors.pop() if descriptors else None
-                    return Welcome(
-                        facts["keeper"], facts["pid"], facts["failed"], facts["taken"], facts["spec"], terminal
-                    )
+                    return msgspec.convert(facts | {"terminal": terminal}, Welcome)
         finally:
             self._loop.remove_reader(sock)
             for descriptor in descriptors:
                 os.close(descriptor)
+
+    @property
+    def is_empty(self) -> bool:
+        """It has reached no keeper, and found no tail."""
+        return not (self.was_connected or self._waiting)
 
     def follow(self, offset: int, follower: Follower) -> None:
         self._follower = follower

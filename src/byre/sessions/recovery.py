@@ -4,12 +4,13 @@ import asyncio
 import os
 import shutil
 from collections import defaultdict
+from contextlib import suppress
 
 import msgspec
 
 from byre.model.records import SessionRecord
 from byre.sessions.launch import open_run
-from byre.sessions.link import Link
+from byre.sessions.link import Link, Welcome
 from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
 from byre.sessions.stopping import stop
@@ -35,19 +36,40 @@ async def load_records(home: Home, journal: Journal, checkpoints: Checkpoints) -
             consider(found)
     named = {record.run.id for record in records.values() if not record.run.released}
     for run_id in set(os.listdir(home.runs)) - named:
-        try:
-            link, welcome = await asyncio.wait_for(Link.open(home.run(run_id)), _PATIENCE)
-        except (OSError, TimeoutError):
-            continue
-        link.close()
-        if welcome is None:
-            shutil.rmtree(home.run(run_id), ignore_errors=True)
-            continue
-        if welcome.terminal is not None:
-            os.close(welcome.terminal)
-        if welcome.pid:
-            consider(msgspec.json.decode(welcome.spec["record"], type=SessionRecord))
+        with suppress(OSError, TimeoutError):
+            welcome = await _greet(home, run_id)
+            if welcome is None:
+                shutil.rmtree(home.run(run_id), ignore_errors=True)
+            elif welcome.pid:
+                consider(_record_in(welcome))
     return list(records.values())
+
+
+async def adopt_keeper(around: Surroundings, run_id: str) -> None:
+    """Follow a keeper that has made its folder again only after this daemon had started without it."""
+    welcome, registry = None, around.registry
+    with suppress(OSError, TimeoutError):
+        welcome = await _greet(around.home, run_id)
+    if welcome and welcome.pid and not registry.get((record := _record_in(welcome)).id):
+        if registry.named(record.name or record.default_name):
+            record.name = f"{record.recipe.agent}-{record.id}"
+        spawn(_resume(registry.add(record), around, {}))
+
+
+async def _greet(home: Home, run_id: str) -> Welcome | None:
+    link, welcome = await asyncio.wait_for(Link.open(home.run(run_id)), _PATIENCE)
+    link.close()
+    if welcome and welcome.terminal is not None:
+        os.close(welcome.terminal)
+    return welcome
+
+
+def _record_in(welcome: Welcome) -> SessionRecord:
+    """The session as it was when this run began."""
+    record = msgspec.json.decode(welcome.spec["record"], type=SessionRecord)
+    if record.recipe.mode == "headless":
+        record.run.intent = "restart"  # The protocol's state is lost, so the next turn needs a new run.
+    return record
 
 
 async def reconnect(around: Surroundings) -> None:

@@ -12,18 +12,25 @@ from pathlib import Path
 from byre.agents import hook
 from byre.keeper import wire
 from byre.model.errors import ByreError
-from byre.system import own, platform, sockets
+from byre.system import linger, own, platform, sockets
 
 # The limit that the daemon was started with, before it raised its own.
 OPEN_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 _HOOK = Path(hook.__file__).read_bytes()
+_HOOK_NAME = "hook.py"
 
 
 def make_run_folder(folder: str) -> list[str]:
     """Returns the hook command. It is a copy, so that replacing byre cannot break a running agent's hooks."""
-    os.makedirs(folder, mode=0o700)
-    Path(folder, "hook.py").write_bytes(_HOOK)
-    return [*own.BARE_PYTHON, f"{folder}/hook.py", f"{folder}/{wire.SOCKET}"]
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    if not os.path.exists(script := f"{folder}/{_HOOK_NAME}"):
+        Path(script).write_bytes(_HOOK)
+    return [*own.BARE_PYTHON, script, f"{folder}/{wire.SOCKET}"]
+
+
+def is_whole(folder: str) -> bool:
+    """Whether the daemon and the agent's hooks can still reach the keeper."""
+    return all(os.path.exists(f"{folder}/{name}") for name in (wire.SOCKET, _HOOK_NAME))
 
 
 def listen(folder: str) -> socket.socket:
@@ -41,7 +48,7 @@ def listen(folder: str) -> socket.socket:
 def start_keeper(folder: str, listener: socket.socket, spec: Mapping[str, object]) -> None:
     command = [*own.KEEPER, str(listener.fileno())]
     forced = {name: value for name, value in os.environ.items() if name == platform.VARIABLE}
-    for wrapper, env in (*_own_scope(command), ([], {})):
+    for wrapper, env in (*own_scope(command), ([], {})):
         started = subprocess.run(
             wrapper + command,
             input=marshal.dumps(dict(spec)),  # Not on the command line: it holds the environment.
@@ -60,9 +67,11 @@ def start_keeper(folder: str, listener: socket.socket, spec: Mapping[str, object
     )
 
 
-def _own_scope(command: list[str]) -> list[tuple[list[str], dict[str, str]]]:
+def own_scope(command: list[str]) -> list[tuple[list[str], dict[str, str]]]:
     """systemd stops a unit's every process together, so each keeper gets a unit of its own where it can."""
     runtime, program = os.environ.get("XDG_RUNTIME_DIR", ""), shutil.which("systemd-run")
     if not (program and os.path.exists(f"{runtime}/systemd/private")) or "$" in "".join(command):
         return []
+    if not linger.own_unit() and linger.is_enabled(os.environ) is False:
+        return []  # Such a unit would be stopped at the last log-out, which the log-in's own scope outlasts.
     return [([program, "--user", "--scope", "--quiet", "--collect", "--"], {"XDG_RUNTIME_DIR": runtime})]

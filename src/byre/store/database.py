@@ -4,10 +4,12 @@ import os
 import shutil
 import sqlite3
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from byre.model.errors import ByreError
+from byre.store.retention import LIMITS, oldest_within
 from byre.system.platform import PLATFORM
 
 # Each entry takes the database to the next format. One that was released is never edited.
@@ -26,6 +28,8 @@ MIGRATIONS = [
     """,
 ]
 
+_RECENT_PAST = 1 << 20  # So much of each table that only grows is backed up.
+_NOT_BACKED_UP = ("messages", "writes")  # A recovery fails the turns that these belong to.
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -76,11 +80,34 @@ def _mark_of(path: Path) -> Path:
 
 
 def back_up(connection: sqlite3.Connection, path: Path) -> None:
-    """Replace the backup, unless the copy turns out damaged or the disk is full."""
+    """Replace the backup with all that the connection holds."""
+    with _draft_of_backup(path) as draft:
+        connection.execute("VACUUM INTO ?", (str(draft),))
+
+
+def back_up_essentials(path: Path) -> None:
+    """Replace the backup with what a recovery needs, so that its cost does not grow with messages and replies."""
+    with _draft_of_backup(path) as draft, closing(sqlite3.connect(draft.as_uri(), uri=True)) as copy:
+        copy.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        copy.execute("ATTACH ? AS live", (f"{path.as_uri()}?mode=ro",))
+        copy.execute("BEGIN")
+        schema = "SELECT type, name, sql FROM live.sqlite_master WHERE sql NOT NULL ORDER BY type = 'table' DESC"
+        for kind, name, definition in copy.execute(schema).fetchall():
+            copy.execute(definition)
+            if kind == "table" and name not in _NOT_BACKED_UP:
+                oldest = oldest_within(copy, f"live.{name}", _RECENT_PAST) if name in LIMITS else 0
+                copy.execute(f"INSERT INTO main.{name} SELECT * FROM live.{name} WHERE rowid >= ?", (oldest,))
+        copy.execute(f"PRAGMA main.user_version = {copy.execute('PRAGMA live.user_version').fetchone()[0]}")
+        copy.commit()
+
+
+@contextmanager
+def _draft_of_backup(path: Path) -> Iterator[Path]:
+    """The backup stays as it is if the database turns out damaged, or the disk is full."""
     draft = Path(f"{_backup_of(path)}.new")
     draft.unlink(missing_ok=True)
     try:
-        connection.execute("VACUUM INTO ?", (str(draft),))
+        yield draft
         draft.chmod(0o600)
         with draft.open("rb") as file:
             PLATFORM.sync(file.fileno())
@@ -101,8 +128,10 @@ def _open_sound(path: Path) -> sqlite3.Connection | None:
         path.touch(mode=0o600)
         connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         connection.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync does not reach the disk.
+        if path.stat().st_size == 0:
+            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
         connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA journal_size_limit = 16777216")
+        connection.execute("PRAGMA journal_size_limit = 4194304")
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if 0 < version < len(MIGRATIONS):
             back_up(connection, path)

@@ -11,24 +11,25 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from byre.model.errors import ByreError
-from byre.store.database import back_up, is_damage, mark_recovered, open_database, replace_database
+from byre.store import retention
+from byre.store.database import back_up, back_up_essentials, is_damage, mark_recovered, open_database, replace_database
+from byre.system.paths import identity
 
 log = logging.getLogger(__name__)
 
 _Row = TypeVar("_Row")
 _Key = tuple[str, str | int]  # Table and id.
 
-# The newest rows that are kept of what only grows.
-KEPT_ROWS = {"events": 20_000, "ended_turns": 20_000, "closed_requests": 2_000}
 _PRESENT = ("meta", "sessions", "workspaces", "writes", "messages", "open_turns", "open_requests")
 _UPKEEP_EVERY = 60.0
+_PRUNE_AFTER = 4 << 20  # Bytes committed.
 _RETRY_AFTER = 2.0
 
 
@@ -36,6 +37,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._connection, self.damage = open_database(path)
+        self._files = self._files_now()
         self.replaced = self.damage is not None  # What it held at the start may be older than what had happened.
         self.failure: str | None = None  # Why commits fail, while they do.
         self.untold: str | None = None  # What the next client is to be warned of.
@@ -49,6 +51,8 @@ class Journal:
         self._busy = False
         self._retry: asyncio.TimerHandle | None = None
         self._upkeep: asyncio.TimerHandle | None = None
+        self._pruning: asyncio.TimerHandle | None = None
+        self._unpruned = 0
         self._backing_up = threading.Lock()
         self._upkept = -_UPKEEP_EVERY
         self._present: dict[_Key, Any] = {}  # The rows of `_PRESENT`, to fill a new database with.
@@ -122,9 +126,25 @@ class Journal:
     async def flush(self) -> None:
         """Before the daemon leaves."""
         await self.committed()
+        self.rewrite_if_deleted()
+        await self.committed()
         if not await asyncio.to_thread(self._back_up):
             self._start_over()
         await self.committed()
+
+    def rewrite_if_deleted(self) -> None:
+        """Commits to a deleted database, or to its deleted log, succeed and are lost."""
+        if not self._ruined and self._files_now() != self._files:
+            self._start_over()
+
+    def _files_now(self) -> object:
+        return identity(str(self._path)), identity(f"{self._path}-wal")
+
+    def schedule_upkeep(self) -> None:
+        """Prune and back up before long."""
+        if not self._upkeep:
+            delay = max(1.0, self._upkept + _UPKEEP_EVERY - time.monotonic())
+            self._upkeep = asyncio.get_running_loop().call_later(delay, self._start_upkeep)
 
     def _schedule(self) -> None:
         if not self._busy:
@@ -143,6 +163,7 @@ class Journal:
                 rows[key] = _encode(value)
             except (ValueError, TypeError, OverflowError):  # It must not take the rest of the batch with it.
                 log.exception("cannot store %s", key)
+        self._unpruned += sum(len(body) for body in rows.values() if body)
         commit = asyncio.get_running_loop().run_in_executor(self._thread, self._commit, rows, durable)
         commit.add_done_callback(lambda done: self._finish(changes, callbacks, done.exception()))
 
@@ -173,9 +194,9 @@ class Journal:
         elif changes:
             self.failure = None
             callbacks, self._deferred = self._deferred + callbacks, []
-            if not self._upkeep:
-                delay = max(1.0, self._upkept + _UPKEEP_EVERY - time.monotonic())
-                self._upkeep = loop.call_later(delay, self._start_upkeep)
+            self.schedule_upkeep()
+            if self._unpruned > _PRUNE_AFTER and not self._pruning:
+                self._pruning = loop.call_later(1.0, self._start_pruning)  # Readers that keep up have had it by then.
         for callback in callbacks:
             try:
                 callback()
@@ -189,7 +210,7 @@ class Journal:
         self._changes = changes | self._changes
         self._durable |= self._committing_durably
         events = [key for key in self._changes if key[0] == "events"]
-        for key in events[: -KEPT_ROWS["events"]]:
+        for key in events[: -retention.LIMITS["events"].rows]:
             del self._changes[key]
         if self._ruined or (isinstance(error, sqlite3.Error) and is_damage(error)):
             self._start_over()
@@ -213,37 +234,48 @@ class Journal:
         self.recovered()
 
     def _replace(self) -> tuple[sqlite3.Connection, str]:
-        self._connection.close()
-        connection, notice = replace_database(self._path)
+        with self._backing_up:
+            if self._files_now() != self._files:
+                with suppress(sqlite3.Error, OSError):
+                    back_up(self._connection, self._path)  # It can still read the deleted files.
+            self._connection.close()
+            connection, notice = replace_database(self._path)
+        self._files = self._files_now()
         for table in _PRESENT:
             connection.execute(f"DELETE FROM {table}")
         return connection, notice
 
     def _start_upkeep(self) -> None:
         self._upkeep, self._upkept = None, time.monotonic()
+        self._start_pruning()
+        connection = self._connection
+
+        def conclude(sound: asyncio.Future[bool]) -> None:
+            if not sound.result() and connection is self._connection:
+                self._start_over()
+
+        asyncio.get_running_loop().run_in_executor(None, self._back_up).add_done_callback(conclude)
+
+    def _start_pruning(self) -> None:
+        self._pruning, self._unpruned = None, 0
         self._thread.submit(self._prune)
-        backing_up = asyncio.get_running_loop().run_in_executor(None, self._back_up)
-        backing_up.add_done_callback(lambda sound: None if sound.result() else self._start_over())
 
     def _prune(self) -> None:
         try:
-            for table, kept in KEPT_ROWS.items():
-                self._connection.execute(
-                    f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - {kept}"
-                )
+            retention.prune(self._connection)
         except sqlite3.Error as error:
             log.error("cannot prune: %s", error)
 
     def _back_up(self) -> bool:
-        """False if the database is damaged or gone. Commits go to its log, and may not notice for a long time."""
+        """False if the database is damaged. Commits go to its log, and may not notice for a long time."""
         # On a connection of its own, so that commits need not wait for it.
         try:
-            with self._backing_up, closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)) as connection:
-                back_up(connection, self._path)
+            with self._backing_up:
+                if self._files_now() == self._files:
+                    back_up_essentials(self._path)
         except (sqlite3.Error, OSError) as error:
             log.error("cannot back up: %s", error)
-            gone = self._path.parent.exists() and not self._path.exists()
-            return not (gone or (isinstance(error, sqlite3.Error) and is_damage(error)))
+            return not (isinstance(error, sqlite3.Error) and is_damage(error))
         return True
 
 

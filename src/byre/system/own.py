@@ -6,15 +6,17 @@ import sys
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 DAEMON = [sys.executable, "-P", "-m", "byre.daemon"]
+DAEMON_UNIT, RESTORE_UNIT = "byre", "byre-restore"  # Their names in a service manager.
 REFUSAL = "byre daemon refuses: "  # Then an error's code and message, on its standard output.
 # Not the virtual environment's interpreter, which an upgrade may replace; and without `site`, which costs memory.
 BARE_PYTHON = [os.path.realpath(sys.executable), "-I", "-S"]
 KEEPER = [*BARE_PYTHON, os.path.join(_PACKAGE, "keeper", "__main__.py")]
+_SCRIPTS = ("byre/keeper/__main__.py", "byre/daemon/web/port_holder.py")
 
 
 def is_own(argv: list[str]) -> bool:
-    """A daemon or keeper, of this installation or any other."""
-    return argv[2:4] == DAEMON[2:] or (len(argv) > 3 and argv[3].endswith("byre/keeper/__main__.py"))
+    """A daemon, a keeper or the holder of the web port, of this installation or any other."""
+    return argv[2:4] == DAEMON[2:] or (len(argv) > 3 and argv[3].endswith(_SCRIPTS))
 
 
 def is_hook(argv: list[str]) -> bool:

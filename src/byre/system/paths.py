@@ -59,6 +59,25 @@ class Home:
         return f"{self.runs}/{run_id}"
 
 
+def identity(file: str | int) -> tuple[int, int] | None:
+    """What tells a file, given by path or descriptor, from another of the same name. None if there is none."""
+    try:
+        status = os.stat(file)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+def size_of(path: str) -> int:
+    """The bytes of a file, or of all under a folder. Links are not followed, and what vanishes counts as nothing."""
+    try:
+        if os.path.islink(path) or not os.path.isdir(path):
+            return os.lstat(path).st_size
+        return sum(size_of(f"{path}/{name}") for name in os.listdir(path))
+    except OSError:
+        return 0
+
+
 def replace_file(path: str, content: bytes) -> None:
     """Write a private file so that a crash, or a full disk, leaves either the old content or the new."""
     draft = f"{path}.{os.getpid()}.new"

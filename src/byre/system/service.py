@@ -10,8 +10,7 @@ from byre.system import own
 from byre.system.paths import Home
 from byre.system.platform.launchd import job_file
 
-DAEMON = "byre"
-RESTORE = "byre-restore"
+DAEMON, RESTORE = own.DAEMON_UNIT, own.RESTORE_UNIT
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from itertools import count
 
 import msgspec
 
-from byre.daemon.connection import LONGEST_LINE
+from byre.daemon.connection import LONGEST_LINE, MOST_UNREAD
 from byre.keeper import wire
 
 BEAT, OPEN, PART, MESSAGE, BYTES, CREDIT, CLOSE = range(7)
@@ -72,6 +72,9 @@ class Stream:
         self._credit -= count
 
     def send(self, message: object) -> None:
+        if self.backlog > MOST_UNREAD and self._waiting[0][0] == MESSAGE:
+            self.abort()
+            self.on_close()
         self.write(msgspec.json.encode(message), MESSAGE)
 
     def write(self, data: bytes, kind: int = BYTES) -> None:

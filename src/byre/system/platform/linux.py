@@ -56,6 +56,10 @@ class PortableLinux(Platform):
                 found.append((path, max(0, int(pid)), same_device))
         return found
 
+    def control_group(self) -> str:
+        rows = (line.split(":", 2) for line in os.fsdecode(_read("/proc/self/cgroup")).splitlines())
+        return next((path for _, controller, path in rows if controller in ("name=systemd", "")), "")
+
     def children(self, pid: int) -> list[int]:
         """The portable way goes through all of the machine's processes."""
         if not self._lists_children:

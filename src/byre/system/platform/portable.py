@@ -123,6 +123,10 @@ class Platform:
     def run_as_batch_job(self) -> None:
         """Never take the processor from an interactive program, where the scheduler has such a class."""
 
+    def control_group(self) -> str:
+        """The path by which systemd knows this process, or nothing."""
+        return ""
+
     def start_in_desktop(self, argv: Sequence[str], env: Mapping[str, str], folder: str) -> bool:
         """Start a program in the user's desktop session, if that has rights that this process lacks."""
         return False

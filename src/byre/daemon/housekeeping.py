@@ -1,0 +1,60 @@
+"""Removing the files under the state folder that are old, too many, or no session's."""
+
+import asyncio
+import os
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from byre.sessions.run import Surroundings
+from byre.system.paths import size_of
+
+UPLOADS = 256 << 20
+ENDED_SCREENS = 64 << 20
+_UPLOADS_LAST = 7 * 86400
+_UPLOADS_IN_USE = 3600  # The agent may not have read so new a one yet.
+_EVERY = 600.0
+
+
+async def keep_house(around: Surroundings) -> None:
+    while True:
+        await asyncio.to_thread(_sweep_uploads, around.home.uploads)
+        with suppress(OSError):
+            await _sweep_screens(around)
+        await asyncio.sleep(_EVERY)
+
+
+def _sweep_uploads(folder: str) -> None:
+    with suppress(OSError):
+        uploads = _newest_first(entry.path for entry in os.scandir(folder))
+        surplus = set(_beyond(uploads, UPLOADS))
+        for path, modified in uploads.items():
+            if time.time() - modified > (_UPLOADS_IN_USE if path in surplus else _UPLOADS_LAST):
+                shutil.rmtree(path, ignore_errors=True)
+
+
+async def _sweep_screens(around: Surroundings) -> None:
+    if around.journal.damage:
+        return  # A checkpoint may be all that is left of a session.
+    folder, registry = around.home.checkpoints, around.registry
+
+    def has_ended(name: str) -> bool:
+        return (entry := registry.get(name)) is not None and entry.record.state == "ended" and entry.run is None
+
+    names = [name for name in await asyncio.to_thread(os.listdir, folder) if not name.endswith(".new")]
+    ended = [f"{folder}/{name}" for name in names if has_ended(name)]
+    surplus = set(await asyncio.to_thread(lambda: list(_beyond(_newest_first(ended), ENDED_SCREENS))))
+    for name in names:
+        if registry.get(name) is None or (f"{folder}/{name}" in surplus and has_ended(name)):
+            around.screens.checkpoints.remove(name)
+
+
+def _newest_first(paths: Iterable[str]) -> dict[str, float]:
+    return dict(sorted(((path, os.path.getmtime(path)) for path in paths), key=lambda item: -item[1]))
+
+
+def _beyond(paths: Iterable[str], room: int) -> Iterator[str]:
+    for path in paths:
+        if (room := room - size_of(path)) < 0:
+            yield path

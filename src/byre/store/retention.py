@@ -1,0 +1,70 @@
+"""How much of the past the database keeps, and giving the space of the rest back to the file system."""
+
+import sqlite3
+from typing import NamedTuple
+
+
+class Limit(NamedTuple):
+    """The newest rows are kept, up to and including the one that reaches `size` bytes."""
+
+    rows: int
+    size: int
+
+
+LIMITS = {
+    "events": Limit(20_000, 16 << 20),
+    "ended_turns": Limit(20_000, 16 << 20),
+    "closed_requests": Limit(2_000, 4 << 20),
+}
+REPLY_DROPPED = "its reply is no longer kept here; the conversation has it"
+_SHORT_TURN = 1000
+_WORTH_FREEING = 1 << 20
+_INCREMENTAL = 2
+
+# The next daemon puts together an open turn's reply from these.
+_IS_TEXT_OF_OPEN_TURN = """EXISTS (
+    SELECT 1 FROM open_turns WHERE open_turns.id = json_extract(CAST(events.body AS TEXT), '$.turn')
+    AND json_extract(CAST(events.body AS TEXT), '$.type') = 'turn.text')"""
+# The turn itself stays, since its id is what keeps a repeated `send` from being sent again.
+_DROP_REPLIES = """UPDATE ended_turns SET body = CAST(json_set(CAST(body AS TEXT), '$.reply', NULL, '$.error',
+    substr(coalesce(nullif(json_extract(CAST(body AS TEXT), '$.error'), ''), ?), 1, 300)) AS BLOB)
+    WHERE rowid < ? AND length(body) > ? AND json_valid(CAST(body AS TEXT))"""
+
+
+def oldest_within(connection: sqlite3.Connection, table: str, size: int) -> int:
+    """The rowid at which the newest rows reach `size` bytes, or 0 if all together are smaller."""
+    for rowid, length in connection.execute(f"SELECT rowid, length(body) FROM {table} ORDER BY rowid DESC").fetchall():
+        if (size := size - length) <= 0:
+            return int(rowid)
+    return 0
+
+
+def prune(connection: sqlite3.Connection) -> None:
+    for table, limit in LIMITS.items():
+        (newest,) = connection.execute(f"SELECT coalesce(max(rowid), 0) FROM {table}").fetchone()
+        by_rows, by_size = newest - limit.rows + 1, oldest_within(connection, table, limit.size)
+        if table == "ended_turns":
+            connection.execute("DELETE FROM ended_turns WHERE rowid < ?", (by_rows,))
+            connection.execute(_DROP_REPLIES, (REPLY_DROPPED, by_size, _SHORT_TURN))
+        else:
+            spared = f"json_valid(CAST(body AS TEXT)) AND {_IS_TEXT_OF_OPEN_TURN}" if table == "events" else "0"
+            connection.execute(f"DELETE FROM {table} WHERE rowid < ? AND NOT ({spared})", (max(by_rows, by_size),))
+    _free_space(connection)
+
+
+def _free_space(connection: sqlite3.Connection) -> None:
+    def pragma(name: str) -> int:
+        return int(connection.execute(f"PRAGMA {name}").fetchone()[0])
+
+    if pragma("freelist_count") * pragma("page_size") < _WORTH_FREEING:
+        return
+    if pragma("auto_vacuum") == _INCREMENTAL:
+        connection.executescript("PRAGMA incremental_vacuum")  # `execute` would free only one page.
+    else:  # The first release did not set this, and only rewriting the file does.
+        connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+    # The file shrinks only when its log is written back. Commits must not wait for a reader that holds that up.
+    patience = pragma("busy_timeout")
+    try:
+        connection.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)")
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {patience}")
