@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import time
 from contextlib import suppress
 from typing import Any
 
@@ -51,7 +50,8 @@ def _given(params: Struct) -> dict[str, Any]:
 async def call(remote: Remote, operation: Operation, params: Struct, caller: Caller, agent: str | None) -> Any:
     message = Call(operation.name, _given(params), abroad(agent))
     timeout = message.params.get("timeout")
-    deadline = None if timeout is None else time.monotonic() + timeout
+    now = asyncio.get_running_loop().time
+    deadline = None if timeout is None else now() + timeout
     waits = operation.waits and getattr(params, "wait", True)
     outlasts = ("slow", "down") if waits else () if operation.reads else ("slow",)
     patient = operation.name in _ONLY_WAIT
@@ -79,7 +79,7 @@ async def call(remote: Remote, operation: Operation, params: Struct, caller: Cal
                 if not (waits or operation.reads):
                     link = await _reach_to_repeat(remote, message)
                 if deadline is not None:
-                    message.params["timeout"] = max(0, deadline - time.monotonic())
+                    message.params["timeout"] = max(0, deadline - now())
     except TimeoutError:
         raise ByreError("timeout", f"timed out: {remote.trouble}") from None
     finally:
