@@ -5,18 +5,19 @@ import importlib
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import quote
 
 import msgspec
 from msgspec import structs
 
+from byre.agents.environment import login_environment
 from byre.daemon import installation
 from byre.model.errors import ByreError
 from byre.model.events import Event
 from byre.model.names import one_line
 from byre.model.notice import STALE_AFTER, ChannelRecord, Notice
-from byre.notify import programs
+from byre.notify import network, programs
 from byre.sessions.events import Events
 from byre.sessions.tasks import spawn
 from byre.store.journal import Journal
@@ -30,9 +31,14 @@ _MOST_WAITING = 50
 
 class Notifier:
     def __init__(
-        self, journal: Journal, events: Events, page: Callable[[], str | None], alert: Callable[[str], None]
+        self,
+        journal: Journal,
+        events: Events,
+        page: Callable[[], str | None],
+        alert: Callable[[str], None],
+        environments: Callable[[], Iterable[Mapping[str, str]]],
     ) -> None:
-        """`page` gives the page's address, if it is served. `alert` tells the terminals."""
+        """`page` gives the page's address, if any. `alert` tells the terminals. `environments` are the runs'."""
         self._journal = journal
         self._events = events
         self._page = page
@@ -44,6 +50,12 @@ class Notifier:
         self._since = max(stored.get("notified", events.last), events.last - _LOOK_BACK)
         self._in_order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._waiting: Counter[str] = Counter()
+        self._environments = environments
+        self._login: asyncio.Task[dict[str, str]] | None = None
+        self._credentials: dict[str, dict[str, str]] = {}  # By channel: its variables, with a proxy's password.
+
+    def learn_credentials(self, record: ChannelRecord, *environments: Mapping[str, str]) -> None:
+        self._credentials[record.channel.name] = network.with_credentials(record.variables, environments)
 
     def keep(self, record: ChannelRecord) -> None:
         if not self.channels:
@@ -53,6 +65,7 @@ class Notifier:
         self._load_ahead(record)
 
     def drop(self, name: str) -> None:
+        self._credentials.pop(name, None)
         if self.channels.pop(name, None):
             self._journal.put("meta", _KEY + name, None, durable=True)
 
@@ -113,15 +126,39 @@ class Notifier:
         elif kind == "desktop":
             await programs.desktop(record.variables, notice)
         elif kind == "command":
-            await programs.command(record.command, record.variables, notice, link)
+            await programs.command(record.command, await self._variables(record), notice, link)
         else:
             await _load("byre.notify.web")
             from byre.notify import web
 
+            how = web.Sending(await self._variables(record), patient)
             if record.subscription:
-                await web.push(record.subscription, await self.push_key(), notice, link, patient=patient)
+                await web.push(record.subscription, await self.push_key(), notice, link, how)
             else:
-                await (web.ntfy if kind == "ntfy" else web.webhook)(record.url, notice, link, patient=patient)
+                await (web.ntfy if kind == "ntfy" else web.webhook)(record.url, notice, link, how)
+
+    async def _variables(self, record: ChannelRecord) -> Mapping[str, str]:
+        """Those of whoever added it. A browser has none, and the first release kept none for an address."""
+        if not record.variables:
+            return network.usable(network.variables_in(await self._login_environment()))
+        name = record.channel.name
+        if network.lacking_credentials(self._credentials.get(name, record.variables)):
+            known = self._credentials.get(name, {})
+            self.learn_credentials(record, known, await self._login_environment(), *self._environments())
+        variables = self._credentials.get(name, record.variables)
+        if not record.url:  # A command may have no use for the network.
+            return {name: value.replace(network.HIDDEN, "") for name, value in variables.items()}
+        if (variable := network.proxy_variable(record.url, variables)) in network.lacking_credentials(variables):
+            raise ByreError(
+                "missing",
+                f"byre never stores the password in {variable}, and has not seen it since it started; "
+                "export it in your shell's profile, or start any session from a shell that has it",
+            )
+        return variables
+
+    async def _login_environment(self) -> Mapping[str, str]:
+        self._login = self._login or spawn(asyncio.to_thread(login_environment))
+        return await asyncio.shield(self._login)
 
 
 async def _load(*modules: str) -> None:

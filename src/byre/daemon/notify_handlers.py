@@ -25,10 +25,12 @@ class NotifyHandlers(Struct):
 
     async def notify_add(self, params: AddChannel, caller: Caller) -> Channel:
         require_person(self.around, caller, "add a channel for notifications")
-        record = channel_for(params, (params.origin and params.origin.env) or os.environ)
+        env = (params.origin and params.origin.env) or os.environ
+        record = channel_for(params, env)
         if record.channel.name in self.notifier.channels:
             raise ByreError("conflict", f"there is a channel {record.channel.name!r}; remove it, or name this with -n")
         self._keep(record)
+        self.notifier.learn_credentials(record, env)
         return record.channel
 
     def _keep(self, record: ChannelRecord) -> None:

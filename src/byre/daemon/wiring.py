@@ -94,7 +94,7 @@ async def wire(home: Home, retire: Callable[[], None]) -> Wired:
         TurnHandlers(around, turns, requests, starting),
     )
     web = WebHandlers(around)
-    notifier = Notifier(journal, events, web.page, registry.alert)
+    notifier = Notifier(journal, events, web.page, registry.alert, lambda: [e.env for e in registry if e.env])
     notices, notify = Notices(registry, events, turns, requests), NotifyHandlers(around, notifier)
     web.devices.on_revoke.append(notify.forget_device)
     router = Router(around, events)

@@ -9,6 +9,7 @@ from byre.api.notify import AddChannel, Subscribe
 from byre.model.errors import ByreError
 from byre.model.names import clean_name
 from byre.model.notice import Channel, ChannelRecord, Subscription
+from byre.notify import network
 from byre.notify.programs import DESKTOP
 from byre.system.commands import locate
 
@@ -27,6 +28,10 @@ def channel_for(wanted: AddChannel, env: Mapping[str, str]) -> ChannelRecord:
         record.url, record.channel.target = wanted.url, _origin(wanted.url)
         if kind == "ntfy" and not urlsplit(wanted.url).path.strip("/"):
             raise ByreError("invalid", "the address names no topic; write it as https://SERVER/TOPIC")
+        variables = network.variables_in(env)
+        network.proxy_for(wanted.url, variables)  # One that cannot be used is refused now.
+        # Never empty, which would mean that they are unknown.
+        record.variables = network.without_credentials(variables) or {"no_proxy": "*"}
     elif kind != "terminal":
         program = wanted.command[0] if wanted.command else DESKTOP
         if any("\0" in word for word in wanted.command) or not locate(program, env):
@@ -34,6 +39,8 @@ def channel_for(wanted: AddChannel, env: Mapping[str, str]) -> ChannelRecord:
             raise ByreError("missing", f"there is no program {program!r} on PATH; {way}")
         record.command, record.channel.target = wanted.command, shlex.quote(os.path.basename(program))
         record.variables = {name: env[name] for name in _KEPT_VARIABLES if env.get(name, "\0").isprintable()}
+        if kind == "command":
+            record.variables |= network.without_credentials(network.variables_in(env))
     return record
 
 

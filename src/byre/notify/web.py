@@ -2,15 +2,19 @@
 
 import asyncio
 import json
+import ssl
 import time
 from collections.abc import Mapping
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import aiohttp
+import truststore
 
 from byre import __version__
 from byre.model.errors import ByreError
 from byre.model.notice import Notice, Subscription
+from byre.notify import network
 from byre.notify.payload import payload
 
 _TIMEOUT = 10.0
@@ -19,20 +23,25 @@ _TAGS = {"blocked": "raising_hand", "finished": "white_check_mark", "failed": "x
 _PUSH_LASTS = 3600
 
 
-async def webhook(url: str, notice: Notice, link: str | None, *, patient: bool) -> None:
-    await _post(url, json.dumps(payload(notice, link)).encode(), {"Content-Type": "application/json"}, patient)
+class Sending(NamedTuple):
+    variables: Mapping[str, str]  # They name the proxy and the certificates.
+    patient: bool  # It may be tried again.
 
 
-async def ntfy(url: str, notice: Notice, link: str | None, *, patient: bool) -> None:
+async def webhook(url: str, notice: Notice, link: str | None, how: Sending) -> None:
+    await _post(url, json.dumps(payload(notice, link)).encode(), {"Content-Type": "application/json"}, how)
+
+
+async def ntfy(url: str, notice: Notice, link: str | None, how: Sending) -> None:
     """As JSON to the server's root, so that no name has to fit into a header."""
     parts = urlsplit(url)
     root, _, topic = parts.path.rstrip("/").rpartition("/")
     message = {"topic": topic, "title": notice.title, "message": notice.body, "tags": [_TAGS[notice.occasion]]}
     extra = {"priority": 3 if notice.occasion == "finished" else 4} | ({"click": link} if link else {})
-    await _post(parts._replace(path=f"{root}/").geturl(), json.dumps(message | extra).encode(), {}, patient)
+    await _post(parts._replace(path=f"{root}/").geturl(), json.dumps(message | extra).encode(), {}, how)
 
 
-async def push(subscription: Subscription, key: str, notice: Notice, link: str | None, *, patient: bool) -> None:
+async def push(subscription: Subscription, key: str, notice: Notice, link: str | None, how: Sending) -> None:
     """Raises ByreError("not_found") if the browser has given the subscription up."""
 
     def seal() -> tuple[bytes, dict[str, str]]:
@@ -46,18 +55,20 @@ async def push(subscription: Subscription, key: str, notice: Notice, link: str |
 
     body, signature = await asyncio.to_thread(seal)
     headers = {"Content-Encoding": "aes128gcm", "TTL": str(_PUSH_LASTS), "Urgency": "high"}
-    await _post(subscription.endpoint, body, headers | signature, patient)
+    await _post(subscription.endpoint, body, headers | signature, how)
 
 
-async def _post(url: str, body: bytes, headers: Mapping[str, str], patient: bool) -> None:
+async def _post(url: str, body: bytes, headers: Mapping[str, str], how: Sending) -> None:
     """Tries again only where it is certain that nothing was delivered."""
-    host = urlsplit(url).hostname
-    for pause in (*_PAUSES[: len(_PAUSES) * patient], None):
+    host, proxy = urlsplit(url).hostname, network.proxy_for(url, how.variables)
+    is_secure = any(address.startswith("https:") for address in (url.lower(), proxy or ""))
+    trust = await asyncio.to_thread(_trust, how.variables) if is_secure else True
+    for pause in (*_PAUSES[: len(_PAUSES) * how.patient], None):
         try:
             async with (
                 aiohttp.ClientSession(headers={"User-Agent": f"byre/{__version__}"}) as client,
                 asyncio.timeout(_TIMEOUT),
-                client.post(url, data=body, headers=headers, allow_redirects=False) as response,
+                client.post(url, data=body, headers=headers, allow_redirects=False, proxy=proxy, ssl=trust) as response,
             ):
                 if response.status < 300:
                     return
@@ -65,8 +76,14 @@ async def _post(url: str, body: bytes, headers: Mapping[str, str], patient: bool
                 failure = ByreError(code, f"{host} answered with status {response.status}")
                 if response.status not in (429, 503):
                     raise failure
+        except aiohttp.ClientConnectorCertificateError as error:
+            why = getattr(error.certificate_error, "verify_message", None) or error.certificate_error
+            way_out = "add the channel again with SSL_CERT_FILE naming its authority"
+            raise ByreError("failed", f"the certificate of {error.host} is not trusted ({why}); {way_out}") from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise ByreError("failed", f"the proxy refused to reach {host}, with status {error.status}") from None
         except aiohttp.ClientConnectorError as error:
-            failure = ByreError("failed", f"cannot reach {host}: {error.os_error.strerror or error.os_error}")
+            failure = ByreError("failed", f"cannot reach {error.host}: {error.os_error.strerror or error.os_error}")
         except TimeoutError:
             raise ByreError("failed", f"{host} gave no answer in {_TIMEOUT:g} s") from None
         except (aiohttp.ClientError, ValueError) as error:  # Their text may hold the whole address.
@@ -74,3 +91,15 @@ async def _post(url: str, body: bytes, headers: Mapping[str, str], patient: bool
         if pause is None:
             raise failure
         await asyncio.sleep(pause)
+
+
+def _trust(variables: Mapping[str, str]) -> ssl.SSLContext:
+    file, folders = variables.get("SSL_CERT_FILE"), variables.get("SSL_CERT_DIR")
+    if not (file or folders):
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Python from python.org knows no authority on a Mac.
+    try:
+        # As for any OpenSSL program, each variable replaces only its own default.
+        defaults = ssl.get_default_verify_paths()
+        return ssl.create_default_context(cafile=file or defaults.cafile, capath=folders or defaults.capath)
+    except OSError as error:
+        raise ByreError("failed", f"cannot load the certificates in {file or folders}: {error.strerror}") from None
