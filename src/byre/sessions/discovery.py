@@ -11,7 +11,7 @@ from byre.agents.catalog import Agent, Catalog
 from byre.model.facts import Conversation
 from byre.model.process import Process
 from byre.model.records import Recipe
-from byre.system import processes
+from byre.system import processes, relays
 from byre.system.own import is_own
 from byre.system.paths import Home
 
@@ -24,25 +24,50 @@ class Found(Struct):
     registered: bool = False
 
 
-def in_pane(catalog: Catalog, pid: int) -> Found | None:
-    """The shallowest agent under a pane's first process. One in front goes before one that is suspended."""
-    root = processes.identify(pid)
+def in_pane(catalog: Catalog, pid: int, known: Mapping[Process, Agent]) -> Found | None:
+    """The shallowest agent that a pane shows. One in front goes before one that is suspended.
+
+    The `known` ones have been named by their own files, and so count whatever their program is called.
+    """
+    if (root := processes.identify(pid)) is None:
+        return None
 
     def spare(argv: list[str]) -> bool:
         return is_own(argv) or catalog.is_shared_server(argv)
 
-    family = [root, *processes.descendants(root, spare)] if root else []
     agents = [
         (process, *recognised)
-        for process in family
-        # One that a program in the pane has started on a terminal of its own is not what the pane shows.
-        if (recognised := catalog.recognise(processes.argv(process.pid)))
-        and processes.terminal(process.pid) == processes.terminal(pid)
+        for process in (root, *processes.descendants(root, spare))
+        if (recognised := _recognise(catalog, process, known.get(process))) and relays.fills_terminal(process.pid, pid)
     ]
     if not agents:
         return None
-    process, agent, args = max(agents, key=lambda found: processes.is_in_front(found[0].pid))
-    return None if agent.adapter.is_one_off(args) else _describe(agent, process, args)
+    process, agent, args = max(agents, key=lambda found: relays.has_keyboard(found[0].pid, pid))
+    return None if agent.adapter.is_one_off(args) else _describe(agent, process, args, _root_of(root))
+
+
+def _recognise(catalog: Catalog, process: Process, known: Agent | None) -> tuple[Agent, list[str]] | None:
+    if known:
+        return known, _arguments(catalog, known, process)
+    return next(filter(None, map(catalog.recognise, _spellings(process))), None)
+
+
+def _spellings(process: Process) -> Iterator[list[str]]:
+    """Its command line, and the same with a link of another name followed: to the program, or to its script."""
+    if argv := processes.argv(process.pid):
+        yield argv
+        yield [processes.executable(process.pid), *argv[1:]]
+        for place, word in enumerate(argv[1:], 1):
+            if not word.startswith("-"):
+                if os.path.isabs(word):
+                    yield [*argv[:place], os.path.realpath(word), *argv[place + 1 :]]
+                break
+
+
+def _arguments(catalog: Catalog, agent: Agent, process: Process) -> list[str]:
+    """Of a process that is known to be this agent."""
+    argv = next((words for words in _spellings(process) if catalog.is_program_of(agent, words)), None)
+    return catalog.arguments_in(agent, argv) if argv else processes.argv(process.pid)[1:]
 
 
 def by_files(home: Home, catalog: Catalog, stores: Mapping[str, str], known: Container[Process]) -> Iterator[Found]:
@@ -63,7 +88,7 @@ def by_files(home: Home, catalog: Catalog, stores: Mapping[str, str], known: Con
                 catalog, processes.environment(processes.nearest_open(process.pid))
             ):
                 continue
-            if found := _describe(agent, process, catalog.arguments_in(agent, processes.argv(process.pid))):
+            if found := _describe(agent, process, _arguments(catalog, agent, process), _root_of(process)):
                 if found.recipe.store != store and (variable := agent.adapter.folder_variable):
                     found.recipe.variables[variable] = store
                 found.conversation, found.recipe.store = running.conversation, store
@@ -85,7 +110,7 @@ def _root_of(process: Process) -> Process | None:
     return processes.identify(processes.leader(process.pid))
 
 
-def _describe(agent: Agent, process: Process, args: list[str]) -> Found | None:
+def _describe(agent: Agent, process: Process, args: list[str], root: Process | None) -> Found | None:
     args = [arg for arg in args if arg]
     if (recipe := outside.recipe_of_process(agent, process.pid, args)) is None:
         return None
@@ -93,6 +118,4 @@ def _describe(agent: Agent, process: Process, args: list[str]) -> Found | None:
     told = agent.adapter.inspect(process.pid, Path(recipe.store)) if recipe.store else []
     conversation = next((fact.id for fact in told if isinstance(fact, Conversation)), None)
     conversation = conversation or agent.adapter.conversation_in(args)
-    return Found(
-        process, recipe, _root_of(process), conversation if conversation and conversation.isprintable() else None
-    )
+    return Found(process, recipe, root, conversation if conversation and conversation.isprintable() else None)

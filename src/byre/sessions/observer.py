@@ -142,7 +142,8 @@ class Observer:
             lambda: list(discovery.by_files(self._around.home, configuration.catalog, leads.stores, known))
         )
         # A pane tells more, so it gets the first word.
-        for watch in list(self._watches.values()) if any(one.process not in known for one in found) else ():
+        watches = list(self._watches.values()) if any(one.process not in known for one in found) else []
+        for watch in watches:
             await watch.caught_up(LONGEST_WAIT / 2)
         for one in found:
             if (run := self._welcome(one, None)) and one.conversation:
@@ -151,6 +152,8 @@ class Observer:
                 run.name_conversation(one.conversation)
                 if one.process not in known:
                     await run.study()
+        for watch in watches:
+            await watch.caught_up(LONGEST_WAIT / 2)  # It may be in a pane, under a name that told nothing.
         if leads is self._leads:
             self._searched = clock.now()
 

@@ -5,15 +5,17 @@ from collections.abc import Callable, Mapping
 
 from msgspec import Struct, field
 
+from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
 from byre.model.errors import ByreError
 from byre.model.place import Place
+from byre.model.process import Process
 from byre.panes.host import Host, Picture
 from byre.sessions import discovery
 from byre.sessions.discovery import Found
 from byre.sessions.observed_run import ObservedRun
 from byre.sessions.tasks import happens, spawn
-from byre.system import processes
+from byre.system import relays
 from byre.system.clock import clock
 
 _HURRIED = 0.25
@@ -27,6 +29,7 @@ class _Round(Struct):
     at: float = field(default_factory=clock.now)
     panes: set[str] = field(default_factory=set)
     quiet: set[str] = field(default_factory=set)
+    unplaced: dict[Process, Agent] = field(default_factory=dict)  # Known by their files, and in no pane so far.
     found: dict[str, Found] = field(default_factory=dict)
     pictures: dict[str, Picture] = field(default_factory=dict)
 
@@ -59,13 +62,17 @@ class PaneWatch:
 
     async def caught_up(self, patience: float) -> None:
         """A round that has already outlasted the patience, or follows one that failed, is not waited for."""
-        if self._failing or self.is_over or clock.now() - self._last.at < _RECENT:
+        is_recent = clock.now() - self._last.at < _RECENT and self._unplaced().keys() <= self._last.unplaced.keys()
+        if self._failing or self.is_over or is_recent:
             return
         if self._rested.is_set():
             self._began = clock.now()
             self._rested.clear()
             self._urged.set()
         await happens(self._rested, self._began + patience - clock.now())
+
+    def _unplaced(self) -> dict[Process, Agent]:
+        return {run.process: run.agent for run in self._runs() if run.record.place is None}
 
     def _seated(self) -> dict[str, ObservedRun]:
         address = self._host.lead.address
@@ -95,12 +102,13 @@ class PaneWatch:
         seated = self._seated()
         for run in seated.values():
             run.host, run.hurry = self._host, self._urged.set
-        seen = await asyncio.to_thread(self._look, dict(seated))
+        seen = await asyncio.to_thread(self._look, dict(seated), self._unplaced())
         for pane, found in seen.found.items():
             place = Place(self._host.lead, pane)
             if newcomer := self._welcome(found, place):
                 if (before := seated.get(pane)) and before is not newcomer:
                     before.seat(None, None)
+                newcomer.record.root = found.root
                 newcomer.seat(place, self._host)
                 newcomer.hurry = self._urged.set
                 seated[pane] = newcomer
@@ -113,8 +121,9 @@ class PaneWatch:
         await asyncio.gather(*(run.study() for run in newcomers))
         self._last = seen
 
-    def _look(self, seated: Mapping[str, ObservedRun]) -> _Round:
-        seen, wanted = _Round(), []
+    def _look(self, seated: Mapping[str, ObservedRun], unplaced: dict[Process, Agent]) -> _Round:
+        seen, wanted = _Round(unplaced=unplaced), []
+        has_news = bool(unplaced.keys() - self._last.unplaced.keys())
         for pane in self._host.panes():
             seen.panes.add(pane.id)
             stirred = seen.at if pane.stirred is None else clock.from_wall(pane.stirred)
@@ -122,10 +131,12 @@ class PaneWatch:
                 if stirred < run.looked_at:
                     seen.quiet.add(pane.id)
                     continue
-                may_have_another = not processes.is_in_front(run.process.pid)
+                may_have_another = not relays.has_keyboard(run.process.pid, pane.pid)
             else:
-                may_have_another = pane.id not in self._last.panes or stirred + _SILENT_START > self._last.at
-            if may_have_another and (found := discovery.in_pane(self._configuration.catalog, pane.pid)):
+                may_have_another = (
+                    has_news or pane.id not in self._last.panes or stirred + _SILENT_START > self._last.at
+                )
+            if may_have_another and (found := discovery.in_pane(self._configuration.catalog, pane.pid, unplaced)):
                 seen.found[pane.id] = found
             if run or pane.id in seen.found:
                 wanted.append(pane.id)

@@ -55,6 +55,14 @@ def folder(pid: int) -> str | None:
         return None
 
 
+def executable(pid: int) -> str:
+    """The file that it runs, with links followed, or nothing."""
+    try:
+        return psutil.Process(pid).exe()
+    except (psutil.Error, OSError):
+        return ""
+
+
 def nearest_open(pid: int) -> int:
     """The process, or else the first above it that shows its environment and folder.
 
