@@ -1,18 +1,21 @@
 """What byre needs to know about a kind of agent. The base class fits one that is known only by its screen."""
 
 import shlex
+import time
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from msgspec import Struct, field
 
+from byre.agents.arguments import Grammar
 from byre.agents.integration import Integration
 from byre.model.errors import ByreError
 from byre.model.facts import Fact, RequestOpened, Settlement
 from byre.model.words import Mode
 
 Message = dict[str, Any]
+RENEW_AFTER = 12 * 3600  # Agents can be told to keep a transcript for as little as a day.
 
 
 class Launch(Struct, frozen=True):
@@ -31,6 +34,8 @@ class Launch(Struct, frozen=True):
     model: str | None = None
     system_prompt: str | None = None  # Added to the agent's own.
     permission_mode: str | None = None
+    granted: bool = False  # Headless, the folder is trusted, whether or not the agent's own records say so.
+    withheld: Sequence[Path] = ()  # Headless, the files of an untrusted folder, which must not be loaded.
 
     def refuse(self, agent: str, *fields: str) -> None:
         """Raise if any of these fields, which the agent has no way to honour, is set."""
@@ -55,6 +60,7 @@ class Command(Struct, frozen=True):
     env: dict[str, str] = field(default_factory=dict)  # Added to the run's.
     protocol: "Protocol | None" = None  # For a headless run.
     plain: bool = False  # The arguments ask for a one-off, such as --version, and not for a conversation.
+    model: str | None = None  # The one that it starts with, for an agent that names none until its first turn.
 
 
 class Running(Struct, frozen=True):
@@ -75,6 +81,11 @@ class Protocol(Struct):
 
     `prompt` is called only after `Ready` and between turns, and is followed by one `TurnStarted` and one `TurnEnded`.
     """
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether the agent has said that a later run can take up its conversation."""
+        return True
 
     def open(self) -> Step:
         raise NotImplementedError
@@ -124,6 +135,7 @@ class Adapter:
     folder_variable: ClassVar[str | None] = None
     stored_variables: ClassVar[tuple[str, ...]] = ()  # Provider addresses and the like: no secrets.
     credential_variables: ClassVar[tuple[str, ...]] = ()  # Only their names are stored.
+    variable_prefixes: ClassVar[tuple[str, ...]] = ()  # Of the other variables that it reads.
     markers: ClassVar[tuple[str, ...]] = ()  # Variables that it sets for its children, which a new run must not see.
     ambiguous_markers: ClassVar[tuple[str, ...]] = ()  # Those of them that a user may well have set too.
     interrupt_keys: ClassVar[tuple[str, ...]] = ("Escape",)
@@ -132,15 +144,34 @@ class Adapter:
     hides_signals: ClassVar[bool] = False  # It exits 0 when signalled, and nothing tells.
     resumes: ClassVar[bool] = False
     forks: ClassVar[bool] = False
+    deletes_transcripts: ClassVar[bool] = False  # Once they are old.
     keeps_folder: ClassVar[bool] = False  # It resumes a conversation in the folder where that began.
     protocol: ClassVar[type[Protocol] | None] = None
     reader: ClassVar[type[TranscriptReader] | None] = None
     shelf: ClassVar[tuple[str, int]] = ("", 0)  # The store's folder of transcripts, and how many folders deep they lie.
     integration: ClassVar[Integration | None] = None
+    grammar: ClassVar[Grammar] = Grammar()
+    project_files: ClassVar[tuple[str, ...]] = ()  # By which a repository can make it run something.
+    inherits_trust: ClassVar[bool] = False  # Its trust in a folder covers the repositories inside that.
 
     def command(self, launch: Launch) -> Command:
         """Raises ByreError("unsupported") for anything in `launch` that the agent cannot do."""
         return Command([*launch.program, *launch.args])
+
+    def folder_in(self, args: Sequence[str]) -> str | None:
+        """The folder that these arguments tell it to work in."""
+        return None
+
+    def without_folder(self, args: Sequence[str]) -> list[str]:
+        return list(args)
+
+    def trust_decisions(self, env: Mapping[str, str]) -> Mapping[str, bool]:
+        """The folders that the user has told the agent to trust, or not to."""
+        return {}
+
+    def unavoidable(self, files: Sequence[Path]) -> Iterator[Path]:
+        """Those of a folder's `project_files`, or within them, that it would run whatever it is told."""
+        return iter(())
 
     def is_one_off(self, args: Sequence[str]) -> bool:
         """Whether these arguments ask for something other than a conversation, such as --version or a server."""
@@ -153,6 +184,10 @@ class Adapter:
     def conversation_in(self, args: Sequence[str]) -> str | None:
         """The conversation that these arguments would write to, if they name one."""
         return None
+
+    def continues(self, args: Sequence[str]) -> bool:
+        """Whether the conversation that they name exists already. Asked only where byre reads no transcript."""
+        return True
 
     def resume_args(self, conversation: str) -> list[str]:
         """What a person would type after the program's name to continue the conversation."""
@@ -209,3 +244,8 @@ class Adapter:
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
         return next((path for found, path in self.transcripts(store) if found == conversation), None)
+
+    def renew(self, transcript: Path) -> None:
+        """Make the agent take the transcript for one that was used just now, if it might delete it as old."""
+        if time.time() - transcript.stat().st_mtime > RENEW_AFTER:
+            transcript.touch()

@@ -1,7 +1,7 @@
 """The environment of a run: the client's, less what belongs to the client's own terminal or agent.
 
-A later run gets the same while byre has it in memory. After that it gets the restoring client's, under the
-few variables that are stored. No value that could be a secret is ever stored; only the names of those are.
+A later run gets the same while byre has it in memory. After that it gets the restoring client's, under the variables
+that are stored. A value that could be a secret is never stored: only its name, and a checksum to notice another by.
 """
 
 import os
@@ -11,6 +11,7 @@ import subprocess
 import time
 from collections.abc import Mapping
 
+from byre.agents import secrets
 from byre.agents.catalog import Agent, markers
 from byre.model.errors import ByreError
 from byre.model.records import Recipe
@@ -23,6 +24,8 @@ _OUTER = re.compile(
     re.VERBOSE,
 )
 _ALWAYS_STORED = re.compile(r"PATH|LANG|LANGUAGE|LC_\w+")
+_CREDENTIAL = re.compile(r"\w*(_KEY|_TOKEN|_SECRET|_PASSWORD)")
+_PASSING = re.compile(r"\w*(SESSION|SSE_PORT|_IDE_)\w*")  # Each shell or editor sets these anew.
 _REFERENCE = re.compile(r"\$\{(\w+)\}|^~(?=/|$)")
 _SECRET_IN_ADDRESS = re.compile(r"://[^/]*@|\?")
 _START, _END = "byre-environment", "byre-end"
@@ -55,10 +58,11 @@ def _expand(agent: Agent, name: str, value: str, client: Mapping[str, str]) -> s
 
 def remember(recipe: Recipe, agent: Agent, env: Mapping[str, str], given: Mapping[str, str]) -> None:
     adapter = agent.adapter
+    recipe.given = sorted({*recipe.given, *given})
     recipe.variables = {
         name: value for name, value in env.items() if _ALWAYS_STORED.fullmatch(name) and _is_text(value)
     }
-    recipe.needs = []
+    recipe.needs, recipe.checks = [], {}
     # What was absent must stay so: a key in the restoring shell would move the session to another account.
     for name in filter(None, (adapter.folder_variable, *adapter.stored_variables, *adapter.credential_variables)):
         value = env.get(name)
@@ -66,14 +70,26 @@ def remember(recipe: Recipe, agent: Agent, env: Mapping[str, str], given: Mappin
             recipe.needs.append(name)
         else:
             recipe.variables[name] = value
-    recipe.given = sorted({*recipe.given, *given} - set(recipe.variables))
+    for name, value in env.items():
+        if name not in recipe.variables and _matters(name, recipe, agent):
+            if name not in recipe.needs and secrets.is_plain(name, value):
+                recipe.variables[name] = value
+            else:
+                recipe.checks[name] = secrets.checksum(value)
+
+
+def _matters(name: str, recipe: Recipe, agent: Agent) -> bool:
+    """Whether a later run would be another if this variable changed. Those from config.toml are read anew."""
+    if name in recipe.given or name in recipe.needs:
+        return True
+    own = name.startswith(agent.adapter.variable_prefixes) or (_CREDENTIAL.fullmatch(name) and not agent.is_plain)
+    return bool(own) and name not in agent.settings.env and _is_text(name) and not _PASSING.fullmatch(name)
 
 
 def later_environment(
     recipe: Recipe, agent: Agent, client: Mapping[str, str], given: Mapping[str, str]
-) -> dict[str, str]:
-    # A credential that was given to this session alone must be given again: the shell's may be another account's.
-    lacking = [name for name in recipe.given if name in recipe.needs and name not in given]
+) -> tuple[dict[str, str], list[str]]:
+    """With what the user should know of how it differs from the first."""
     env = first_environment(agent, client, {})
     for name, value in recipe.variables.items():
         if value is None:
@@ -81,11 +97,24 @@ def later_environment(
         else:
             env[name] = value
     env |= given
-    if lacking:
-        raise ByreError("missing", f"it had its own {lacking[0]}, which byre never stores; pass --env {lacking[0]}=…")
-    if lacking := [name for name in (*recipe.needs, *recipe.given) if name not in env]:
-        raise ByreError("missing", f"it needs {', '.join(dict.fromkeys(lacking))}, which byre never stores; export it")
-    return env
+    unstored = [name for name in (*recipe.given, *recipe.needs, *recipe.checks) if name not in recipe.variables]
+    unstored = [name for name in dict.fromkeys(unstored) if name not in given]
+    absent = [name for name in unstored if name not in env]
+    other = [name for name in unstored if name in env and not _is_the_same(recipe, name, env[name])]
+    # What was given to this session alone must be given again: the shell's may be meant for another.
+    if own := [name for name in (*absent, *other) if name in recipe.given]:
+        options = " ".join(f"--env {name}=…" for name in own)
+        raise ByreError(
+            "missing", f"it had its own {', '.join(own)}, which byre never stores; pass {options} to `byre resume`"
+        )
+    if lacking := [name for name in absent if name in recipe.needs]:
+        raise ByreError("missing", f"it needs {', '.join(lacking)}, which byre never stores; export it")
+    notes = [f"it now runs without {', '.join(absent)}, which byre never stores"] * bool(absent)
+    return env, notes + [f"it now runs with another value of {', '.join(other)}"] * bool(other)
+
+
+def _is_the_same(recipe: Recipe, name: str, value: str) -> bool:
+    return secrets.matches(value, recipe.checks[name]) if name in recipe.checks else name not in recipe.given
 
 
 def login_environment() -> dict[str, str]:

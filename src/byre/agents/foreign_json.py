@@ -2,6 +2,7 @@
 
 import codecs
 import json
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -43,3 +44,11 @@ def _is_too_deep(value: Any) -> bool:
         if not (level := [inner for values in inside for inner in values]):
             return False
     return True
+
+
+def read(path: Path) -> Any:
+    """None if there is no such file, or it is no JSON."""
+    try:
+        return parse(path.read_bytes())
+    except OSError:
+        return None

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from byre.agents import environment
+from byre.agents import environment, secrets
 from byre.agents.adapter import Adapter, Message
 from byre.agents.catalog import Agent, Catalog, markers
 from byre.agents.shapes import text
@@ -31,9 +31,9 @@ class Registration(Struct):
 def recipe_of(agent: Agent, args: Sequence[str], cwd: str, env: Mapping[str, str]) -> Recipe:
     """How to start again an agent that byre did not start."""
     recipe = Recipe(agent.name, "terminal", _storable(cwd), agent.settings.like)
-    recipe.args = [_storable(word) for word in agent.adapter.lasting_args(args)]
+    recipe.args, hidden = secrets.conceal([_storable(word) for word in agent.adapter.lasting_args(args)])
     recipe.store = _storable(str(store)) if (store := agent.adapter.store(env)) else None
-    environment.remember(recipe, agent, env, {})
+    environment.remember(recipe, agent, {**env, **hidden}, hidden)
     return recipe
 
 
@@ -47,7 +47,8 @@ def recipe_of_process(agent: Agent, pid: int, args: Sequence[str]) -> Recipe | N
     if shown != pid:
         # A shell shows only what it was started with. Its user's PATH and keys must come from whoever restores.
         folder = agent.adapter.folder_variable
-        recipe.needs, recipe.variables = [], {folder: recipe.variables.get(folder)} if folder else {}
+        recipe.needs, recipe.checks = [], {}
+        recipe.variables = {folder: recipe.variables.get(folder)} if folder else {}
     return recipe
 
 

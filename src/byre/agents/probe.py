@@ -23,7 +23,7 @@ def ask(launch: Launch, option: str) -> str:
                 _answers[key] = subprocess.run(
                     [*launch.program, option],
                     env=launch.env,
-                    cwd=launch.cwd,
+                    cwd=launch.folder,  # Elsewhere it might load what the folder holds.
                     stdin=subprocess.DEVNULL,
                     capture_output=True,
                     timeout=20,

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from msgspec import Struct, field
 
+from byre.agents import secrets
 from byre.agents.catalog import Catalog
 from byre.model.job import JobRecord
 from byre.model.names import one_line
@@ -134,5 +135,5 @@ def describe(pid: int) -> str:
     argv, below = processes.argv(pid), processes.children(pid)
     if len(below) == 1 and {"-c", "-lc"} & set(argv[1:3]):
         argv = processes.argv(below[0]) or argv
-    words = [os.path.basename(word) for word in argv[:1]] + argv[1:]
+    words = [os.path.basename(word) for word in argv[:1]] + secrets.conceal(argv[1:])[0]
     return one_line(shlex.join(words).encode(errors="replace").decode(), 120) or f"process {pid}"

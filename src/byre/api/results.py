@@ -12,11 +12,12 @@ class Details(Session, frozen=True, kw_only=True):
     args: list[str]
     transcript: str | None
     resume_command: str | None  # The agent's own, for use without byre.
+    notes: tuple[str, ...] = ()  # What the user should know about how its run was started.
     at_stake: str | None = None  # What closing or restarting it now would cut off.
 
 
 class Noted(Session, frozen=True, kw_only=True):
-    notes: tuple[str, ...] = ()  # What the user should know about its worktree.
+    notes: tuple[str, ...] = ()  # What the user should know, as about its worktree.
 
 
 class Text(Struct, frozen=True):

@@ -6,23 +6,19 @@ from byre.api import parameters as p
 from byre.api import results as r
 from byre.daemon.dispatch import Caller
 from byre.model.session import Session
-from byre.sessions.launch import Launcher
-from byre.sessions.lifecycle import Lifecycle
 from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
 from byre.sessions.sleep import Sleep
 from byre.sessions.starting import Starting
+from byre.sessions.supervisor import Supervisor
 from byre.sessions.tidying import Tidying
-from byre.sessions.worktrees import Worktrees
 
 
 class LifecycleHandlers(Struct):
     around: Surroundings
-    launcher: Launcher
-    lifecycle: Lifecycle
+    supervisor: Supervisor
     sleep: Sleep
     starting: Starting
-    worktrees: Worktrees
     tidying: Tidying
 
     async def sessions_new(self, params: p.New, caller: Caller) -> r.Noted:
@@ -31,13 +27,12 @@ class LifecycleHandlers(Struct):
     async def sessions_restart(self, params: p.Restart, caller: Caller) -> Session:
         entry = self.around.registry.find(params.session)
         entry.require_own("restart")
-        async with self.worktrees.kept_for(entry, params.origin, caller.notify):
-            await self.lifecycle.restart(entry, params.origin, params.env)
+        await self.supervisor.restart(entry, params.origin, caller.notify, params.env)
         return entry.shown
 
     async def sessions_switch(self, params: p.Switch, caller: Caller) -> Session:
         entry = self.around.registry.find(params.session)
-        await self.lifecycle.switch(entry, params.to, params.force, params.origin)
+        await self.supervisor.switch(entry, params.to, params.force, params.origin, caller.notify)
         return entry.shown
 
     async def sessions_sleep(self, params: p.OneSession, caller: Caller) -> Session:
@@ -47,8 +42,7 @@ class LifecycleHandlers(Struct):
 
     async def sessions_fork(self, params: p.Fork, caller: Caller) -> Session:
         entry = self.around.registry.find(params.session)
-        async with self.worktrees.kept_for(entry, params.origin, caller.notify):
-            return (await self.launcher.fork(entry, params.name, params.key, params.origin)).shown
+        return (await self.supervisor.fork(entry, params.name, params.key, params.origin, caller.notify)).shown
 
     async def sessions_close(self, params: p.OneSession, caller: Caller) -> r.Noted:
         entry = self.around.registry.find(params.session)

@@ -11,21 +11,19 @@ from byre.model.errors import ByreError
 from byre.model.history import Match, Query
 from byre.model.session import Session
 from byre.sessions.history import History
-from byre.sessions.lifecycle import Lifecycle
 from byre.sessions.observer import Observer
 from byre.sessions.planning import environment_of, login_origin
 from byre.sessions.restore import Restorer, is_restorable
 from byre.sessions.run import Surroundings
-from byre.sessions.worktrees import Worktrees
+from byre.sessions.supervisor import Supervisor
 
 
 class RestoreHandlers(Struct):
     around: Surroundings
-    lifecycle: Lifecycle
+    supervisor: Supervisor
     restorer: Restorer
     history: History
     observer: Observer
-    worktrees: Worktrees
 
     async def sessions_resume(self, params: p.Resume, caller: Caller) -> Session:
         await self.observer.record_deaths()
@@ -38,15 +36,14 @@ class RestoreHandlers(Struct):
                 raise
             entry = await self.history.take_up(params.session, await environment_of(origin))
         entry.require_own("resume")
-        async with self.worktrees.kept_for(entry, origin, caller.notify):
-            await self.lifecycle.revive(entry, origin, params.env)
+        await self.supervisor.revive(entry, origin, caller.notify, params.env)
         return entry.shown
 
     async def sessions_restore(self, params: p.Restore, caller: Caller) -> list[r.Restoration]:
         await self.observer.catch_up(params.origin)
         await self.observer.record_deaths()
         await self.history.collect_lost()
-        return await self.restorer.restore(params)
+        return await self.restorer.restore(params, caller.notify)
 
     async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[Session]:
         await self.observer.record_deaths()

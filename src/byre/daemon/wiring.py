@@ -26,6 +26,7 @@ from byre.sessions.adoption import Adoption
 from byre.sessions.comparing import Comparing
 from byre.sessions.crash_guard import CrashGuard
 from byre.sessions.events import Events
+from byre.sessions.folder_trust import FolderTrust
 from byre.sessions.history import History
 from byre.sessions.jobs import Jobs
 from byre.sessions.launch import Launcher
@@ -42,8 +43,10 @@ from byre.sessions.screen import Screens
 from byre.sessions.setup import Setups
 from byre.sessions.sleep import Sleep
 from byre.sessions.starting import Starting
+from byre.sessions.supervisor import Supervisor
 from byre.sessions.tasks import spawn
 from byre.sessions.tidying import Tidying
+from byre.sessions.transcript_copies import TranscriptCopies
 from byre.sessions.turns import Turns
 from byre.sessions.workspaces import Workspaces
 from byre.sessions.worktrees import Worktrees
@@ -72,25 +75,28 @@ async def wire(home: Home, retire: Callable[[], None]) -> Wired:
     around = Surroundings(home, journal, registry, configuration, screens)
     turns = Turns(registry, journal, events, configuration)
     requests = Requests(registry, journal, events, turns)
-    planner = Planner(home, configuration, screens)
+    folders = FolderTrust(journal)
+    planner = Planner(home, configuration, screens, folders)
     workspaces = Workspaces(registry, journal, events)
     launcher = Launcher(around, planner, workspaces)
-    lifecycle = Lifecycle(home, registry, journal, planner, launcher, turns)
+    lifecycle = Lifecycle(home, registry, journal)
     setups = Setups(home, journal, events, configuration, workspaces)
     tidying = Tidying(home, workspaces, setups, lifecycle)
     worktrees = Worktrees(home, journal, workspaces, setups, tidying)
     comparing = Comparing(home, registry, workspaces)
-    starting = Starting(registry, launcher, lifecycle, turns, worktrees)
+    copies = TranscriptCopies(home, registry, configuration)
+    supervisor = Supervisor(around, planner, launcher, worktrees, copies, turns)
+    starting = Starting(registry, launcher, supervisor, turns, worktrees)
     work = WorkspaceHandlers(around, workspaces, setups, tidying, Review(home, workspaces, comparing, tidying))
     sleep = Sleep(registry, journal, configuration)
-    restorer = Restorer(registry, configuration, checkpoints, planner, launcher, turns)
+    restorer = Restorer(registry, configuration, checkpoints, planner, launcher, supervisor, copies, turns)
     history = History(home, registry, journal, configuration)
     observer = Observer(around)
-    outside = OutsideHandlers(registry, observer, Adoption(around, launcher, lifecycle), Jobs(registry, configuration))
+    outside = OutsideHandlers(registry, observer, Adoption(around, launcher, supervisor), Jobs(registry, configuration))
     sessions = (
         SessionHandlers(around, turns, history, observer, comparing),
-        LifecycleHandlers(around, launcher, lifecycle, sleep, starting, worktrees, tidying),
-        RestoreHandlers(around, lifecycle, restorer, history, observer, worktrees),
+        LifecycleHandlers(around, supervisor, sleep, starting, tidying),
+        RestoreHandlers(around, supervisor, restorer, history, observer),
         TurnHandlers(around, turns, requests, starting),
     )
     web = WebHandlers(around)

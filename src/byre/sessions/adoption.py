@@ -2,15 +2,15 @@
 
 import asyncio
 
-from byre.agents import environment, outside
+from byre.agents import environment, outside, secrets
 from byre.api.origin import Origin
 from byre.model.errors import ByreError
 from byre.sessions import waiting
 from byre.sessions.launch import Launcher
-from byre.sessions.lifecycle import Lifecycle
 from byre.sessions.observed_run import ObservedRun
 from byre.sessions.registry import Entry
 from byre.sessions.run import Surroundings
+from byre.sessions.supervisor import Supervisor
 from byre.sessions.tasks import spawn
 from byre.system import processes
 from byre.system.clock import clock
@@ -19,10 +19,10 @@ _LOOK_WITHIN = 5.0
 
 
 class Adoption:
-    def __init__(self, around: Surroundings, launcher: Launcher, lifecycle: Lifecycle) -> None:
+    def __init__(self, around: Surroundings, launcher: Launcher, supervisor: Supervisor) -> None:
         self._around = around
         self._launcher = launcher
-        self._lifecycle = lifecycle
+        self._supervisor = supervisor
 
     async def adopt(self, entry: Entry, origin: Origin | None, timeout: float | None) -> None:
         if not (isinstance(run := entry.run, ObservedRun) and entry.is_running):
@@ -44,9 +44,11 @@ class Adoption:
             await self._check(run)
             if entry.run is run and not run.record.intent:
                 own = processes.environment(run.process.pid)
-                entry.env = environment.first_environment(run.agent, own, {}) if own else None
+                args = self._around.configuration.catalog.arguments_in(run.agent, processes.argv(run.process.pid))
+                _, hidden = secrets.conceal(run.agent.adapter.lasting_args(args))
+                entry.env = environment.first_environment(run.agent, own, hidden) if own else None
                 # A caller that gives up may cut the wait short, but not the change.
-                await asyncio.shield(spawn(self._lifecycle.restart(entry, origin)))
+                await asyncio.shield(spawn(self._supervisor.restart(entry, origin)))
         return None
 
     async def _check(self, run: ObservedRun) -> None:

@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from byre.agents import work
+from msgspec import structs
+
+from byre.agents import secrets, work
 from byre.agents.witness import LOOK_EVERY, Witness
 from byre.model.facts import Conversation
 from byre.model.reports import Mark, ResumeReport
@@ -55,7 +57,9 @@ class Gathering:
         root = record.foreground if record.plain else record.process and record.process.pid
         if root and (report.pid == root or catalog.is_wrapped(self._run.agent, root, report.pid)):
             record.resumable = bool(report.argv)
-            self._run.entry.record.resume = report if report.argv else None
+            argv, hidden = secrets.conceal(report.argv)
+            self._run.entry.record.resume = structs.replace(report, argv=tuple(argv)) if argv else None
+            self._run.entry.env = self._run.entry.env and self._run.entry.env | hidden
             self._around.registry.save(self._run.entry)
             self.study.stir(urgent=True)
 

@@ -115,6 +115,11 @@ class HeadlessRun(KeptRun):
     def _judge(self, at: float) -> None:
         self.conclude(judge(self.evidence, at), at, dirty=True)
 
+    @property
+    def can_resume(self) -> bool:
+        # A built-in agent's store is known, and so is that it resumes.
+        return bool(self.entry.record.recipe.store or (self._protocol and self._protocol.can_resume))
+
     def obstacle(self) -> str | None:
         return None if self._protocol else f"{self.agent.name} is no longer in config.toml"
 

@@ -128,7 +128,7 @@ class KeptRun(Run):
         if self.record.reason == _OUT_OF_REACH:
             self.conclude(judge(self.evidence, clock.now()), clock.now())
         self.failed_to_start = welcome.failed
-        self.entry.env = welcome.spec["env"]
+        self.entry.env = welcome.spec["env"] | welcome.spec.get("secrets", {})
         self.record.writes = max(self.record.writes, welcome.taken)
         if self.record.keeper is None:
             self.record.keeper = processes.identify(welcome.keeper)

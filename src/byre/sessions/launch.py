@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 
+from byre.agents import secrets
 from byre.api.origin import Origin
 from byre.api.parameters import New
 from byre.model.errors import ByreError
@@ -84,6 +85,7 @@ class Launcher:
             raise
         record = self._registry.new_record(plan.recipe, plan.run)
         record.name, record.key, record.conversation, record.forked_from = name, key, plan.conversation, forked_from
+        record.spoken = plan.kind == "resumed" and not forked_from
         record.parent = None if parent is None else parent.record.parent if forked_from else parent.id
         entry = self._registry.add(record, self._workspaces.around(spot))
         async with entry.lock:
@@ -111,6 +113,8 @@ class Launcher:
             if record.moved and plan.kind == "resumed":  # It goes on in a copy.
                 record.forked_from = record.conversation or record.forked_from
             record.forget_conversation()
+        elif plan.transcript:
+            record.transcript = str(plan.transcript)
         record.moved = False
         plan.run.evidence.rhythm.started = plan.run.bookmark.since = clock.now()
         plan.run.jobs = [] if record.run.intent == "close" else record.run.jobs
@@ -159,10 +163,12 @@ class Launcher:
             own["BYRE_HOME"] = self._around.home.state
         if recipe.mode == "terminal":
             own |= {"TERM_PROGRAM": "byre", "OSC7577_TOKEN": plan.run.token}
+        hidden = secrets.among(plan.env)
         spec = {
             "argv": plan.command.argv,
             "cwd": recipe.cwd,
-            "env": plan.env,
+            "env": {name: value for name, value in plan.env.items() if name not in hidden},
+            "secrets": hidden,  # Held for the next run, and not shown to the program.
             "added": plan.command.env | own,
             "size": recipe.size if recipe.mode == "terminal" else None,
             "umask": recipe.umask,

@@ -13,7 +13,10 @@ def learn(registry: Registry, entry: Entry, fact: Fact, at: float, channel: Chan
         run.signalled = True
     elif isinstance(fact, Settings) and not run.guest:
         recipe = session.recipe
-        recipe.model = fact.model or recipe.model
+        # The first that it names is what its arguments or settings resolve to. Only a change is the user's choice.
+        if fact.model and run.model not in (None, fact.model):
+            recipe.model = fact.model
+        run.model = fact.model or run.model
         recipe.permission_mode = fact.permission_mode or recipe.permission_mode
     elif isinstance(fact, Used):
         session.usage = session.usage.plus(fact.usage) if fact.adds else session.usage.updated(fact.usage)

@@ -44,6 +44,7 @@ class ObservedRun(ScreenRun):
         assert self.record.process
         self.process: Process = self.record.process
         self.screen = Screen(around.screens, entry.record)
+        entry.record.spoken |= bool(entry.record.conversation) and self.agent.adapter.reader is None
         self.host: Host | None = None
         self.hurry: Callable[[], None] = lambda: None  # Has the pane looked at now.
         self.hurried_until = 0.0

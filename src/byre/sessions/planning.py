@@ -2,31 +2,32 @@
 
 import asyncio
 import os
-import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from copy import deepcopy
 from pathlib import Path
+from secrets import token_hex
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from byre.agents import environment, outside
+from byre.agents import environment, outside, secrets, trust
 from byre.agents.adapter import Adapter, Command, Launch
 from byre.agents.catalog import COMMAND, Agent
 from byre.agents.configuration import Configuration
 from byre.agents.program import find_program, require_folder
-from byre.agents.transcript_facts import is_provably_empty
 from byre.api.origin import Origin
 from byre.api.parameters import New
 from byre.model.errors import ByreError
 from byre.model.evidence import Evidence
-from byre.model.records import Bookmark, Recipe, RunRecord, SessionRecord
+from byre.model.records import Bookmark, Recipe, RunRecord
 from byre.model.rhythm import Rhythm
 from byre.model.words import Mode
 from byre.sessions import spawn
+from byre.sessions.folder_trust import FolderTrust
 from byre.sessions.registry import Entry
+from byre.sessions.resumption import Start, where_to_start
 from byre.sessions.screen import Screens
 from byre.system import processes
 from byre.system.clock import clock
@@ -41,18 +42,10 @@ class Plan(Struct, frozen=True):
     command: Command
     env: dict[str, str]
     conversation: str | None  # The one that it will write to, if that is known.
+    transcript: Path | None
     kind: Literal["resumed", "fresh", "reopened"]
     can_sleep: bool
     contested: bool  # Some agent has that conversation open.
-
-
-class _Start(Struct, frozen=True):
-    """Where a run takes up."""
-
-    conversation: str | None = None
-    transcript: Path | None = None
-    fork: bool = False
-    reported: tuple[str, ...] = ()  # The command with which the program asked to be resumed.
 
 
 async def environment_of(origin: Origin | None) -> dict[str, str]:
@@ -69,13 +62,12 @@ async def login_origin(origin: Origin | None = None) -> Origin:
 
 def blank_run() -> RunRecord:
     now = clock.now()
-    return RunRecord(
-        secrets.token_hex(8), processes.boot_id(), Evidence(Rhythm(now)), Bookmark(now), secrets.token_hex(16)
-    )
+    return RunRecord(token_hex(8), processes.boot_id(), Evidence(Rhythm(now)), Bookmark(now), token_hex(16))
 
 
 class Planner:
-    def __init__(self, home: Home, configuration: Configuration, screens: Screens) -> None:
+    def __init__(self, home: Home, configuration: Configuration, screens: Screens, folders: FolderTrust) -> None:
+        self._folders = folders
         self._home = home
         self._configuration = configuration
         self._screens = screens
@@ -101,11 +93,14 @@ class Planner:
             model=new.model or agent.settings.model,
             system_prompt=new.system_prompt or agent.settings.system_prompt,
         )
-        environment.remember(recipe, agent, env, new.env)
-        plan = await self._plan(recipe, agent, env, origin, _Start())
+        env |= (hidden := _set_secrets_aside(recipe))
+        plan = await self._plan(recipe, agent, env, origin, Start())
+        continues = bool(plan.conversation) and agent.adapter.reader is None and agent.adapter.continues(recipe.args)
         if not plan.run.plain:
             recipe.args = agent.adapter.lasting_args(recipe.args)
-        return plan
+        lasting = {name: hidden[name] for name in secrets.needed_by(recipe.args) & set(hidden)}
+        environment.remember(recipe, agent, env, new.env | lasting)
+        return msgspec.structs.replace(plan, kind="resumed") if continues else plan
 
     async def again(
         self,
@@ -124,25 +119,25 @@ class Planner:
         recipe.mode = mode or ("terminal" if entry.is_observed else recipe.mode)
         agent = self._agent(recipe.agent)
         if entry.env is not None and not guest:
-            env = entry.env | dict(given)
+            env, notes = entry.env | dict(given), list[str]()
         else:
-            env = environment.later_environment(recipe, agent, await environment_of(origin), given)
-        if given:
-            environment.remember(recipe, agent, env, given)
-        start = await asyncio.to_thread(_where_to_start, record, recipe, agent, fork)
+            env, notes = environment.later_environment(recipe, agent, await environment_of(origin), given)
+        if given := {**given, **_set_secrets_aside(recipe)}:
+            environment.remember(recipe, agent, env := env | given, given)
+        start = await asyncio.to_thread(where_to_start, record, recipe, agent, _store(agent, recipe, env), fork)
         if start.reported and self._configuration.catalog.is_program_of(agent, start.reported):
-            start = _Start(
+            start = Start(
                 reported=(*agent.program(env), *self._configuration.catalog.arguments_in(agent, start.reported))
             )
         plan = await self._plan(recipe, agent, env, origin, start)
-        plan.run.again = not fork
+        plan.run.again, plan.run.notes = not fork, (*notes, *plan.run.notes)
         return plan
 
     def discard(self, plan: Plan) -> None:
         shutil.rmtree(self._home.run(plan.run.id), ignore_errors=True)
 
     async def _plan(
-        self, recipe: Recipe, agent: Agent, env: dict[str, str], origin: Origin | None, start: _Start
+        self, recipe: Recipe, agent: Agent, env: dict[str, str], origin: Origin | None, start: Start
     ) -> Plan:
         if recipe.mode == "headless" and agent.adapter.protocol is None:
             raise ByreError("unsupported", f"{agent.name} has no headless mode; run it in a terminal")
@@ -154,13 +149,15 @@ class Planner:
         run = blank_run()
         folder = self._home.run(run.id)
         try:
-            command, conversation = await asyncio.to_thread(_command, recipe, agent, env, folder, start)
+            command, conversation, notes = await asyncio.to_thread(
+                _command, recipe, agent, env, folder, start, self._folders.roots
+            )
         except (ByreError, OSError) as error:
             shutil.rmtree(folder, ignore_errors=True)
             if isinstance(error, OSError):
                 raise ByreError("failed", f"cannot prepare the run in {folder}: {error.strerror}") from None
             raise
-        run.plain, run.first_size = command.plain, recipe.size
+        run.plain, run.first_size, run.model, run.notes = command.plain, recipe.size, command.model, tuple(notes)
         run.protocol = msgspec.to_builtins(command.protocol) if command.protocol else {}
         return Plan(
             recipe,
@@ -168,6 +165,7 @@ class Planner:
             command,
             env,
             conversation,
+            start.transcript,
             kind="resumed" if start.conversation or start.reported else "reopened" if command.plain else "fresh",
             can_sleep=agent.adapter.resumes and not command.plain,
             contested=bool(
@@ -176,21 +174,38 @@ class Planner:
         )
 
 
+def _store(agent: Agent, recipe: Recipe, env: Mapping[str, str]) -> str | None:
+    store = agent.adapter.store(env)
+    return os.path.join(recipe.cwd, store) if store else None
+
+
+def _set_secrets_aside(recipe: Recipe) -> dict[str, str]:
+    """From here on they are variables that were given to this session alone."""
+    recipe.args, values = secrets.conceal(recipe.args)
+    return values
+
+
 def _command(
-    recipe: Recipe, agent: Agent, env: dict[str, str], folder: str, start: _Start
-) -> tuple[Command, str | None]:
+    recipe: Recipe, agent: Agent, env: dict[str, str], folder: str, start: Start, trusted: Container[str]
+) -> tuple[Command, str | None, list[str]]:
+    """With the conversation that it will write to, and notes for the user."""
+    adapter, program, args = agent.adapter, agent.program(env), secrets.reveal(recipe.args, env)
     require_folder(recipe.cwd)
     hook = spawn.make_run_folder(folder)
     if start.reported:
-        return Command(find_program(agent, start.reported, recipe.cwd, env), plain=agent.is_plain), None
-    program, args = agent.program(env), recipe.args
+        words = find_program(agent, secrets.reveal(start.reported, env), recipe.cwd, env)
+        return Command(words, plain=agent.is_plain), None, []
     if not program:
         program, args = args[:1], args[1:]
-    store = agent.adapter.store(env)
-    recipe.store = os.path.join(recipe.cwd, store) if store else None
+    program = find_program(agent, [*program, *args], recipe.cwd, env)[: len(program)]
+    if not adapter.is_one_off(args) and (inner := adapter.folder_in(args)):
+        require_folder(cwd := os.path.realpath(os.path.join(recipe.cwd, inner)), "correct the agent's arguments")
+        recipe.cwd, recipe.args, args = cwd, adapter.without_folder(recipe.args), adapter.without_folder(args)
+    recipe.store = _store(agent, recipe, env)
+    judgement = trust.judge(agent, recipe.cwd, env, trusted) if recipe.mode == "headless" else trust.Judgement()
     launch = Launch(
         mode=recipe.mode,
-        program=find_program(agent, [*program, *args], recipe.cwd, env)[: len(program)],
+        program=program,
         args=args,
         cwd=Path(recipe.cwd),
         env=env,
@@ -202,37 +217,9 @@ def _command(
         model=recipe.model,
         system_prompt=recipe.system_prompt,
         permission_mode=recipe.permission_mode,
+        granted=judgement.granted,
+        withheld=judgement.withheld,
     )
-    command = agent.adapter.command(launch)
-    conversation = None if start.fork or command.plain else start.conversation or agent.adapter.conversation_in(args)
-    return command, conversation
-
-
-def _where_to_start(record: SessionRecord, recipe: Recipe, agent: Agent, fork: bool) -> _Start:
-    adapter, conversation = agent.adapter, record.conversation
-    require_folder(recipe.cwd, "put it back, or if it has moved, use `byre workspace repoint` and `byre resume`")
-    if fork and not adapter.forks:
-        raise ByreError("unsupported", f"{agent.name} cannot fork a conversation")
-    if not adapter.resumes:
-        return _Start(reported=record.resume.argv if record.resume else ())
-    if conversation and not (adapter.reader and recipe.store):
-        return _Start(conversation, fork=fork) if record.first_prompt else _Start()
-    transcript = _transcript(agent, recipe, conversation, record.transcript)
-    if transcript and (record.first_prompt or not is_provably_empty(adapter, transcript)):
-        return _Start(conversation, transcript, fork or (record.moved and adapter.keeps_folder and adapter.forks))
-    if conversation and record.transcribed:
-        raise ByreError("missing", f"the transcript of conversation {conversation} is no longer in {recipe.store}")
-    # A fork has no transcript of its own until its first message.
-    if source := _transcript(agent, recipe, record.forked_from, None):
-        return _Start(record.forked_from, source, fork=True)
-    if fork:
-        raise ByreError("conflict", "there is no conversation to fork yet; start a new session")
-    return _Start()
-
-
-def _transcript(agent: Agent, recipe: Recipe, conversation: str | None, known: str | None) -> Path | None:
-    if not (conversation and recipe.store):
-        return None
-    return (
-        Path(known) if known and os.path.exists(known) else agent.adapter.transcript(Path(recipe.store), conversation)
-    )
+    command = adapter.command(launch)
+    conversation = None if start.fork or command.plain else start.conversation or adapter.conversation_in(args)
+    return command, conversation, [judgement.note] if judgement.note else []

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from byre.agents import transcript_file
+from byre.agents import secrets, transcript_file
 from byre.agents.adapter import TranscriptReader
 from byre.agents.catalog import Agent, Catalog
 from byre.api.results import Details, Explanation, Opinion, Passage
@@ -98,18 +98,19 @@ def _passages(reader: type[TranscriptReader], path: Path, last: int | None) -> l
 
 def details(entry: Entry, agent: Agent) -> Details:
     record, adapter = entry.record, agent.adapter
-    command = None
+    command, (args, _) = None, secrets.conceal(record.recipe.args)  # An earlier version stored them as given.
     if record.conversation and adapter.resumes:
         variable = adapter.folder_variable
         account = record.recipe.variables.get(variable) if variable else None
         words = [*agent.program({}), *adapter.resume_args(record.conversation)]
-        words += [] if record.run.guest else record.recipe.args
+        words += [] if record.run.guest else args
         command = (f"{variable}={shlex.quote(account)} " if account else "") + shlex.join(words)
     return Details(
         **structs.asdict(entry.shown),
-        args=record.recipe.args,
+        args=args,
         transcript=record.transcript,
         resume_command=command,
+        notes=record.run.notes,
         at_stake=_at_stake(entry),
     )
 

@@ -94,6 +94,11 @@ class Run:
     def release_hook(self, key: str, answer: bytes = b"") -> None:
         """Let go the hook that waits on a request, where requests come by hooks."""
 
+    @property
+    def can_resume(self) -> bool:
+        """False if the agent has said that it cannot take up a conversation."""
+        return True
+
     def at_stake(self) -> str | None:
         """What would be cut off if it were stopped now."""
         if behind := work_behind(self.record):

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec import structs
 
-from byre.agents.adapter import Adapter
 from byre.agents.configuration import Configuration
 from byre.model.errors import ByreError
 from byre.model.eviction import Sleeper, drowsiest_first, objection
@@ -19,6 +18,7 @@ from byre.store.journal import Journal
 from byre.system.clock import clock
 
 _LONGEST_PAUSE = 60.0
+_JUST_USED = 5.0  # Whoever started it, or had its reply, is likely to go on at once.
 
 
 def counts_as_awake(entry: Entry) -> bool:
@@ -34,9 +34,10 @@ class Sleep:
         self._journal = journal
         self._configuration = configuration
         self._making_room = asyncio.Lock()
+        self._enforcing = False
         self._timer: asyncio.TimerHandle | None = None
         registry.on_start.append(lambda entry: spawn(self._make_room(entry)))
-        registry.on_change.append(lambda entry: self.watch_the_clock())
+        registry.on_change.append(self._changed)
 
     async def put_to_sleep(self, entry: Entry) -> None:
         entry.require_own("stop")
@@ -61,15 +62,34 @@ class Sleep:
         sleepers = drowsiest_first(_sleeper(entry, entry.run) for entry in awake.values() if entry.run)
         return [(awake[sleeper.id], sleeper.used_at) for sleeper in sleepers]
 
+    def _excess(self) -> int:
+        return sum(map(counts_as_awake, self._registry)) - self._configuration.settings.max_awake
+
     async def _make_room(self, newcomer: Entry) -> None:
         async with self._making_room:
-            if (
-                counts_as_awake(newcomer)
-                and sum(map(counts_as_awake, self._registry)) > self._configuration.settings.max_awake
-            ):
+            if counts_as_awake(newcomer) and self._excess() > 0:
                 for entry, _ in self._candidates():
                     if entry is not newcomer and await self._try(entry) is None:
                         return
+        self._changed(newcomer)
+
+    def _changed(self, entry: Entry) -> None:
+        self.watch_the_clock()
+        if not self._enforcing and entry.record.state == "idle" and self._excess() > 0:
+            self._enforcing = True
+            spawn(self._enforce_cap())
+
+    async def _enforce_cap(self) -> None:
+        """Those that were all busy when the cap was passed go to sleep as they come to rest."""
+        try:
+            while self._excess() > 0:
+                await asyncio.sleep(_JUST_USED / 2)
+                async with self._making_room:
+                    for entry, _ in self._candidates():
+                        if self._excess() > 0 and clock.now() - max(entry.record.used_at, entry.since) > _JUST_USED:
+                            await self._try(entry)
+        finally:
+            self._enforcing = False
 
     def watch_the_clock(self) -> None:
         if (after := self._configuration.settings.sleep_after_seconds) and self._timer is None:
@@ -101,7 +121,7 @@ def _sleeper(entry: Entry, run: Run) -> Sleeper:
         state=record.state,
         used_at=entry.record.used_at,
         # With a message but no transcript, as when the agent was told to keep none, the conversation would be lost.
-        resumable=counts_as_awake(entry) and _can_resume(record, run.agent.adapter),
+        resumable=counts_as_awake(entry) and _can_resume(record, run),
         recognised=run.current and run.verdict.sure,
         driven=bool(terminal and terminal.audience.driver),
         draft=bool(terminal and record.state in ("idle", "error") and terminal.draft_obstacle()),
@@ -109,13 +129,14 @@ def _sleeper(entry: Entry, run: Run) -> Sleeper:
     )
 
 
-def _can_resume(session: SessionRecord, adapter: Adapter) -> bool:
+def _can_resume(session: SessionRecord, run: Run) -> bool:
     """Whether a later run would have all that was said in this one."""
+    adapter = run.agent.adapter
     if not session.spoken:
         return True
-    if not (session.conversation and (store := session.recipe.store)):
+    if not session.conversation:
         return False
-    if adapter.reader is None:
-        return session.recipe.mode == "headless"
+    if adapter.reader is None or not (store := session.recipe.store):
+        return run.can_resume
     found = session.transcript or adapter.transcript(Path(store), session.conversation)
     return found is not None and Path(found).exists()

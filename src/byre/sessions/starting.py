@@ -10,10 +10,10 @@ from byre.model.errors import ByreError
 from byre.model.names import clean_name
 from byre.model.turn import Turn
 from byre.sessions.launch import Launcher
-from byre.sessions.lifecycle import Lifecycle
 from byre.sessions.planning import login_origin
 from byre.sessions.registry import Entry, Registry
 from byre.sessions.setup import Tell
+from byre.sessions.supervisor import Supervisor
 from byre.sessions.tasks import spawn
 from byre.sessions.turns import Turns, check_message
 from byre.sessions.worktrees import Worktrees
@@ -21,22 +21,22 @@ from byre.sessions.worktrees import Worktrees
 
 class Starting:
     def __init__(
-        self, registry: Registry, launcher: Launcher, lifecycle: Lifecycle, turns: Turns, worktrees: Worktrees
+        self, registry: Registry, launcher: Launcher, supervisor: Supervisor, turns: Turns, worktrees: Worktrees
     ) -> None:
         self._registry = registry
         self._launcher = launcher
-        self._lifecycle = lifecycle
+        self._supervisor = supervisor
         self._turns = turns
         self._worktrees = worktrees
         self._creating: dict[str, asyncio.Task[tuple[Entry, list[str]]]] = {}
 
     async def new(self, new: New, caller: int, tell: Tell) -> tuple[Entry, list[str]]:
-        """The session, and what the user should know about its worktree. `caller` is a pid."""
+        """The session, and what the user should know about how it was started. `caller` is a pid."""
         if new.prompt is not None:
             check_message(new.prompt)
         entry, notes = await self._create(new, new.prompt or new.task or "", caller, tell)
         # The daemon may have died before the keeper had begun, in which case this call is a retry.
-        await self._lifecycle.revive(entry, new.origin, only_if=lambda entry: entry.record.never_began)
+        await self._supervisor.revive(entry, new.origin, only_if=lambda entry: entry.record.never_began)
         if new.prompt is not None and entry.record.state != "error":
             if not (entry.is_running or await self._turns.sent_before(entry, "first prompt")):
                 raise ByreError("conflict", f"the prompt was not sent: {entry.name!r} is {entry.record.state}")
@@ -49,7 +49,7 @@ class Starting:
             earlier = await self._turns.sent_before(entry, send.key)
             if earlier and not (earlier.phase == "queued" and entry.record.recipe.mode == "headless"):
                 return earlier
-            await self._lifecycle.revive_for_turn(entry, send.origin)
+            await self._supervisor.revive_for_turn(entry, send.origin, tell)
         return await self._turns.send(entry, send.text, send.key, deny_requests=send.on_request == "deny")
 
     async def _find_or_create(self, send: Send, caller: int, tell: Tell) -> Entry:
@@ -71,7 +71,8 @@ class Starting:
         parent = self._registry.containing(caller)
         wants_worktree = new.worktree or new.branch is not None or new.base is not None
         if not wants_worktree or await self._launcher.created_before(new.key):
-            return await self._launcher.create(new, parent), []
+            entry = await self._launcher.create(new, parent)
+            return entry, list(entry.record.run.notes)
         origin = new.origin
         if origin and origin.inherit and parent and parent.env:
             origin = structs.replace(origin, env=parent.env)
@@ -81,4 +82,5 @@ class Starting:
         about = new.agent or (new.args or [""])[0].rpartition("/")[2]
         task = Task(about, clean_name(new.name or ""), prompt, new.branch, new.base, new.key)
         async with self._worktrees.provide(task, folder, origin, tell) as provided:
-            return await self._launcher.create(structs.replace(new, cwd=provided.cwd), parent), provided.notes
+            entry = await self._launcher.create(structs.replace(new, cwd=provided.cwd), parent)
+            return entry, [*provided.notes, *entry.record.run.notes]

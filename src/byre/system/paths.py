@@ -24,6 +24,7 @@ class Home:
         self.checkpoints = f"{state}/checkpoints"
         self.runs = f"{state}/runs"
         self.outside = f"{state}/outside"
+        self.transcripts = f"{state}/transcripts"
         self.uploads = f"{state}/uploads"
         self.worktrees = f"{data or state}/worktrees"
         self.git = f"{state}/git"  # Locks, snapshots and the output of set-up commands.

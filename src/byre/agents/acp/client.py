@@ -38,6 +38,7 @@ class AcpClient(JsonRpc):
     wanted: dict[str, str] = field(default_factory=dict)  # The "model" and the "mode", until each is set.
     current: dict[str, str] = field(default_factory=dict)  # Both, as far as they are known.
     options: dict[str, str] = field(default_factory=dict)  # The ids of the agent's options for them, if it has such.
+    loads: bool = False  # The agent can take up an earlier conversation.
     ready: bool = False
     in_turn: bool = False
     interrupted: bool = False
@@ -45,6 +46,10 @@ class AcpClient(JsonRpc):
     announced: set[str] = field(default_factory=set)  # Tool calls that are under way.
     asking: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)  # For refusals in this turn.
+
+    @property
+    def can_resume(self) -> bool:
+        return self.loads
 
     def open(self) -> Step:
         client = {"name": "byre", "version": __version__}
@@ -95,6 +100,7 @@ class AcpClient(JsonRpc):
 
     def _open_session(self, agent: Message) -> Step:
         able = set(table(agent, "agentCapabilities", "sessionCapabilities"))
+        self.loads = "resume" in able or bool(at(agent, "agentCapabilities", "loadSession"))
         if not self.session:
             verb = "new"
         elif self.fork and "fork" in able:

@@ -12,7 +12,7 @@ from byre.agents.arguments import Arguments, Grammar
 from byre.agents.claude import hooks, settings, stream
 from byre.agents.claude.integration import ClaudeHooks
 from byre.agents.claude.transcript import ClaudeTranscript
-from byre.agents.shapes import number, text
+from byre.agents.shapes import at, number, table, text
 from byre.model.facts import Conversation, Fact, RequestOpened, Settlement, Status
 from byre.system import processes
 
@@ -68,10 +68,12 @@ class Claude(Adapter):
     credential_variables = (
         "ANTHROPIC_API_KEY",
         "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_CUSTOM_HEADERS",
         "ANTHROPIC_FOUNDRY_API_KEY",
         "CLAUDE_CODE_OAUTH_TOKEN",
         "AWS_BEARER_TOKEN_BEDROCK",
     )
+    variable_prefixes = ("ANTHROPIC_", "CLAUDE_CODE_")
     markers = (
         "AI_AGENT",
         "CLAUDECODE",
@@ -94,17 +96,22 @@ class Claude(Adapter):
     asks_by_hook = True
     resumes = True
     forks = True
+    deletes_transcripts = True
     shield = " "
     protocol = stream.ClaudeStream
     reader = ClaudeTranscript
     shelf = ("projects", 1)
     integration = ClaudeHooks(_serves_a_person)
+    grammar = _GRAMMAR
+    project_files = (".claude", ".mcp.json")
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
         if self.is_one_off(launch.args):
             return launch.one_off()
         args = _with_choices(args, launch)
+        if launch.withheld and not args.has("--setting-sources"):
+            args = _appending(args, settings.instructions(launch.cwd)).setting("--setting-sources", "user")
         resume = self.resume_args(launch.conversation) if launch.conversation else []
         fork = ["--fork-session"] if launch.fork else []
         if launch.mode == "headless":
@@ -119,6 +126,10 @@ class Claude(Adapter):
             words = ["--session-id", str(uuid.uuid4()), *words]
         protocol = stream.ClaudeStream(conversation=self.conversation_in(words) or "")
         return Command([*launch.program, *stream.OPTIONS, *words], protocol=protocol)
+
+    def trust_decisions(self, env: Mapping[str, str]) -> dict[str, bool]:
+        projects = table(foreign_json.read(places.folder(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json"), "projects")
+        return {folder: True for folder, project in projects.items() if at(project, "hasTrustDialogAccepted") is True}
 
     def is_one_off(self, args: Sequence[str]) -> bool:
         parsed = _GRAMMAR.parse(args)
@@ -179,10 +190,13 @@ class Claude(Adapter):
         return next(store.glob(f"projects/*/{conversation}.jsonl"), None)
 
 
+def _appending(args: Arguments, words: str | None) -> Arguments:
+    own = args.values("--append-system-prompt")[-1:]
+    return args.setting("--append-system-prompt", "\n\n".join([*own, words])) if words else args
+
+
 def _with_choices(args: Arguments, launch: Launch) -> Arguments:
-    if launch.system_prompt:
-        own = args.values("--append-system-prompt")[-1:]
-        args = args.setting("--append-system-prompt", "\n\n".join([*own, launch.system_prompt]))
+    args = _appending(args, launch.system_prompt)
     if launch.permission_mode not in (None, "bypassPermissions") and args.has("--dangerously-skip-permissions"):
         # That switch would outrank the mode to which the user has since moved.
         others = args.without("--dangerously-skip-permissions").words
@@ -192,10 +206,7 @@ def _with_choices(args: Arguments, launch: Launch) -> Arguments:
 
 def _registration(pid: int, store: Path) -> Message | None:
     """The file in which a running Claude Code describes itself. A killed one leaves it for the pid's next owner."""
-    try:
-        record: Message = foreign_json.parse((store / "sessions" / f"{pid}.json").read_bytes())
-    except OSError:
-        return None
+    record = table(foreign_json.read(store / "sessions" / f"{pid}.json"))
     process = processes.identify(pid)
     if process is None or not _ID.fullmatch(text(record, "sessionId")):
         return None

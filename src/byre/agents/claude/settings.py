@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from byre.agents import probe
 from byre.agents.adapter import Launch, Message
 from byre.agents.arguments import Arguments
 from byre.agents.shapes import items, table, text
+from byre.system.repository import top_of
 
 # Each event with the first version that has it. One unknown event makes an older version reject all the settings.
 _EVENTS = {
@@ -19,6 +21,7 @@ _EVENTS = {
     "PermissionRequest": (2, 0, 45),
     "StopFailure": (2, 1, 78),
 }
+_LONGEST_INSTRUCTIONS = 24_000  # Characters. They go in an argument, which may have 128 KiB.
 _WEEK = 7 * 24 * 3600
 
 
@@ -44,6 +47,19 @@ def for_terminal(launch: Launch, args: Arguments, store: Path) -> str | None:
     path.touch(0o600)
     path.write_text(json.dumps(merged))
     return str(path)
+
+
+def instructions(cwd: Path) -> str:
+    """The repository's CLAUDE.md files, which run nothing, but which Claude Code drops along with its settings."""
+    cwd, texts = cwd.resolve(), []
+    top = Path(top_of(str(cwd)) or cwd)
+    for folder in reversed([cwd, *cwd.parents]):
+        for path in (folder / "CLAUDE.md", folder / ".claude/CLAUDE.md"):
+            with suppress(OSError, RuntimeError):
+                if path.resolve().is_relative_to(top) and path.is_file():
+                    with path.open(encoding="utf-8-sig", errors="replace") as file:
+                        texts.append(f"The project's instructions, from {path}:\n\n{file.read(_LONGEST_INSTRUCTIONS)}")
+    return "\n\n".join(texts)[:_LONGEST_INSTRUCTIONS].replace("\0", "")
 
 
 def _hook(launch: Launch, event: str) -> Message:

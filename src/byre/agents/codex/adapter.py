@@ -11,9 +11,12 @@ from byre.agents.arguments import Arguments, Grammar
 from byre.agents.codex import locks, permissions, rollouts
 from byre.agents.codex.app_server import CodexAppServer
 from byre.agents.codex.transcript import CodexTranscript
+from byre.agents.shapes import table, text
+from byre.config.toml_file import read_toml
 from byre.model.errors import ByreError
 from byre.model.facts import Fact
 from byre.system import processes
+from byre.system.repository import top_of
 
 _GRAMMAR = Grammar(
     switches="""-h --help -V --version --oss --search --no-alt-screen --no-daemon --strict-config --cloud --worktree
@@ -40,6 +43,7 @@ class Codex(Adapter):
     folder_variable = "CODEX_HOME"
     stored_variables = ("OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT", "CODEX_SQLITE_HOME")
     credential_variables = ("OPENAI_API_KEY", "CODEX_API_KEY", "AZURE_OPENAI_API_KEY")
+    variable_prefixes = ("OPENAI_", "CODEX_")
     markers = (
         "CODEX_APPLY_PATCH_PRESERVE_LINE_ENDINGS",
         "CODEX_CI",
@@ -59,6 +63,8 @@ class Codex(Adapter):
     protocol = CodexAppServer
     reader = CodexTranscript
     shelf = ("sessions", 4)
+    grammar = _GRAMMAR
+    project_files = (".codex",)
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
@@ -73,7 +79,21 @@ class Codex(Adapter):
             added.append("--no-daemon")
         if launch.system_prompt:
             added += ["-c", f"developer_instructions={json.dumps(launch.system_prompt, ensure_ascii=False)}"]
-        return Command([*launch.program, *added, *args.words])
+        return Command([*launch.program, *added, *args.words], model=args.value("-m --model"))
+
+    def folder_in(self, args: Sequence[str]) -> str | None:
+        return _GRAMMAR.parse(args).value("-C --cd")
+
+    def without_folder(self, args: Sequence[str]) -> list[str]:
+        return _GRAMMAR.parse(args).without("-C --cd").words
+
+    def trust_decisions(self, env: Mapping[str, str]) -> dict[str, bool]:
+        try:
+            projects = table(read_toml(self.store(env) / "config.toml"), "projects")
+        except ByreError:
+            return {}
+        levels = {folder: text(project, "trust_level") for folder, project in projects.items()}
+        return {folder: level == "trusted" for folder, level in levels.items() if level}
 
     def is_one_off(self, args: Sequence[str]) -> bool:
         parsed = _GRAMMAR.parse(args)
@@ -146,15 +166,15 @@ def _headless(args: Arguments, launch: Launch) -> Command:
     launch.refuse_prompt(args.positionals)
     if unfit := args.only("-p --profile --oss --local-provider --remote --cloud --worktree -i --image").words:
         raise ByreError("unsupported", f"codex takes no {unfit[0]} in headless mode")
-    cwd = launch.cwd / (args.value("-C --cd") or ".")
     bypass, automatic = args.has(_BYPASS), args.has("--approve-for-me --full-auto")
     config: dict[str, object] = {"web_search": "live"} if args.has("--search") else {}
     if folders := args.values("--add-dir"):
-        config["sandbox_workspace_write.writable_roots"] = [str(cwd / folder) for folder in folders]
+        config["sandbox_workspace_write.writable_roots"] = [str(launch.cwd / folder) for folder in folders]
     parameters = {
         "threadId": launch.conversation,
         "excludeTurns": bool(launch.conversation),
-        "cwd": str(cwd),
+        # A new thread that is given its folder and may write there marks it as trusted in the user's config.toml.
+        "cwd": launch.conversation and str(launch.cwd),
         "model": args.value("-m --model"),
         "approvalPolicy": "never" if bypass else "on-request" if automatic else args.value("-a --ask-for-approval"),
         "approvalsReviewer": args.has("--approve-for-me") and "auto_review",
@@ -165,4 +185,7 @@ def _headless(args: Arguments, launch: Launch) -> Command:
     verb = "fork" if launch.fork else "resume" if launch.conversation else "start"
     protocol = CodexAppServer(opening=f"thread/{verb}", parameters={k: v for k, v in parameters.items() if v})
     passed = args.only("-c --config --enable --disable --strict-config").words
+    if launch.granted:
+        folder = json.dumps(top_of(str(launch.cwd.resolve())) or str(launch.cwd.resolve()), ensure_ascii=False)
+        passed = ["-c", f'projects={{{folder}={{trust_level="trusted"}}}}', *passed]
     return Command([*launch.program, "app-server", *passed], protocol=protocol)

@@ -1,13 +1,19 @@
 """Gemini CLI: its command line."""
 
+import glob
+import json
+import os
+import time
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
-from byre.agents import places
+from byre.agents import foreign_json, places
 from byre.agents.acp.adapter import connect
 from byre.agents.acp.client import AcpClient
-from byre.agents.adapter import Adapter, Command, Launch
+from byre.agents.adapter import RENEW_AFTER, Adapter, Command, Launch
 from byre.agents.arguments import Grammar
+from byre.agents.shapes import at, table
 
 _GRAMMAR = Grammar(
     switches="""-d --debug --skip-trust -s --sandbox -y --yolo --acp --experimental-acp -l --list-extensions
@@ -37,7 +43,12 @@ class Gemini(Adapter):
     )
     credential_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     markers = ("GEMINI_CLI", "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NO_RELAUNCH")
+    variable_prefixes = ("GEMINI_", "GOOGLE_")
+    grammar = _GRAMMAR
+    project_files = (".gemini",)
+    inherits_trust = True
     resumes = True
+    deletes_transcripts = True
     shield = " "
     protocol = AcpClient
 
@@ -51,8 +62,22 @@ class Gemini(Adapter):
         args = args.setting("--model -m", launch.model).setting("--approval-mode -y --yolo", mode)
         if launch.mode == "headless":
             launch.refuse_prompt(args.positionals + args.only("-i --prompt-interactive -r --resume").words)
-            return Command([*launch.program, "--acp", *args.words], protocol=connect(launch, None, None))
+            env = {"GEMINI_CLI_TRUST_WORKSPACE": "true"} if launch.granted else {}
+            return Command([*launch.program, "--acp", *args.words], env, protocol=connect(launch, None, None))
         return Command([*launch.program, *args.setting("--resume -r", launch.conversation).words])
+
+    def trust_decisions(self, env: Mapping[str, str]) -> dict[str, bool]:
+        store = self.store(env)
+        asks = at(foreign_json.read(store / "settings.json"), "security", "folderTrust", "enabled") is not False
+        if not asks or env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true":
+            return {"/": True}
+        saved = table(
+            foreign_json.read(Path(env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or store / "trustedFolders.json"))
+        )
+        return {
+            os.path.dirname(folder) if level == "TRUST_PARENT" else folder: level in ("TRUST_FOLDER", "TRUST_PARENT")
+            for folder, level in saved.items()
+        }
 
     def is_one_off(self, args: Sequence[str]) -> bool:
         parsed = _GRAMMAR.parse(args)
@@ -65,8 +90,27 @@ class Gemini(Adapter):
         named = _GRAMMAR.parse(args).value("-r --resume --session-id")
         return None if not named or named == "latest" or named.isdecimal() else named
 
+    def continues(self, args: Sequence[str]) -> bool:
+        return _GRAMMAR.parse(args).has("-r --resume")
+
     def resume_args(self, conversation: str) -> list[str]:
         return ["--resume", conversation]
 
     def store(self, env: Mapping[str, str]) -> Path:
         return places.folder(env, "GEMINI_CLI_HOME", "") / ".gemini"
+
+    def transcript(self, store: Path, conversation: str) -> Path | None:
+        """byre does not read these. Each run that resumes a conversation may begin a further, nearly empty file."""
+        found = (
+            store.glob(f"tmp/*/chats/session-*-{glob.escape(conversation[:8])}.jsonl")
+            if conversation.isprintable() and "/" not in conversation
+            else ()
+        )
+        return max(found, key=lambda path: path.stat().st_size, default=None)
+
+    def renew(self, transcript: Path) -> None:
+        """Gemini goes by the time that the file itself names."""
+        if time.time() - transcript.stat().st_mtime > RENEW_AFTER:
+            now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+            with transcript.open("a") as file:
+                print(json.dumps({"$set": {"lastUpdated": now}}), file=file)

@@ -1,12 +1,14 @@
 """OMP, a fork of Pi: the same transcripts and protocol, with a store and a command line of its own."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from byre.agents import places
 from byre.agents.adapter import Launch
 from byre.agents.arguments import Arguments, Grammar
 from byre.agents.pi.adapter import Pi
+
+_LANGUAGE_SERVERS = [f"{dot}lsp.{form}" for dot in ("", ".") for form in ("json", "yaml", "yml")]
 
 
 class Omp(Pi):
@@ -19,6 +21,10 @@ class Omp(Pi):
     markers = ("AGENT", "CLAUDECODE", "OMPCODE")
     ambiguous_markers = ("AGENT",)
     integration = None
+    project_files = (
+        *(".omp", ".pi", ".claude", ".codex", ".gemini", ".opencode", ".cursor", ".windsurf", ".vscode/mcp.json"),
+        *(".mcp.json", "mcp.json", "opencode.json", "opencode.jsonc", "bunfig.toml", *_LANGUAGE_SERVERS),
+    )
 
     grammar = Grammar(
         switches="""-p --print -c --continue -h --help -v --version --prewalk --no-prewalk --plan-yolo --allow-home
@@ -38,6 +44,25 @@ class Omp(Pi):
 
     def _with_permission_mode(self, args: Arguments, launch: Launch) -> Arguments:
         return args.setting("--approval-mode --auto-approve --yolo", launch.permission_mode)
+
+    def _trust(self, args: Arguments, launch: Launch) -> list[str]:
+        """OMP trusts every folder. Its switch for extensions covers the user's own too, so those are named again."""
+        if not launch.withheld:
+            return []
+        overlay, store = launch.folder / "untrusted.yml", self.store(launch.env)
+        overlay.write_text("mcp:\n  enableProjectConfig: false\n")
+        own = [] if args.has("--no-extensions") else sorted([*store.glob("extensions/*"), *store.glob("hooks/*/*")])
+        named = [word for path in own for word in ("-e", str(path))]
+        return ["--config", str(overlay), "--no-extensions", "--no-lsp", *named]
+
+    def trust_decisions(self, env: Mapping[str, str]) -> dict[str, bool]:
+        return {}
+
+    def unavoidable(self, files: Sequence[Path]) -> Iterator[Path]:
+        for path in files:
+            yield from path.glob("tools/*")
+            if path.name == "bunfig.toml" and path.is_file() and b"preload" in path.read_bytes():
+                yield path
 
     def store(self, env: Mapping[str, str]) -> Path:
         root = env.get("PI_CONFIG_DIR") or ".omp"

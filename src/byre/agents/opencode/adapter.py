@@ -1,6 +1,7 @@
 """opencode: its command line. Its conversations are rows of a database, which byre does not read."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from byre.agents import places
@@ -29,6 +30,9 @@ class Opencode(Adapter):
     credential_variables = ("OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
     markers = ("AGENT", "OPENCODE", "OPENCODE_PID", "OPENCODE_CLIENT")
     interrupt_keys = ("Escape", "Escape")
+    variable_prefixes = ("OPENCODE_",)
+    grammar = _GRAMMAR
+    project_files = (".opencode", "opencode.json", "opencode.jsonc")
     resumes = True
     shield = " "
     protocol = AcpClient
@@ -43,11 +47,26 @@ class Opencode(Adapter):
         if launch.mode == "headless":
             launch.refuse_prompt(args.positionals + args.only("-c --continue -s --session --prompt").words)
             protocol = connect(launch, args.value("-m --model"), args.value("--agent"))
-            return Command(
-                [*launch.program, "acp", *args.only("--pure --print-logs --log-level").words], protocol=protocol
-            )
+            words = args.only("--pure --print-logs --log-level").words
+            env = {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"} if launch.withheld else {}
+            return Command([*launch.program, "acp", *words], env, protocol=protocol)
         fork = ["--fork"] if launch.fork else []
         return Command([*launch.program, *fork, *args.setting("--session -s", launch.conversation).words])
+
+    def folder_in(self, args: Sequence[str]) -> str | None:
+        return next(iter(_GRAMMAR.parse(args).positionals), None)
+
+    def without_folder(self, args: Sequence[str]) -> list[str]:
+        return _GRAMMAR.parse(args).options().words
+
+    def unavoidable(self, files: Sequence[Path]) -> Iterator[Path]:
+        """It loads a project's plugins even with --pure, and with the project's configuration turned off."""
+        for path in files:
+            yield from (*path.glob("plugin/*"), *path.glob("plugins/*"))
+            for settings in (path, path / "opencode.json", path / "opencode.jsonc"):
+                # JSON may spell any letter of a key as an escape.
+                if settings.is_file() and re.search(rb'"plugins?"|\\u00[4-7]', settings.read_bytes()):
+                    yield settings
 
     def is_one_off(self, args: Sequence[str]) -> bool:
         parsed = _GRAMMAR.parse(args)

@@ -7,7 +7,7 @@ from importlib import resources
 from pathlib import Path
 from typing import ClassVar
 
-from byre.agents import places
+from byre.agents import foreign_json, places, probe
 from byre.agents.adapter import Adapter, Command, Launch, Message
 from byre.agents.arguments import Arguments, Grammar
 from byre.agents.integration import Integration
@@ -16,6 +16,7 @@ from byre.agents.pi.messages import SHIELD
 from byre.agents.pi.rpc import PiRpc
 from byre.agents.pi.state import describe
 from byre.agents.pi.transcript import PiTranscript
+from byre.agents.shapes import table, text
 from byre.model.facts import Fact, Signalled
 
 # Read now: the installed package may be replaced while the daemon runs.
@@ -59,6 +60,9 @@ class Pi(Adapter):
         "PI_SESSION_ID",
     )
     ambiguous_markers: ClassVar[tuple[str, ...]] = ("PI_MODEL", "PI_PROVIDER", "PI_REASONING_LEVEL")
+    variable_prefixes = ("PI_", "OMP_")
+    project_files: ClassVar[tuple[str, ...]] = (".pi",)
+    inherits_trust = True
     resumes = True
     forks = True
     keeps_folder = True
@@ -97,10 +101,25 @@ class Pi(Adapter):
         words = [*added, *args.setting("--model", launch.model).words]
         if launch.mode == "headless":
             launch.refuse_prompt(args.positionals)
-            return Command([*launch.program, "--mode", self.rpc_mode, *words], protocol=PiRpc())
+            return Command(
+                [*launch.program, "--mode", self.rpc_mode, *self._trust(args, launch), *words], protocol=PiRpc()
+            )
         extension = launch.folder / "byre.cjs"
         extension.write_text(f"const HOOK = {json.dumps(list(launch.hook))};\n{_EXTENSION}")
         return Command([*launch.program, "-e", str(extension), *words])
+
+    def _trust(self, args: Arguments, launch: Launch) -> list[str]:
+        if not (launch.granted or launch.withheld) or args.has("-a --approve -na --no-approve"):
+            return []
+        if "--no-approve" not in probe.ask(launch, "--help"):  # An older Pi trusts every folder.
+            return ["--no-extensions"] if launch.withheld else []
+        return ["--approve" if launch.granted else "--no-approve"]
+
+    def trust_decisions(self, env: Mapping[str, str]) -> dict[str, bool]:
+        store = self.store(env)
+        saved = table(foreign_json.read(store / "trust.json"))
+        default = text(foreign_json.read(store / "settings.json"), "defaultProjectTrust") == "always"
+        return {"/": default} | {folder: word for folder, word in saved.items() if isinstance(word, bool)}
 
     def _with_permission_mode(self, args: Arguments, launch: Launch) -> Arguments:
         launch.refuse(self.name, "permission_mode")

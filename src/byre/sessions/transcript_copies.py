@@ -1,0 +1,107 @@
+"""Keeps the transcript of each session that has not ended, for agents that delete old ones.
+
+A copy is a hard link where it can be, which takes no room and is always up to date.
+"""
+
+import asyncio
+import logging
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from byre.agents.adapter import Adapter
+from byre.agents.configuration import Configuration
+from byre.model.records import SessionRecord
+from byre.sessions.registry import Entry, Registry
+from byre.sessions.tasks import spawn
+from byre.system.paths import Home
+
+log = logging.getLogger(__name__)
+
+
+class TranscriptCopies:
+    def __init__(self, home: Home, registry: Registry, configuration: Configuration) -> None:
+        self._folder = Path(home.transcripts)
+        self._registry = registry
+        self._configuration = configuration
+        self._kept: dict[str, object] = {}  # By session, how it stood when its copy was last looked after.
+        self._lock = asyncio.Lock()
+        registry.on_change.append(self._changed)
+        for entry in registry:
+            if entry.record.state != "ended":
+                self._changed(entry)
+
+    def _adapter(self, record: SessionRecord) -> Adapter:
+        recipe = record.guest_recipe or record.recipe
+        return self._configuration.catalog.running(recipe.agent, recipe.like).adapter
+
+    def _changed(self, entry: Entry) -> None:
+        record = entry.record
+        standing = (record.conversation, record.transcript, record.run.busy_at, record.run.stop)
+        if self._kept.get(entry.id) != standing and self._adapter(record).deletes_transcripts:
+            self._kept[entry.id] = standing
+            spawn(self._look_after(entry))
+
+    async def _look_after(self, entry: Entry) -> None:
+        async with self._lock:
+            record = entry.record
+            store = (record.guest_recipe or record.recipe).store
+            try:
+                if record.state == "ended" or self._registry.get(entry.id) is None:
+                    await self.drop(entry.id)
+                elif store and (conversation := record.conversation):
+                    await asyncio.to_thread(self._keep, entry.id, self._adapter(record), Path(store), conversation)
+            except OSError as error:
+                log.warning("cannot keep the transcript of %s: %s", entry.id, error)
+
+    async def drop(self, session: str) -> None:
+        await asyncio.to_thread(shutil.rmtree, self._folder / session, ignore_errors=True)
+
+    def _keep(self, session: str, adapter: Adapter, store: Path, conversation: str) -> None:
+        """A copy lies under the session's id, at the place that the original has in its store."""
+        if original := adapter.transcript(store, conversation):
+            copy = self._folder / session / original.relative_to(store)
+            if not (copy.exists() and copy.samefile(original)):
+                _duplicate(original, copy)
+                for earlier in (self._folder / session).rglob("*"):
+                    if earlier != copy and earlier.is_file():
+                        earlier.unlink()
+
+    def _find(self, record: SessionRecord) -> tuple[Path | None, Path | None]:
+        """Where the original is or belongs, and the copy if the original is gone."""
+        adapter, store = self._adapter(record), (record.guest_recipe or record.recipe).store
+        if not (adapter.deletes_transcripts and store and record.conversation):
+            return None, None
+        if original := adapter.transcript(Path(store), record.conversation):
+            return original, None
+        copy = adapter.transcript(self._folder / record.id, record.conversation)
+        return copy and store / copy.relative_to(self._folder / record.id), copy
+
+    async def is_the_only_one(self, record: SessionRecord) -> bool:
+        return (await asyncio.to_thread(self._find, record))[1] is not None
+
+    async def put_back(self, record: SessionRecord) -> None:
+        """Before the conversation is resumed. It is also made to look recent, since agents tidy up as they start."""
+
+        def restore() -> None:
+            original, copy = self._find(record)
+            if original and copy:
+                _duplicate(copy, original)
+            if original:
+                self._adapter(record).renew(original)
+
+        async with self._lock:
+            with suppress(OSError):  # The planner then says that the transcript is missing.
+                await asyncio.to_thread(restore)
+
+
+def _duplicate(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.new")
+    draft.unlink(missing_ok=True)
+    try:
+        os.link(source, draft)
+    except OSError:  # They are on different file systems.
+        shutil.copyfile(source, draft)
+    draft.replace(target)
