@@ -1,5 +1,6 @@
 import pytest
 
+from byre.system.platform import PLATFORM
 from rig import packages, require
 from rig.byre import Byre
 from rig.model import Model
@@ -10,6 +11,11 @@ from rig.world import World
 def pytest_configure(config):
     # A skipped test names the program that it lacks: always list those.
     config.option.reportchars += "s"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("orphans") and not PLATFORM.adopts_orphans:
+        pytest.skip("a keeper cannot adopt orphans here")
 
 
 @pytest.fixture(scope="session")

@@ -77,7 +77,7 @@ def test_each_channel_trusts_the_certificates_of_whoever_added_it(byre, world, s
 
 def test_a_proxy_is_used_and_its_password_is_never_stored_but_found_again(byre, world, secure, proxy):
     env = {"HTTPS_PROXY": proxy, "SSL_CERT_FILE": secure.certificate}
-    posting = f"import urllib.request as r; r.urlopen('https://{NAME}/command', b'{{}}')"
+    posting = f"import sys, urllib.request as r; sys.tracebacklimit = 0; r.urlopen('https://{NAME}/command', b'{{}}')"
     byre.run("notify", "add", "webhook", f"https://{NAME}/hook", env=env)
     byre.run("notify", "add", "command", "--", sys.executable, "-c", posting, env=env)
     byre.run("notify", "test")

@@ -1,5 +1,6 @@
 import subprocess
 
+import pytest
 from msgspec import structs
 
 from byre.agents import work
@@ -10,6 +11,7 @@ from byre.system import processes
 from rig.byre import eventually, kill
 
 
+@pytest.mark.orphans
 def test_a_shell_is_background_for_a_job_behind_its_prompt_and_after_it_is_quit(byre):
     session = byre.new("shell")
     byre.keys(session, "echo $((6 * 7))x; sleep 600", "Enter")
@@ -29,6 +31,7 @@ def test_a_shell_is_background_for_a_job_behind_its_prompt_and_after_it_is_quit(
     assert byre.states(session)[-2:] == ["background", "ended"]
 
 
+@pytest.mark.orphans
 def test_a_headless_agent_is_background_for_an_orphan_and_still_takes_turns(byre):
     session = byre.new("pi", "--headless")
     byre.ask(session, "go @@run:nohup sleep 600 > /dev/null 2>&1 &")
@@ -76,10 +79,11 @@ def test_a_lease_on_a_reused_pid_or_a_zombie_has_lapsed(byre):
         eventually(lambda: not surviving(process))
 
 
-def test_a_language_server_is_no_work(byre, world, outside, toy):
-    world.write("bin/pyright-langserver", "#!/bin/sh\nread -r request\n").chmod(0o755)
+@pytest.mark.parametrize("name", ["pyright-langserver", "weather"])
+def test_a_server_is_no_work_whatever_it_is_called(byre, world, outside, toy, name):
+    world.write(f"bin/{name}", "#!/bin/sh\nread -r request\n").chmod(0o755)
     session = outside.session(outside.open("toy"))
-    byre.keys(session, "coproc pyright-langserver --stdio", "Enter", "sleep 300 &", "Enter")
+    byre.keys(session, f"coproc {name} --stdio", "Enter", "sleep 300 &", "Enter")
     assert [job["description"] for job in eventually(lambda: byre.json("jobs"))] == ["sleep 300"]
 
 

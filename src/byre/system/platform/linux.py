@@ -73,6 +73,7 @@ class PortableLinux(Platform):
 
 class Linux(PortableLinux):
     has_epoll = True
+    adopts_orphans = True
 
     def status(self, pid: int) -> Status | None:
         fields = _stat(pid)

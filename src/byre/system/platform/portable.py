@@ -55,6 +55,7 @@ class Platform:
     opener: str | None = None  # The program that opens an address in the browser, if there always is one.
     longest_cooked_line: int  # A terminal in line mode drops the rest.
     has_epoll = False
+    adopts_orphans = False
 
     # What no portable call tells.
 
