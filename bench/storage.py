@@ -20,7 +20,6 @@ REPLIES, SIZE, READERS = 40, 1_000_000, 10
 
 def main() -> None:
     with World() as world, Byre(world) as byre, ExitStack() as readers:
-        byre.env["PYTHONPATH"] = "".join(sys.argv[1:])  # Another checkout's src, to compare with.
         for _ in range(REPLIES):
             session = byre.new("pi", "--headless")
             assert len(byre.ask(session, f"go @@size:{SIZE}").reply) >= SIZE * 0.99

@@ -124,6 +124,38 @@ def test_from_ssh_a_mac_starts_the_daemon_in_its_desktop_session_if_it_has_one(t
         assert orders == []
 
 
+AS_A_MAC = """
+from byre.system.platform import PLATFORM, macos
+for name in ("has_desktop", "desktop_problem", "start_in_desktop"):
+    setattr(PLATFORM, name, getattr(macos.MacOS(), name))
+from byre.daemon import service
+service._LOOK_FOR_DESKTOP = 0.05
+"""
+LAUNCHD = """
+import os, plistlib, subprocess
+if args[0] == "managername":
+    print(os.environ.get("SESSION", "Background"))
+elif args[0] == "print":
+    sys.exit(args[1].count("/") > 1 or not os.path.exists(os.environ["HOME"] + "/logged in"))
+elif args[0] == "kickstart":
+    job = plistlib.load(open(os.environ["BYRE_HOME"] + "/daemon.plist", "rb"))
+    env, quiet = job["EnvironmentVariables"] | {"SESSION": "Aqua"}, subprocess.DEVNULL
+    subprocess.Popen(job["ProgramArguments"], env=env, stdout=quiet, stderr=quiet, start_new_session=True)
+"""
+
+
+@on_linux
+def test_a_daemon_that_began_before_the_log_in_at_the_mac_makes_way_for_one_in_the_desktop(byre, world):
+    StandIn(world.bin / "launchctl", LAUNCHD)
+    byre.patch_daemon(AS_A_MAC)
+    pid, first = byre.show(byre.command("cat"))["pid"], byre.call("daemon.status")
+    assert "Keychain" in first["problems"][0]
+    eventually(lambda: (world.bin / "launchctl.calls").read_text().count("print") > 1)
+    world.write("logged in", "")
+    eventually(lambda: byre.daemon_pid() not in (first["pid"], None))
+    assert (byre.call("daemon.status")["problems"], byre.json("ls")[0]["pid"]) == ([], pid)
+
+
 @pytest.mark.parametrize("machine", ["x86_64", "arm64"])
 def test_only_an_intel_mac_is_held_to_a_cryptography_that_has_a_wheel_for_it(machine):
     def applying(lines):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import resource
 import signal
 import socket
@@ -16,12 +17,15 @@ from byre.daemon.housekeeping import keep_house
 from byre.daemon.repair import Repair
 from byre.daemon.wiring import wire
 from byre.sessions.tasks import spawn
+from byre.system import own
 from byre.system.paths import Home
+from byre.system.platform import PLATFORM
 
 log = logging.getLogger(__name__)
 
 _OPEN_FILES = 10_240  # Two for each session and each viewer; macOS allows no more.
 _LAST_CHECKPOINTS = 5.0
+_LOOK_FOR_DESKTOP = 5.0
 _THREADS = 32  # They mostly wait: for programs to start, and for folders that hang.
 
 
@@ -45,7 +49,8 @@ async def serve(home: Home, claim: Claim, ready: Callable[[], None]) -> None:
     spawn(keep_house(around))
     around.journal.schedule_upkeep()
     repairing = spawn(Repair(claim, around, lambda: clients.accept_on(claim.listener)).run())
-    await asyncio.wait([repairing, spawn(stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
+    moving = spawn(_until_a_desktop_appears())
+    await asyncio.wait([repairing, moving, spawn(stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
     if not repairing.cancel():
         return  # The home is gone, or is another daemon's.
     clients.pause()
@@ -55,6 +60,17 @@ async def serve(home: Home, claim: Claim, ready: Callable[[], None]) -> None:
     await around.journal.flush()
     # Exiting closes sockets in no fixed order, and `daemon stop` must not return while this one still accepts.
     claim.listener.close()
+    if moving.done():
+        PLATFORM.start_in_desktop(own.DAEMON, os.environ, home.state)
+
+
+async def _until_a_desktop_appears() -> None:
+    """Returns only if this daemon began before its user had logged in at the desktop, whose rights it then lacks."""
+    # If there is one already, starting there has just failed, and a successor would fare no better.
+    if await asyncio.to_thread(lambda: not PLATFORM.desktop_problem() or PLATFORM.has_desktop()):
+        await asyncio.Event().wait()
+    while not await asyncio.to_thread(PLATFORM.has_desktop):
+        await asyncio.sleep(_LOOK_FOR_DESKTOP)
 
 
 class _Acceptor:

@@ -91,7 +91,7 @@ def back_up_essentials(path: Path) -> None:
         copy.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         copy.execute("ATTACH ? AS live", (f"{path.as_uri()}?mode=ro",))
         copy.execute("BEGIN")
-        schema = "SELECT type, name, sql FROM live.sqlite_master WHERE sql NOT NULL ORDER BY type = 'table' DESC"
+        schema = "SELECT type, name, sql FROM live.sqlite_master WHERE name NOT LIKE 'sqlite%' ORDER BY rowid"
         for kind, name, definition in copy.execute(schema).fetchall():
             copy.execute(definition)
             if kind == "table" and name not in _NOT_BACKED_UP:

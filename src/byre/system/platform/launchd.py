@@ -12,6 +12,8 @@ from collections.abc import Mapping, Sequence
 from byre.system import commands
 from byre.system.paths import replace_file
 
+_DESKTOP = f"gui/{os.getuid()}"
+
 
 def is_in_desktop(env: Mapping[str, str]) -> bool:
     """True also where launchd does not answer, since nothing could be done about it."""
@@ -19,22 +21,25 @@ def is_in_desktop(env: Mapping[str, str]) -> bool:
     return bool(complaint) or manager == "Aqua"
 
 
+def has_desktop(env: Mapping[str, str]) -> bool:
+    return not commands.ask(["launchctl", "print", _DESKTOP], env).complaint
+
+
 def start_in_desktop(argv: Sequence[str], env: Mapping[str, str], folder: str) -> bool:
     """False if nobody is logged in there. The job's file goes in `folder`, where no log-in finds it."""
-    domain = f"gui/{os.getuid()}"
-    if commands.ask(["launchctl", "print", domain], env).complaint:
+    if not has_desktop(env):
         return False
     # launchd keeps a job as it was loaded, so another command or environment needs another name.
     label = "byre." + hashlib.sha256(ascii((argv, sorted(env.items()))).encode()).hexdigest()[:12]
-    if commands.ask(["launchctl", "print", f"{domain}/{label}"], env).complaint:
+    if commands.ask(["launchctl", "print", f"{_DESKTOP}/{label}"], env).complaint:
         path = f"{folder}/daemon.plist"
         try:
             os.makedirs(folder, mode=0o700, exist_ok=True)
             replace_file(path, job_file(label, argv, env))
         except (OSError, UnicodeError):
             return False
-        commands.ask(["launchctl", "bootstrap", domain, path], env)
-    return not commands.ask(["launchctl", "kickstart", f"{domain}/{label}"], env).complaint
+        commands.ask(["launchctl", "bootstrap", _DESKTOP, path], env)
+    return not commands.ask(["launchctl", "kickstart", f"{_DESKTOP}/{label}"], env).complaint
 
 
 def job_file(label: str, argv: Sequence[str], env: Mapping[str, str], **rules: object) -> bytes:

@@ -63,12 +63,17 @@ class MacOS(Platform):
 
         return not launchd.is_in_desktop(env) and launchd.start_in_desktop(argv, env, folder)
 
+    def has_desktop(self) -> bool:
+        from byre.system.platform import launchd
+
+        return launchd.has_desktop(os.environ)
+
     def desktop_problem(self) -> str | None:
         from byre.system.platform import launchd
 
         if launchd.is_in_desktop(os.environ):
             return None
         return (
-            "the daemon started while nobody was logged in at this Mac, so its agents cannot reach the Keychain; "
-            "log in there, run `byre daemon restart`, and restart the sessions"
+            "the daemon runs outside this Mac's desktop session, so its agents cannot reach the Keychain; "
+            "log in at the Mac, and then restart the sessions"
         )

@@ -132,6 +132,10 @@ class Platform:
         """Start a program in the user's desktop session, if that has rights that this process lacks."""
         return False
 
+    def has_desktop(self) -> bool:
+        """Whether there is a session for `start_in_desktop` to use."""
+        return False
+
     def desktop_problem(self) -> str | None:
         """What the programs that this process starts cannot do, because it is outside the desktop session."""
         return None
