@@ -1,3 +1,3 @@
 """byre keeps coding agents running. Programs start at `byre.client`."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

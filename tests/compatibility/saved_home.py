@@ -15,7 +15,7 @@ import byre as package
 from rig.byre import Byre, eventually
 from rig.world import World
 
-_KEEPER = ["__init__.py", "system/__init__.py", "system/paths.py", "keeper/*.py"]
+_KEEPER = ["__init__.py", "system/__init__.py", "system/paths.py", "system/platform/*.py", "keeper/*.py"]
 
 
 def _places(world: World) -> dict[str, str]:

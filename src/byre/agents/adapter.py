@@ -1,5 +1,6 @@
 """What byre needs to know about a kind of agent. The base class fits one that is known only by its screen."""
 
+import re
 import shlex
 import time
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct, field
 
-from byre.agents.arguments import Grammar
+from byre.agents.arguments import Arguments, Grammar
 from byre.agents.integration import Integration
 from byre.model.errors import ByreError
 from byre.model.facts import Fact, RequestOpened, Settlement
@@ -145,18 +146,32 @@ class Adapter:
     resumes: ClassVar[bool] = False
     forks: ClassVar[bool] = False
     deletes_transcripts: ClassVar[bool] = False  # Once they are old.
+    varies_model: ClassVar[bool] = False  # The model that it names may change with no choice by the user.
+    unknown_command: ClassVar[re.Pattern[str] | None] = (
+        None  # What it shows when it drops a message that begins with /.
+    )
     keeps_folder: ClassVar[bool] = False  # It resumes a conversation in the folder where that began.
     protocol: ClassVar[type[Protocol] | None] = None
     reader: ClassVar[type[TranscriptReader] | None] = None
     shelf: ClassVar[tuple[str, int]] = ("", 0)  # The store's folder of transcripts, and how many folders deep they lie.
     integration: ClassVar[Integration | None] = None
     grammar: ClassVar[Grammar] = Grammar()
+    asking_mode: ClassVar[str | None] = None  # A permission mode in which it asks before it changes anything.
+    harmless_options: ClassVar[str] = ""  # Those that can give it no further rights.
+    limiting_options: ClassVar[str] = ""  # Those that take rights away.
     project_files: ClassVar[tuple[str, ...]] = ()  # By which a repository can make it run something.
     inherits_trust: ClassVar[bool] = False  # Its trust in a folder covers the repositories inside that.
 
     def command(self, launch: Launch) -> Command:
         """Raises ByreError("unsupported") for anything in `launch` that the agent cannot do."""
         return Command([*launch.program, *launch.args])
+
+    def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
+        """Whether it runs any command without asking. Of a program that is known only by its screen, assume so."""
+        return True
+
+    def in_mode(self, args: Arguments, mode: str | None) -> Arguments:
+        return args
 
     def folder_in(self, args: Sequence[str]) -> str | None:
         """The folder that these arguments tell it to work in."""
@@ -210,6 +225,9 @@ class Adapter:
     def inspect(self, pid: int, store: Path) -> list[Fact]:
         """What the agent's own files say about the process `pid`, which may be its wrapper."""
         return []
+
+    def subagent_transcripts(self, pid: int, store: Path, transcript: Path) -> Iterator[Path]:
+        return iter(())
 
     def running(self, store: Path, among: Container[str] | None = None) -> list[Running]:
         """The live agents that the store's own files name. One with several conversations has its newest first.

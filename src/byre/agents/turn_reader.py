@@ -1,9 +1,12 @@
 """The bookkeeping that every transcript reader shares: which turn is open, and how it would end."""
 
+from collections.abc import Iterable
+
 from msgspec import structs
 
 from byre.agents.adapter import TranscriptReader
-from byre.model.facts import Fact, Text, TurnEnded, TurnStarted
+from byre.model.facts import Fact, Text, TurnEnded, TurnStarted, Used
+from byre.model.usage import Usage
 
 
 class TurnReader(TranscriptReader):
@@ -38,3 +41,12 @@ class TurnReader(TranscriptReader):
         facts: list[Fact] = [] if self.open is False else [structs.replace(ending, reply=ending.reply or self.reply)]
         self.open, self.ending, self.reply = False, None, ""
         return facts
+
+
+def only_tokens(facts: Iterable[Fact]) -> list[Fact]:
+    """Of what a sub-agent's records say, nothing else is the session's."""
+    spent = (fact for fact in facts if isinstance(fact, Used) and fact.adds)
+    return [
+        structs.replace(used, usage=Usage(input_tokens=used.usage.input_tokens, output_tokens=used.usage.output_tokens))
+        for used in spent
+    ]

@@ -87,8 +87,11 @@ class _Loan:
         return bool(self._params["again"])
 
     def _wait(self, line: Channel, signals: int) -> dict[str, Any]:
+        waiting = select.poll()
+        for descriptor in (line.sock.fileno(), signals):
+            waiting.register(descriptor, select.POLLIN)
         while True:
-            ready = select.select([line.sock.fileno(), signals], [], [], _PARTING if self.signalled else None)[0]
+            ready = [descriptor for descriptor, _ in waiting.poll(_PARTING * 1000 if self.signalled else None)]
             if not ready:
                 raise Severed
             for number in os.read(signals, 64) if signals in ready else b"":

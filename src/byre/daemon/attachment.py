@@ -28,7 +28,7 @@ from byre.model.names import one_line
 from byre.sessions.run import Surroundings
 from byre.sessions.shortcut import Outlet
 from byre.sessions.terminal_run import TerminalRun
-from byre.system import processes
+from byre.system.platform import PLATFORM
 from byre.terminal.alert import alert
 from byre.terminal.attach_keys import AttachKeys, Command, Typed
 from byre.terminal.colours import Colours
@@ -78,7 +78,7 @@ class Attachment:
         self._shows_wait = False
         self._colours = Colours()
         self._home = around.registry.containing(connection.pid)  # The session inside which the client itself runs.
-        self._client = processes.Pulse(connection.pid)
+        self._client = PLATFORM.pulse(connection.pid)
         self._checked = 0.0
         self._escape: asyncio.TimerHandle | None = None
         self.size = (80, 24)

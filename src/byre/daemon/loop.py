@@ -16,6 +16,7 @@ from functools import partial
 from typing import Any
 
 from byre.system.clock import clock
+from byre.system.platform import PLATFORM
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ class _SteadyLoop(asyncio.SelectorEventLoop):
         return clock.elapsed()
 
 
-if sys.platform == "linux":
+if sys.platform == "linux" and PLATFORM.has_epoll:
 
     class _Selector(selectors.EpollSelector):
         def __init__(self) -> None:
@@ -82,4 +83,4 @@ if sys.platform == "linux":
             return super().call_at(*args, **options)
 
 else:
-    Loop = _SteadyLoop
+    Loop = _SteadyLoop  # type: ignore[misc, assignment]

@@ -37,7 +37,7 @@ class SessionHandlers(Struct):
 
     async def sessions_show(self, params: p.OneSession, caller: Caller) -> r.Details:
         entry = self.around.registry.find(params.session)
-        return reading.details(entry, reading.agent_of(entry, self.around.configuration.catalog))
+        return reading.details(entry, self.around.configuration.catalog)
 
     async def sessions_explain(self, params: p.OneSession, caller: Caller) -> r.Explanation:
         return reading.explain(self.around.registry.find(params.session))

@@ -3,17 +3,12 @@
 import asyncio
 import re
 import secrets
-import shutil
-import time
 import unicodedata
-from contextlib import suppress
 from pathlib import Path
 
 from byre.api.results import Upload
 from byre.model.errors import ByreError
 from byre.model.names import clean_name
-
-_KEPT_FOR = 7 * 86400
 
 
 def check_name(name: str) -> None:
@@ -35,8 +30,4 @@ def _store(uploads: Path, name: str, content: bytes) -> Path:
     folder = uploads / secrets.token_hex(6)
     folder.mkdir(parents=True)
     (folder / name).write_bytes(content)
-    for old in uploads.iterdir():
-        with suppress(OSError):
-            if time.time() - old.stat().st_mtime > _KEPT_FOR:
-                shutil.rmtree(old)
     return folder / name

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from byre.agents.configuration import Configuration
 from byre.daemon.daemon_handlers import DaemonHandlers
+from byre.daemon.delegation import Delegation
 from byre.daemon.dispatch import Dispatcher, table_of
 from byre.daemon.hosts.router import Router
 from byre.daemon.lifecycle_handlers import LifecycleHandlers
@@ -33,6 +34,7 @@ from byre.sessions.launch import Launcher
 from byre.sessions.lifecycle import Lifecycle
 from byre.sessions.notices import Notices
 from byre.sessions.observer import Observer
+from byre.sessions.own_worktrees import OwnWorktrees
 from byre.sessions.planning import Planner
 from byre.sessions.registry import Registry
 from byre.sessions.requests import Requests
@@ -88,6 +90,7 @@ async def wire(home: Home, retire: Callable[[], None]) -> Wired:
     supervisor = Supervisor(around, planner, launcher, worktrees, copies, turns)
     starting = Starting(registry, launcher, supervisor, turns, worktrees)
     work = WorkspaceHandlers(around, workspaces, setups, tidying, Review(home, workspaces, comparing, tidying))
+    OwnWorktrees(registry)
     sleep = Sleep(registry, journal, configuration)
     restorer = Restorer(registry, configuration, checkpoints, planner, launcher, supervisor, copies, turns)
     history = History(home, registry, journal, configuration)
@@ -108,6 +111,7 @@ async def wire(home: Home, retire: Callable[[], None]) -> Wired:
     table = router.route(
         table_of(*sessions, work, outside, *views, web, notify, DaemonHandlers(around, events, retire))
     )
+    Delegation(around, requests, table)
     dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, retire)
 
     def report_damage() -> None:

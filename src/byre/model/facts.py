@@ -19,6 +19,10 @@ class Conversation(_Fact, frozen=True):
     transcript: str | None = None
 
 
+class WorksIn(_Fact, frozen=True):
+    folder: str
+
+
 class Ready(_Fact, frozen=True):
     """A headless agent has finished its handshake and takes prompts."""
 
@@ -46,6 +50,7 @@ class Settings(_Fact, frozen=True):
 
     model: str | None = None
     permission_mode: str | None = None
+    chosen: bool = False  # The user has just picked this model.
 
 
 class Used(_Fact, frozen=True):
@@ -53,6 +58,13 @@ class Used(_Fact, frozen=True):
 
     usage: Usage
     adds: bool = False
+    unpriced: bool = False  # Its tokens cost something that the last known cost leaves out.
+
+
+class UsedInAll(_Fact, frozen=True):
+    """The conversation's tokens by the agent's own count, which raises byre's but never lowers it."""
+
+    usage: Usage
 
 
 class TurnStarted(_Fact, frozen=True):
@@ -147,12 +159,14 @@ class Settlement(Struct, frozen=True, omit_defaults=True):
 
 Fact = (
     Conversation
+    | WorksIn
     | Ready
     | LaunchFailed
     | Status
     | Signalled
     | Settings
     | Used
+    | UsedInAll
     | TurnStarted
     | Steered
     | Handled

@@ -6,6 +6,7 @@ import unicodedata
 from byre.model.errors import ByreError
 
 LONGEST_NAME = 200
+SHORTEST_ID = 4
 
 # Controls, line and paragraph separators, and the marks that reorder text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -16,6 +17,11 @@ def clean_name(text: str) -> str:
     if len(name) > LONGEST_NAME:
         raise ByreError("invalid", f"a name may have {LONGEST_NAME} characters, and this one has {len(name)}")
     return name
+
+
+def abbreviates(reference: str, identity: str) -> bool:
+    """Whether it is the start of the id, and long enough not to be so by chance."""
+    return len(reference) >= SHORTEST_ID and identity.startswith(reference)
 
 
 def one_line(text: str, limit: int = 200) -> str:

@@ -46,6 +46,7 @@ class Bookmark(Struct, omit_defaults=True):
     offset: int | None = None
     reader: dict[str, Any] = {}
     latest: float = 0.0  # The time of the newest record that was read.
+    subagents: dict[str, "Bookmark"] = {}  # By path. Only their tokens count.
 
 
 class RunRecord(Struct, omit_defaults=True):
@@ -77,6 +78,8 @@ class RunRecord(Struct, omit_defaults=True):
     again: bool = False  # It is not its session's first.
     notes: tuple[str, ...] = ()  # What the user should know about how it was started.
     model: str | None = None  # The one that the agent named last.
+    folder: str = ""  # The one that the agent named last.
+    priced: bool = False  # The agent tells its cost as it goes.
     busy_at: float = 0.0  # When it last stopped being in a turn.
     residents: list[Process] | None = None  # Its own servers and workers, which are not background work.
     jobs: list[JobRecord] = []

@@ -41,3 +41,8 @@ class Session(Struct, frozen=True, kw_only=True):
     conflicts: tuple[Conflict, ...] = ()  # The sessions, or the base, with which its work would not merge.
     host: str | None = None  # The other machine that it is on.
     turn: str | None = None  # The one that the agent has been handed, until it ends.
+
+    @property
+    def is_listed(self) -> bool:
+        """Without `--all`. A command that has failed stays until somebody has seen it."""
+        return self.state != "ended" or (self.unread and bool(self.exit_code))

@@ -39,6 +39,7 @@ class TurnRecord(Struct, omit_defaults=True):
     interrupting: bool = False
     deny_requests: bool = False
     screen_before: str = ""
+    conversation: str | None = None  # The one that it was written into.
 
 
 def new_text(before: str, after: str) -> str:

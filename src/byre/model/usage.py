@@ -34,6 +34,10 @@ class Usage(Struct, frozen=True, omit_defaults=True):
         """What belongs to the run, and so holds for its next conversation too."""
         return structs.replace(self, **dict.fromkeys(_COUNTS))
 
+    def at_least(self, totals: "Usage") -> "Usage":
+        known = {name: value for name in ("input_tokens", "output_tokens") if (value := getattr(totals, name))}
+        return structs.replace(self, **{name: max(value, getattr(self, name) or 0) for name, value in known.items()})
+
     def plus(self, more: "Usage") -> "Usage":
         sums = {
             name: (getattr(self, name) or 0) + getattr(more, name)

@@ -159,7 +159,7 @@ class Gathering:
                 return
             before = (session.conversation, session.transcript, self._evidence.status, record.bookmark)
             record.bookmark = findings.bookmark
-            if findings.bookmark == subject.bookmark:
+            if findings.bookmark.offset == subject.bookmark.offset:
                 self._run.studied_at = findings.at
             for at, fact in findings.followed:
                 self._run.note(fact, at, "transcript")

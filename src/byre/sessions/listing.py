@@ -50,7 +50,7 @@ def _is_wanted(entry: Entry, wanted: List) -> bool:
         return False
     if wanted.states:
         return state in wanted.states
-    return wanted.all or state != "ended"
+    return wanted.all or entry.shown.is_listed
 
 
 async def _refresh_branches(registry: Registry, entries: list[Entry]) -> None:

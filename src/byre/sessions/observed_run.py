@@ -24,7 +24,7 @@ from byre.sessions.screen import Screen
 from byre.sessions.screen_run import ScreenRun, plain_title
 from byre.sessions.study import Study, Subject, examine
 from byre.sessions.tasks import spawn
-from byre.system import processes
+from byre.system import processes, relays
 from byre.system.clock import clock
 from byre.terminal.emulator import Emulator, clamp_size
 
@@ -127,7 +127,7 @@ class ObservedRun(ScreenRun):
             if record.stop or before[0] != session.conversation:
                 return
             record.bookmark, self.evidence.status = findings.bookmark, None
-            if findings.bookmark == subject.bookmark:
+            if findings.bookmark.offset == subject.bookmark.offset:
                 self.studied_at = findings.at
             for at, fact in findings.followed:
                 self.note(fact, at, "transcript")
@@ -206,7 +206,8 @@ class ObservedRun(ScreenRun):
 
     def _has_keyboard(self) -> bool:
         """Or else what is typed would reach the shell behind it."""
-        return processes.is_alive(self.process) and processes.is_in_front(self.process.pid)
+        root = self.record.root or self.process
+        return processes.is_alive(self.process) and relays.has_keyboard(self.process.pid, root.pid)
 
     @property
     def is_writing(self) -> bool:

@@ -10,7 +10,8 @@ from msgspec import structs
 
 from byre.agents import secrets, transcript_file
 from byre.agents.adapter import TranscriptReader
-from byre.agents.catalog import Agent, Catalog
+from byre.agents.catalog import COMMAND, Agent, Catalog
+from byre.agents.rights import Rights
 from byre.api.results import Details, Explanation, Opinion, Passage
 from byre.model.errors import ByreError
 from byre.model.facts import Handled, Steered, Text, Thinking, ToolCall, ToolResult, TurnEnded, TurnStarted
@@ -41,6 +42,12 @@ def emulator_of(entry: Entry, screens: Screens) -> Iterator[Emulator]:
 def agent_of(entry: Entry, catalog: Catalog) -> Agent:
     recipe = entry.record.recipe
     return entry.run.agent if entry.run else catalog.running(entry.shown.agent, recipe.like)
+
+
+def rights_of(entry: Entry, catalog: Catalog) -> Rights:
+    recipe = entry.record.guest_recipe or entry.record.recipe
+    agent = agent_of(entry, catalog) if entry.holds_agent else catalog.get(COMMAND)
+    return Rights(agent, recipe.args, recipe.permission_mode)
 
 
 async def _transcript(entry: Entry, agent: Agent) -> tuple[type[TranscriptReader], Path | None]:
@@ -96,7 +103,8 @@ def _passages(reader: type[TranscriptReader], path: Path, last: int | None) -> l
     return passages
 
 
-def details(entry: Entry, agent: Agent) -> Details:
+def details(entry: Entry, catalog: Catalog) -> Details:
+    agent = agent_of(entry, catalog)
     record, adapter = entry.record, agent.adapter
     command, (args, _) = None, secrets.conceal(record.recipe.args)  # An earlier version stored them as given.
     if record.conversation and adapter.resumes:
@@ -111,6 +119,7 @@ def details(entry: Entry, agent: Agent) -> Details:
         transcript=record.transcript,
         resume_command=command,
         notes=record.run.notes,
+        unasked=rights_of(entry, catalog).unasked,
         at_stake=_at_stake(entry),
     )
 

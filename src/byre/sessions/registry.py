@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from byre.model.errors import ByreError
 from byre.model.facts import Fact
-from byre.model.names import clean_name, one_line
+from byre.model.names import abbreviates, clean_name, one_line
 from byre.model.records import Recipe, RunRecord, SessionRecord, derive_state, work_behind
 from byre.model.session import Session
 from byre.model.workspace import WorkspaceRecord
@@ -151,6 +151,7 @@ class Registry:
         self.on_change: list[Callable[[Entry], None]] = []
         self.on_start: list[Callable[[Entry], object]] = []
         self.on_stir: list[Callable[[Entry], None]] = []
+        self.on_blocked: list[Callable[[Entry], None]] = []  # Judged blocked, maybe again and on another dialog.
         self.on_conversation: list[Callable[[Entry], object]] = []
         self.on_alert: list[Callable[[str], None]] = []  # The attached terminals.
         self.on_fact: list[Callable[[Entry, Fact, float, Channel], None]] = []
@@ -175,7 +176,7 @@ class Registry:
             return exact
         if namesakes := [entry for entry in self if entry.name == name]:
             return max(namesakes, key=lambda entry: entry.record.since)
-        matches = [entry for entry in self if (reference and entry.id.startswith(reference)) or in_conversation(entry)]
+        matches = [entry for entry in self if abbreviates(reference, entry.id) or in_conversation(entry)]
         matches = matches or [entry for entry in self if entry.shown.pane and _names_pane(reference, entry.shown.pane)]
         if matches and all(map(in_conversation, matches)):
             matches = [entry for entry in matches if entry.record.state != "ended"] or matches[-1:]

@@ -125,6 +125,9 @@ class Run:
         record.activity, record.reason, record.background = verdict.activity, verdict.reason, background(self.evidence)
         if dirty or before != (verdict.sure, record.activity, record.reason, record.background, attention.unread):
             self._around.registry.changed(self.entry, at)
+        elif verdict.activity == "blocked":
+            for listener in self._around.registry.on_blocked:
+                listener(self.entry)
 
     # The end.
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from byre.agents.confirmations import confirmation
 from byre.model.errors import ByreError
 from byre.model.names import one_line
-from byre.model.turn import resembles
+from byre.model.turn import new_text, resembles
 from byre.sessions.run import Run
 from byre.sessions.screen import Screen
 from byre.system.clock import clock
@@ -16,6 +16,7 @@ from byre.terminal.keys import encode_keys, encode_paste
 # Milliseconds. Agents take keys that come together for a paste, in which Enter is only a new line.
 _BETWEEN_KEYS = 150
 _BEFORE_ENTER = 50
+LINES_BEFORE = 100  # Of the screen as it was before a turn.
 _HANDS_OFF = 1.0  # A key takes a moment to show up as a draft.
 _ORNAMENT = re.compile(r"^[^\w~/.\[(]+")  # Agents put a spinner before their title.
 
@@ -112,12 +113,27 @@ class ScreenRun(Run):
         self.evidence.prompted_at = clock.now()
         self.write([(0, paste), (_BEFORE_ENTER, enter)])
 
-    def holds(self, message: str) -> bool:
-        """Whether the input shows byre's own last message: an agent may miss the Enter, or put a message back."""
+    def own_draft(self) -> str | None:
+        """What the input holds, if nobody has typed since byre's last message."""
         rules, evidence = self.agent.rules, self.evidence
         with self.screen as emulator:
-            draft = rules.draft(emulator.view()) if rules and evidence.typed_at < evidence.prompted_at else None
+            return rules.draft(emulator.view()) if rules and evidence.typed_at < evidence.prompted_at else None
+
+    def holds(self, message: str) -> bool:
+        """Whether the input shows byre's own last message: an agent may miss the Enter, or put a message back."""
+        draft = self.own_draft()
         return bool(draft and (resembles(message, draft) or draft.lower().startswith("[paste")))
+
+    def dropped(self, message: str, screen_before: str) -> str | None:
+        """Why a message that begins with a slash was neither run nor passed on, if the screen has come to say so."""
+        if (complaint := self.agent.adapter.unknown_command) is None:
+            return None
+        command = message.split()[0]
+        with self.screen as emulator:
+            gained = new_text(screen_before, emulator.text(LINES_BEFORE))
+        if any(complaint.search(line) and command[:40] in line for line in gained.splitlines()):
+            return f"{self.agent.name} has no command {one_line(command)}; to send it as text, put a word before it"
+        return None
 
     def tap(self, *words: str) -> None:
         """Keys that are byre's own doing, and no sign that a person is here."""

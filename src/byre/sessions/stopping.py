@@ -22,7 +22,7 @@ async def stop(entry: Entry, intent: Intent, registry: Registry, journal: Journa
     record.intent = intent
     if intent == "close" and record.stop and record.stop.state != "ended":
         record.stop = Stop("ended", "closed")
-        entry.record.attention.unread = False
+    entry.record.attention.unread &= not (intent == "close" and record.stop)
     registry.changed(entry, durable=True)
     await journal.committed()
     if run := entry.run:

@@ -8,7 +8,9 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from byre.agents import transcript_file
+from byre.agents.adapter import TranscriptReader
 from byre.agents.catalog import Agent
+from byre.agents.turn_reader import only_tokens
 from byre.model.facts import Conversation, Fact
 from byre.model.process import Process
 from byre.model.records import Bookmark
@@ -54,7 +56,23 @@ def examine(subject: Subject) -> Findings:
             findings.followed, findings.bookmark = transcript_file.follow(
                 adapter.reader, Path(transcript), subject.bookmark, resting=subject.resting, convert=clock.from_wall
             )
+            _follow_subagents(subject, adapter.reader, Path(transcript), findings)
     return findings
+
+
+def _follow_subagents(subject: Subject, reader: type[TranscriptReader], transcript: Path, findings: Findings) -> None:
+    assert subject.store
+    marks = dict(subject.bookmark.subagents) if subject.bookmark.path == str(transcript) else {}
+    pid = subject.process.pid if subject.process and processes.is_alive(subject.process) else 0
+    found = subject.agent.adapter.subagent_transcripts(pid, subject.store, transcript) if pid else ()
+    for path in {*marks, *map(str, found)}:
+        with suppress(OSError):
+            mark = marks.get(path, Bookmark(findings.bookmark.since))
+            facts, mark = transcript_file.follow(reader, Path(path), mark, convert=clock.from_wall)
+            mark.reader.pop("reply", None)  # It is stored with the session, and nobody asks for it.
+            marks[path] = mark
+            findings.followed += [(findings.at, fact) for fact in only_tokens(fact for _, fact in facts)]
+    findings.bookmark.subagents = marks
 
 
 class Study:

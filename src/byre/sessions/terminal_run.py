@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import sys
 
 from msgspec import structs
 
@@ -24,12 +23,12 @@ from byre.sessions.screen_run import ScreenRun
 from byre.sessions.shortcut import Outlet, Shortcut
 from byre.system import processes
 from byre.system.clock import clock
+from byre.system.platform import PLATFORM
 from byre.terminal.colours import Colours
 
 # A program gives up on a query within about this long. A later answer would arrive as typing.
 _STALE_QUERY = 2.0
 _FLOOD = 3000
-_LONGEST_COOKED_LINE = 4096 if sys.platform == "linux" else 1024
 _GAP_MARK = b"\x1b[0m\r\n[byre: output was dropped here, because too much piled up while the daemon was away]\r\n"
 
 
@@ -175,8 +174,9 @@ class TerminalRun(KeptRun, ScreenRun):
     def refusal(self, text: str) -> str | None:
         if refusal := super().refusal(text):
             return refusal
-        if self.keyboard.in_line_mode and max(map(len, text.encode().splitlines())) >= _LONGEST_COOKED_LINE:
-            return f"the program reads whole lines, of which a terminal holds only {_LONGEST_COOKED_LINE} bytes"
+        longest = PLATFORM.longest_cooked_line
+        if self.keyboard.in_line_mode and max(map(len, text.encode().splitlines())) >= longest:
+            return f"the program reads whole lines, of which a terminal holds only {longest} bytes"
         with self.screen as emulator:
             if "\n" in text.strip() and not emulator.bracketed_paste and not self.agent.is_plain:
                 return "the agent takes no pastes, so each line would be a message of its own"
@@ -259,6 +259,11 @@ class TerminalRun(KeptRun, ScreenRun):
             self._checkpointed = content
             self._send(wire.ACK, wire.NUMBER.pack(offset))
         return saved
+
+    def mend(self) -> None:
+        super().mend()
+        self._checkpointed = None
+        self._checkpointing.touch()
 
     async def suspend(self) -> None:
         if self._position != self.screen.offset:

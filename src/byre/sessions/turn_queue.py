@@ -17,7 +17,7 @@ from byre.model.turn import Turn, TurnRecord, new_text, resembles
 from byre.model.words import Outcome
 from byre.sessions.events import Events
 from byre.sessions.registry import Channel, Entry, Registry
-from byre.sessions.screen_run import ScreenRun
+from byre.sessions.screen_run import LINES_BEFORE, ScreenRun
 from byre.store.journal import Journal
 from byre.system.clock import clock
 
@@ -29,7 +29,7 @@ _SCREEN_QUIET = 1.5
 _ENTER_AGAIN, _MOST_ENTERS = 1.0, 3
 _LONGEST_STIRRING = 10.0
 _LONGEST_TOOL_TEXT = 64 << 10  # In an event. The transcript has all of it.
-_LINES_BEFORE, _LINES_AFTER = 100, 2000
+_LINES_AFTER = 2000
 
 
 class TurnQueue:
@@ -227,12 +227,23 @@ class TurnQueue:
         # A slow agent may show its prompt for a while before it sets to work. Another may blink there for ever.
         quiet_since = max(at_prompt_since, min(run.last_output, at_prompt_since + _LONGEST_STIRRING))
         unproven = followed or (agent.rules is not None and self._entry.since < record.written_at)
-        if record.turn.phase == "written" and run.holds(self.messages[record.turn.id]):
+        message = self.messages.get(record.turn.id, "")
+        # The agent's own commands, such as /clear, often leave nothing in its transcript.
+        is_command = message.startswith("/") and not (record.bound or agent.is_plain)
+        if is_command and (refusal := run.dropped(message, record.screen_before)):
+            self.end(record, "failed", error=refusal)
+            return
+        if is_command and self._entry.record.conversation not in (None, record.conversation) and record.conversation:
+            self.end(record, "done")
+            return
+        if record.turn.phase == "written" and run.holds(message):
             # The message is never typed again, but a busy agent may have taken its Enter for part of the paste.
             if record.enters < _MOST_ENTERS and clock.now() - began > _ENTER_AGAIN:
                 record.enters += 1
                 run.tap("Enter")
-        elif not followed and run.last_output > record.written_at and clock.now() - began > _ENTER_AGAIN:
+        elif (
+            (is_command or not followed) and run.last_output > record.written_at and clock.now() - began > _ENTER_AGAIN
+        ):
             self._accept()
         if record.turn.phase == "written":
             if run.studied_at - began > _ACCEPTED_WITHIN:
@@ -243,12 +254,14 @@ class TurnQueue:
             self._end_unannounced(run, record)
 
     def _end_unannounced(self, run: ScreenRun, record: TurnRecord) -> None:
-        reply = ""
+        reply, message = "", self.messages.get(record.turn.id, "")
         if not record.bound:
             with run.screen as emulator:
                 reply, record.turn.source = new_text(record.screen_before, emulator.text(_LINES_AFTER)), "screen"
         if run.verdict.activity == "error":
             self.end(record, "failed", reply, run.verdict.reason)
+        elif not record.bound and message.startswith("/") and (draft := run.own_draft()):
+            self.end(record, "failed", reply, f"the command did not run: the agent's input holds {one_line(draft)!r}")
         else:
             self.end(record, "interrupted" if record.bound or record.interrupting else "done", reply)
 
@@ -272,10 +285,11 @@ class TurnQueue:
                 self.end(record, "failed", error=f"it was never sent: {refusal}")
                 return
             with run.screen as emulator:
-                record.screen_before = emulator.text(_LINES_BEFORE)
+                record.screen_before = emulator.text(LINES_BEFORE)
         self.sent = self.queued.popleft()
         record.run, record.written_at = run.record.id, clock.now()
         record.turn.phase, record.turn.waiting = "written", ""
+        record.conversation = self._entry.record.conversation
         # Committed together with the write, so that the next daemon finds both or neither.
         self._announce(None, record)
         run.prompt(message)
@@ -292,6 +306,8 @@ class TurnQueue:
         entry, run = self._entry, self._entry.run
         if not entry.is_running:
             return f"the session is {entry.record.state}"
+        if run and not run.current and entry.record.state == "error":
+            return entry.shown.reason
         if run is None or not run.current or run.record.intent:
             return "the agent is being started or stopped"
         if entry.holds:

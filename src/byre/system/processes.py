@@ -10,8 +10,6 @@ import psutil
 from byre.model.process import Process
 from byre.system.platform import PLATFORM
 
-Pulse = PLATFORM.pulse
-
 
 @cache
 def boot_id() -> str:

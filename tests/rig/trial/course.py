@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 
 import byre as package
-from byre.keeper.program import adopt_orphans
 from byre.system import processes
+from byre.system.platform import PLATFORM
 from rig.byre import Byre, eventually
 from rig.trial.faults import Faults, install
 from rig.trial.ledger import Ledger
@@ -38,7 +38,7 @@ def enter_private_mounts() -> bool:
 
 
 def run(seed: int, kills: int, until: float, *, own_disk: bool) -> Ledger:
-    adopt_orphans()
+    PLATFORM.adopt_orphans()
     with World() as world, contextlib.ExitStack() as stack:
         byre, ledger = Byre(world), Ledger(world.model)
         if own_disk:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from byre.agents.acp.client import AcpClient
 from byre.agents.adapter import Adapter, Command, Launch
+from byre.agents.arguments import Arguments
 
 
 def connect(launch: Launch, model: str | None, mode: str | None) -> AcpClient:
@@ -29,6 +30,9 @@ class AcpAdapter(Adapter):
             return super().command(launch)
         protocol = connect(launch, launch.model, launch.permission_mode)
         return Command([*launch.program, *self._words, *launch.args], protocol=protocol)
+
+    def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
+        return False
 
     def resume_args(self, conversation: str) -> list[str]:
         return []  # The protocol resumes a conversation; no known argument does.

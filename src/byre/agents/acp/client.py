@@ -42,6 +42,8 @@ class AcpClient(JsonRpc):
     ready: bool = False
     in_turn: bool = False
     interrupted: bool = False
+    command: str = ""  # What the open turn's message looks like, until the agent has shown any sign of work.
+    commands: list[str] = field(default_factory=list)  # Those that it says it has.
     speaking: str | None = None  # The id of the message whose words arrive in pieces; it may be empty.
     announced: set[str] = field(default_factory=set)  # Tool calls that are under way.
     asking: list[str] = field(default_factory=list)
@@ -58,7 +60,7 @@ class AcpClient(JsonRpc):
         )
 
     def prompt(self, text: str) -> Step:
-        self.in_turn = True
+        self.in_turn, self.command = True, text.split()[0][:200] if text.startswith("/") else ""
         return Step([TurnStarted(text)], [self._prompt(text)])
 
     def interrupt(self) -> Step:
@@ -147,6 +149,9 @@ class AcpClient(JsonRpc):
             # A refusal has no field for a reason, and nothing can join a turn: it follows as part of the same one.
             reasons, self.reasons = self.reasons, []
             return Step([used], [self._prompt("\n".join(reasons))])
+        if stop == "end_turn" and self.command and self.command not in self.commands:
+            error = f"the agent has no command {self.command}; to send it as text, put a word before it"
+            return Step([used, *self._end(TurnEnded("failed", error=error))])
         endings = {"end_turn": TurnEnded("done"), "cancelled": TurnEnded("interrupted")}
         return Step([used, *self._end(endings.get(stop) or TurnEnded("failed", error=f"the agent stopped: {stop}"))])
 
@@ -167,10 +172,15 @@ class AcpClient(JsonRpc):
         )
 
     def _notified(self, method: str, params: Message) -> Step:
+        if (
+            text(params, "update", "sessionUpdate") == "available_commands_update"
+        ):  # It may precede the handshake's end.
+            self.commands = [f"/{text(command, 'name')}" for command in items(params, "update", "availableCommands")]
         ours = method == "session/update" and self.ready and params.get("sessionId") == self.session
         facts = self._update(table(params, "update")) if ours else []
         # A cancellation that overtook its prompt found nothing to stop.
-        goes_on = self.interrupted and any(isinstance(fact, Text | Thinking | ToolCall) for fact in facts)
+        works = any(isinstance(fact, Text | Thinking | ToolCall) for fact in facts)
+        self.command, goes_on = "" if works else self.command, self.interrupted and works
         return Step(facts, [notification("session/cancel", {"sessionId": self.session})] if goes_on else [])
 
     def _update(self, update: Message) -> list[Fact]:

@@ -13,7 +13,7 @@ from byre.agents.claude import hooks, settings, stream
 from byre.agents.claude.integration import ClaudeHooks
 from byre.agents.claude.transcript import ClaudeTranscript
 from byre.agents.shapes import at, number, table, text
-from byre.model.facts import Conversation, Fact, RequestOpened, Settlement, Status
+from byre.model.facts import Conversation, Fact, RequestOpened, Settlement, Status, WorksIn
 from byre.system import processes
 
 _GRAMMAR = Grammar(
@@ -103,13 +103,20 @@ class Claude(Adapter):
     shelf = ("projects", 1)
     integration = ClaudeHooks(_serves_a_person)
     grammar = _GRAMMAR
+    asking_mode = "default"
+    harmless_options = """--model --fallback-model --effort -n --name --system-prompt --append-system-prompt --verbose
+        --max-budget-usd --disallowedTools --disallowed-tools --strict-mcp-config --restricted"""
+    limiting_options = "--disallowedTools --disallowed-tools --tools --restricted --strict-mcp-config"
+    varies_model = True
+    unknown_command = re.compile(r"Unknown (?:command|skill|slash command): ")
     project_files = (".claude", ".mcp.json")
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
         if self.is_one_off(launch.args):
             return launch.one_off()
-        args = _with_choices(args, launch)
+        args = _appending(args, launch.system_prompt).setting("--model", launch.model)
+        args = self.in_mode(args, launch.permission_mode)
         if launch.withheld and not args.has("--setting-sources"):
             args = _appending(args, settings.instructions(launch.cwd)).setting("--setting-sources", "user")
         resume = self.resume_args(launch.conversation) if launch.conversation else []
@@ -126,6 +133,18 @@ class Claude(Adapter):
             words = ["--session-id", str(uuid.uuid4()), *words]
         protocol = stream.ClaudeStream(conversation=self.conversation_in(words) or "")
         return Command([*launch.program, *stream.OPTIONS, *words], protocol=protocol)
+
+    def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
+        bypass = "bypassPermissions" if args.has("--dangerously-skip-permissions") else args.value("--permission-mode")
+        allowed = re.findall(r"[^\s,(]+(?:\([^)]*\))?", " ".join(args.values("--allowedTools --allowed-tools")))
+        return (mode or bypass) == "bypassPermissions" or bool({"Bash", "Bash(*)"} & set(allowed))
+
+    def in_mode(self, args: Arguments, mode: str | None) -> Arguments:
+        if mode not in (None, "bypassPermissions") and args.has("--dangerously-skip-permissions"):
+            # That switch would outrank the mode to which the user has since moved.
+            others = args.without("--dangerously-skip-permissions").words
+            args = _GRAMMAR.parse(["--allow-dangerously-skip-permissions", *others])
+        return args.setting("--permission-mode", mode)
 
     def trust_decisions(self, env: Mapping[str, str]) -> dict[str, bool]:
         projects = table(foreign_json.read(places.folder(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json"), "projects")
@@ -161,8 +180,15 @@ class Claude(Adapter):
                     store / "projects" / re.sub(r"[^a-zA-Z0-9]", "-", text(record, "cwd")) / f"{conversation}.jsonl"
                 )
                 path = expected if os.path.isfile(expected) else self.transcript(store, conversation)
-                return [Conversation(conversation, str(path) if path else None), *_status(record)]
+                return [
+                    Conversation(conversation, str(path) if path else None),
+                    WorksIn(text(record, "cwd")),
+                    *_status(record),
+                ]
         return []
+
+    def subagent_transcripts(self, pid: int, store: Path, transcript: Path) -> Iterator[Path]:
+        return transcript.with_suffix("").glob("subagents/**/agent-*.jsonl")
 
     def running(self, store: Path, among: Container[str] | None = None) -> list[Running]:
         pids = sorted(
@@ -193,15 +219,6 @@ class Claude(Adapter):
 def _appending(args: Arguments, words: str | None) -> Arguments:
     own = args.values("--append-system-prompt")[-1:]
     return args.setting("--append-system-prompt", "\n\n".join([*own, words])) if words else args
-
-
-def _with_choices(args: Arguments, launch: Launch) -> Arguments:
-    args = _appending(args, launch.system_prompt)
-    if launch.permission_mode not in (None, "bypassPermissions") and args.has("--dangerously-skip-permissions"):
-        # That switch would outrank the mode to which the user has since moved.
-        others = args.without("--dangerously-skip-permissions").words
-        args = _GRAMMAR.parse(["--allow-dangerously-skip-permissions", *others])
-    return args.setting("--model", launch.model).setting("--permission-mode", launch.permission_mode)
 
 
 def _registration(pid: int, store: Path) -> Message | None:

@@ -24,3 +24,9 @@ def tool_facts(message: Message) -> list[Fact]:
 
 def input_tokens(usage: Any) -> int | None:
     return total(usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+def chosen_model(command: str, output: str) -> str | None:
+    """What a /model command that succeeded was given, which is empty if it opened the menu."""
+    name, _, model = command.partition(" ")
+    return model.strip() if name == "/model" and output.startswith("Set model") else None

@@ -4,8 +4,8 @@ import uuid
 
 from byre.agents.adapter import Message, Protocol, Step
 from byre.agents.claude import requests
-from byre.agents.claude.messages import SYNTHETIC, WINDOWS, input_tokens, tool_facts
-from byre.agents.shapes import count, items, number, prose, table, text
+from byre.agents.claude.messages import SYNTHETIC, WINDOWS, chosen_model, input_tokens, tool_facts
+from byre.agents.shapes import count, items, number, prose, table, text, total
 from byre.model.facts import (
     Background,
     Conversation,
@@ -21,6 +21,8 @@ from byre.model.facts import (
     TurnEnded,
     TurnStarted,
     Used,
+    UsedInAll,
+    WorksIn,
 )
 from byre.model.usage import Quota, Usage
 
@@ -28,6 +30,7 @@ OPTIONS = (
     *("--print", "--input-format", "stream-json", "--output-format", "stream-json"),
     *("--verbose", "--include-partial-messages", "--permission-prompt-tool", "stdio"),
 )
+_INPUT_COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
 class ClaudeStream(Protocol):
@@ -35,6 +38,7 @@ class ClaudeStream(Protocol):
     ready: bool = False
     in_turn: bool = False
     sent: str = ""  # The id of byre's message, while its turn is open.
+    command: str = ""  # The start of that message, if it may be a command.
     interrupted: bool = False
     streaming: str = ""  # The id of the message whose words arrive in pieces.
     spoken: bool = False  # Some of them have.
@@ -46,7 +50,7 @@ class ClaudeStream(Protocol):
         return Step(send=[_control("initialize", "initialize")])
 
     def prompt(self, text: str) -> Step:
-        self.in_turn, self.sent = True, str(uuid.uuid4())
+        self.in_turn, self.sent, self.command = True, str(uuid.uuid4()), text[:200] if text.startswith("/") else ""
         message = {"type": "user", "uuid": self.sent, "message": {"role": "user", "content": text}}
         return Step([TurnStarted(text)], [message])
 
@@ -97,7 +101,12 @@ class ClaudeStream(Protocol):
             case "init":
                 self.model = text(message, "model")
                 usage = Usage(model=self.model or None, version=text(message, "claude_code_version") or None)
-                return [*self._follow(message), Settings(self.model or None, mode), Used(usage)]
+                return [
+                    *self._follow(message),
+                    Settings(self.model or None, mode),
+                    Used(usage),
+                    WorksIn(text(message, "cwd")),
+                ]
             case "status" if mode:
                 return [Settings(permission_mode=mode)]
             case "background_tasks_changed":
@@ -160,7 +169,9 @@ class ClaudeStream(Protocol):
         else:
             ending = TurnEnded("done", text(result, "result"))
         self.in_turn = self.interrupted = self.limited = False
-        self.sent = ""
+        if model := chosen_model(self.command, ending.reply):
+            facts.append(Settings(model, chosen=True))
+        self.sent = self.command = ""
         return [*facts, ending]
 
     def _is_anothers(self, result: Message) -> bool:
@@ -173,7 +184,16 @@ class ClaudeStream(Protocol):
         usage = result.get("usage")
         turn = Usage(input_tokens=input_tokens(usage), output_tokens=count(usage, "output_tokens"))
         window = count(result, "modelUsage", self.model, "contextWindow")
-        return [Used(turn, adds=True), Used(Usage(context_window=window, cost_usd=number(result, "total_cost_usd")))]
+        models = table(result, "modelUsage").values()  # Only these include what sub-agents used.
+        totals = Usage(
+            input_tokens=sum(total(used, *_INPUT_COUNTS) or 0 for used in models),
+            output_tokens=sum(count(used, "outputTokens") or 0 for used in models),
+        )
+        return [
+            Used(turn, adds=True),
+            UsedInAll(totals),
+            Used(Usage(context_window=window, cost_usd=number(result, "total_cost_usd"))),
+        ]
 
 
 def _failed(result: Message) -> bool:

@@ -3,9 +3,9 @@
 import re
 
 from byre.agents.adapter import Message
-from byre.agents.claude.messages import SYNTHETIC, input_tokens, tool_facts
+from byre.agents.claude.messages import SYNTHETIC, chosen_model, input_tokens, tool_facts
 from byre.agents.shapes import at, count, items, moment, number, prose, table, text
-from byre.agents.turn_reader import TurnReader
+from byre.agents.turn_reader import TurnReader, only_tokens
 from byre.model.facts import Fact, Handled, Settings, Steered, Thinking, TurnEnded, Used
 from byre.model.usage import Usage
 
@@ -23,11 +23,12 @@ class ClaudeTranscript(TurnReader):
     command: str = ""  # A slash command, until the next record shows whether the model gets it.
     message: str = ""  # The id of the newest message, whose records all repeat its usage.
     counted: int = 0  # Its output tokens so far.
+    choosing: bool = False  # A model was picked from the menu, and the next message will name it.
     speaking: str = ""  # The id of the message that `reply` holds.
 
     def read(self, record: Message) -> list[Fact]:
         if record.get("isSidechain"):
-            return []
+            return only_tokens(self._usage(record)) if record.get("type") == "assistant" else []
         match text(record, "type"):
             case "user":
                 return self._user(record)
@@ -75,7 +76,9 @@ class ClaudeTranscript(TurnReader):
         elif words.startswith(tuple(f"<{tag}>" for tag in _OUTPUTS)):
             command, self.command = self.command, ""
             output = _STYLE.sub("", "".join(_inside(words, tag) for tag in _OUTPUTS))
-            return [Handled(command, output)] if command else []
+            choice = chosen_model(command, output)
+            self.choosing |= choice == ""
+            return [Handled(command, output)] * bool(command) + [Settings(choice, chosen=True)] * bool(choice)
         else:
             return None
         return []
@@ -89,6 +92,9 @@ class ClaudeTranscript(TurnReader):
         if message.get("model") == SYNTHETIC or not message:
             return []
         facts = [*self._work(when), *self._usage(record)]
+        if self.choosing:
+            self.choosing = False
+            facts.append(Settings(text(message, "model") or None, chosen=True))
         for block in items(message, "content"):
             if thought := text(block, "thinking"):
                 facts.append(Thinking(thought))
@@ -131,7 +137,7 @@ class ClaudeTranscript(TurnReader):
             output_tokens=more,
             context_tokens=taken,
         )
-        return [Used(used, adds=True)]
+        return [Used(used, adds=True, unpriced=True)]
 
 
 def _marks_turns(record: Message) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -31,6 +32,7 @@ _SUBCOMMANDS = """a agents app app-server apply archive cloud completion debug d
     remote-control review sandbox unarchive update"""
 _FIRST_RUN_ONLY = "--last --all --include-non-interactive -i --image --worktree"
 _BYPASS = "--yolo --dangerously-bypass-approvals-and-sandbox"
+_POLICY, _SANDBOX = "--ask-for-approval -a", "--sandbox -s"
 _LONGEST_MESSAGE = 1 << 20
 
 
@@ -64,15 +66,19 @@ class Codex(Adapter):
     reader = CodexTranscript
     shelf = ("sessions", 4)
     grammar = _GRAMMAR
+    asking_mode = "on-request,read-only"
+    harmless_options = "-m --model --no-alt-screen"
+    unknown_command = re.compile(r"Unrecognized command '/")
     project_files = (".codex",)
 
     def command(self, launch: Launch) -> Command:
         args = _GRAMMAR.parse(launch.args)
         if self.is_one_off(launch.args):
             return launch.one_off()
-        args = _with_choices(args, launch)
+        args = self.in_mode(args.setting("--model -m", launch.model), launch.permission_mode)
         if launch.mode == "headless":
             return _headless(args, launch)
+        args = self._for_terminal(args, launch)
         added = ["fork" if launch.fork else "resume", launch.conversation] if launch.conversation else []
         # With the shared server, neither the process nor the transcript would be this run's.
         if not args.has("--no-daemon --remote --cloud") and "--no-daemon" in probe.ask(launch, "--help"):
@@ -80,6 +86,36 @@ class Codex(Adapter):
         if launch.system_prompt:
             added += ["-c", f"developer_instructions={json.dumps(launch.system_prompt, ensure_ascii=False)}"]
         return Command([*launch.program, *added, *args.words], model=args.value("-m --model"))
+
+    def _for_terminal(self, args: Arguments, launch: Launch) -> Arguments:
+        """Codex reports policies that it no longer takes as an option. Nothing wider stands in for them."""
+        policy = args.value(_POLICY)
+        if policy not in ("untrusted", "on-failure") or not launch.permission_mode:
+            return args
+        if f"- {policy}:" in probe.ask(launch, "--help"):
+            return args
+        if policy == "on-failure":
+            return args.setting(_POLICY, "on-request")
+        # In a folder that the user has opened restricted, it chooses that policy by itself.
+        decisions = self.trust_decisions(launch.env)
+        if decisions.get(str(launch.cwd), decisions.get(top_of(str(launch.cwd)) or "")) is False:
+            return args.without(_POLICY)
+        return self.in_mode(args, self.asking_mode)
+
+    def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
+        sandbox = permissions.split(mode)[1] or args.value(_SANDBOX)
+        return sandbox == "danger-full-access" or (sandbox is None and args.has(_BYPASS))
+
+    def in_mode(self, args: Arguments, mode: str | None) -> Arguments:
+        policy, sandbox = permissions.split(mode)
+        # These switches stand for a policy and a sandbox, and Codex refuses them beside either.
+        if args.has(_BYPASS) and {policy, sandbox} <= {None, "never", "danger-full-access"}:
+            return args
+        if args.has("--approve-for-me --full-auto") and {policy, sandbox} <= {None, "on-request", "workspace-write"}:
+            return args
+        if mode:
+            args = args.without(f"{_BYPASS} --approve-for-me --full-auto")
+        return args.setting(_POLICY, policy).setting(_SANDBOX, sandbox)
 
     def folder_in(self, args: Sequence[str]) -> str | None:
         return _GRAMMAR.parse(args).value("-C --cd")
@@ -119,8 +155,12 @@ class Codex(Adapter):
     def inspect(self, pid: int, store: Path) -> list[Fact]:
         for candidate in places.unwrap(pid, "codex"):
             if conversation := rollouts.current(locks.files_of(candidate, store)):
-                return [conversation]
+                return [conversation, *rollouts.worktree_of(store, conversation)]
         return []
+
+    def subagent_transcripts(self, pid: int, store: Path, transcript: Path) -> Iterator[Path]:
+        files = (path for candidate in places.unwrap(pid, "codex") for path in locks.files_of(candidate, store))
+        return filter(rollouts.is_of_a_subagent, files)
 
     def running(self, store: Path, among: Container[str] | None = None) -> list[Running]:
         return [Running(pid, thread, _is_interactive(pid)) for thread, pid in locks.holders(store, among).items()]
@@ -146,19 +186,6 @@ class Codex(Adapter):
 def _is_interactive(pid: int) -> bool:
     argv = processes.argv(pid) if pid else []
     return bool(argv) and _GRAMMAR.parse(argv[1:]).subcommand not in _SUBCOMMANDS.split()
-
-
-def _with_choices(args: Arguments, launch: Launch) -> Arguments:
-    policy, sandbox = permissions.split(launch.permission_mode)
-    args = args.setting("--model -m", launch.model)
-    # These switches stand for a policy and a sandbox, and Codex refuses them beside either.
-    if args.has(_BYPASS) and {policy, sandbox} <= {None, "never", "danger-full-access"}:
-        return args
-    if args.has("--approve-for-me --full-auto") and {policy, sandbox} <= {None, "on-request", "workspace-write"}:
-        return args
-    if launch.permission_mode:
-        args = args.without(f"{_BYPASS} --approve-for-me --full-auto")
-    return args.setting("--ask-for-approval -a", policy).setting("--sandbox -s", sandbox)
 
 
 def _headless(args: Arguments, launch: Launch) -> Command:

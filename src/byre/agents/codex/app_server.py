@@ -42,6 +42,7 @@ class CodexAppServer(JsonRpc):
     edits: dict[str, str] = field(default_factory=dict)  # Those under way, by id.
     withheld: list[Message] = field(default_factory=list)  # Refusals that wait for their reasons to be taken.
     counted: int = 0  # The running total of tokens: a count is repeated whenever only the quota has changed.
+    subagents: dict[str, int] = field(default_factory=dict)  # The same, by thread.
     resets_at: float | None = None
 
     def open(self) -> Step:
@@ -93,7 +94,7 @@ class CodexAppServer(JsonRpc):
 
     def _notified(self, method: str, params: Message) -> Step:
         item = table(params, "item")
-        # Sub-agents have threads of their own, of which only the requests matter.
+        # Sub-agents have threads of their own, of which only the requests and the tokens matter.
         if method == "serverRequest/resolved":
             return Step([RequestClosed(key_of(params.get("requestId")))])
         if item.get("type") == "fileChange" and method == "item/started":
@@ -101,7 +102,7 @@ class CodexAppServer(JsonRpc):
         elif method == "item/completed":
             self.edits.pop(text(item, "id"), None)
         if params.get("threadId", self.thread) != self.thread:
-            return Step()
+            return Step(self._subagent_usage(params) if method == "thread/tokenUsage/updated" else [])
         if method == "turn/started":
             began, self.in_turn, self.turn = not self.in_turn, True, text(params, "turn", "id")
             return self.interrupt() if self.interrupted else Step([TurnStarted(None)] if began else [])
@@ -155,6 +156,14 @@ class CodexAppServer(JsonRpc):
             context_window=count(tokens, "modelContextWindow"),
         )
         return [Used(usage, adds=True)]
+
+    def _subagent_usage(self, params: Message) -> list[Fact]:
+        thread, tokens = text(params, "threadId"), table(params, "tokenUsage")
+        before, self.subagents[thread] = self.subagents.get(thread), count(tokens, "total", "totalTokens") or 0
+        last = Usage(
+            input_tokens=count(tokens, "last", "inputTokens"), output_tokens=count(tokens, "last", "outputTokens")
+        )
+        return [Used(last, adds=True)] if self.subagents[thread] != before else []
 
 
 def _described(opened: Message) -> list[Fact]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from byre.agents import foreign_json
 from byre.agents.shapes import at
-from byre.model.facts import Conversation
+from byre.model.facts import Conversation, WorksIn
 
 ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ROLLOUT = re.compile(rf"rollout-.*?({ID.pattern}).*\.jsonl")
@@ -57,6 +57,20 @@ def current(files: list[Path]) -> Conversation | None:
         if rollout is not None and not _is_subagent(rollout):
             return Conversation(thread, str(rollout))
     return None
+
+
+def is_of_a_subagent(path: Path) -> bool:
+    return bool(_ROLLOUT.fullmatch(path.name)) and _is_subagent(path)
+
+
+def worktree_of(store: Path, conversation: Conversation) -> list[WorksIn]:
+    """The one that `--worktree` made. Until there is a transcript, only a note in its git folder tells."""
+    for link in () if conversation.transcript else store.glob("worktrees/*/*/.git"):
+        with suppress(OSError):
+            folder = link.parent / link.read_text(errors="replace").removeprefix("gitdir: ").strip()
+            if at(foreign_json.read(folder / "codex-thread.json"), "ownerThreadId") == conversation.id:
+                return [WorksIn(str(link.parent))]
+    return []
 
 
 def _modified(path: Path) -> int:

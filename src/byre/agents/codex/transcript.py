@@ -7,7 +7,7 @@ from byre.agents.adapter import Message
 from byre.agents.codex import limits, permissions
 from byre.agents.shapes import count, moment, prose, table, text
 from byre.agents.turn_reader import TurnReader
-from byre.model.facts import Fact, Settings, Steered, Thinking, ToolCall, ToolResult, TurnEnded, Used
+from byre.model.facts import Fact, Settings, Steered, Thinking, ToolCall, ToolResult, TurnEnded, Used, WorksIn
 from byre.model.usage import Usage
 
 _FAILED = re.compile(r"^(Process exited with code|Exit code:) (?!0$)|aborted by user|rejected by user", re.MULTILINE)
@@ -29,7 +29,8 @@ class CodexTranscript(TurnReader):
                 return self._item(payload, when)
             case "turn_context":
                 effort = text(payload, "effort") or None
-                return [_settings(payload), Used(Usage(model=text(payload, "model") or None, effort=effort))]
+                usage = Usage(model=text(payload, "model") or None, effort=effort)
+                return [_settings(payload), Used(usage), WorksIn(text(payload, "cwd"))]
             case "session_meta" if version := text(payload, "cli_version"):
                 return [Used(Usage(version=version))]
         return []

@@ -12,8 +12,10 @@ from byre.agents import foreign_json, places
 from byre.agents.acp.adapter import connect
 from byre.agents.acp.client import AcpClient
 from byre.agents.adapter import RENEW_AFTER, Adapter, Command, Launch
-from byre.agents.arguments import Grammar
+from byre.agents.arguments import Arguments, Grammar
 from byre.agents.shapes import at, table
+from byre.model.facts import Fact, WorksIn
+from byre.system import processes
 
 _GRAMMAR = Grammar(
     switches="""-d --debug --skip-trust -s --sandbox -y --yolo --acp --experimental-acp -l --list-extensions
@@ -45,6 +47,9 @@ class Gemini(Adapter):
     markers = ("GEMINI_CLI", "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NO_RELAUNCH")
     variable_prefixes = ("GEMINI_", "GOOGLE_")
     grammar = _GRAMMAR
+    asking_mode = "default"
+    harmless_options = "-m --model"
+    limiting_options = "-s --sandbox"
     project_files = (".gemini",)
     inherits_trust = True
     resumes = True
@@ -57,14 +62,22 @@ class Gemini(Adapter):
         if self.is_one_off(launch.args):
             return launch.one_off()
         launch.refuse(self.name, "fork", "system_prompt")
-        # Its protocol and its command line spell this mode differently.
-        mode = "auto_edit" if launch.permission_mode == "autoEdit" else launch.permission_mode
-        args = args.setting("--model -m", launch.model).setting("--approval-mode -y --yolo", mode)
+        args = self.in_mode(args.setting("--model -m", launch.model), launch.permission_mode)
         if launch.mode == "headless":
             launch.refuse_prompt(args.positionals + args.only("-i --prompt-interactive -r --resume").words)
             env = {"GEMINI_CLI_TRUST_WORKSPACE": "true"} if launch.granted else {}
             return Command([*launch.program, "--acp", *args.words], env, protocol=connect(launch, None, None))
         return Command([*launch.program, *args.setting("--resume -r", launch.conversation).words])
+
+    def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
+        return (mode or ("yolo" if args.has("-y --yolo") else args.value("--approval-mode"))) == "yolo"
+
+    def in_mode(self, args: Arguments, mode: str | None) -> Arguments:
+        # Its protocol and its command line spell this mode differently.
+        return args.setting("--approval-mode -y --yolo", "auto_edit" if mode == "autoEdit" else mode)
+
+    def inspect(self, pid: int, store: Path) -> list[Fact]:
+        return [WorksIn(processes.folder(pid) or "")]
 
     def trust_decisions(self, env: Mapping[str, str]) -> dict[str, bool]:
         store = self.store(env)

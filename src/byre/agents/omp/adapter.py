@@ -21,6 +21,8 @@ class Omp(Pi):
     markers = ("AGENT", "CLAUDECODE", "OMPCODE")
     ambiguous_markers = ("AGENT",)
     integration = None
+    limiting_options = "--no-tools --tools"
+    asking_mode = "always-ask"
     project_files = (
         *(".omp", ".pi", ".claude", ".codex", ".gemini", ".opencode", ".cursor", ".windsurf", ".vscode/mcp.json"),
         *(".mcp.json", "mcp.json", "opencode.json", "opencode.jsonc", "bunfig.toml", *_LANGUAGE_SERVERS),
@@ -42,8 +44,11 @@ class Omp(Pi):
     first_run_only = "-c --continue --fork --from-claude --from-codex"
     rpc_mode = "rpc-ui"  # Plain "rpc" lacks the tool that asks questions.
 
-    def _with_permission_mode(self, args: Arguments, launch: Launch) -> Arguments:
-        return args.setting("--approval-mode --auto-approve --yolo", launch.permission_mode)
+    def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
+        return (mode or args.value("--approval-mode")) in (None, "yolo") and super().runs_unasked(args, mode)
+
+    def in_mode(self, args: Arguments, mode: str | None) -> Arguments:
+        return args.setting("--approval-mode --auto-approve --yolo", mode)
 
     def _trust(self, args: Arguments, launch: Launch) -> list[str]:
         """OMP trusts every folder. Its switch for extensions covers the user's own too, so those are named again."""

@@ -8,7 +8,7 @@ from byre.agents import places
 from byre.agents.acp.adapter import connect
 from byre.agents.acp.client import AcpClient
 from byre.agents.adapter import Adapter, Command, Launch
-from byre.agents.arguments import Grammar
+from byre.agents.arguments import Arguments, Grammar
 
 _GRAMMAR = Grammar(
     switches="-h --help -v --version --print-logs --pure --mdns -c --continue --fork --auto --mini --no-replay",
@@ -32,6 +32,7 @@ class Opencode(Adapter):
     interrupt_keys = ("Escape", "Escape")
     variable_prefixes = ("OPENCODE_",)
     grammar = _GRAMMAR
+    harmless_options = "-m --model"
     project_files = (".opencode", "opencode.json", "opencode.jsonc")
     resumes = True
     shield = " "
@@ -43,7 +44,7 @@ class Opencode(Adapter):
         if self.is_one_off(launch.args):
             return launch.one_off()
         launch.refuse(self.name, "system_prompt")
-        args = args.setting("--model -m", launch.model).setting("--agent", launch.permission_mode)
+        args = self.in_mode(args.setting("--model -m", launch.model), launch.permission_mode)
         if launch.mode == "headless":
             launch.refuse_prompt(args.positionals + args.only("-c --continue -s --session --prompt").words)
             protocol = connect(launch, args.value("-m --model"), args.value("--agent"))
@@ -52,6 +53,12 @@ class Opencode(Adapter):
             return Command([*launch.program, "acp", *words], env, protocol=protocol)
         fork = ["--fork"] if launch.fork else []
         return Command([*launch.program, *fork, *args.setting("--session -s", launch.conversation).words])
+
+    def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
+        return args.has("--auto")
+
+    def in_mode(self, args: Arguments, mode: str | None) -> Arguments:
+        return args.setting("--agent", mode)
 
     def folder_in(self, args: Sequence[str]) -> str | None:
         return next(iter(_GRAMMAR.parse(args).positionals), None)

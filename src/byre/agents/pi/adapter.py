@@ -17,6 +17,7 @@ from byre.agents.pi.rpc import PiRpc
 from byre.agents.pi.state import describe
 from byre.agents.pi.transcript import PiTranscript
 from byre.agents.shapes import table, text
+from byre.model.errors import ByreError
 from byre.model.facts import Fact, Signalled
 
 # Read now: the installed package may be replaced while the daemon runs.
@@ -63,6 +64,8 @@ class Pi(Adapter):
     variable_prefixes = ("PI_", "OMP_")
     project_files: ClassVar[tuple[str, ...]] = (".pi",)
     inherits_trust = True
+    harmless_options = "--model --provider --thinking --append-system-prompt -xt --exclude-tools"
+    limiting_options: ClassVar[str] = "-nt --no-tools -nbt --no-builtin-tools -t --tools -xt --exclude-tools"
     resumes = True
     forks = True
     keeps_folder = True
@@ -90,7 +93,7 @@ class Pi(Adapter):
         args = self.grammar.parse(launch.args)
         if self.is_one_off(launch.args):
             return launch.one_off()
-        args = self._with_permission_mode(args, launch)
+        args = self.in_mode(args, launch.permission_mode)
         if launch.model and "/" in launch.model and launch.conversation:
             args = args.without("--provider")  # The model that the conversation moved to names its own.
         added = ["--append-system-prompt", launch.system_prompt] if launch.system_prompt else []
@@ -121,8 +124,12 @@ class Pi(Adapter):
         default = text(foreign_json.read(store / "settings.json"), "defaultProjectTrust") == "always"
         return {"/": default} | {folder: word for folder, word in saved.items() if isinstance(word, bool)}
 
-    def _with_permission_mode(self, args: Arguments, launch: Launch) -> Arguments:
-        launch.refuse(self.name, "permission_mode")
+    def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
+        return not args.has(self.limiting_options)
+
+    def in_mode(self, args: Arguments, mode: str | None) -> Arguments:
+        if mode:
+            raise ByreError("unsupported", f"{self.name} takes no permission mode")
         return args
 
     def is_one_off(self, args: Sequence[str]) -> bool:

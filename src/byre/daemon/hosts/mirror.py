@@ -13,6 +13,7 @@ from byre.daemon.hosts.naming import Closed, qualified
 from byre.daemon.hosts.protocol import News, Snapshot
 from byre.model.errors import ByreError
 from byre.model.events import Event
+from byre.model.names import abbreviates
 from byre.model.notice import STALE_AFTER
 from byre.model.request import Request
 from byre.model.session import Session
@@ -56,7 +57,7 @@ class Mirror:
             return self.sessions[key]
         if named := [session for session in self.sessions.values() if session.name == reference]:
             return max(named, key=lambda session: (session.state != "ended", session.since))
-        if len(begun := [known for known in self.sessions if reference and known.startswith(key)]) == 1:
+        if len(begun := [known for known in self.sessions if abbreviates(reference, known.partition("/")[2])]) == 1:
             return self.sessions[begun[0]]
         raise ByreError("not_found", f"{key!r} is no session's name or id; `byre ls --all` lists them")
 

@@ -120,7 +120,7 @@ class Router:
         states = params.states
         return [
             *sessions,
-            *(s for s in self._mirrored() if (s.state in states if states else params.all or s.state != "ended")),
+            *(s for s in self._mirrored() if (s.state in states if states else params.all or s.is_listed)),
         ]
 
     async def requests_list(self, params: p.Nothing, caller: Caller) -> list[Request]:

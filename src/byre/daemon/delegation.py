@@ -1,0 +1,107 @@
+"""An agent gains no rights through another, unless a person has approved that very call.
+
+This stands before the router, so it holds for calls to other machines too.
+"""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from byre.agents import foreign_json, rights
+from byre.agents.catalog import COMMAND
+from byre.agents.rights import Rights
+from byre.api import parameters as p
+from byre.api.results import Details
+from byre.daemon.dispatch import Caller, Handler, Table
+from byre.model.errors import ByreError
+from byre.model.request import Request, RequestRecord
+from byre.sessions import reading
+from byre.sessions.registry import Entry
+from byre.sessions.requests import Requests
+from byre.sessions.run import Surroundings
+
+_REMEMBERED = 8
+_COMMAND = re.compile(r"(?:^|[;&|(])\s*\S*byre\s+(?:new|run|send|keys)\s", re.MULTILINE)
+
+
+class Delegation:
+    def __init__(self, around: Surroundings, requests: Requests, table: Table) -> None:
+        self._around = around
+        self._handlers: dict[str, Handler] = dict(table)
+        self._asked: defaultdict[str, deque[RequestRecord]] = defaultdict(lambda: deque(maxlen=_REMEMBERED))
+        for record in requests.records:
+            self._opened(record)
+        requests.on_open.append(self._opened)
+        table.update({"sessions.new": self._new, "turns.send": self._send, "sessions.keys": self._keys})
+
+    def _opened(self, record: RequestRecord) -> None:
+        self._asked[record.request.session].append(record)
+
+    def _limited_agent(self, caller: Caller) -> tuple[Entry, Rights] | None:
+        """The agent that makes this call, unless it may do anything anyway."""
+        registry, configuration = self._around.registry, self._around.configuration
+        if configuration.settings.agents_may_approve or not (entry := registry.containing(caller.pid)):
+            return None
+        own = reading.rights_of(entry, configuration.catalog)
+        return None if own.unasked else (entry, own)
+
+    async def _new(self, new: p.New, caller: Caller) -> object:
+        if limited := self._limited_agent(caller):
+            new = self._confined(new, *limited)
+        return await self._handlers["sessions.new"](new, caller)
+
+    async def _send(self, send: p.Send, caller: Caller) -> object:
+        if limited := self._limited_agent(caller):
+            try:
+                await self._require_no_gain(send.session, [send.text], caller, *limited)
+            except ByreError as error:
+                if error.code != "not_found" or not send.create:
+                    raise
+                send = structs.replace(send, create=self._confined(send.create, *limited))
+        return await self._handlers["turns.send"](send, caller)
+
+    async def _keys(self, keys: p.Keys, caller: Caller) -> object:
+        if limited := self._limited_agent(caller):
+            await self._require_no_gain(keys.session, keys.keys, caller, *limited)
+        return await self._handlers["sessions.keys"](keys, caller)
+
+    def _confined(self, new: p.New, entry: Entry, own: Rights) -> p.New:
+        child = self._around.configuration.catalog.get(new.agent or COMMAND)
+        why = "variables of its own could give it more rights" if new.env else rights.excess(own, child, new.args)
+        if why is None:
+            return structs.replace(new, args=rights.confine(own, child, new.args))
+        self._require_approved(entry, "start_session", [new.agent or "", *new.args, *new.env], "start that", why)
+        return new
+
+    async def _require_no_gain(
+        self, reference: str, words: Sequence[str], caller: Caller, entry: Entry, own: Rights
+    ) -> None:
+        target = await self._handlers["sessions.show"](p.OneSession(session=reference), caller)
+        assert isinstance(target, Details)
+        # Its own children were let through when they were started.
+        if target.unasked and target.parent != entry.id and target.id != entry.id:
+            why = "it runs commands without asking"
+            self._require_approved(entry, "send", [reference, *words], f"give orders to {target.name!r}", why)
+
+    def _require_approved(self, entry: Entry, tool: str, words: Sequence[str], what: str, why: str) -> None:
+        """A request that was denied needs no telling apart: the same call would be asked about again."""
+        asked = self._asked[entry.id]
+        if not (found := next((r for r in asked if r.closed and _is_about(r.request, tool, words)), None)):
+            raise ByreError(
+                "forbidden",
+                f"an agent may not {what}, because {why}. Ask the user, who can do it, approve this call when "
+                "asked about it, or set agents_may_approve",
+            )
+        asked.remove(found)
+
+
+def _is_about(request: Request, tool: str, words: Sequence[str]) -> bool:
+    """Whether it asked about a call of byre's tool or command, and showed all these words."""
+    if re.search(rf"^\S*{tool}\b|^[^:]*\bMCP\b[^:]*\b{tool}\b", request.summary):
+        arguments = foreign_json.parse_start(request.detail[max(0, request.detail.find("{")) :])
+        values = arguments.values() if isinstance(arguments, dict) else ()
+        shown = [word for value in values for word in (value if isinstance(value, list) else [value])]
+        return all(word in shown for word in words if word)
+    return bool(_COMMAND.search(request.detail)) and all(word in request.detail for word in words)
