@@ -6,7 +6,7 @@ from byre.git.choosing import Task, choose
 from byre.git.program import Git
 from byre.git.snapshot import in_scratch
 from byre.git.work import survey
-from byre.git.worktrees import check_out
+from byre.git.worktrees import check_out, register
 from rig.checkout import FIRST, Checkout
 
 
@@ -27,16 +27,18 @@ class Bench:
         self.main.commit(f"git init -qb main; {FIRST}", "first")
         self.git = Git.find(str(self.main.path), self.main.env)
 
-    def choose(self, name="", prompt="", branch=None, base=None):
-        task = Task("pi", name, prompt, branch, base, None)
-        choice = choose(self.git, task, str(self.home / "worktrees"), self.known)
+    def choose(self, name="", prompt="", branch=None, base=None, agent="pi", occupied=()):
+        task = Task(agent, name, prompt, branch, base, None)
+        choice = choose(self.git, task, str(self.home / "worktrees"), self.known, occupied)
         choice.worktree.tasks += task.digests
         return choice
 
     def add(self, name="task", **options):
         """A worktree's checkout, with its record as `tree`."""
         choice = self.choose(name, **options)
-        check_out(self.git, choice.path, choice.worktree)
+        git = self.git.inside(choice.worktree.repository)
+        register(git, choice.path, choice.worktree)
+        check_out(git, choice.path, choice.worktree)
         choice.worktree.checked_out, self.known[choice.path] = True, choice.worktree
         checkout = self.main.at(choice.path)
         checkout.tree = choice.worktree

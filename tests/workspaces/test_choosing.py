@@ -24,16 +24,25 @@ def test_a_branch_is_named_after_the_session_or_its_prompt(bench):
     assert {key: bench.add(key[0], prompt=key[1])("git branch --show-current") for key in names} == names
 
 
-def test_the_same_branch_or_prompt_gives_the_same_worktree(bench):
-    first = str(bench.add("one", prompt="Fix the\nbug").path)
-    assert bench.choose("two", " Fix the bug ").path == bench.choose(branch="byre/one").path == first
-    assert first not in (bench.choose(prompt="Fix the bug", branch="other").path, bench.choose(prompt="Fix it").path)
+def test_a_worktree_is_reused_only_by_its_branch_or_for_the_same_task_with_nobody_in_it(bench):
+    first, unnamed = str(bench.add("one", prompt="Fix the\nbug").path), str(bench.add("", prompt="Fix it").path)
+    assert bench.choose("one", " Fix the bug ").path == bench.choose(branch="byre/one", occupied=[first]).path == first
+    others = [
+        bench.choose("two", "Fix the bug"),
+        bench.choose("one", "Fix another"),
+        bench.choose("one", "Fix the bug", agent="codex"),
+        bench.choose("one", "Fix the bug", occupied=[first]),
+        bench.choose("one", "Fix the bug", branch="other"),
+        bench.choose("", "Fix it"),
+    ]
+    assert {first, unnamed}.isdisjoint(choice.path for choice in others)
 
 
 def test_a_leftover_is_adopted_and_never_removed_and_the_users_own_are_refused(bench):
     leftover = bench.add("old")
     bench.known.clear()
-    adopted = bench.add("old")
+    assert bench.choose("old").worktree.branch == "byre/old-2"
+    adopted = bench.add("old", branch="byre/old")
     assert adopted.path == leftover.path
     assert worktrees.remove(bench.git, str(adopted.path), adopted.tree, ["*"]) == ["byre did not make it"]
 
@@ -76,7 +85,10 @@ def test_only_ignored_files_inside_the_repository_are_copied(bench):
     patterns = [".env", "deep/**/*.local", "same.local", "secret", "link/*", "a.txt", "absent"]
     copies, notes = copy_ignored(bench.git.at(str(task.path)), str(bench.main.path), patterns)
     assert sorted(copies) == [".env", "deep/er/x.local", "same.local"]
-    assert notes == ["did not copy secret, which git does not ignore in the worktree"]
+    assert notes == [
+        "did not copy secret, which git does not ignore in the worktree",
+        f"`copy` names absent, link/*, but there is no such file in {bench.main.path}",
+    ]
     assert (task("cat same.local; git status --porcelain"), (task.path / ".env").stat().st_mode & 0o777) == ("1", 0o600)
 
 

@@ -6,7 +6,25 @@ from byre.git import worktrees
 from byre.git.copies import copy_ignored
 
 COMMIT = "echo x > x; git add x; git commit -qm x"
+INSTALL = (
+    "mkdir -p node_modules/m; touch node_modules/m/package.json node_modules/m/a.js node_modules/.package-lock.json"
+)
 WORK = {
+    **{
+        f"a file written by hand in {folder}": (
+            f"echo {folder} >> $(git rev-parse --git-path info/exclude); mkdir {folder}; touch {folder}/results.json",
+            f"exist only there: {folder}/results.json",
+        )
+        for folder in (".cache", "coverage", "venv", "node_modules", "__pycache__", ".http_cache", "x.o")
+    },
+    "notes in a real virtual environment": (
+        "mkdir -p out/bin; touch out/pyvenv.cfg out/bin/python out/notes",
+        "exist only there: out/notes",
+    ),
+    "a package that was patched after it was installed": (
+        f"{INSTALL}; touch -t 210001010000 node_modules/m/a.js",
+        "exist only there: node_modules/m/a.js",
+    ),
     "a modified file": ("echo more >> a.txt", "uncommitted changes in a.txt"),
     "a staged file": ("echo new > n; git add n; rm n", "uncommitted changes in n"),
     "an untracked file that the settings hide": (
@@ -60,9 +78,11 @@ def test_a_worktree_is_kept_for(bench, work):
 
 def test_copies_generated_files_and_commits_on_its_branch_do_not_keep_it(bench):
     task = furnished(bench)
-    task(f"{COMMIT}; git commit -q --amend -m y; mkdir node_modules; touch node_modules/m scratch.local")
+    task(f"{COMMIT}; git commit -q --amend -m y; touch scratch.local")
+    task(f"{INSTALL}; mkdir node_modules/.cache; touch node_modules/.cache/x")
+    task("mkdir -p out/__pycache__ out/coverage; touch out/__pycache__/a.pyc out/coverage/lcov.info")
     task("mkdir -p out/target; touch out/target/CACHEDIR.TAG out/target/program")
-    task("mkdir -p .venv/bin; echo '*' | tee .venv/.gitignore .venv/bin/python")
+    task("mkdir -p .venv/bin; echo '*' | tee .venv/.gitignore .venv/bin/python .venv/pyvenv.cfg")
     assert "scratch.local" in remove(bench, task)
     assert remove(bench, task, "scratch.*") == ""
     assert not task.path.exists()

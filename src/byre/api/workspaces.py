@@ -109,7 +109,7 @@ TABLE = [
     Operation("workspaces.list", Nothing, list[Workspace], "List workspaces.", reads=True),
     Operation("workspaces.add", AddWorkspace, Workspace, "Make a folder a workspace, unless it is one."),
     Operation("workspaces.rename", RenameWorkspace, Workspace, "Rename a workspace. Empty restores the default."),
-    Operation("workspaces.repoint", Repoint, Workspace, "Close a workspace's sessions, and give it another folder."),
+    Operation("workspaces.repoint", Repoint, Workspace, "Give a workspace, or a folder's sessions, a new folder."),
     Operation("workspaces.remove", RemoveWorkspace, Removal, "Forget a workspace. The user's folder stays."),
     Operation("workspaces.prune", Prune, list[Removal], "Remove idle worktrees, and forget folders that are gone."),
     Operation("workspaces.setup", Folder, Setup, "The set-up command of a folder's repository.", reads=True),

@@ -43,6 +43,26 @@ class _Help(argparse.RawDescriptionHelpFormatter):
         )
 
 
+class _Parser(argparse.ArgumentParser):
+    """After an option whose value may be left out, argparse would take any word for that value, even a session."""
+
+    def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
+        return super().parse_args(self._with_values(args), namespace)
+
+    def parse_intermixed_args(self, args: Any = None, namespace: Any = None) -> Any:
+        return super().parse_intermixed_args(self._with_values(args), namespace)
+
+    def _with_values(self, words: Sequence[str]) -> list[str]:
+        words = list(words)
+        if all(action.option_strings for action in self._actions):
+            return words  # The word could be nothing else, so a wrong one gets the list of choices.
+        optional = {name: action for action in self._actions if action.nargs == "?" for name in action.option_strings}
+        for index in range((words.index("--") if "--" in words else len(words)) - 1):
+            if (action := optional.get(words[index])) and words[index + 1] not in (action.choices or ()):
+                words[index] += f"={action.const}"
+        return words
+
+
 def load(name: str) -> ModuleType:
     __import__(f"byre.cli.commands.{name}")
     return sys.modules[f"byre.cli.commands.{name}"]
@@ -62,7 +82,7 @@ def _furnish(parser: argparse.ArgumentParser, name: str) -> argparse.ArgumentPar
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
-    return _furnish(argparse.ArgumentParser(f"byre {name}", formatter_class=_Help), name)
+    return _furnish(_Parser(f"byre {name}", formatter_class=_Help), name)
 
 
 def whole_parser(agents: Sequence[str] = ()) -> argparse.ArgumentParser:

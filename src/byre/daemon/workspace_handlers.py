@@ -7,10 +7,12 @@ from byre.api import workspaces as w
 from byre.daemon.dispatch import Caller
 from byre.daemon.guard_rail import require_person
 from byre.model.workspace import Workspace
+from byre.sessions.git_access import git_for
+from byre.sessions.moving import Moving
 from byre.sessions.review import Review
 from byre.sessions.run import Surroundings
 from byre.sessions.setup import Setups
-from byre.sessions.tidying import Tidying, git_for
+from byre.sessions.tidying import Tidying
 from byre.sessions.workspaces import Workspaces
 
 
@@ -31,9 +33,8 @@ class WorkspaceHandlers(Struct):
         return self.workspaces.rename(await self.workspaces.find(params.workspace), params.name).describe()
 
     async def workspaces_repoint(self, params: w.Repoint, caller: Caller) -> Workspace:
-        record = await self.workspaces.find(params.workspace)
-        await self.tidying.repoint(record, params.path, params.origin)
-        return record.describe()
+        moving = Moving(self.around.home, self.workspaces)
+        return (await moving.repoint(params.workspace, params.path, params.origin, self.tidying.close_all)).describe()
 
     async def workspaces_remove(self, params: w.RemoveWorkspace, caller: Caller) -> w.Removal:
         record = await self.workspaces.find(params.workspace)
@@ -44,12 +45,12 @@ class WorkspaceHandlers(Struct):
 
     async def workspaces_setup(self, params: w.Folder, caller: Caller) -> w.Setup:
         spot = await self.workspaces.existing(params.path)
-        return await self.setups.describe(await git_for(spot.path, params.origin))
+        return await self.setups.describe(await git_for(self.around.home, spot.path, params.origin))
 
     async def workspaces_trust(self, params: w.Trust, caller: Caller) -> w.Setup:
         require_person(self.around, caller, "trust a set-up command")
         spot = await self.workspaces.existing(params.path)
-        return await self.setups.trust(await git_for(spot.path, params.origin), params.command)
+        return await self.setups.trust(await git_for(self.around.home, spot.path, params.origin), params.command)
 
     async def sessions_diff(self, params: w.ShowDiff, caller: Caller) -> w.Diff:
         return await self.review.diff(self.around.registry.find(params.session), params)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
@@ -24,9 +24,17 @@ class Task(Struct, frozen=True):
 
     @property
     def digests(self) -> list[str]:
-        """What makes it the same task as an earlier one, the strongest first."""
-        marks = {"key": self.key, "prompt": " ".join(self.prompt.split()), "name": self.name}
-        return [fingerprint(f"{kind}\0{self.base or ''}\0{mark}") for kind, mark in marks.items() if mark]
+        """What makes it the same task as an earlier one: the same call, or the same agent, name and prompt."""
+        return [digest for digest in (self.call_digest, self.task_digest) if digest]
+
+    @property
+    def call_digest(self) -> str | None:
+        return self.key and fingerprint(f"key\0{self.base or ''}\0{self.key}")
+
+    @property
+    def task_digest(self) -> str | None:
+        facts = ("task", self.base or "", self.agent, self.name, " ".join(self.prompt.split()))
+        return fingerprint("\0".join(facts)) if self.name else None
 
 
 class Choice(Struct, frozen=True):
@@ -35,30 +43,30 @@ class Choice(Struct, frozen=True):
     worktree: Worktree  # One of those that were known, or a new one.
 
 
-def choose(git: Git, task: Task, home: str, known: Mapping[str, Worktree]) -> Choice:
-    """`home` is byre's folder of worktrees, and `known` has those on record by their paths."""
+def choose(git: Git, task: Task, home: str, known: Mapping[str, Worktree], occupied: Collection[str] = ()) -> Choice:
+    """`home` is byre's folder of worktrees. `known` has those on record by their paths; `occupied` have a session."""
     source, repository = locate(git)
     if legible(source + repository) != source + repository:
         raise ByreError("invalid", f"the name of {legible(source)} is not UTF-8; rename it")
     if task.branch is not None:
         branch_names.require_valid(git, task.branch)
     base, start = resolve_base(git, task.base)
-    home, existing, present = os.path.realpath(home), branches(git), checkouts(git)
+    home, existing, present = os.path.realpath(home), branches(git), checkouts(git, source)
     mine = {path: tree for path, tree in known.items() if tree.repository == repository}
     root = mine[source].root if source in mine else source
 
     def holder_of(branch: str) -> Checkout | None:
         return next((checkout for checkout in present if checkout.branch == branch), None)
 
-    def is_leftover(checkout: Checkout | None) -> bool:
-        if checkout is None or checkout is present[0] or not is_within(checkout.path, home):
+    def is_leftover(checkout: Checkout) -> bool:
+        if checkout is present[0] or not is_within(checkout.path, home):
             return False
         return checkout.path not in mine or mine[checkout.path].removed
 
     def is_free(branch: str) -> bool:
         return not (branch_names.obstacle(branch, existing) or any(tree.branch == branch for tree in mine.values()))
 
-    path = _earlier(task, mine, holder_of(task.branch) if task.branch else None)
+    path = _earlier(task, mine, occupied, holder_of(task.branch) if task.branch else None)
     if path and not mine[path].removed:
         branch = mine[path].branch
         if (holder := holder_of(branch)) and all(c.path != path or c.missing for c in present) and holder.path != path:
@@ -70,7 +78,7 @@ def choose(git: Git, task: Task, home: str, known: Mapping[str, Worktree]) -> Ch
     about = branch_names.slug(task.name) or branch_names.slug(task.prompt)
     names = branch_names.candidates(about or branch_names.slug(task.agent) or "task", existing)
     branch = task.branch or (mine[path].branch if path else "")
-    branch = branch or next(name for name in names if is_free(name) or (about and is_leftover(holder_of(name))))
+    branch = branch or next(filter(is_free, names))
     if base == f"refs/heads/{branch}" and not holder_of(branch):
         raise ByreError("invalid", f"the branch {branch} cannot be its own base; name another with --base")
     fresh = Worktree(repository, root, branch, base, start)
@@ -90,12 +98,16 @@ def choose(git: Git, task: Task, home: str, known: Mapping[str, Worktree]) -> Ch
     return Choice(path or _free_folder(home, fresh, {*known, *(c.path for c in present)}), source, fresh)
 
 
-def _earlier(task: Task, mine: Mapping[str, Worktree], holder: Checkout | None) -> str | None:
+def _earlier(
+    task: Task, mine: Mapping[str, Worktree], occupied: Collection[str], holder: Checkout | None
+) -> str | None:
     if holder and holder.path in mine:
         return holder.path
     if task.branch:
         return next((path for path, tree in mine.items() if tree.branch == task.branch), None)
-    return next((path for mark in task.digests for path, tree in mine.items() if mark in tree.tasks), None)
+    retried = [path for path, tree in mine.items() if task.call_digest in tree.tasks]
+    taken_up = [path for path, tree in mine.items() if task.task_digest in tree.tasks and path not in occupied]
+    return next(iter(retried or reversed(taken_up)), None)
 
 
 def _in_use(branch: str, holder: Checkout) -> ByreError:
@@ -103,8 +115,12 @@ def _in_use(branch: str, holder: Checkout) -> ByreError:
     return ByreError("conflict", f"the branch {branch} is checked out in {legible(holder.path)}; {way}")
 
 
+def project_folder(home: str, root: str, repository: str) -> str:
+    """Where the worktrees go that are made from one checkout."""
+    return f"{home}/{branch_names.slug(os.path.basename(root)) or 'repository'}-{fingerprint(repository)[:4]}"
+
+
 def _free_folder(home: str, worktree: Worktree, taken: set[str]) -> str:
-    project = branch_names.slug(os.path.basename(worktree.root)) or "repository"
     stem = branch_names.slug(re.sub("^byre[/-]", "", worktree.branch)) or "task"
-    paths = branch_names.numbered(f"{home}/{project}-{fingerprint(worktree.repository)[:4]}/{stem}")
+    paths = branch_names.numbered(f"{project_folder(home, worktree.root, worktree.repository)}/{stem}")
     return next(path for path in paths if path not in taken and not os.path.lexists(path))

@@ -13,7 +13,8 @@ from byre.model.workspace import is_within
 
 def copy_ignored(git: Git, source: str, patterns: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     """The digest of each copy, and what the user should be told. `git` is in the worktree, and nothing is replaced."""
-    wanted = {path for pattern in patterns for path in _matches(source, pattern) if _stays_in(git.folder, path)}
+    found = {pattern: set(_matches(source, pattern)) for pattern in patterns}
+    wanted = {path for paths in found.values() for path in paths if _stays_in(git.folder, path)}
     # One that git did not ignore would be committed with the work, secrets and all.
     ignored = among_ignored(git, wanted)
     copies, notes, exposed = {}, [], []
@@ -36,6 +37,8 @@ def copy_ignored(git: Git, source: str, patterns: Sequence[str]) -> tuple[dict[s
             notes.append(f"cannot copy {legible(path)}: {error.strerror}")
     if exposed:
         notes.append(f"did not copy {some(exposed)}, which git does not ignore in the worktree")
+    if unmatched := [pattern for pattern, paths in found.items() if not paths]:
+        notes.append(f"`copy` names {some(unmatched)}, but there is no such file in {source}")
     return copies, notes
 
 

@@ -6,20 +6,12 @@ from fnmatch import fnmatchcase
 from itertools import islice
 
 from byre.git.copies import digest
+from byre.git.generated import is_generated
 from byre.git.program import Git, legible, some
 from byre.git.repository import Checkout, under_way
-from byre.git.status import among_ignored, hidden_changes, ignored, read_status
-from byre.git.work import folders_of
+from byre.git.status import hidden_changes, ignored, read_status
 from byre.model.workspace import Worktree
 
-# What tools make, and can make again. These count only where git ignores them too.
-# Not `build`, `dist` or `target`: people and agents put files of their own there.
-GENERATED = (
-    *("node_modules", ".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit", ".eslintcache", "*.tsbuildinfo"),
-    *("__pycache__", "*.pyc", "*.egg-info", ".venv", "venv", ".tox", ".nox", ".*_cache", ".hypothesis"),
-    *(".gradle", "*.o", "*.class"),
-    *("coverage", ".coverage", "htmlcov", ".cache", ".DS_Store"),
-)
 _MOST_NAMED = 100
 _MOST_IN_A_FOLDER = 3
 
@@ -53,12 +45,13 @@ def _own_ignored(git: Git, worktree: Worktree, disposable: Sequence[str]) -> lis
 
     def walk(path: str) -> Iterator[str]:
         full = f"{git.folder}/{path}"
-        if _matches([path, *path.split("/")], disposable) or _matches([os.path.basename(path)], GENERATED):
+        if _matches([path, *path.split("/")], disposable):
+            return
+        if is_generated(git.folder, path):
             return
         if os.path.isdir(full) and not os.path.islink(full):
-            if not os.path.exists(f"{full}/CACHEDIR.TAG"):
-                for name in os.listdir(full):
-                    yield from walk(f"{path}/{name}")
+            for name in os.listdir(full):
+                yield from walk(f"{path}/{name}")
         elif legible(path) not in (worktree.copies or {}) and not began <= os.lstat(full).st_ctime_ns <= ended:
             yield path
 
@@ -67,17 +60,8 @@ def _own_ignored(git: Git, worktree: Worktree, disposable: Sequence[str]) -> lis
         paths = list(islice(walk(entry), _MOST_IN_A_FOLDER + 1))
         return paths if len(paths) <= _MOST_IN_A_FOLDER else [f"{entry}/"]
 
-    entries = [entry.rstrip("/") for entry in ignored(git)]
-    generated = _generated_folders(git, entries)
-    found = (path for entry in entries if generated.isdisjoint(folders_of(entry)) for path in named(entry))
+    found = (path for entry in ignored(git) for path in named(entry.rstrip("/")))
     return list(islice(found, _MOST_NAMED))
-
-
-def _generated_folders(git: Git, entries: list[str]) -> set[str]:
-    """Of the folders above these, each that git ignores the whole inside of. A `coverage` may hold sources instead."""
-    above = {folder for entry in entries for folder in folders_of(entry)}
-    probes = {f"{folder}/any file": folder for folder in above if _matches([os.path.basename(folder)], GENERATED)}
-    return {probes[path] for path in among_ignored(git, probes)}
 
 
 def _matches(names: Sequence[str], patterns: Sequence[str]) -> bool:

@@ -1,19 +1,20 @@
-"""Merging work into a branch. Whatever could refuse is asked first, with nothing changed.
-
-The merge is made in memory, and the target only ever moves forward to it. So there is no half-merged state.
-"""
+"""Trying a merge in memory. Whatever byre would refuse is found here, with nothing changed."""
 
 import os
+from typing import Literal
 
 from msgspec import Struct
 
 from byre.git import snapshot
 from byre.git.program import Git, legible, some
 from byre.git.repository import HEADS, Checkout, being_rebased, checkouts, under_way
-from byre.git.status import read_status
+from byre.git.snapshot import Snapshot
+from byre.git.status import Status, read_status
 from byre.git.work import Work, folders_of
 from byre.model.errors import ByreError
-from byre.model.workspace import Squash, Worktree, short_name
+from byre.model.workspace import Worktree, short_name
+
+Method = Literal["fast-forward", "merge", "squash"]
 
 
 class Trial(Struct, frozen=True):
@@ -24,6 +25,8 @@ class Trial(Struct, frozen=True):
     checkout: Checkout | None  # Where the target is checked out.
     ours: str  # `tip`, with an earlier squash made known to git.
     files: list[str]
+    is_merged: bool  # The target has the work already.
+    is_ahead: bool  # The work has all of the target.
 
 
 def target_of(work: Work, into: str | None) -> str:
@@ -42,6 +45,7 @@ def require_committable(git: Git, work: Work, commit: bool) -> None:
     """`git` is in the session's checkout."""
     status = work.snapshot.status
     _require_at_rest(git)
+    _require_resolved(git.folder, status)
     if inner := [*status.submodules, *(path for path in status.untracked if path.endswith("/"))]:
         raise ByreError(
             "conflict",
@@ -54,13 +58,13 @@ def require_committable(git: Git, work: Work, commit: bool) -> None:
         )
 
 
-def try_merge(git: Git, scratch: Git, work: Work, worktree: Worktree | None, into: str) -> Trial:
+def try_merge(git: Git, scratch: Git, work: Snapshot, worktree: Worktree | None, into: str) -> Trial:
     if (tip := git.commit_of(HEADS + into)) is None or git.maybe("check-ref-format", HEADS + into) is None:
         raise ByreError("invalid", f"there is no branch {into!r} to merge into; name one with --into")
-    if into == work.snapshot.status.branch:
+    if into == work.status.branch:
         raise ByreError("invalid", f"its work is on {into} itself; name another branch with --into")
     ours = snapshot.with_squash(scratch, tip, worktree)
-    tree, conflicts = snapshot.merge_trees(scratch, ours, work.snapshot.commit)
+    tree, conflicts = snapshot.merge_trees(scratch, ours, work.commit)
     if conflicts:
         raise ByreError(
             "conflict",
@@ -69,19 +73,39 @@ def try_merge(git: Git, scratch: Git, work: Work, worktree: Worktree | None, int
         )
     fields = scratch.fields("diff-tree", "-r", "-z", "--name-status", tip, tree)
     changed = dict(zip(fields[1::2], fields[::2], strict=True))
-    changed |= {path: "A" if path in work.snapshot.status.untracked else "M" for path in work.snapshot.left_out}
-    checkout = _checkout_of(git, into)
-    if checkout and not scratch.contains(ours, work.snapshot.commit):
+    untracked = set(work.status.untracked)
+    changed |= {path: "A" if path in untracked else "M" for path in work.left_out}
+    checkout = checkout_of(git, into, worktree.root if worktree else git.folder)
+    is_merged = scratch.contains(ours, work.commit)
+    if checkout and not is_merged:
         _require_clean(git.at(checkout.path), changed)
-    return Trial(into, tip, checkout, ours, sorted(map(legible, changed)))
+    return Trial(
+        into, tip, checkout, ours, sorted(map(legible, changed)), is_merged, scratch.contains(work.commit, tip)
+    )
 
 
-def _checkout_of(git: Git, branch: str) -> Checkout | None:
-    present = [found for found in checkouts(git) if not found.missing]
+def checkout_of(git: Git, branch: str, root: str) -> Checkout | None:
+    present = [found for found in checkouts(git, root) if not (found.missing or found.bare)]
     for there in (git.at(found.path) for found in present if found.branch is None):
         if os.path.exists(f"{there.folder}/.git") and being_rebased(there) == branch:
             _require_at_rest(there)  # Aborting the rebase would put the branch back, and so drop the merge.
-    return next((found for found in present if found.branch == branch), None)
+    checkout = next((found for found in present if found.branch == branch), None)
+    if checkout and not os.path.exists(f"{checkout.path}/.git"):
+        raise ByreError(
+            "unsupported",
+            f"nothing was merged: {branch} is checked out, but git cannot tell where (it says {checkout.path}); "
+            "run `git merge` there",
+        )
+    return checkout
+
+
+def _require_resolved(folder: str, status: Status) -> None:
+    if status.unmerged:
+        raise ByreError(
+            "conflict",
+            f"nothing was merged: {folder} has unresolved conflicts in {some(status.unmerged, 50)}; "
+            "resolve them and `git add` the files",
+        )
 
 
 def _require_at_rest(git: Git) -> None:
@@ -91,6 +115,7 @@ def _require_at_rest(git: Git) -> None:
 
 def _require_clean(git: Git, changed: dict[str, str]) -> None:
     _require_at_rest(git)
+    _require_resolved(git.folder, status := read_status(git))
 
     def is_in_the_way(path: str, *, folder: bool) -> bool:
         full = f"{git.folder}/{path}"
@@ -101,7 +126,8 @@ def _require_clean(git: Git, changed: dict[str, str]) -> None:
     # Ignored files too, which git itself would overwrite without a word.
     added = [path for path, letter in changed.items() if letter == "A"]
     above = {folder for path in added for folder in folders_of(path)}
-    dirty = read_status(git).tracked | {path for path in added if is_in_the_way(path, folder=False)}
+    dirty = status.tracked - set(status.unstaged_submodules)  # A merge touches nothing inside a submodule.
+    dirty |= {path for path in added if is_in_the_way(path, folder=False)}
     if dirty := dirty | {path for path in above if is_in_the_way(path, folder=True)}:
         raise ByreError(
             "conflict",
@@ -114,51 +140,21 @@ def require_author(git: Git) -> None:
         raise ByreError("missing", "nothing was merged: git does not know who you are; set user.name and user.email")
 
 
-def commit_all(git: Git, message: str) -> str:
-    """The user's hooks run. If one refuses, the index is put back."""
-    staged = git.line("write-tree")
-    try:
-        git.run("add", "--all")
-        if git.line("write-tree") != git.line("rev-parse", "HEAD^{tree}"):
-            git.run("commit", "--quiet", "--cleanup=whitespace", "--file=-", feed=message.encode())
-    except ByreError as error:
-        git.run("read-tree", "--reset", staged)
-        raise ByreError(error.code, f"nothing was merged: {error}") from None
-    return git.line("rev-parse", "HEAD")
-
-
-def prepare(
-    git: Git, trial: Trial, head: str, worktree: Worktree | None, message: str, *, squash: bool
-) -> tuple[str | None, Squash | None]:
-    """The commit for the target to move to, or None if it has the work already. No reference moves yet."""
-    ours = snapshot.with_squash(git, trial.tip, worktree)
-    if git.contains(ours, head):
-        return None, None
-    if not squash and git.contains(head, trial.tip):
-        return head, None
-    tree, conflicts = snapshot.merge_trees(git, ours, head)
-    if conflicts:
+def method_for(git: Git, trial: Trial, *, squash: bool, keeps_message: bool) -> Method:
+    """By the user's settings for `git merge`. `keeps_message`: a message was given, and no commit has it yet."""
+    if squash:
+        return "squash"
+    only = git.maybe("config", "merge.ff") == "only"
+    never = git.maybe("config", "--type=bool", "merge.ff") == "false"
+    if trial.is_ahead and not (keeps_message or never):
+        return "fast-forward"
+    if only and not trial.is_merged:
+        need = "a message needs" if trial.is_ahead else f"{trial.into} has moved on, so it needs"
+        way = "leave the message out" if trial.is_ahead else "have the agent rebase"
         raise ByreError(
-            "conflict", f"nothing was merged: the work changed meanwhile, and conflicts in {some(conflicts)}"
+            "conflict", f"nothing was merged: {need} a merge commit, which merge.ff=only forbids; squash, or {way}"
         )
-    if squash and tree == git.line("rev-parse", f"{trial.tip}^{{tree}}"):
-        return None, Squash(head, trial.tip)
-    parents = ["-p", trial.tip] if squash else ["-p", trial.tip, "-p", head]
-    signing = ["-S"] if git.maybe("config", "--type=bool", "commit.gpgSign") == "true" else []
-    commit = git.line("commit-tree", *signing, *parents, tree, feed=message.strip().encode() + b"\n")
-    return commit, Squash(head, commit) if squash else None
-
-
-def advance(git: Git, trial: Trial, commit: str) -> None:
-    """Fails, and changes nothing, if the target has gone elsewhere since the trial."""
-    if trial.checkout is None:
-        git.run("update-ref", "-m", "byre merge", HEADS + trial.into, commit, trial.tip)
-        return
-    there = git.at(trial.checkout.path)
-    if there.maybe("symbolic-ref", "--quiet", "HEAD") != HEADS + trial.into:
-        raise ByreError("conflict", f"nothing was merged: {there.folder} has just left {trial.into}; try again")
-    options = ("--quiet", "--ff-only", "--no-squash", "--no-overwrite-ignore", "--no-autostash")
-    there.given(GIT_REFLOG_ACTION="byre merge").run("merge", *options, commit)
+    return "merge"
 
 
 def squash_message(scratch: Git, trial: Trial, head: str, title: str) -> str:

@@ -1,16 +1,17 @@
-"""Running the user's git. Everything in this package blocks, and so belongs in a thread.
+"""Running the user's git. Everything in this package blocks, and so belongs in a thread of its own.
 
 What git prints for people changes between versions, so only its exit status and its plumbing are relied on.
 """
 
 import os
 import re
+import shlex
 import signal
 import subprocess
 import tempfile
 import threading
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple, Self
 
 from msgspec import Struct
@@ -48,9 +49,12 @@ class Git(Struct, frozen=True):
     env: Mapping[str, str]
     umask: int = 0o022
     holding: tuple[int, ...] = ()  # Descriptors of locks, which must last as long as git does.
+    temporary: str | None = None  # The folder for byre's temporary files.
+    settings: tuple[str, ...] = ()
+    in_git_folder: bool = False  # `folder` is a repository's git folder, and no checkout.
 
     @classmethod
-    def find(cls, folder: str, env: Mapping[str, str], umask: int | None = None) -> Self:
+    def find(cls, folder: str, env: Mapping[str, str], umask: int | None = None, temporary: str | None = None) -> Self:
         need = f"worktrees, diffs and merges need git {OLDEST[0]}.{OLDEST[1]} or newer"
         if (program := locate("git", env)) is None:
             raise ByreError("missing", f"{need}, and there is no git on PATH; install it")
@@ -59,21 +63,45 @@ class Git(Struct, frozen=True):
             found = f"is {'.'.join(map(str, version))}" if version else "does not tell its version"
             raise ByreError("missing", f"{need}, and {program} {found}; upgrade it")
         own = without_repository(env) | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-        return cls(program, folder, own, 0o022 if umask is None else umask)
+        if not os.path.isdir(own.get("TMPDIR", "/")):  # A session can outlive the shell that it was started from.
+            del own["TMPDIR"]
+        return cls(program, folder, own, 0o022 if umask is None else umask, temporary=temporary)
 
     def at(self, folder: str) -> Self:
-        return replace(self, folder=folder)
+        return replace(self, folder=folder, in_git_folder=False)
+
+    def inside(self, repository: str) -> Self:
+        return replace(self, folder=repository, in_git_folder=True)
+
+    def configured(self, *settings: str) -> Self:
+        return replace(self, settings=(*self.settings, *settings))
 
     def given(self, **variables: str) -> Self:
         return replace(self, env={**self.env, **variables})
 
+    @property
+    def _command(self) -> list[str]:
+        settings = (*_SETTINGS, *self.settings, *["safe.bareRepository=all"] * self.in_git_folder)
+        return [self.program, *(word for setting in settings for word in ("-c", setting))]
+
     def attempt(self, *words: str, feed: bytes = b"", limit: int = -1) -> Outcome:
         """With `limit`, git is stopped once it has printed that many bytes."""
-        argv = [self.program, *(word for setting in _SETTINGS for word in ("-c", setting)), *words]
-        # Files, not pipes: git must be able to finish after the daemon has died, whatever it or a hook prints.
-        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
-            given.write(feed)
-            given.seek(0)
+        return self._execute([*self._command, *words], feed, limit)
+
+    def script(self, source: str, *arguments: str) -> Outcome:
+        """Steps for sh, in which `git` is this one. They run to their end even if the daemon dies."""
+        preamble = f'exec >&2; git() {{ command {shlex.join(self._command)} "$@"; }}\n'
+        return self._execute(["/bin/sh", "-c", preamble + source, "sh", *arguments], b"", -1)
+
+    def _execute(self, argv: list[str], feed: bytes, limit: int) -> Outcome:
+        with ExitStack() as stack:
+            try:
+                # Files, not pipes: git must be able to finish after the daemon has died, whatever it or a hook prints.
+                given, errors = (stack.enter_context(tempfile.TemporaryFile(dir=self.temporary)) for _ in range(2))
+                given.write(feed)
+                given.seek(0)
+            except OSError as error:
+                raise ByreError("failed", f"cannot write in {self.temporary}: {error.strerror}") from None
             try:
                 child = subprocess.Popen(
                     argv,

@@ -1,20 +1,16 @@
 """A repository, its checkouts and its references."""
 
-import fcntl
 import hashlib
 import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from byre.git.program import Git
 from byre.model.errors import ByreError
+from byre.system.repository import git_folder_of
 
 HEADS = "refs/heads/"
-_LOCK_WITHIN = 600.0
 _UNDER_WAY = {
     "rebase-merge": "a rebase",
     "rebase-apply": "a rebase",
@@ -31,30 +27,50 @@ class Checkout(Struct, frozen=True):
     branch: str | None  # Without refs/heads/.
     locked: bool
     missing: bool  # Its folder is gone.
+    bare: bool = False
 
 
 def locate(git: Git) -> tuple[str, str]:
-    """The top of the checkout that git's folder is in, and the repository's common git folder."""
+    """The top of the checkout that git's folder is in, and the repository's common git folder.
+
+    At the root of a bare layout, the checkout is that of the default branch. With none, the root stands in for it.
+    """
     status, output, complaint = git.attempt("rev-parse", "--path-format=absolute", "--show-toplevel")
-    if status:
+    if status and git.maybe("rev-parse", "--is-bare-repository") != "true":
         said = complaint.partition("\n")[0].removeprefix("fatal: ")
         raise ByreError("invalid", f"{git.folder} is not in a checkout of a git repository (git says: {said})")
-    common = git.line("rev-parse", "--path-format=absolute", "--git-common-dir")
-    return os.path.realpath(os.fsdecode(output).removesuffix("\n")), os.path.realpath(common)
+    common = os.path.realpath(git.line("rev-parse", "--path-format=absolute", "--git-common-dir"))
+    if not status:
+        return os.path.realpath(os.fsdecode(output).removesuffix("\n")), common
+    default = current_branch(git)
+    tops = (found.path for found in checkouts(git) if default and found.branch == default and not found.missing)
+    return next(tops, git.folder), common
 
 
-def checkouts(git: Git) -> list[Checkout]:
-    """The main one comes first."""
+def checkouts(git: Git, root: str | None = None) -> list[Checkout]:
+    """The main one comes first. After --separate-git-dir git does not know where that is, but it may be `root`."""
     found: list[Checkout] = []
     for block in os.fsdecode(git.run("worktree", "list", "--porcelain", "-z")).split("\0\0")[:-1]:
         facts = dict(line.partition(" ")[::2] for line in block.split("\0"))
-        path = os.path.realpath(facts["worktree"])
-        if not found and "bare" not in facts and not os.path.exists(f"{path}/.git"):
-            # For a submodule, git names its git folder instead.
-            path = os.path.normpath(os.path.join(path, git.at(path).maybe("config", "core.worktree") or ""))
+        path, bare = os.path.realpath(facts["worktree"]), "bare" in facts
+        if not (found or bare):
+            path = root if root and is_main(root) else _main_top(git, path)
         head, branch = facts.get("HEAD", "").strip("0") and facts["HEAD"], facts.get("branch", "").removeprefix(HEADS)
-        found.append(Checkout(path, head or None, branch or None, "locked" in facts, not os.path.isdir(path)))
+        found.append(Checkout(path, head or None, branch or None, "locked" in facts, not os.path.isdir(path), bare))
     return found
+
+
+def is_main(top: str) -> bool:
+    """Whether it is a repository's main checkout, and no linked worktree."""
+    own = git_folder_of(top)
+    return os.path.isdir(own) and not os.path.exists(f"{own}/commondir")
+
+
+def _main_top(git: Git, listed: str) -> str:
+    if os.path.exists(f"{listed}/.git"):
+        return listed
+    # For a submodule, git names its git folder instead.
+    return os.path.normpath(os.path.join(listed, git.inside(listed).maybe("config", "core.worktree") or ""))
 
 
 def checkout_at(git: Git, path: str) -> Checkout | None:
@@ -99,23 +115,3 @@ def being_rebased(git: Git) -> str | None:
 
 def fingerprint(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
-
-
-@contextmanager
-def exclusively(git: Git, repository: str, folder: str) -> Iterator[Git]:
-    """A git that has the repository to itself. It holds the lock too, so a new daemon waits for the last one's git."""
-    os.makedirs(folder, exist_ok=True)
-    with open(f"{folder}/{fingerprint(repository)}.lock", "w") as lock:
-        deadline = time.monotonic() + _LOCK_WITHIN
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise ByreError("busy", f"an earlier git or its hook still holds {lock.name}; end it") from None
-                time.sleep(0.02)
-        try:
-            yield replace(git, holding=(lock.fileno(),))
-        finally:
-            fcntl.flock(lock, fcntl.LOCK_UN)  # Closing is not enough if a hook has left a process behind.

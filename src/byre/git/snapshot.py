@@ -10,12 +10,16 @@ from contextlib import suppress
 from msgspec import Struct
 
 from byre.git.program import Git, joined, split
+from byre.git.repository import fingerprint
 from byre.git.status import Status, read_status
 from byre.model.errors import ByreError
 from byre.model.workspace import Worktree
 
 LARGEST_FILE = 16 << 20
+MOST_BYTES = 32 << 20  # Of all the files that one snapshot copies.
 MOST_FILES = 20_000
+# Looking runs no hook, and never starts a repack, as the fetch in a partial clone could.
+_LOOKING = (f"core.hooksPath={os.devnull}", "core.safecrlf=false", "maintenance.auto=false", "gc.auto=0")
 # Fixed, so that the same work is the same commit.
 _NOBODY = {
     f"GIT_{role}_{what}": value
@@ -28,6 +32,8 @@ class Snapshot(Struct, frozen=True):
     commit: str  # HEAD itself if nothing is uncommitted.
     status: Status
     left_out: tuple[str, ...] = ()  # Too large, unreadable, or repositories of their own.
+    stamp: str = ""  # It changes whenever a file that was left out does, and so does the commit.
+    size: int = 0  # On disk, of the files that were copied.
 
 
 def in_scratch(git: Git, repository: str, scratch: str) -> Git:
@@ -38,7 +44,7 @@ def in_scratch(git: Git, repository: str, scratch: str) -> Git:
     # By way of a link and a relative path, since a list of folders cannot hold every name.
     with open(os.open(f"{scratch}/info/alternates", os.O_WRONLY | os.O_CREAT, 0o600), "w") as alternates:
         alternates.write("info/source\n")
-    return git.given(GIT_OBJECT_DIRECTORY=scratch, **_NOBODY)
+    return git.given(GIT_OBJECT_DIRECTORY=scratch, **_NOBODY).configured(*_LOOKING)
 
 
 def take(git: Git) -> Snapshot:
@@ -52,16 +58,29 @@ def take(git: Git) -> Snapshot:
             f"{git.folder} has over {MOST_FILES:,} uncommitted files; commit them, or have git ignore them",
         )
     present = [*status.modified, *status.untracked]
-    left_out = {path for path in present if _is_unwieldy(f"{git.folder}/{path}")}
+    kept, size = _within_bounds(git.folder, status)
+    left_out = tuple(sorted(set(present) - kept))
     with tempfile.TemporaryDirectory(dir=git.env["GIT_OBJECT_DIRECTORY"]) as folder:
         own = git.given(GIT_INDEX_FILE=f"{folder}/index")
         own.run("read-tree", status.head or "--empty")
         if status.deleted:
             own.run("update-index", "--force-remove", "-z", "--stdin", feed=joined(status.deleted))
-        paths = joined(path for path in present if path not in left_out)
+        paths = joined(path for path in present if path in kept)
         own.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=paths)
         tree = own.line("write-tree")
-    return Snapshot(_commit(git, tree, status.head or nothing(git)), status, tuple(sorted(left_out)))
+    stamp = stamp_of(git.folder, left_out)
+    return Snapshot(_commit(git, tree, status.head or nothing(git), stamp=stamp), status, left_out, stamp, size)
+
+
+def stamp_of(top: str, paths: tuple[str, ...]) -> str:
+    def facts(path: str) -> object:
+        with suppress(OSError):
+            if not path.endswith("/"):
+                found = os.lstat(f"{top}/{path}")
+                return found.st_size, found.st_ctime_ns
+        return None
+
+    return fingerprint(repr([(path, facts(path)) for path in paths])) if paths else ""
 
 
 def nothing(git: Git) -> str:
@@ -88,15 +107,28 @@ def merge_trees(git: Git, ours: str, theirs: str) -> tuple[str, list[str]]:
     return tree, list(names) or ["(a renamed folder)"] * status
 
 
-def _commit(git: Git, tree: str, *parents: str) -> str:
+def _commit(git: Git, tree: str, *parents: str, stamp: str = "") -> str:
     words = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
-    return git.line("commit-tree", "--no-gpg-sign", "-m", "snapshot", *words, tree)
+    return git.line("commit-tree", "--no-gpg-sign", "-m", f"snapshot {stamp}", *words, tree)
 
 
-def _is_unwieldy(path: str) -> bool:
+def _within_bounds(top: str, status: Status) -> tuple[set[str], int]:
+    """The files to copy, and their size on disk. Tracked ones come first, and then small ones: data gives way."""
+    kept, total, on_disk = set(), 0, 0
+    for paths in (status.modified, status.untracked):
+        sizes = {path: size for path in paths if (size := _size(f"{top}/{path}")) is not None}
+        for size, path in sorted((size, path) for path, size in sizes.items()):
+            if size > LARGEST_FILE or total + size > MOST_BYTES:
+                break
+            kept.add(path)
+            total, on_disk = total + size, on_disk + size + 4096
+    return kept, on_disk
+
+
+def _size(path: str) -> int | None:
+    """None for what cannot be copied."""
     try:
-        if path.endswith("/"):
-            return True
-        return not os.path.islink(path) and (os.path.getsize(path) > LARGEST_FILE or not os.access(path, os.R_OK))
+        size = os.lstat(path).st_size
     except OSError:  # It has gone since.
-        return False
+        return 0
+    return size if not path.endswith("/") and (os.path.islink(path) or os.access(path, os.R_OK)) else None

@@ -16,6 +16,8 @@ class Status(Struct):
     deleted: list[str] = field(default_factory=list)
     untracked: list[str] = field(default_factory=list)  # A repository inside this one ends with a slash.
     submodules: list[str] = field(default_factory=list)  # Those with uncommitted work inside.
+    unstaged_submodules: list[str] = field(default_factory=list)  # Those that differ in any way but in the index.
+    unmerged: list[str] = field(default_factory=list)  # With a conflict that nobody has resolved.
 
     @property
     def tracked(self) -> set[str]:
@@ -40,12 +42,15 @@ def read_status(git: Git) -> Status:
         elif line.startswith("? "):
             status.untracked.append(line[2:])
         elif line.startswith(("1 ", "u ")):
-            _, _, submodule, *_, mode, _, _, path = line.split(" ", 8)
+            _, letters, submodule, *_, mode, _, _, path = line.split(" ", 8)
             if line.startswith("u "):
                 _, _, submodule, _, _, _, mode, _, _, _, path = line.split(" ", 10)
+                status.unmerged.append(path)
             (status.deleted if mode == "000000" else status.modified).append(path)
             if submodule.startswith("S") and submodule[2:] != "..":
                 status.submodules.append(path)
+            if submodule.startswith("S") and letters[0] == ".":
+                status.unstaged_submodules.append(path)
     return status
 
 

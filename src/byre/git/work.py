@@ -9,17 +9,22 @@ from msgspec import Struct
 
 from byre.git import snapshot
 from byre.git.program import Git, legible
-from byre.git.repository import HEADS, checkouts
+from byre.git.repository import HEADS, current_branch, is_main
 from byre.git.snapshot import Snapshot
 from byre.git.status import Status
 from byre.model import diff
 from byre.model.diff import FileChange
 from byre.model.errors import ByreError
 from byre.model.workspace import Changes, Worktree
+from byre.system.repository import repository_of
 
 _STATUS: dict[str, diff.Status] = {"A": "added", "D": "deleted", "R": "renamed"}
 _PLAIN = ("--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/", "--find-renames", "--submodule=short")
 _FILE_HEADER = re.compile(rb"^(?:\x1b\[[0-9;]*m)?diff --git ", re.MULTILINE)
+
+
+class NoWorkLeft(ByreError):
+    """Unlike other failures to look, this one is an answer."""
 
 
 class Work(Struct, frozen=True, dict=True):
@@ -61,11 +66,11 @@ def survey(git: Git, worktree: Worktree | None, *, present: bool = True) -> Work
     """`git` is in scratch, at the top of the checkout. Of a worktree that is not `present`, the branch is left."""
     if worktree and not present:
         if (tip := git.commit_of(HEADS + worktree.branch)) is None:
-            raise ByreError("missing", f"its worktree and its branch {worktree.branch} are both gone")
+            raise NoWorkLeft("missing", f"its worktree and its branch {worktree.branch} are both gone")
         taken = Snapshot(tip, Status(tip, worktree.branch))
     else:
         taken = snapshot.take(git)
-    base = worktree.base if worktree else _main_branch(git)
+    base = worktree.base if worktree else _main_branch(git, taken.status.branch)
     if base is None:
         target = fork = taken.status.head or snapshot.nothing(git)
     else:
@@ -73,19 +78,20 @@ def survey(git: Git, worktree: Worktree | None, *, present: bool = True) -> Work
         target = snapshot.with_squash(git, found or snapshot.nothing(git), worktree)
         fork = git.maybe("merge-base", target, taken.commit) or snapshot.nothing(git)
     files = [] if fork == taken.commit else changed_files(git, fork, taken.commit)
-    files = [file for file in files if file.path not in map(legible, taken.left_out)]
+    left_out, untracked = set(map(legible, taken.left_out)), set(taken.status.untracked)
+    files = [file for file in files if file.path not in left_out]
     for path in taken.left_out:
-        status: diff.Status = "added" if path in taken.status.untracked else "modified"
+        status: diff.Status = "added" if path in untracked else "modified"
         files.append(FileChange(legible(path.rstrip("/")), status, opaque="repository" if path[-1] == "/" else "large"))
     return Work(taken, base, target, fork, sorted(files, key=lambda file: file.path))
 
 
-def _main_branch(git: Git) -> str | None:
-    """For one of the user's own worktrees, the branch that the main checkout is on."""
-    if os.path.isdir(f"{git.folder}/.git"):
+def _main_branch(git: Git, own: str | None) -> str | None:
+    """For one of the user's own worktrees, the main checkout's branch, or a bare repository's default one."""
+    if is_main(git.folder):
         return None
-    main = checkouts(git)[0]
-    return HEADS + main.branch if main.branch and main.path != git.folder else None
+    main = current_branch(git.inside(repository_of(git.folder)))
+    return HEADS + main if main and main != own else None
 
 
 def require_inside(git: Git, paths: Sequence[str]) -> None:
@@ -94,12 +100,21 @@ def require_inside(git: Git, paths: Sequence[str]) -> None:
             raise ByreError("invalid", f"{path!r} is no path inside {git.folder}; give it from the repository's top")
 
 
-def files_again(git: Git, given: str, paths: Sequence[str]) -> list[FileChange]:
-    """Those of a range that an earlier answer named. Its commits may have been cleared away since."""
-    old, _, new = given.partition("..")
-    if any(git.maybe("cat-file", "-e", f"{end}^{{tree}}") is None for end in (old, new)):
-        raise ByreError("not_found", "byre has no diff with that range; ask again without one")
-    return changed_files(git, old, new, paths)
+def require_known(git: Git, work: Work, paths: Sequence[str]) -> None:
+    """A path that names nothing would look like one with no changes."""
+    for path in paths:
+        exists = os.path.lexists(os.path.join(git.folder, path)) and not git.in_git_folder
+        literal = git.given(GIT_LITERAL_PATHSPECS="1")
+        if not (exists or any(literal.maybe("ls-tree", end, "--", path) for end in (work.fork, work.snapshot.commit))):
+            raise ByreError(
+                "invalid",
+                f"its work has no file or folder {path!r}; name one session, and then paths from the repository's top",
+            )
+
+
+def has_range(git: Git, given: str) -> bool:
+    """One that an earlier answer named may have been cleared away since."""
+    return all(git.maybe("cat-file", "-e", f"{end}^{{tree}}") is not None for end in given.split(".."))
 
 
 def changed_files(git: Git, old: str, new: str, paths: Sequence[str] = ()) -> list[FileChange]:
@@ -149,6 +164,8 @@ def clashes(git: Git, one: Work, other: Work) -> list[str]:
 
 
 def clashes_with_base(git: Git, work: Work) -> list[str]:
-    if not (work.base and work.files and work.fork != work.target):
-        return []
-    return list(map(legible, snapshot.merge_trees(git, work.target, work.snapshot.commit)[1]))
+    """With those that are unresolved in the checkout, as after `git stash pop`, which would merge as mere text."""
+    paths = set(work.snapshot.status.unmerged if work.base else ())
+    if work.base and work.files and work.fork != work.target:
+        paths.update(snapshot.merge_trees(git, work.target, work.snapshot.commit)[1])
+    return sorted(map(legible, paths))

@@ -1,4 +1,4 @@
-"""Adding and removing worktrees, and their branches. `git` holds the repository's lock.
+"""Adding and removing worktrees, and their branches.
 
 `git worktree prune` is never run: it would also forget the user's own worktrees on a disk that is not mounted.
 """
@@ -7,38 +7,73 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
+from byre.git.hooks import with_hooks_of
 from byre.git.losses import has_submodules, losses
 from byre.git.program import Git
 from byre.git.repository import HEADS, checkout_at, checkouts
 from byre.model.errors import ByreError
+from byre.model.names import one_line
 from byre.model.workspace import Worktree, short_name
+from byre.system.repository import git_folder_of
 
 
-def check_out(git: Git, path: str, worktree: Worktree) -> bool:
-    """Make the worktree be there, however far an earlier attempt got. True unless it was there already."""
+def register(git: Git, path: str, worktree: Worktree) -> None:
+    """Make git know the worktree, still without files. Only this quick part needs the repository's lock."""
     found = checkout_at(git, path)
     if found and not found.missing:
-        there = git.at(path)
-        if not worktree.checked_out and not os.path.exists(there.line("rev-parse", "--absolute-git-dir") + "/index"):
-            there.run("read-tree", "HEAD")  # The power went during the checkout.
-            there.attempt("checkout-index", "--all", "--quiet", "--index")  # It replaces no file.
-            git.attempt("worktree", "unlock", path)
-        return False
+        return
     if found:
         forget_missing(git, path, worktree)
     if os.path.isdir(path) and os.listdir(path):
         raise ByreError("conflict", f"git no longer knows {path} as a worktree; move it away, or `git worktree repair`")
     os.makedirs(os.path.dirname(path), exist_ok=True)
+    add, worktree.checked_out = ("worktree", "add", "--quiet", "--no-checkout"), False
     if git.commit_of(HEADS + worktree.branch):
-        git.run("worktree", "add", "--quiet", "--", path, worktree.branch)
+        git.run(*add, "--", path, worktree.branch)
     elif worktree.made_branch:
         worktree.start, worktree.squash = git.commit_of(worktree.base) or worktree.start, None
-        git.run("worktree", "add", "--quiet", "--no-track", "-b", worktree.branch, "--", path, worktree.start)
+        git.run(*add, "--no-track", "-b", worktree.branch, "--", path, worktree.start)
     elif remote := remote_branch(git, worktree.branch):
-        git.run("worktree", "add", "--quiet", "--track", "-b", worktree.branch, "--", path, remote)
+        git.run(*add, "--track", "-b", worktree.branch, "--", path, remote)
     else:
         raise ByreError("missing", f"its worktree and its branch {worktree.branch} are both gone; start a new session")
-    return True
+
+
+def check_out(git: Git, path: str, worktree: Worktree) -> list[str]:
+    """Give a registered worktree its files, however far an earlier attempt got. Returns what the user should know."""
+    there = git.at(path)
+    if worktree.checked_out:
+        return []
+    if is_unfilled(path):
+        try:
+            fill(there, worktree.root, worktree.repository)
+        except ByreError as error:
+            git.attempt("worktree", "remove", "--force", "--", path)
+            raise ByreError(error.code, f"no worktree was made: {error}") from None
+    elif not os.path.exists(f"{git_folder_of(path)}/index"):
+        there.run("read-tree", "HEAD")  # The power went during the checkout.
+        there.attempt("checkout-index", "--all", "--quiet", "--index")  # It replaces no file.
+        git.attempt("worktree", "unlock", path)
+    head = there.line("rev-parse", "HEAD")
+    hook = ("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(head), head, "1")
+    status, _, complaint = with_hooks_of(there, worktree.root).attempt(*hook)
+    said = f": {one_line(complaint[-300:], 300)}" if complaint else ""
+    # As with `git checkout`, the hook cannot undo the checkout.
+    return [f"the post-checkout hook failed with status {status}{said}"] if status else []
+
+
+def is_unfilled(path: str) -> bool:
+    is_empty = os.path.isdir(path) and os.listdir(path) == [".git"]
+    return is_empty and not os.path.exists(f"{git_folder_of(path)}/index")
+
+
+def fill(git: Git, root: str, repository: str) -> None:
+    """Write the files of an empty checkout that was made from `root`."""
+    link = f"{git_folder_of(git.folder)}/git-crypt"  # It looks for its keys in each checkout's own git folder.
+    keys = (f"{folder}/git-crypt" for folder in (git_folder_of(root), repository))
+    if (found := next(filter(os.path.isdir, keys), None)) and not os.path.lexists(link):
+        os.symlink(os.path.relpath(os.path.realpath(found), os.path.realpath(os.path.dirname(link))), link)
+    git.run("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
 
 
 def remote_branch(git: Git, branch: str) -> str | None:
@@ -58,12 +93,10 @@ def remove(git: Git, path: str, worktree: Worktree, disposable: Sequence[str]) -
         return reasons
     if found := checkout_at(git, path):
         # Without force git checks once more, which narrows the race with a writer. But it refuses any submodule.
-        force = ["--force"] if not found.missing and has_submodules(git.at(path)) else []
+        force = ["--force"] if not found.missing and (has_submodules(git.at(path)) or is_unfilled(path)) else []
         git.run("worktree", "remove", *force, "--", path)
     with suppress(OSError):
         os.rmdir(path)
-    with suppress(OSError):
-        os.rmdir(os.path.dirname(path))
     return []
 
 
@@ -74,7 +107,7 @@ def objections(git: Git, path: str, worktree: Worktree, disposable: Sequence[str
     if not (worktree.made or found.missing):
         return ["byre did not make it"]
     try:
-        return losses(git, found, worktree, disposable)
+        return [] if is_unfilled(path) and not found.locked else losses(git, found, worktree, disposable)
     except OSError as error:
         return [f"{error.filename} cannot be read ({error.strerror})"]
 

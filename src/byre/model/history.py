@@ -10,6 +10,7 @@ class Query(Struct, frozen=True, omit_defaults=True):
     since: float | None = None  # Seconds since the epoch.
     conversation: str | None = None
     limit: int = 20
+    worktrees: tuple[str, ...] = ()  # Folders that count as being under `under`.
 
 
 class Match(Struct):

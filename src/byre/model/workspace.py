@@ -42,7 +42,7 @@ class Worktree(Struct, omit_defaults=True):
     branch: str
     base: str  # A reference in full, or a commit.
     start: str  # The base's commit at the time, for when the base is gone.
-    tasks: list[str] = []  # Digests of the prompts and names that lead here.
+    tasks: list[str] = []  # Digests of the calls and the tasks that lead here.
     made: bool = True  # By byre, which removes no other.
     made_branch: bool = True
     checked_out: bool = False
@@ -51,6 +51,7 @@ class Worktree(Struct, omit_defaults=True):
     setting_up: Process | None = None
     ready_at: tuple[int, int] = (0, 0)  # The set-up's start and end, by the clock of the file system.
     squash: Squash | None = None
+    uncommitted: bool = False  # It had uncommitted files when it was last looked at.
     removed: bool = False  # The record stays, so that its sessions can still be merged and resumed.
 
 

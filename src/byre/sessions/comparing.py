@@ -1,27 +1,29 @@
 """Keeping each workspace's changes and each session's conflicts up to date.
 
-git runs when a turn ends, or when somebody asks for a diff or a merge. Nothing is polled.
+git runs when a turn ends, or when somebody asks for a diff or a merge. Nothing is polled. A look that fails changes
+nothing: what was last known stays, until the next one.
 """
 
 import asyncio
 import itertools
 import logging
 import os
-import shutil
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections import defaultdict
+from contextlib import AbstractAsyncContextManager, suppress
 
 from msgspec import Struct, field
 
+from byre.api.origin import Origin
 from byre.git import work
 from byre.git.program import Git
-from byre.git.repository import fingerprint
-from byre.git.snapshot import in_scratch
-from byre.git.work import Work
+from byre.git.work import NoWorkLeft, Work
 from byre.model.errors import ByreError
 from byre.model.workspace import Conflict, WorkspaceRecord
+from byre.sessions.git_access import git_for, in_own_thread
+from byre.sessions.moving import Moving
 from byre.sessions.registry import Entry, Registry
+from byre.sessions.scratch import Look, Scratch, ScratchStores
 from byre.sessions.tasks import spawn
 from byre.sessions.workspaces import Workspaces
 from byre.system.paths import Home
@@ -31,7 +33,6 @@ log = logging.getLogger(__name__)
 
 _CHEAP = 0.1  # A look that takes longer is not repeated at once for another session's sake...
 _REST = 200  # ...but only after this many times as long.
-_LOOKS_PER_SCRATCH = 1000
 _MOST_FILES = 50
 
 
@@ -40,16 +41,10 @@ class Site(Struct, frozen=True):
     repository: str
 
 
-class _Look(Struct):
-    work: Work | None  # None if git refused.
-    stale_at: float
-
-
 class _Repository(Struct):
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    looks: dict[str, _Look] = field(default_factory=dict)  # By the top of the checkout.
+    comparing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    looking: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))  # By the top.
     clashes: dict[tuple[str, ...], list[str]] = field(default_factory=dict)  # By the commits involved.
-    taken: int = _LOOKS_PER_SCRATCH  # So that it starts by emptying what the last daemon left.
 
 
 class Comparing:
@@ -57,16 +52,21 @@ class Comparing:
         self._home = home
         self._registry = registry
         self._workspaces = workspaces
-        self._repositories: dict[str, _Repository] = {}
+        self._repositories: defaultdict[str, _Repository] = defaultdict(_Repository)
+        self._stores = ScratchStores(home.git, lambda record: bool(workspaces.occupants(record)))
+        self._moving = Moving(home, workspaces)
         self._sites: dict[str, Site | None] = {}  # By the workspace's folder.
-        self._busy = {entry.id: _busyness(entry) for entry in registry}
+        self._busy = {entry.id: _busyness(entry) for entry in registry if entry.record.state != "ended"}
         self._due: set[str] = set()
         self.under_way: set[asyncio.Task[None]] = set()
         registry.on_change.append(self._changed)
 
     def _changed(self, entry: Entry) -> None:
         before, now = self._busy.get(entry.id, set()), _busyness(entry)
-        self._busy[entry.id] = now
+        if entry.record.state != "ended":
+            self._busy[entry.id] = now
+        elif self._busy.pop(entry.id, None) is not None:
+            self._stores.trim_soon()
         if before - now and entry.workspace and entry.record.run.intent != "close":
             self.look_soon(entry.workspace)
         if entry.record.state == "ended" and entry.record.conflicts:
@@ -80,54 +80,56 @@ class Comparing:
 
     def merged(self, site: Site, record: WorkspaceRecord) -> None:
         """A base has moved, so the others' work may now conflict with it. One look at any of them takes in all."""
-        self._repositories[site.repository].looks.clear()
+        self._stores.forget_looks(site.repository)
         others = (
             other for other in self._workspaces if other.worktree and other.worktree.repository == site.repository
         )
         self.look_soon(next((other for other in others if other is not record), record))
 
-    async def site_of(self, record: WorkspaceRecord) -> Site | None:
+    async def find_site(self, record: WorkspaceRecord, origin: Origin) -> Site | None:
+        """Its worktree is looked for if it has moved."""
+        await self._moving.follow(record, origin)
+        return await self._site_of(record)
+
+    async def _site_of(self, record: WorkspaceRecord) -> Site | None:
         if record.worktree:
             return Site(record.path, record.worktree.repository)
         self._sites[record.path] = site = await asyncio.to_thread(_site, record.path)
         return site
 
-    @asynccontextmanager
-    async def scratch(self, git: Git, site: Site) -> AsyncIterator[Git]:
-        """A git that writes nothing to the repository. What it writes lasts at least until the end of the block."""
-        state = self._repositories.setdefault(site.repository, _Repository())
-        folder = f"{self._home.git}/objects-{fingerprint(site.repository)}"
-        async with state.lock:
-            if state.taken >= _LOOKS_PER_SCRATCH:
-                state.looks, state.taken = {}, 0
-                await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
-            try:
-                scratch = await asyncio.to_thread(in_scratch, git, site.repository, folder)
-            except OSError as error:
-                raise ByreError("failed", f"cannot write in {folder}: {error.strerror}") from None
-            yield scratch
+    def scratch(self, git: Git, site: Site) -> AbstractAsyncContextManager[Scratch]:
+        return self._stores.open(git, site.repository)
 
-    async def look(self, scratch: Git, site: Site, record: WorkspaceRecord) -> Work:
+    async def look(self, scratch: Scratch, site: Site, record: WorkspaceRecord) -> Work:
         """The workspace's work as it is now, which its sessions then show."""
-        state, began, found = self._repositories[site.repository], time.monotonic(), None
-        state.taken += 1
-        try:
-            found = await asyncio.to_thread(_survey, scratch, site, record)
+        async with self._repositories[site.repository].looking[site.top]:
+            began, found = time.monotonic(), None
+            try:
+                found, is_there = await in_own_thread(_survey, scratch.git, site, record)
+            except NoWorkLeft:
+                self._note(record, None, is_there=False)
+                raise
+            finally:
+                took = time.monotonic() - began
+                scratch.store.looks[site.top] = Look(record, found, time.monotonic() + took * _REST * (took > _CHEAP))
+            self._note(record, found, is_there=is_there)
             return found
-        finally:
-            took = time.monotonic() - began
-            state.looks[site.top] = _Look(found, time.monotonic() + took * _REST * (took > _CHEAP))
-            if (changes := found.changes if found else None) != record.changes and record in self._workspaces.ever():
-                record.changes = changes
-                self._workspaces.save(record, durable=False)
+
+    def _note(self, record: WorkspaceRecord, found: Work | None, *, is_there: bool) -> None:
+        tree, changes = record.worktree, found.changes if found else None
+        is_new, record.changes = changes != record.changes, changes
+        if tree and found and is_there and tree.uncommitted != bool(found.snapshot.status.paths):
+            is_new, tree.uncommitted = True, not tree.uncommitted
+        if is_new and record in self._workspaces.ever():
+            self._workspaces.save(record, durable=False)
 
     async def _refresh(self, record: WorkspaceRecord) -> None:
-        env = next((entry.env for entry in self._workspaces.members(record) if entry.env), os.environ)
+        origin = Origin(next((entry.env for entry in self._workspaces.members(record) if entry.env), dict(os.environ)))
         waiting = True
         try:
-            if site := await self.site_of(record):
-                git = await asyncio.to_thread(Git.find, site.top, env)
-                async with self.scratch(git, site) as scratch:
+            if site := await self.find_site(record, origin):
+                git = await git_for(self._home, site.top, origin)
+                async with self._repositories[site.repository].comparing, self.scratch(git, site) as scratch:
                     self._due.discard(record.id)  # A turn that ends from here on needs another look.
                     waiting = False
                     await self._compare(scratch, site, record)
@@ -137,24 +139,26 @@ class Comparing:
             if waiting:
                 self._due.discard(record.id)
 
-    async def _compare(self, scratch: Git, site: Site, record: WorkspaceRecord) -> None:
+    async def _compare(self, scratch: Scratch, site: Site, record: WorkspaceRecord) -> None:
         state, peers = self._repositories[site.repository], await self._peers(site.repository)
-        seen = set()
+        looks, seen = scratch.store.looks, set()
         for top, other in [(site.top, record), *((top, entry.workspace) for entry, top in peers.items())]:
             if other is None or other.id in seen:
                 continue
             seen.add(other.id)
-            look, busy = state.looks.get(top), any(self._busy.get(e.id) for e in peers if e.workspace is other)
-            if look is None or look.stale_at < time.monotonic() or (look.work and (other is record or busy)):
-                with suppress(ByreError):
+            look, busy = looks.get(top), any(self._busy.get(e.id) for e in peers if e.workspace is other)
+            if look is None or look.stale_at < time.monotonic() or other is record or (look.work and busy):
+                try:
                     await self.look(scratch, Site(top, site.repository), other)
-        state.looks = {top: look for top, look in state.looks.items() if top in peers.values()}
-        works = {top: look.work for top, look in state.looks.items() if look.work}
-        found = await asyncio.to_thread(_clashes, scratch.at(site.repository), works, state)
+                except ByreError as error:
+                    log.debug("cannot look at %s: %s", top, error)
+        works = {top: look.work for top, look in looks.items() if look.work and top in peers.values()}
+        found = await in_own_thread(_clashes, scratch.git.inside(site.repository), works, state)
         peers = {entry: top for entry, top in peers.items() if entry.record.state != "ended"}
         for entry, top in peers.items():
-            rivals = [(other.id, found.get(frozenset((top, theirs)))) for other, theirs in peers.items()]
-            clashing = [*rivals, (None, found.get(frozenset((top, None))))]
+            known = {conflict.session: list(conflict.files) for conflict in entry.record.conflicts}
+            sides = [*((other.id, theirs) for other, theirs in peers.items()), (None, None)]
+            clashing = [(other, found.get(frozenset((top, theirs)), known.get(other))) for other, theirs in sides]
             self._flag(entry, tuple(Conflict(other, tuple(files[:_MOST_FILES])) for other, files in clashing if files))
 
     async def _peers(self, repository: str) -> dict[Entry, str]:
@@ -163,7 +167,7 @@ class Comparing:
         for entry in self._registry:
             if (record := entry.workspace) and entry.record.state != "ended":
                 known = not record.worktree and record.path in self._sites
-                site = self._sites[record.path] if known else await self.site_of(record)
+                site = self._sites[record.path] if known else await self._site_of(record)
                 if site and site.repository == repository:
                     peers[entry] = site.top
         return peers
@@ -188,25 +192,32 @@ def _site(folder: str) -> Site | None:
     return None
 
 
-def _survey(scratch: Git, site: Site, record: WorkspaceRecord) -> Work:
+def _survey(scratch: Git, site: Site, record: WorkspaceRecord) -> tuple[Work, bool]:
+    """With whether the checkout is there."""
     present = record.is_listed and os.path.isdir(site.top)
     if present and not os.path.exists(f"{site.top}/.git"):
         raise ByreError("missing", f"git no longer knows {site.top} as a checkout; `git worktree repair` may help")
-    return work.survey(scratch.at(site.top if present else site.repository), record.worktree, present=present)
+    git = scratch.at(site.top) if present else scratch.inside(site.repository)
+    return work.survey(git, record.worktree, present=present), present
 
 
 def _clashes(git: Git, works: dict[str, Work], state: _Repository) -> dict[frozenset[str | None], list[str]]:
-    """By the tops of the two checkouts, where None stands for the other's base."""
-    found: dict[frozenset[str | None], list[str]] = {}
+    """By the tops of the two checkouts, where None stands for the other's base. What git cannot tell is absent."""
+
+    def at(top: str) -> Git:
+        """In a checkout, since .gitattributes may say how its files merge."""
+        return git.at(top) if os.path.exists(f"{top}/.git") else git
+
+    found: dict[frozenset[str | None], list[str]] = {frozenset((top,)): [] for top in works}
     earlier, state.clashes = state.clashes, {}
     for top, one in works.items():
-        key: tuple[str, ...] = (one.target, one.snapshot.commit)
+        key: tuple[str, ...] = (one.target, one.snapshot.commit, *one.snapshot.status.unmerged)
         with suppress(ByreError):
-            files = earlier[key] if key in earlier else work.clashes_with_base(git, one)
+            files = earlier[key] if key in earlier else work.clashes_with_base(at(top), one)
             found[frozenset((top, None))] = state.clashes[key] = files
     for (top, one), (other_top, other) in itertools.combinations(sorted(works.items(), key=lambda item: item[0]), 2):
         key = (one.fork, one.snapshot.commit, other.fork, other.snapshot.commit)
         with suppress(ByreError):  # Unrelated histories, for one.
-            files = earlier[key] if key in earlier else work.clashes(git, one, other)
+            files = earlier[key] if key in earlier else work.clashes(at(top), one, other)
             found[frozenset((top, other_top))] = state.clashes[key] = files
     return found

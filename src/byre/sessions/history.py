@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,15 +14,19 @@ from byre.agents import environment, matching, outside
 from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
 from byre.agents.transcript_facts import folder_of, is_provably_empty
+from byre.git.choosing import project_folder
+from byre.git.repository import is_main
 from byre.model.ending import Stop
 from byre.model.errors import ByreError
 from byre.model.history import Match, Query
 from byre.model.records import Recipe
+from byre.model.workspace import is_within
 from byre.sessions.planning import blank_run
 from byre.sessions.registry import Entry, Registry
 from byre.store.journal import Journal
 from byre.system import processes
 from byre.system.paths import Home
+from byre.system.repository import linked_checkouts, repository_of, top_of
 
 if TYPE_CHECKING:
     from byre.sessions.catching_up import CatchingUp, Tell
@@ -66,6 +71,14 @@ class History:
 
     async def search(self, query: Query, client: Mapping[str, str], tell: "Tell") -> list[Match]:
         agents = {str(store): agent for store, (agent, _) in self._accounts(client).items()}
+        if query.under:
+            known = {
+                e.workspace.path: e.workspace.worktree.root
+                for e in self._registry
+                if e.workspace and e.workspace.worktree
+            }
+            folders = await asyncio.to_thread(_in_worktrees, query.under, known, self._home.worktrees)
+            query = structs.replace(query, worktrees=folders)
         try:
             matches, live = await self._search(query, agents, tell)
         except ByreError as error:
@@ -160,3 +173,21 @@ class History:
         record = self._registry.new_record(recipe, run)
         record.conversation, record.transcript, record.state = conversation, transcript, stop.state
         return self._registry.add(record)
+
+
+def _in_worktrees(folder: str, known: Mapping[str, str], home: str) -> tuple[str, ...]:
+    """The same folder in each worktree that came from it. `known` gives the checkout that each of byre's came from."""
+    roots = dict(known)
+    found: list[str] = []
+    with suppress(OSError):
+        if top := top_of(folder):
+            repository = repository_of(top)
+            roots = dict.fromkeys(linked_checkouts(repository) if is_main(top) else (), top) | roots
+            if folder == top:  # With those that were removed long ago.
+                found.append(project_folder(os.path.realpath(home), top, repository))
+    for path, root in roots.items():
+        if is_within(root, folder):
+            found.append(path)
+        elif is_within(folder, root):
+            found.append(path + folder[len(root) :])
+    return tuple(found)

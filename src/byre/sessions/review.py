@@ -2,21 +2,24 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
+from byre.api.origin import Origin
 from byre.api.workspaces import Diff, Merge, Merged, ShowDiff
-from byre.git import merging, work
+from byre.git import work
+from byre.git.merging import Trial
 from byre.git.program import Git, legible
-from byre.git.repository import exclusively
 from byre.git.work import Work
 from byre.model.errors import ByreError
-from byre.model.names import one_line
-from byre.model.workspace import WorkspaceRecord, short_name
+from byre.model.workspace import WorkspaceRecord, is_within, short_name
 from byre.sessions.comparing import Comparing, Site
+from byre.sessions.git_access import git_for, in_own_thread, locked, origin_of
+from byre.sessions.merging import Merger, check_folder
 from byre.sessions.registry import Entry
-from byre.sessions.tidying import Tidying, git_for, origin_of
+from byre.sessions.tidying import Tidying
 from byre.sessions.workspaces import Workspaces
 from byre.system.paths import Home
 
@@ -28,98 +31,96 @@ class Review:
         self._comparing = comparing
         self._tidying = tidying
 
-    async def _site_of(self, entry: Entry) -> tuple[WorkspaceRecord, Site]:
-        record = entry.workspace or self._workspaces.around(await self._workspaces.locate(entry.shown.cwd))
-        if (site := await self._comparing.site_of(record)) is None:
-            raise ByreError("invalid", f"{entry.name!r} works in {entry.shown.cwd}, which is not in a git repository")
-        return record, site
+    async def _workspace_of(self, entry: Entry) -> WorkspaceRecord:
+        return entry.workspace or self._workspaces.around(await self._workspaces.locate(entry.shown.cwd))
 
-    async def _git(self, entry: Entry, site: Site, wanted: ShowDiff | Merge) -> Git:
-        folder = site.top if await asyncio.to_thread(os.path.isdir, site.top) else site.repository
-        return await git_for(folder, origin_of(entry, wanted.origin))
+    async def _enter(self, entry: Entry, record: WorkspaceRecord, origin: Origin) -> tuple[Site, Git]:
+        if (site := await self._comparing.find_site(record, origin)) is None:
+            raise ByreError("invalid", f"{entry.name!r} works in {entry.shown.cwd}, which is not in a git repository")
+        git = await git_for(self._home, site.top, origin)
+        is_there = record.is_listed and await asyncio.to_thread(os.path.isdir, site.top)
+        return site, git if is_there else git.inside(site.repository)
 
     async def diff(self, entry: Entry, wanted: ShowDiff) -> Diff:
-        record, site = await self._site_of(entry)
-        async with self._comparing.scratch(await self._git(entry, site, wanted), site) as scratch:
-            work.require_inside(scratch, wanted.paths)
+        record = await self._workspace_of(entry)
+        site, git = await self._enter(entry, record, origin_of(entry, wanted.origin))
+        work.require_inside(git, wanted.paths)
+        async with self._comparing.scratch(git, site) as scratch:
             if wanted.range:
-                files = await asyncio.to_thread(work.files_again, scratch, wanted.range, wanted.paths)
-                return await asyncio.to_thread(_with_text, scratch, Diff(range=wanted.range, files=files), wanted)
+                is_stored = await in_own_thread(work.has_range, scratch.git, wanted.range)
+                if is_stored:
+                    return await in_own_thread(_again, scratch.git, wanted.range, wanted)
             before = record.changes
             found = await self._comparing.look(scratch, site, record)
             if record.changes != before:
                 self._comparing.look_soon(record)
-            return await asyncio.to_thread(lambda: _with_text(scratch, _summary(scratch, found, wanted), wanted))
+            if wanted.range:  # It was cleared away, and is back now unless the work has changed.
+                return await in_own_thread(_again, scratch.git, wanted.range, wanted)
+            return await in_own_thread(lambda: _with_text(scratch.git, _summary(scratch.git, found, wanted), wanted))
 
     async def merge(self, entry: Entry, wanted: Merge) -> Merged:
-        record, site = await self._site_of(entry)
+        record, origin = await self._workspace_of(entry), origin_of(entry, wanted.origin)
         if wanted.close:
             entry.require_own("close")
-        async with self._workspaces.lock(record):
-            at_work = [e for e in self._workspaces.members(record) if _is_in_a_turn(e)]
-            if at_work and (wanted.commit or wanted.close):
-                name = at_work[0].name
-                raise ByreError(
-                    "busy", f"nothing was merged: {name!r} is in the middle of a turn; wait, or interrupt it"
-                )
-            git = await self._git(entry, site, wanted)
-            async with self._comparing.scratch(git, site) as scratch:
-                found = await self._comparing.look(scratch, site, record)
-                if wanted.reviewed and wanted.reviewed.partition("..")[2] != found.snapshot.commit:
-                    raise ByreError(
-                        "conflict", "nothing was merged: the work has changed since it was shown; look again"
-                    )
-                title = _title(entry, wanted)
-                trial, commit = await asyncio.to_thread(self._merge, git, scratch, site, record, found, wanted, title)
-                self._workspaces.save(record)
-                with suppress(ByreError):
-                    await self._comparing.look(scratch, site, record)
-            self._comparing.merged(site, record)
-            deleted = await self._tidying.drop_merged_branch(record, origin_of(entry, wanted.origin))
-        notes = await self._tidying.close(entry, wanted.origin) if wanted.close else []
+        self._require_finished(record, wanted)
+        with self._workspaces.hold(record, "its work is being merged") as stirred:
+            at_stake = _at_stake(entry)
+            async with self._workspaces.lock(record):
+                self._require_finished(record, wanted)
+                trial, commit, notes = await self._merge(entry, record, origin, wanted, stirred)
+            # A session that waited for the lock to be woken for a message goes first, and so is not closed.
+            async with self._workspaces.lock(record):
+                deleted = await self._tidying.drop_merged_branch(record, origin)
+            if wanted.close:
+                now = _at_stake(entry)
+                if why := (now != at_stake and now) or (stirred() and "it was used during the merge"):
+                    notes.append(f"did not close {entry.name}: {why}")
+                else:
+                    notes += await self._tidying.close(entry, wanted.origin)
         notes += [deleted] if deleted else []
         return Merged(session=entry.shown, into=trial.into, commit=commit, files=trial.files, notes=notes)
 
-    def _merge(
-        self, git: Git, scratch: Git, site: Site, record: WorkspaceRecord, found: Work, wanted: Merge, title: str
-    ) -> tuple[merging.Trial, str | None]:
-        tree, status = record.worktree, found.snapshot.status
-        into = merging.target_of(found, wanted.into)
-        with exclusively(git, site.repository, self._home.git) as alone:
-            if git.folder == site.top:
-                merging.require_committable(alone, found, wanted.commit)
-            trial = merging.try_merge(alone, scratch, found, tree, into)
-            if status.paths or wanted.squash or not alone.contains(found.snapshot.commit, trial.tip):
-                merging.require_author(alone)
-            head = merging.commit_all(alone, title) if status.paths else found.snapshot.commit
-            message = wanted.message or f"Merge branch '{legible(status.branch or head[:7])}' into {into}"
-            if wanted.squash and not wanted.message:
-                message = merging.squash_message(scratch, trial, head, title)
-            commit, squash = merging.prepare(alone, trial, head, tree, message, squash=wanted.squash)
-            if commit:
-                merging.advance(alone, trial, commit)
-            if tree and squash:
-                tree.squash = squash
-            return trial, commit
+    def _require_finished(self, record: WorkspaceRecord, wanted: Merge) -> None:
+        """Without --commit or --close, only what the agent has committed is merged, and the agent goes on."""
+        for other in self._workspaces.writers(record) if wanted.commit or wanted.close else ():
+            if other.busy:
+                why = "is in the middle of a turn" if other.working else "has messages queued"
+                raise ByreError("busy", f"nothing was merged: {other.name!r} {why}; wait, or interrupt it")
+
+    async def _merge(
+        self, entry: Entry, record: WorkspaceRecord, origin: Origin, wanted: Merge, stirred: Callable[[], bool]
+    ) -> tuple[Trial, str | None, list[str]]:
+        site, git = await self._enter(entry, record, origin)
+        notes = await check_folder(entry, record, wanted)
+        async with locked(git, site.top) as alone, self._comparing.scratch(git, site) as scratch:
+            found = await self._comparing.look(scratch, site, record)
+            if stirred() and (wanted.commit or wanted.close):
+                raise ByreError("busy", f"nothing was merged: {entry.name!r} has just been used; try again")
+            trial, commit = await Merger(entry, record, site, wanted, scratch.git, stirred).run(alone, found)
+            self._workspaces.save(record)
+            with suppress(ByreError):
+                await self._comparing.look(scratch, site, record)
+        self._comparing.merged(site, record)
+        return trial, commit, notes
 
 
-def _is_in_a_turn(entry: Entry) -> bool:
-    """One that waits for an approval has done only part of its work."""
-    return entry.holds_agent and entry.shown.state in ("working", "blocked")
+def _at_stake(entry: Entry) -> str | None:
+    return entry.run.at_stake() if entry.run and entry.is_running else entry.busy
 
 
-def _title(entry: Entry, wanted: Merge) -> str:
-    """For the commit of what is uncommitted."""
-    if wanted.message and wanted.message.strip():
-        return wanted.message
-    return one_line(entry.record.first_prompt or entry.record.name or f"Work of {entry.name}", 72)
+def _again(scratch: Git, given: str, wanted: ShowDiff) -> Diff:
+    if not work.has_range(scratch, given):
+        raise ByreError("not_found", "byre has no diff with that range; ask again without one")
+    old, _, new = given.partition("..")
+    return _with_text(scratch, Diff(range=given, files=work.changed_files(scratch, old, new, wanted.paths)), wanted)
 
 
 def _summary(scratch: Git, found: Work, wanted: ShowDiff) -> Diff:
     status, conflicts = found.snapshot.status, list[str]()
     with suppress(ByreError):
         conflicts = work.clashes_with_base(scratch, found)
-    paths = [path.rstrip("/") + "/" for path in wanted.paths]
+    work.require_known(scratch, found, wanted.paths)
+    paths = [os.path.normpath(os.path.join(scratch.folder, path)) for path in wanted.paths]
     return Diff(
         branch=status.branch and legible(status.branch),
         base=legible(short_name(found.base)) if found.base else "HEAD",
@@ -127,7 +128,11 @@ def _summary(scratch: Git, found: Work, wanted: ShowDiff) -> Diff:
         uncommitted=len(status.paths - {file.old_path for file in found.files}),
         conflicts=conflicts,
         range=f"{found.fork}..{found.snapshot.commit}",
-        files=[file for file in found.files if not paths or f"{file.path}/".startswith(tuple(paths))],
+        files=[
+            file
+            for file in found.files
+            if not paths or any(is_within(f"{scratch.folder}/{file.path}", p) for p in paths)
+        ],
     )
 
 

@@ -7,6 +7,8 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from byre.agents.configuration import Configuration
 from byre.api.workspaces import Setup
@@ -18,6 +20,7 @@ from byre.model.process import Process
 from byre.model.workspace import WorkspaceRecord
 from byre.sessions.events import Events
 from byre.sessions.family import gone
+from byre.sessions.git_access import in_own_thread
 from byre.sessions.workspaces import Workspaces
 from byre.store.journal import Journal
 from byre.system import processes
@@ -27,8 +30,9 @@ Tell = Callable[[str, object], None]
 
 _LONGEST = 1800.0
 _RELAY_EVERY = 0.1
-_MOST_RELAYED = 16 << 10  # Each time. The log has all of it.
+_MOST_RELAYED = 16 << 10  # Each time. If it fails, the log has all of it.
 _LAST_LINES = 15
+_LOG_KEPT_FOR = 7 * 86400  # That of a command that failed.
 
 
 class Setups:
@@ -51,7 +55,7 @@ class Setups:
         return await self._journal.get("meta", f"trust {root}", str) == fingerprint(preparation.setup)
 
     async def describe(self, git: Git) -> Setup:
-        top, _ = await asyncio.to_thread(locate, git)
+        top, _ = await in_own_thread(locate, git)
         root = record.describe().root if (record := self._workspaces.at(top)) else top
         preparation = await self.preparation(root)
         return Setup(root, preparation.setup, await self.may_run(root, preparation))
@@ -72,6 +76,7 @@ class Setups:
         own = {"BYRE_ROOT": tree.root, "BYRE_BRANCH": tree.branch, "PWD": record.path}
 
         def start() -> subprocess.Popen[bytes]:
+            _delete_old_logs(self._home.git)
             # A file, not a pipe: the command must not die halfway just because the daemon does.
             with open(log, "wb") as output:
                 return subprocess.Popen(
@@ -104,6 +109,8 @@ class Setups:
             raise ByreError(
                 "failed", f"the set-up command {how}, so no session was started. Its output is in {log}{lines}"
             )
+        with suppress(OSError):
+            os.unlink(log)
 
     async def stop(self, record: WorkspaceRecord) -> None:
         """End one that is still running, as the last daemon's may be."""
@@ -112,6 +119,13 @@ class Setups:
         if tree.setting_up:
             await _end(tree.setting_up)
             tree.setting_up = None
+
+
+def _delete_old_logs(folder: str) -> None:
+    for log in Path(folder).glob("setup-*.log"):
+        with suppress(OSError):
+            if time.time() - log.stat().st_mtime > _LOG_KEPT_FOR:
+                log.unlink()
 
 
 async def _follow(child: subprocess.Popen[bytes], log: str, relay: Callable[[str], None]) -> str:

@@ -5,8 +5,8 @@ import os
 import secrets
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from byre.agents.program import require_folder
@@ -67,6 +67,35 @@ class Workspaces:
             if entry.record.state != "ended"
             and any(is_within(path, record.path) for path in (entry.shown.cwd, getattr(entry.workspace, "path", "")))
         ]
+
+    def working_in(self, folder: str) -> list[Entry]:
+        """Ended ones too."""
+        return [entry for entry in self._registry if is_within(entry.shown.cwd, folder)]
+
+    def writers(self, record: WorkspaceRecord) -> list[Entry]:
+        """The sessions that could change its work. Under a folder of the user's there may be other checkouts."""
+        return self.occupants(record) if record.worktree else self.members(record)
+
+    @contextmanager
+    def hold(self, record: WorkspaceRecord, why: str) -> Iterator[Callable[[], bool]]:
+        """No turn is handed to its sessions meanwhile. People cannot be held, so it yields a test of whether any
+        session has been typed in, been at work or been started since."""
+        entries, worked = self.writers(record), set()
+
+        def marks() -> list[tuple[str, float]]:
+            return [(entry.record.run.id, entry.record.run.evidence.typed_at) for entry in entries]
+
+        def listen(entry: Entry) -> None:
+            if entry.working and entry in entries:
+                worked.add(entry)
+
+        before = marks()
+        self._registry.on_change.append(listen)
+        try:
+            with self._registry.hold(entries, why):
+                yield lambda: bool(worked) or marks() != before
+        finally:
+            self._registry.on_change.remove(listen)
 
     async def find(self, reference: str) -> WorkspaceRecord:
         found = [record for record in self if reference == record.id] or [
@@ -161,9 +190,11 @@ class Workspaces:
             self._placed.setdefault(entry.id, cwd)
         if self._placed.get(entry.id) != cwd and entry.record.state != "ended":
             self._placed[entry.id] = cwd
-            spawn(self._place(entry, cwd))
+            spawn(self.place(entry))
 
-    async def _place(self, entry: Entry, cwd: str) -> None:
+    async def place(self, entry: Entry) -> None:
+        """Give the session the workspace that its folder is in."""
+        cwd = self._placed[entry.id] = entry.record.recipe.cwd
         spot = await self.locate(cwd)
         if entry.record.recipe.cwd == cwd and self._registry.get(entry.id):
             entry.workspace = record = self.around(spot)

@@ -15,14 +15,15 @@ from byre.git import worktrees
 from byre.git.choosing import Task, choose
 from byre.git.copies import copy_ignored, digest
 from byre.git.program import Git, some
-from byre.git.repository import exclusively
 from byre.git.status import read_status
 from byre.model.errors import ByreError
-from byre.model.workspace import WorkspaceRecord, short_name
+from byre.model.workspace import WorkspaceRecord, is_within, short_name
+from byre.sessions.git_access import git_for, git_inside, in_own_thread, locked
+from byre.sessions.moving import Moving
 from byre.sessions.planning import environment_of
 from byre.sessions.registry import Entry
 from byre.sessions.setup import Setups, Tell
-from byre.sessions.tidying import Tidying, git_for
+from byre.sessions.tidying import Tidying
 from byre.sessions.workspaces import Workspaces
 from byre.store.journal import Journal
 from byre.system.paths import Home
@@ -42,21 +43,22 @@ class Worktrees:
         self._workspaces = workspaces
         self._setups = setups
         self._tidying = tidying
+        self._moving = Moving(home, workspaces)
         self._choosing = asyncio.Lock()
 
     @asynccontextmanager
     async def provide(self, task: Task, folder: str, origin: Origin, tell: Tell) -> AsyncIterator[Provided]:
         """The folder to start in. If the start is refused, a worktree that was made for it is taken back."""
         spot = await self._workspaces.existing(folder)
-        git = await git_for(spot.path, origin)
+        git = await git_for(self._home, spot.path, origin)
         await self._setups.describe(git)  # Broken settings are refused before anything is made.
-        record, source, reused = await self._choose(git, task)
+        record, source, reused = await self._choose(git, task, origin)
         tree = record.worktree
         assert tree
         provided = Provided(record.path)
         async with self._workspaces.lock(record):
             try:
-                left_behind = asyncio.ensure_future(asyncio.to_thread(_uncommitted, git.at(source)))
+                left_behind = asyncio.ensure_future(in_own_thread(_uncommitted, git.at(source)))
                 provided.notes += await self._prepare(record, git, origin, tell)
                 if reused:
                     provided.notes.append(f"the same task had the worktree {record.path}, so it goes on there")
@@ -68,7 +70,7 @@ class Worktrees:
                     provided.notes.append(
                         f"HEAD is detached, so its base is {short_name(tree.base)}: merging needs --into"
                     )
-                inner = os.path.normpath(os.path.join(record.path, os.path.relpath(spot.path, source)))
+                inner = record.path + (spot.path[len(source) :] if is_within(spot.path, source) else "")
                 provided.cwd = inner if await asyncio.to_thread(os.path.isdir, inner) else record.path
                 yield provided
             except ByreError as error:
@@ -76,12 +78,17 @@ class Worktrees:
                     raise ByreError(error.code, f"{error}\n{removal.note}") from None
                 raise
 
-    async def _choose(self, git: Git, task: Task) -> tuple[WorkspaceRecord, str, bool]:
+    async def _choose(self, git: Git, task: Task, origin: Origin) -> tuple[WorkspaceRecord, str, bool]:
         """The workspace, the checkout that it was asked from, and whether it has been worked in."""
         async with self._choosing:
+            for record in list(self._workspaces):
+                if (tree := record.worktree) and (tree.branch == task.branch or task.task_digest in tree.tasks):
+                    await self._moving.follow(record, origin)
             records = {record.path: record for record in self._workspaces.ever() if record.worktree}
             known = {path: record.worktree for path, record in records.items() if record.worktree}
-            choice = await asyncio.to_thread(choose, git, task, self._home.worktrees, known)
+            same = (path for path, tree in known.items() if task.task_digest in tree.tasks)
+            occupied = {path for path in same if self._workspaces.occupants(records[path])}
+            choice = await in_own_thread(choose, git, task, self._home.worktrees, known, occupied)
             self._workspaces.around(await self._workspaces.locate(choice.worktree.root))
             record = records.get(choice.path) or self._workspaces.at(choice.path) or self._workspaces.blank(choice.path)
             tree = choice.worktree
@@ -98,8 +105,9 @@ class Worktrees:
             yield
             return
         async with self._workspaces.lock(record):
+            await self._moving.follow(record, origin)
             if tree.removed or not await asyncio.to_thread(os.path.isdir, record.path):
-                git = await git_for(tree.repository, origin)
+                git = await git_inside(self._home, tree.repository, origin)
                 try:
                     for note in await self._prepare(record, git, origin, tell):
                         tell("warning", note)
@@ -120,21 +128,23 @@ class Worktrees:
         if not await self._journal.committed():
             raise ByreError("failed", f"no worktree was made, because byre {self._journal.failure}; free some space")
 
-        def check_out() -> tuple[int, bool]:
-            with exclusively(git.at(tree.repository), tree.repository, self._home.git) as alone:
-                return _now(self._home.worktrees), worktrees.check_out(alone, record.path, tree)
-
-        began, fresh = await asyncio.to_thread(check_out)
-        tree.checked_out, notes = True, list[str]()
+        async with locked(git.inside(tree.repository), record.path) as own:
+            began = await asyncio.to_thread(_now, self._home.worktrees)
+            async with locked(own, tree.repository) as alone:
+                await in_own_thread(worktrees.register, alone, record.path, tree)
+            fresh = await asyncio.to_thread(worktrees.is_unfilled, record.path)
+            notes = await in_own_thread(worktrees.check_out, own, record.path, tree)
+        tree.checked_out = True
         if tree.copies is None:
-            tree.copies, notes = await asyncio.to_thread(copy_ignored, there, tree.root, preparation.copy)
+            tree.copies, skipped = await in_own_thread(copy_ignored, there, tree.root, preparation.copy)
+            notes += skipped
         if preparation.setup and not tree.set_up:
             if await self._setups.may_run(tree.root, preparation):
                 try:
                     await self._setups.run(record, preparation.setup, _for_setup(git, env), git.umask, tell)
                 finally:
                     if fresh:
-                        await asyncio.to_thread(self._note_ready, record, began)
+                        await in_own_thread(self._note_ready, record, began)
                 tree.set_up = True
             else:
                 notes.append(
@@ -146,7 +156,7 @@ class Worktrees:
                 "its submodules are not checked out; `git submodule update --init` as set-up command does that"
             )
         if fresh and not tree.set_up:
-            await asyncio.to_thread(self._note_ready, record, began)
+            await in_own_thread(self._note_ready, record, began)
         self._workspaces.save(record)
         return notes
 

@@ -78,10 +78,11 @@ class _Holders:
 
 
 def _newest(connection: sqlite3.Connection, query: Query, stores: Sequence[str] | None) -> sqlite3.Cursor:
+    folders = [_storable(path.rstrip("/") + "/") for path in (query.under, *query.worktrees)] if query.under else None
     filters = {
         "agent IN (SELECT value FROM json_each(?))": json.dumps(query.agents) if query.agents else None,
         "store IN (SELECT value FROM json_each(?))": None if stores is None else json.dumps(stores),
-        "instr(cwd || '/', ?) = 1": query.under and _storable(query.under.rstrip("/") + "/"),
+        "EXISTS (SELECT 1 FROM json_each(?) WHERE instr(cwd || '/', value) = 1)": folders and json.dumps(folders),
         "updated >= ?": query.since,
         "conversation = ?": query.conversation and _storable(query.conversation),
     }

@@ -13,7 +13,7 @@ def top_of(folder: str) -> str | None:
 
 def repository_of(top: str) -> str:
     """The git folder that all of a repository's checkouts have in common."""
-    git = _git_folder(top)
+    git = git_folder_of(top)
     shared = os.path.join(git, "commondir")
     return os.path.realpath(os.path.join(git, _first_line(shared)) if os.path.exists(shared) else git)
 
@@ -23,7 +23,7 @@ def branch_of(folder: str) -> str | None:
     try:
         if not os.path.isdir(folder) or (top := top_of(folder)) is None:
             return None
-        head = _first_line(os.path.join(_git_folder(top), "HEAD"))
+        head = _first_line(os.path.join(git_folder_of(top), "HEAD"))
     except OSError:
         return None
     if head == "ref: refs/heads/.invalid":  # The references are in a reftable.
@@ -31,7 +31,22 @@ def branch_of(folder: str) -> str | None:
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7] or None
 
 
-def _git_folder(top: str) -> str:
+def linked_checkouts(repository: str) -> list[str]:
+    """The top of each worktree but the main one, as git last knew it."""
+    folder = f"{repository}/worktrees"
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    return [top for name in names if (top := registered_top(f"{folder}/{name}"))]
+
+
+def registered_top(git_folder: str) -> str:
+    """Where git believes the worktree to be that has this git folder of its own. Empty if there is none."""
+    try:
+        return os.path.realpath(os.path.dirname(os.path.join(git_folder, _first_line(f"{git_folder}/gitdir"))))
+    except OSError:
+        return ""
+
+
+def git_folder_of(top: str) -> str:
     git = os.path.join(top, ".git")
     return os.path.join(top, _first_line(git).removeprefix("gitdir: ")) if os.path.isfile(git) else git
 

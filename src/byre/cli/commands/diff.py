@@ -14,6 +14,8 @@ from byre.cli.talk import ask, note, print_json
 from byre.client.channel import origin, terminal_size
 
 _LONGEST = 32 << 20
+_UNSHOWN = {"large": "too large to show", "repository": "a repository of its own"}
+_MOST_NAMED = 10
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -37,9 +39,11 @@ def run(args: Namespace) -> int:
     width = (terminal_size() or (80,))[0] if os.isatty(1) else 80
     diff = ask("sessions.diff", **params, format="stat" if args.stat else "patch", raw=True, colour=colour, width=width)
     pager.show(binascii.a2b_base64(diff["data"]), None if args.no_pager else folder)
-    for file in diff["files"]:
-        if why := {"large": "too large to show", "repository": "a repository of its own"}.get(file["opaque"]):
-            note(f"{file['path']} is {file['status']} too, but is {why}")
+    unshown = [file for file in diff["files"] if file["opaque"] in _UNSHOWN]
+    for file in unshown[:_MOST_NAMED]:
+        note(f"{file['path']} is {file['status']} too, but is {_UNSHOWN[file['opaque']]}")
+    if len(unshown) > _MOST_NAMED:
+        note(f"{len(unshown) - _MOST_NAMED} more files are not shown; --json lists them")
     if diff["conflicts"]:
         note(f"it would conflict with {diff['base']} in {', '.join(diff['conflicts'][:10])}")
     if not diff["files"] and sys.stdout.isatty():

@@ -17,9 +17,13 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("--agent", action="append", default=[], metavar="AGENT", help="only this agent's")
     place = parser.add_mutually_exclusive_group()
     place.add_argument(
-        "--here", dest="under", action="store_const", const=".", help="only those in this folder or under it"
+        "--here",
+        dest="under",
+        action="store_const",
+        const=".",
+        help="only those in this folder, under it or in its worktrees",
     )
-    place.add_argument("-C", dest="under", metavar="DIR", help="only those in DIR or under it")
+    place.add_argument("-C", dest="under", metavar="DIR", help="the same for DIR")
     parser.add_argument("--limit", type=count, default=20, metavar="N", help="at most so many (default 20)")
 
 

@@ -1,7 +1,7 @@
 """Merge a session's work into its base branch.
 
 The merge is tried in memory first. On a conflict, or if the target's checkout has uncommitted changes,
-the files are named and nothing is changed.
+the files are named and nothing is changed. Your hooks run as they would for git's own merge.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -28,4 +28,5 @@ def run(args: Namespace) -> None:
     if merged["commit"]:
         verb = "squashed" if args.squash else "merged"
         lines = [f"{verb} {name} into {into} as {merged['commit'][:7]}: {count} file{'s' * (count != 1)}"]
-    report(args, merged, "\n".join([*lines, *[f"closed {name}"] * args.close, *merged["notes"]]))
+    closed = args.close and merged["session"]["state"] == "ended"
+    report(args, merged, "\n".join([*lines, *[f"closed {name}"] * closed, *merged["notes"]]))

@@ -3,7 +3,7 @@
   add [DIR] [-n NAME]        make a folder a workspace; starting a session in it does so too
   ls                         list them
   rename WORKSPACE NAME      an empty NAME restores the default
-  repoint WORKSPACE DIR      close its sessions, and give it another folder
+  repoint WORKSPACE DIR      close its running sessions, and give it, or a folder in it that has moved, another folder
   remove WORKSPACE           forget it; only a worktree of byre's is deleted, and only if nothing would be lost
   prune                      remove every such worktree with no session, and forget folders that are gone
   trust [DIR], distrust      let the set-up command in the repository's .byre.toml run, or no longer
@@ -11,7 +11,6 @@
 WORKSPACE is a name, an id or a folder.
 """
 
-import os
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -57,7 +56,8 @@ def run(args: Namespace) -> None:
     elif action == "rename":
         _describe(args, _about("workspaces.rename", words[0], name=words[1]))
     elif action == "repoint":
-        _describe(args, _about("workspaces.repoint", words[0], path=folder(words[1]), origin=origin()))
+        path = folder(words[1])
+        report(args, _about("workspaces.repoint", words[0], path=path, origin=origin()), f"{words[0]} is now {path}")
     elif action == "remove":
         removal = _about("workspaces.remove", words[0], close=args.close, ignored=args.ignored, origin=origin())
         report(args, removal, removal["note"])
@@ -73,9 +73,12 @@ def _about(method: str, workspace: str, **params: Any) -> Any:
     try:
         return ask(method, workspace=workspace, **params)
     except ByreError as error:
-        if error.code != "not_found" or not (workspace and os.path.isdir(folder(workspace))):
+        if error.code != "not_found" or not workspace:
             raise
-    return ask(method, workspace=folder(workspace), **params)
+        try:
+            return ask(method, workspace=folder(workspace), **params)
+        except ByreError as second:
+            raise (error if second.code == "not_found" else second) from None
 
 
 def _describe(args: Namespace, workspace: dict[str, Any]) -> None:

@@ -1,0 +1,46 @@
+"""Committing a checkout's uncommitted work: what its snapshot holds, and nothing that came later."""
+
+from msgspec import Struct
+
+from byre.git.program import Git
+from byre.git.snapshot import Snapshot, stamp_of
+from byre.model.errors import ByreError
+
+
+class Committed(Struct, frozen=True):
+    head: str
+    altered: bool  # It holds something else than was staged. A hook may format files, and stage them again.
+
+
+def commit_all(git: Git, scratch: Git, work: Snapshot, message: str) -> Committed:
+    """The user's hooks run. If one refuses, the index is put back."""
+    before = git.line("write-tree")
+    try:
+        git.run("add", "--all", "--sparse")
+        staged = git.line("write-tree")
+        _require_as_seen(git, scratch, work, staged)
+        if staged == git.line("rev-parse", "HEAD^{tree}"):
+            return Committed(git.line("rev-parse", "HEAD"), altered=False)
+        git.run("commit", "--quiet", "--cleanup=whitespace", "--file=-", feed=message.encode())
+    except ByreError as error:
+        if git.commit_of("HEAD") == work.status.head:
+            git.run("read-tree", "--reset", before)
+        raise ByreError(error.code, f"nothing was merged: {error}") from None
+    head = first_after(git, work.status.head, "HEAD") or git.line("rev-parse", "HEAD")
+    return Committed(head, altered=git.line("rev-parse", f"{head}^{{tree}}") != staged)
+
+
+def first_after(git: Git, parent: str | None, reference: str) -> str | None:
+    """The commit that was just made on `parent`. Others may have followed while a post-commit hook ran."""
+    commits = git.line("rev-list", "--first-parent", reference, *([f"^{parent}"] if parent else []), "--").split()
+    return commits[-1] if commits else None
+
+
+def _require_as_seen(git: Git, scratch: Git, work: Snapshot, staged: str) -> None:
+    differing = set(scratch.fields("diff-tree", "-r", "-z", "--name-only", work.commit, staged))
+    if (
+        differing - set(work.left_out)
+        or stamp_of(git.folder, work.left_out) != work.stamp
+        or git.commit_of("HEAD") != work.status.head
+    ):
+        raise ByreError("conflict", "the work changed while it was being committed; look again")

@@ -1,0 +1,164 @@
+"""Putting committed work onto the target branch, with the hooks and the signature that git itself would give it.
+
+Hooks judge the files of a checkout, so the commit is made in the target's. If it is refused, that checkout is put back.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from byre.git import hooks, snapshot, worktrees
+from byre.git.committing import first_after
+from byre.git.merging import Method, Trial, checkout_of
+from byre.git.program import Git, joined, legible, some
+from byre.git.repository import HEADS, fingerprint
+from byre.git.status import read_status
+from byre.model.errors import ByreError
+from byre.model.workspace import Squash, Worktree
+
+CHECKOUT_PREFIX = "merge-"  # Of the temporary ones.
+_HOOKS = {
+    "merge": ("pre-merge-commit", "prepare-commit-msg", "commit-msg"),
+    "squash": ("pre-commit", "prepare-commit-msg", "commit-msg"),
+}
+_MERGE = "git merge --quiet --no-squash --no-overwrite-ignore --no-autostash"
+_STAGE = 'git update-index -q --refresh; git read-tree -m -u --no-recurse-submodules "$tip" "$tree"'
+_COMMIT = 'git commit --quiet --cleanup=whitespace -m "$message"'
+_STEPS = {
+    "fast-forward": f'{_MERGE} --ff-only "$head"',
+    "merge": f'{_MERGE} --no-ff --commit --no-edit --cleanup=whitespace -m "$message" "$head"',
+    "squash": f"{_STAGE} && {_COMMIT} && {{ git hook run --ignore-missing post-merge -- 1; true; }}",
+    # git knows nothing of an earlier squash, and could see conflicts with it. So it is handed the result.
+    "merge after a squash": f"{_STAGE} && git hook run --ignore-missing pre-merge-commit && "
+    f'echo "$head" > "$(git rev-parse --git-path MERGE_HEAD)" && {_COMMIT} && '
+    "{ git hook run --ignore-missing post-merge -- 0; true; }",
+}
+# One script with the step, so that a refusal is cleaned up after even if the daemon has died. Unlike `git merge
+# --abort`, going back from the merged tree keeps whatever somebody has staged meanwhile.
+_OR_UNDO = """
+tip=$1 head=$2 tree=$3 message=$4
+trap : TERM
+{step} && exit
+[ "$(git rev-parse HEAD)" = "$tip" ] || exit 1
+{{
+    [ -z "$(git ls-files --unmerged)" ] || git merge --abort
+    git update-index -q --refresh
+    git diff-index --cached --quiet HEAD -- || git read-tree -m -u --no-recurse-submodules "$tree" HEAD
+    git merge --quit
+}} >/dev/null 2>&1
+exit 1
+"""
+
+
+class Landing(Struct, frozen=True):
+    trial: Trial
+    head: str
+    method: Method
+    message: str
+    root: str  # The checkout that the work was branched from.
+    repository: str
+
+
+def land(git: Git, landing: Landing, worktree: Worktree | None) -> tuple[str | None, Squash | None]:
+    """The target's new commit, or None if it had the work already. `git` holds the target's lock."""
+    trial, head, method = landing.trial, landing.head, landing.method
+    if trial.is_merged:
+        return None, None
+    _require_signature(git, head)
+    tree, step = f"{head}^{{tree}}", _STEPS[method]
+    if method != "fast-forward":
+        ours = snapshot.with_squash(git, trial.tip, worktree)
+        tree, conflicts = snapshot.merge_trees(git, ours, head)
+        if conflicts:
+            raise ByreError("conflict", f"nothing was merged: it conflicts with {trial.into} in {some(conflicts)}")
+        if method == "squash" and tree == git.line("rev-parse", f"{trial.tip}^{{tree}}"):
+            return None, Squash(head, trial.tip)
+        if method == "merge" and ours != trial.tip:
+            step = _STEPS["merge after a squash"]
+    if trial.checkout:
+        commit = _in_checkout(git.at(trial.checkout.path), landing, step, tree)
+    elif method != "fast-forward" and hooks.has_any(git, _HOOKS[method]):
+        commit = _in_temporary_checkout(git, landing, step, tree)
+    else:
+        commit = head if method == "fast-forward" else _commit_tree(git, landing, tree)
+        git.run("update-ref", "-m", "byre merge", HEADS + trial.into, commit, trial.tip)
+    return commit, Squash(head, commit) if method == "squash" else None
+
+
+def _require_signature(git: Git, head: str) -> None:
+    if git.maybe("config", "--type=bool", "merge.verifySignatures") == "true" and git.attempt("verify-commit", head)[0]:
+        raise ByreError(
+            "conflict", f"nothing was merged: merge.verifySignatures is set, and {head[:7]} has no good signature"
+        )
+
+
+def _commit_tree(git: Git, landing: Landing, tree: str) -> str:
+    parents = ["-p", landing.trial.tip, *["-p", landing.head] * (landing.method == "merge")]
+    signing = ["-S"] if git.maybe("config", "--type=bool", "commit.gpgSign") == "true" else []
+    return git.line("commit-tree", *signing, *parents, tree, feed=landing.message.strip().encode() + b"\n")
+
+
+def _in_checkout(git: Git, landing: Landing, step: str, tree: str, *, is_temporary: bool = False) -> str:
+    into, tip = landing.trial.into, landing.trial.tip
+    if (git.maybe("symbolic-ref", "--quiet", "HEAD"), git.commit_of("HEAD")) != (HEADS + into, tip):
+        raise ByreError("conflict", f"nothing was merged: {into} has just changed in {git.folder}; try again")
+    script = _OR_UNDO.format(step=step)
+    status, _, said = git.given(GIT_REFLOG_ACTION="byre merge").script(script, tip, landing.head, tree, landing.message)
+    made = first_after(git, tip, HEADS + into)
+    if made and not status:
+        return landing.head if landing.method == "fast-forward" else made
+    if made or not status:
+        raise ByreError("conflict", f"{git.folder} changed while its hooks ran; see `git log {into}` for what it has")
+    # git's advice to finish the merge by hand no longer holds.
+    lines = [line for line in said.splitlines() if not line.startswith("Not committing merge;")]
+    if is_temporary:
+        lines.append(f"{into} is not checked out, so its hooks ran in a temporary checkout, with no ignored files")
+    else:
+        lines += _stash_leftovers(git, tip, tree)
+    raise ByreError("failed", f"nothing was merged: git refused the commit on {into}: " + "\n".join(lines))
+
+
+def _stash_leftovers(git: Git, tip: str, tree: str) -> list[str]:
+    """A hook, or a person, may have edited a merged file, which then could not be put back."""
+    merged = git.fields("diff-tree", "-r", "-z", "--name-only", "--ignore-submodules", tip, tree)
+    if not (paths := read_status(git).tracked.intersection(merged)):
+        return []
+    git.run("stash", "store", "-m", "byre merge: refused", git.line("stash", "create"))
+    restore = ("restore", "--source=HEAD", "--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul")
+    git.given(GIT_LITERAL_PATHSPECS="1").run(*restore, feed=joined(paths))
+    return [f"Merged files were edited in {legible(git.folder)} meanwhile; `git stash show -p` there has the edits"]
+
+
+def _in_temporary_checkout(git: Git, landing: Landing, step: str, tree: str) -> str:
+    trial = landing.trial
+    with _temporary_checkout(git, landing) as there:
+        commit = _in_checkout(there, landing, step, tree, is_temporary=True)
+    if found := checkout_of(git, trial.into, landing.root):  # Somebody switched to it while the hooks ran.
+        git.at(found.path).attempt("read-tree", "-m", "-u", "--no-recurse-submodules", trial.tip, commit)
+    return commit
+
+
+@contextmanager
+def _temporary_checkout(git: Git, landing: Landing) -> Iterator[Git]:
+    """It is not among git's worktrees, where after a crash it would keep the user from checking the branch out."""
+    branch = HEADS + landing.trial.into
+    # Inside the repository, since settings such as the user's identity may depend on where the git folder is.
+    own = Path(landing.repository, f"byre-merge-{fingerprint(branch)}")
+    shutil.rmtree(own, ignore_errors=True)
+    try:
+        with tempfile.TemporaryDirectory("", CHECKOUT_PREFIX, git.temporary, ignore_cleanup_errors=True) as folder:
+            (own / "reftable").mkdir(parents=True)
+            (own / "commondir").write_text("..\n")
+            (own / "HEAD").write_bytes(os.fsencode(f"ref: {branch}\n"))
+            Path(folder, ".git").write_bytes(os.fsencode(f"gitdir: {own}\n"))
+            there = git.at(folder)
+            there.run("symbolic-ref", "HEAD", branch)  # With a reftable, the file does not count.
+            worktrees.fill(there, landing.root, landing.repository)
+            yield there
+    finally:
+        shutil.rmtree(own, ignore_errors=True)
