@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from byre.sessions.catching_up import CatchingUp
-from byre.store import watch
 from byre.store.indexing import Source
+from byre.system.platform import inotify
 from rig.byre import eventually
 
 
@@ -31,7 +31,7 @@ def append(path, content):
 @pytest.mark.parametrize("watched", [True, False])
 def test_every_change_is_seen_at_once_and_only_a_large_one_starts_the_indexer(archive, monkeypatch, watched):
     if not watched:
-        monkeypatch.setattr(watch, "_LOCAL", set())
+        monkeypatch.setattr(inotify, "_LOCAL", set())
 
     async def scenario():
         searcher = Searcher(archive)
