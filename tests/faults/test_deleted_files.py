@@ -53,6 +53,13 @@ def test_the_same_daemon_goes_on_serving_without_its_socket_or_lock(byre, files)
     byre.sees(session, "still here")
 
 
+def test_a_daemon_whose_socket_has_just_been_deleted_is_not_said_to_be_stopped(byre):
+    daemon = byre.call("daemon.status")["pid"]
+    for _ in range(3):  # Any one may come just after the daemon's own look.
+        os.unlink(byre.home.socket)
+        assert byre.json("daemon", "status")["pid"] == daemon
+
+
 def test_a_daemon_writes_a_deleted_state_folder_again_and_nothing_in_it_is_lost(byre):
     agent, shell = puppet.start(byre), byre.command("echo before; cat", "-n", "first name")
     ended = byre.wait(byre.command("exit 0"), "ended")["id"]

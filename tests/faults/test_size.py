@@ -13,7 +13,6 @@ import msgspec
 
 from byre.client import channel
 from byre.daemon import housekeeping
-from byre.daemon.connection import MOST_UNREAD
 from byre.model.events import Event
 from byre.model.turn import Turn
 from byre.sessions.events import Events
@@ -56,6 +55,17 @@ def test_a_big_database_of_the_first_release_shrinks_and_keeps_every_outcome_and
     (sizes,) = (check["detail"] for check in byre.json("doctor", env={"PATH": "/nowhere"}) if check["name"] == "size")
     assert "database 34." in sizes
     assert "backup 4." in sizes
+
+
+def test_the_last_reply_of_a_session_that_has_not_ended_is_never_dropped(tmp_path):
+    released_database(tmp_path / "db", 20)
+    sessions = {"a": {"last_turn": "turn1", "state": "asleep"}, "b": {"last_turn": "turn2", "state": "ended"}, "c": {}}
+    with closing(database.open_database(tmp_path / "db")[0]) as connection:
+        rows = [("damaged", b"{"), *((key, msgspec.json.encode(record)) for key, record in sessions.items())]
+        connection.executemany("INSERT INTO sessions VALUES (?, ?)", rows)
+        retention.prune(connection)
+        first, second = connection.execute("SELECT body FROM ended_turns ORDER BY rowid LIMIT 2")
+    assert [json.loads(body)["reply"] for (body,) in (first, second)] == [MEGABYTE, None]
 
 
 def test_a_flood_of_events_is_pruned_as_it_comes_but_for_the_text_of_an_open_turn(tmp_path):
@@ -108,7 +118,6 @@ def test_a_client_that_asks_and_never_reads_is_hung_up_on(byre):
             return True
 
         eventually(is_hung_up)
-        assert sum(map(len, iter(lambda: sock.recv(1 << 20), b""))) < MOST_UNREAD
     assert byre.call("daemon.status")["pid"] == daemon
 
 

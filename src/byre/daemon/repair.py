@@ -5,11 +5,12 @@ import logging
 import os
 from collections.abc import Callable
 
-from byre.daemon.claim import LOOK_NOW, Claim
+from byre.daemon.claim import Claim
 from byre.sessions import recovery, spawn
 from byre.sessions.kept_run import KeptRun
 from byre.sessions.run import Surroundings
 from byre.sessions.tasks import happens
+from byre.system.outer_lock import REPAIR_NOW
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ class Repair:
     async def run(self) -> None:
         """Returns only if this daemon must leave at once, and write nothing more."""
         asked = asyncio.Event()
-        asyncio.get_running_loop().add_signal_handler(LOOK_NOW, asked.set)
+        asyncio.get_running_loop().add_signal_handler(REPAIR_NOW, asked.set)
         while True:
             await happens(asked, _LOOK_EVERY)
             asked.clear()
@@ -48,7 +49,7 @@ class Repair:
 
     def _is_unwanted(self) -> bool:
         """With no session to keep, deleting the state folder is a way to start afresh, or to uninstall."""
-        if self._claim.is_homeless:
+        if self._claim.outer.is_gone:
             return True
         return self._claim.has_lost_folder and all(entry.record.state == "ended" for entry in self._around.registry)
 

@@ -16,7 +16,7 @@ LIMITS = {
     "ended_turns": Limit(20_000, 16 << 20),
     "closed_requests": Limit(2_000, 4 << 20),
 }
-REPLY_DROPPED = "its reply is no longer kept here; the conversation has it"
+REPLY_DROPPED = "its reply is no longer kept; look for it in the conversation"
 _SHORT_TURN = 1000
 _WORTH_FREEING = 1 << 20
 _INCREMENTAL = 2
@@ -25,10 +25,13 @@ _INCREMENTAL = 2
 _IS_TEXT_OF_OPEN_TURN = """EXISTS (
     SELECT 1 FROM open_turns WHERE open_turns.id = json_extract(CAST(events.body AS TEXT), '$.turn')
     AND json_extract(CAST(events.body AS TEXT), '$.type') = 'turn.text')"""
+# For an agent with no transcript, `read --last` has nothing else.
+_LAST_TURNS = """SELECT coalesce(json_extract(CAST(body AS TEXT), '$.last_turn'), '') FROM sessions
+    WHERE json_valid(CAST(body AS TEXT)) AND json_extract(CAST(body AS TEXT), '$.state') IS NOT 'ended'"""
 # The turn itself stays, since its id is what keeps a repeated `send` from being sent again.
-_DROP_REPLIES = """UPDATE ended_turns SET body = CAST(json_set(CAST(body AS TEXT), '$.reply', NULL, '$.error',
+_DROP_REPLIES = f"""UPDATE ended_turns SET body = CAST(json_set(CAST(body AS TEXT), '$.reply', NULL, '$.error',
     substr(coalesce(nullif(json_extract(CAST(body AS TEXT), '$.error'), ''), ?), 1, 300)) AS BLOB)
-    WHERE rowid < ? AND length(body) > ? AND json_valid(CAST(body AS TEXT))"""
+    WHERE rowid < ? AND length(body) > ? AND json_valid(CAST(body AS TEXT)) AND id NOT IN ({_LAST_TURNS})"""
 
 
 def oldest_within(connection: sqlite3.Connection, table: str, size: int) -> int:

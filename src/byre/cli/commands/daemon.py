@@ -5,12 +5,16 @@ Any command starts it when needed, an attached terminal too. Stopping it leaves 
 """
 
 import os
+import time
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.talk import ask, report
 from byre.client.channel import Channel, Severed, request, result_of, try_connect
 from byre.model.errors import ByreError
+from byre.system.outer_lock import OuterLock
 from byre.system.paths import Home
+
+_REPAIRS_WITHIN = 30.0
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -52,7 +56,13 @@ def run(args: Namespace) -> int:
 def _if_running(method: str) -> dict[str, object] | None:
     """Starts no daemon. After a stop, it returns only once the daemon's end of the connection has closed."""
     result = None
-    if sock := try_connect(Home.locate()):
+    home = Home.locate()
+    lock, deadline = OuterLock(home.state), time.monotonic() + _REPAIRS_WITHIN
+    while not (sock := try_connect(home)) and lock.is_held_by_another(ask_to_repair=True):  # Its socket was deleted.
+        if time.monotonic() > deadline:
+            raise ByreError("unavailable", f"a daemon holds {home.lock} but does not answer; end that process")
+        time.sleep(0.02)
+    if sock:
         channel = Channel(sock)
         channel.send(request(method, {}, versioned=False))
         try:
