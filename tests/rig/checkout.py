@@ -1,9 +1,16 @@
 """A real git checkout, driven by shell lines."""
 
+import shlex
 import subprocess
 from pathlib import Path
 
 FIRST = "seq 20 > a.txt; echo b > b.txt; printf '.env\\n*.local\\nnode_modules\\nout/\\n' > .gitignore"
+
+
+def hook(name, script, folder='"$(git rev-parse --git-path hooks)"'):
+    """The shell line that installs it."""
+    text = shlex.quote(f"#!/bin/sh\n{script}\n")
+    return f"mkdir -p {folder}; printf %s {text} > {folder}/{name}; chmod +x {folder}/{name}"
 
 
 class Checkout:

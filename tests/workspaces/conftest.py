@@ -7,6 +7,7 @@ from byre.git.program import Git
 from byre.git.snapshot import in_scratch
 from byre.git.work import survey
 from byre.git.worktrees import check_out, register
+from rig.byre import eventually
 from rig.checkout import FIRST, Checkout
 
 
@@ -54,3 +55,23 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path):
     return Bench(tmp_path.resolve())
+
+
+class Gate:
+    """Where a hook waits until the test lets it go on. It gives up once the test's home is gone."""
+
+    script = "echo >> ~/reached; while [ -e ~/reached ] && [ ! -e ~/open ]; do sleep 0.3; done"
+
+    def __init__(self, home):
+        self._home = home
+
+    def reached(self, times=1):
+        eventually(lambda: (path := self._home / "reached").exists() and len(path.read_text()) >= times)
+
+    def open(self):
+        (self._home / "open").touch()
+
+
+@pytest.fixture
+def gate(world):
+    return Gate(world.home)

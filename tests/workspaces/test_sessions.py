@@ -6,24 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from byre.cli.parser import command_parser
 from byre.model.errors import ByreError
 from byre.system import processes
 from rig.byre import eventually
 from rig.model import WRITTEN
-
-
-def start(byre, name, **options):
-    """A session that only waits, in a worktree unless told otherwise."""
-    params = {"args": ["sleep", "600"], "cwd": str(byre.world.project), "worktree": True, "origin": {"env": byre.env}}
-    return byre.call("sessions.new", name=name, **params | options)
-
-
-def close(byre, name):
-    return "\n".join(byre.call("sessions.close", session=name)["notes"])
-
-
-def merge(byre, name, **options):
-    return byre.call("sessions.merge", session=name, origin={"env": byre.env}, **options)
+from rig.work import close, merge, start
 
 
 def test_a_folder_is_one_workspace_that_outlives_the_daemon_and_is_never_deleted(byre, project):
@@ -266,3 +254,44 @@ def test_a_repointed_agent_goes_on_in_the_new_folder_and_cannot_trust_a_command(
     assert "plum" in byre.ask(session, "@@recall").reply
     byre.ask(session, "@@run:byre workspace trust 2> said")
     assert "an agent may not trust" in (copy / "said").read_text()
+
+
+def test_one_prompt_given_to_two_agents_gets_two_worktrees(byre, project):
+    def folder(*words):
+        return byre.json("new", *words, "-w", "-d", "--headless", "-p", "fix the cart")["cwd"]
+
+    first = folder("pi", "-n", "cart")
+    assert len({folder("claude"), folder("codex"), first}) == 3
+    project.at(first)("echo half > half")
+    byre.run("rename", "cart", "earlier")
+    second = folder("pi", "-n", "cart")
+    assert second != first
+    project.at(second)("echo half > half")
+    close(byre, "cart")
+    assert folder("pi", "-n", "cart") == second
+
+
+def test_a_word_after_a_session_or_an_option_is_not_misread(byre, project):
+    project.at(start(byre, "a")["cwd"])("echo 1 > one; rm b.txt")
+    start(byre, "b")
+    assert "no file or folder 'b'; name one session" in byre.refusal("diff", "a", "b")
+    assert byre.run("diff", "a", "a.txt").stdout == ""
+    assert [file["path"] for file in byre.json("diff", "a", "./b.txt")["files"]] == ["b.txt"]
+    for words, coloured in [("--color a", True), ("a --color one", True), ("--color never a", False)]:
+        patch = byre.run("diff", *words.split()).stdout
+        assert "b/one" in patch and ("\x1b[" in patch) == coloured
+    parse = command_parser("resume").parse_intermixed_args
+    found = [parse(words.split()) for words in ("--into a b", "--into tmux a", "a --into")]
+    assert [(args.into, args.sessions) for args in found] == [("here", ["a", "b"]), ("tmux", ["a"]), ("here", ["a"])]
+
+
+def test_the_history_of_a_checkout_includes_its_worktrees(byre, project):
+    project.commit("mkdir sub ../unrelated; touch sub/file")
+    project("git worktree add -q ../own; cd ../own; pi -p 'in my own' </dev/null; cd ../unrelated; pi -p no </dev/null")
+    byre.run("run", "pi", "-w", "-C", "sub", "in one that is gone")
+
+    def titles(folder):
+        return [match["title"] for match in byre.json("history", "--here", cwd=project.path / folder)]
+
+    assert titles(".") == ["in one that is gone", "in my own"]
+    assert (titles("sub"), titles("../own")) == (["in one that is gone"], ["in my own"])

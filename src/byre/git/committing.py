@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from byre.git.program import Git
 from byre.git.snapshot import Snapshot, stamp_of
+from byre.git.status import read_status
 from byre.model.errors import ByreError
 
 
@@ -12,13 +13,13 @@ class Committed(Struct, frozen=True):
     altered: bool  # It holds something else than was staged. A hook may format files, and stage them again.
 
 
-def commit_all(git: Git, scratch: Git, work: Snapshot, message: str) -> Committed:
+def commit_all(git: Git, work: Snapshot, message: str) -> Committed:
     """The user's hooks run. If one refuses, the index is put back."""
     before = git.line("write-tree")
     try:
         git.run("add", "--all", "--sparse")
         staged = git.line("write-tree")
-        _require_as_seen(git, scratch, work, staged)
+        _require_as_seen(git, work)
         if staged == git.line("rev-parse", "HEAD^{tree}"):
             return Committed(git.line("rev-parse", "HEAD"), altered=False)
         git.run("commit", "--quiet", "--cleanup=whitespace", "--file=-", feed=message.encode())
@@ -36,11 +37,8 @@ def first_after(git: Git, parent: str | None, reference: str) -> str | None:
     return commits[-1] if commits else None
 
 
-def _require_as_seen(git: Git, scratch: Git, work: Snapshot, staged: str) -> None:
-    differing = set(scratch.fields("diff-tree", "-r", "-z", "--name-only", work.commit, staged))
-    if (
-        differing - set(work.left_out)
-        or stamp_of(git.folder, work.left_out) != work.stamp
-        or git.commit_of("HEAD") != work.status.head
-    ):
+def _require_as_seen(git: Git, work: Snapshot) -> None:
+    """By the files and not by the tree, since an encrypting filter may give another blob each time."""
+    now, seen = read_status(git), work.status
+    if now.head != seen.head or now.paths - seen.paths or stamp_of(git.folder, seen.paths) != work.stamp:
         raise ByreError("conflict", "the work changed while it was being committed; look again")

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from contextlib import suppress
 
 from msgspec import Struct
@@ -50,7 +51,7 @@ def locate(git: Git) -> tuple[str, str]:
 def checkouts(git: Git, root: str | None = None) -> list[Checkout]:
     """The main one comes first. After --separate-git-dir git does not know where that is, but it may be `root`."""
     found: list[Checkout] = []
-    for block in os.fsdecode(git.run("worktree", "list", "--porcelain", "-z")).split("\0\0")[:-1]:
+    for block in _listing(git).split("\0\0")[:-1]:
         facts = dict(line.partition(" ")[::2] for line in block.split("\0"))
         path, bare = os.path.realpath(facts["worktree"]), "bare" in facts
         if not (found or bare):
@@ -58,6 +59,15 @@ def checkouts(git: Git, root: str | None = None) -> list[Checkout]:
         head, branch = facts.get("HEAD", "").strip("0") and facts["HEAD"], facts.get("branch", "").removeprefix(HEADS)
         found.append(Checkout(path, head or None, branch or None, "locked" in facts, not os.path.isdir(path), bare))
     return found
+
+
+def _listing(git: Git) -> str:
+    words = ("worktree", "list", "--porcelain", "-z")
+    for _ in range(3):  # git gives up on a worktree that another git is just adding.
+        if (listing := git.maybe(*words)) is not None:
+            return listing
+        time.sleep(0.05)
+    return git.line(*words)
 
 
 def is_main(top: str) -> bool:

@@ -5,6 +5,7 @@ It is built with an index and an object store of byre's own, so nothing at all i
 
 import os
 import tempfile
+from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec import Struct
@@ -32,7 +33,7 @@ class Snapshot(Struct, frozen=True):
     commit: str  # HEAD itself if nothing is uncommitted.
     status: Status
     left_out: tuple[str, ...] = ()  # Too large, unreadable, or repositories of their own.
-    stamp: str = ""  # It changes whenever a file that was left out does, and so does the commit.
+    stamp: str = ""  # Of the uncommitted files, before they were read.
     size: int = 0  # On disk, of the files that were copied.
 
 
@@ -58,6 +59,7 @@ def take(git: Git) -> Snapshot:
             f"{git.folder} has over {MOST_FILES:,} uncommitted files; commit them, or have git ignore them",
         )
     present = [*status.modified, *status.untracked]
+    stamp = stamp_of(git.folder, status.paths)
     kept, size = _within_bounds(git.folder, status)
     left_out = tuple(sorted(set(present) - kept))
     with tempfile.TemporaryDirectory(dir=git.env["GIT_OBJECT_DIRECTORY"]) as folder:
@@ -68,11 +70,14 @@ def take(git: Git) -> Snapshot:
         paths = joined(path for path in present if path in kept)
         own.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=paths)
         tree = own.line("write-tree")
-    stamp = stamp_of(git.folder, left_out)
-    return Snapshot(_commit(git, tree, status.head or nothing(git), stamp=stamp), status, left_out, stamp, size)
+    # A review names this commit, so it must differ once a file that was left out does.
+    commit = _commit(git, tree, status.head or nothing(git), stamp=stamp_of(git.folder, left_out))
+    return Snapshot(commit, status, left_out, stamp, size)
 
 
-def stamp_of(top: str, paths: tuple[str, ...]) -> str:
+def stamp_of(top: str, paths: Collection[str]) -> str:
+    """It changes whenever one of these files does."""
+
     def facts(path: str) -> object:
         with suppress(OSError):
             if not path.endswith("/"):
@@ -80,7 +85,7 @@ def stamp_of(top: str, paths: tuple[str, ...]) -> str:
                 return found.st_size, found.st_ctime_ns
         return None
 
-    return fingerprint(repr([(path, facts(path)) for path in paths])) if paths else ""
+    return fingerprint(repr([(path, facts(path)) for path in sorted(paths)])) if paths else ""
 
 
 def nothing(git: Git) -> str:

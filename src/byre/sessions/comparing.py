@@ -181,7 +181,12 @@ class Comparing:
 def _busyness(entry: Entry) -> set[str]:
     """Losing any of these is the end of some work."""
     state = entry.record.state
-    facts = {"turn": entry.in_turn, state: state in ("working", "background"), "running": entry.is_running}
+    facts = {
+        f"turn {entry.turn}": entry.turn is not None,
+        "busy": entry.busy is not None,
+        state: state in ("working", "background"),
+        "running": entry.is_running,
+    }
     return {name for name, holds in facts.items() if holds}
 
 

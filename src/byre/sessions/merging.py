@@ -72,7 +72,7 @@ class Merger(Struct, frozen=True):
         return trial, method
 
     async def _commit(self, git: Git, work: Snapshot) -> str:
-        committed = await in_own_thread(committing.commit_all, git, self.scratch, work, self._title)
+        committed = await in_own_thread(committing.commit_all, git, work, self._title)
         if committed.altered and self.stirred():
             raise ByreError(
                 "busy",
