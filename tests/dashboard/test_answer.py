@@ -15,13 +15,14 @@ def test_several_questions_take_ticks_a_choice_and_free_text():
         Question("Which tests?", ("unit", "slow, in a browser", "fuzz"), multiple=True),
         Question("How many?", ("2", "1")),
         Question("Anything else?"),
+        Question("How many workers?", ("few", "many")),
     ]
 
     async def answer():
         given = asyncio.Queue()
         async with App().run_test() as pilot:
             await pilot.app.push_screen(Answer("docs", {"questions": msgspec.to_builtins(questions)}, given.put))
-            await pilot.press("space", "down", "space", "enter", "down", "enter", "enter", *"no", "enter")
+            await pilot.press("space", "down", "space", "enter", "down", "enter", "enter", *"no", "enter", "2", "enter")
             return await given.get()
 
-    assert fit_answers(questions, asyncio.run(answer())) == (("unit", "slow, in a browser"), ("1",), ("no",))
+    assert fit_answers(questions, asyncio.run(answer())) == (("unit", "slow, in a browser"), ("1",), ("no",), ("2",))

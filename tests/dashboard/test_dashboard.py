@@ -104,8 +104,10 @@ def test_a_key_settles_only_the_request_that_has_been_in_view(byre, model, world
     board.sees("Approval for two")
     board.keys("y")
     board.sees("the-end")
+    board.type("yyy")  # As from a key that is held.
+    board.sees("Nothing was done")
     assert len(byre.client.inbox()) == 1
-    board.keys("y")
+    board.keys("End", "y")
     eventually((world.project / "the-end").exists)
 
     board.lacks("Approval")
@@ -325,3 +327,26 @@ def test_a_host_is_listed_previewed_and_never_shown_as_fresh_while_it_is_away(by
         board.sees("Restored 1 of 1")
         byre.run("host", "remove", "far")
         board.sees("No sessions yet")
+
+
+def test_a_held_key_interrupts_one_turn_and_a_running_command_is_not_closed_unasked(byre, model, dashboard):
+    byre.new("pi", "--headless", "-n", "agent")
+    shell = byre.new("shell", "-n", "shell")
+    byre.keys(shell, "sleep 777", "Enter")
+    byre.until(shell, at_stake=bool)
+    turns = [byre.client.send("agent", f"go @@hold:{name}", wait=False).id for name in ("one", "two")]
+    model.wait_held("one")
+    board = dashboard()
+    board.keys("g")
+    board.row("❯ agent", "working")
+    eventually(lambda: board.keys("i") or (byre.show("agent")["turn"] == turns[1] and "twice" in board.screen()))
+    board.keys("i", "G")
+    board.row("❯ shell")
+    model.release("two")
+    assert [byre.outcome(turn).outcome for turn in turns] == ["interrupted", "done"]
+
+    board.type("xy")
+    board.sees("It is running sleep 777. Press y again")
+    assert byre.show(shell)["pid"]
+    board.keys("End", "y")
+    byre.wait(shell, "ended")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import Browser, BrowserContext, Locator, Page, expect, sync_playwright
 
-from rig.web import Web
+from rig.web import Relay, Web
 
 DESK = {"viewport": {"width": 1360, "height": 820}}
 PHONE = {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touch": True, "device_scale_factor": 2}
@@ -23,7 +23,7 @@ def chromium(program: str) -> Iterator[Browser]:
         browser.close()
 
 
-def paired(context: BrowserContext, web: Web) -> Page:
+def paired(context: BrowserContext, web: Web | Relay) -> Page:
     context.set_default_timeout(PATIENCE_MS)
     page = context.new_page()
     page.goto(web.pairing_link())

@@ -3,6 +3,9 @@
 import asyncio
 import http.client
 import json
+import socket
+import threading
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
 
@@ -58,6 +61,46 @@ class Web:
 
     def terminal(self, session, **query) -> "Socket":
         return Socket(f"{self.url}/api/v1/terminal?{urlencode({'session': session, **query})}", self.token)
+
+
+class Relay:
+    """A way to the server that holds up what a browser sends, as a bad network does, while `flowing` is cleared."""
+
+    def __init__(self, web: Web) -> None:
+        self.flowing = threading.Event()
+        self.flowing.set()
+        self._web = web
+        self._sockets = [socket.create_server(("127.0.0.1", 0))]
+        self._port = self._sockets[0].getsockname()[1]
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.flowing.set()
+        for sock in self._sockets:
+            with sock, suppress(OSError):
+                sock.shutdown(socket.SHUT_RDWR)
+
+    def pairing_link(self) -> str:
+        return self._web.pairing_link().replace(f":{self._web.port}/", f":{self._port}/")
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            while True:
+                browser, server = self._sockets[0].accept()[0], socket.create_connection(("127.0.0.1", self._web.port))
+                self._sockets += [browser, server]
+                for ends in ((browser, server, True), (server, browser, False)):
+                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
+
+    def _carry(self, source: socket.socket, sink: socket.socket, stalls: bool) -> None:
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                if stalls:
+                    self.flowing.wait()
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
 
 
 class Socket:

@@ -1,9 +1,13 @@
 """The inbox."""
 
 import json
+import sys
+import time
 
 import pytest
 
+from byre.client import ByreError, Reply
+from byre.local.guard import IN_VIEW_FOR
 from rig.agents import long
 from rig.byre import eventually, kill
 from rig.model import WRITTEN
@@ -54,9 +58,73 @@ def test_a_request_is_shown_whole_survives_the_daemon_and_is_settled_once(byre, 
 def test_approving_always_ends_the_asking(byre, launch):
     session = byre.new(*launch)
     turn, request = blocked_on(byre, session, "go @@run:node --eval 1")
-    byre.run("approve", request["id"], "--always")
+    assert "node --eval 1" in request["grants"]
+    assert f"“Always” allows {request['grants']}." in byre.run("inbox").stdout
+    assert request["grants"] in byre.run("approve", request["id"], "--always").stdout
     byre.run("wait", "--turn", turn)
     assert byre.ask(session, "go @@run:node --eval 1").outcome == "done"
+
+
+@pytest.mark.parametrize(
+    "launch",
+    [["claude"], ["claude", "--headless"], ["gemini", "--headless"], long(["opencode", "--headless"])],
+    ids=" ".join,
+)
+def test_always_is_not_offered_where_it_would_switch_the_mode_or_allow_every_edit(byre, world, launch):
+    byre.env["OPENCODE_PERMISSION"] = '{"edit": "ask"}'
+    session = byre.new(*launch)
+    turn, request = blocked_on(byre, session, "go @@write:notes.txt")
+    assert (request["always"], request["grants"]) == (False, "")
+    assert "no narrow rule" in byre.refusal("approve", request["id"], "--always")
+    byre.run("approve", request["id"])
+    byre.outcome(turn, on_request="wait")
+    # For a command, Claude Code offers the mode beside the rule.
+    turn, request = blocked_on(byre, session, "go @@run:touch other")
+    byre.run("approve", request["id"], "--always")
+    byre.outcome(turn, on_request="wait")
+    assert byre.ask(session, "go @@run:touch other").outcome == "done"
+    blocked_on(byre, session, "go @@run:rm notes.txt")
+    assert (world.project / "notes.txt").exists()
+
+
+MCP_SERVER = """
+import json, sys
+tools = [{"name": name, "description": name, "inputSchema": {"type": "object"}} for name in ("look", "wipe")]
+about = {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}, "serverInfo": {"name": "shed", "version": "1"}}
+results = {"initialize": about, "tools/list": {"tools": tools}, "tools/call": {"content": []}}
+for call in map(json.loads, sys.stdin):
+    if "id" in call:
+        print(json.dumps({"jsonrpc": "2.0", "id": call["id"], "result": results.get(call["method"], {})}), flush=True)
+"""
+
+
+def test_always_for_one_of_geminis_mcp_tools_leaves_the_servers_others_asking(byre, world):
+    settings = json.loads((world.home / ".gemini/settings.json").read_text())
+    server = {"command": sys.executable, "args": ["-c", MCP_SERVER]}
+    world.write(".gemini/settings.json", settings | {"mcpServers": {"shed": server}})
+    session = byre.new("gemini", "--headless")
+    turn, request = blocked_on(byre, session, "go @@mcp:mcp_shed_look {}")
+    assert request["grants"].startswith('tool "look" for this session')
+    byre.run("approve", request["id"], "--always")
+    byre.outcome(turn, on_request="wait")
+    assert byre.ask(session, "go @@mcp:mcp_shed_look {}").outcome == "done"
+    blocked_on(byre, session, "go @@mcp:mcp_shed_wipe {}")
+
+
+def test_own_words_that_look_like_a_choice_stay_as_they_are(byre, model):
+    session = byre.new("claude", "--headless")
+    for word, answer in (
+        ("2", lambda request: byre.client.answer(request, Reply(text="2"))),
+        ("red", lambda request: byre.run("answer", request, "--text", "red")),
+        ("Blue", lambda request: byre.client.answer(request, Reply(chosen=("Blue",)))),
+    ):
+        turn, request = blocked_on(byre, session, "@@ask")
+        for wrong in (Reply(chosen=("2",)), Reply(chosen=("Red",), text="and more"), Reply()):
+            with pytest.raises(ByreError, match="its options are Red, Blue"):
+                byre.client.answer(request["id"], wrong)
+        answer(request["id"])
+        byre.outcome(turn, on_request="wait")
+        assert f'=\\"{word}\\"' in json.dumps(model.requests[-1].body["messages"][-1])
 
 
 @pytest.mark.parametrize("mode", [[], ["--headless"]], ids=["terminal", "headless"])
@@ -148,3 +216,42 @@ def test_attach_on_a_headless_session_streams_the_conversation_and_takes_input(b
     pane.sees("all done")
     pane.detach()
     assert (world.project / "made").exists()
+
+
+def test_a_line_in_a_headless_attach_applies_only_to_what_was_asked_when_it_was_begun(byre, tmux, model, world):
+    session = byre.new("claude", "--headless")
+    turn, first = blocked_on(byre, session, "@@run:touch first")
+    pane = tmux.open("byre", "attach", session)
+    assert "“Always” allows Bash(touch first *)" in pane.sees("[y]es")
+    pane.raw(b"y")
+    pane.sees("why › y")
+    byre.run("deny", first["id"])
+    byre.outcome(turn, on_request="wait")
+    turn, second = blocked_on(byre, session, "@@run:touch second")
+    pane.sees("“Always” allows Bash(touch second *)")
+    pane.sees("why › y")
+    pane.keys("Enter")
+    pane.sees("nothing was done")
+    assert byre.json("inbox") == [second]
+
+    byre.run("deny", second["id"])
+    byre.outcome(turn, on_request="wait")
+    pane.raw(b"@@hold:message")
+    pane.sees("› @@hold:message")
+    turn, _ = blocked_on(byre, session, "@@ask")
+    pane.sees("answer › @@hold:message")
+    pane.keys("Enter")
+    pane.sees("1 queued")
+    pane.enter('"2"')
+    byre.outcome(turn, on_request="wait")
+    assert told(model, '=\\"2\\"')
+
+    model.wait_held("message")
+    following = byre.client.send(session, "@@hold:following", wait=False)
+    pane.sees("working · 1 queued")
+    time.sleep(IN_VIEW_FOR)  # As long as a person takes to see which turn it is.
+    eventually(lambda: pane.keys("C-c") or "› @@hold:following" in pane.screen())  # The key is held down.
+    pane.keys("C-c")
+    pane.detach()
+    model.release("following")
+    assert byre.outcome(following.id).outcome == "done"

@@ -28,13 +28,13 @@ def open_page(browser, web):
     """Pairs a new browser. The test fails if any of its pages throws, or breaks the content security policy."""
     contexts, faults = [], []
 
-    def open_page(*, phone=False, script="", **options):
+    def open_page(*, phone=False, script="", by=web, **options):
         context = browser.new_context(**(PHONE if phone else DESK), reduced_motion="reduce", **options)
         contexts.append(context)
         context.add_init_script(script or ";")
         context.on("weberror", lambda error: faults.append(error.error.stack or error.error.message))
         context.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        return paired(context, web)
+        return paired(context, by)
 
     yield open_page
     for context in contexts:

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from byre.api.operations import OPERATIONS
+from rig.byre import eventually
 
 
 def next_event(stream):
@@ -130,3 +131,17 @@ def test_a_socket_that_acknowledges_nothing_is_skipped_ahead(byre, web):
         terminal.tell(type="ack", bytes=flood)
         assert terminal.until(lambda: b"the-end" in terminal.shown[-5000:])
         assert len(terminal.shown) < flood / 3
+
+
+def test_the_terminals_socket_drops_keys_for_a_request_that_the_page_had_not_shown(byre, web):
+    session = byre.command("read -p 'Run it? [y/n] ' answer; echo \"got $answer.\"; cat")
+    (request,) = eventually(byre.client.inbox)
+    with web.terminal(session) as terminal:
+        terminal.hears(type="seated", role="driver")
+        terminal.tell(type="typed", at=60, request="")
+        terminal.type(b"y\r")
+        terminal.hears(type="dropped", reason="the agent has asked something new")
+        terminal.tell(type="resume")
+        terminal.tell(type="typed", at=60, request=request.id)
+        terminal.type(b"n\r")
+        terminal.sees("got n.")

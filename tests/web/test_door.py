@@ -124,7 +124,10 @@ def test_the_server_is_off_until_asked_for_and_stays_as_it_was_left(byre):
     byre.world.write("bin/browser", f'#!/bin/sh\necho "$1" >{opened}.new; mv {opened}.new {opened}').chmod(0o755)
     byre.run("web", env={"BROWSER": "browser"})
     eventually(opened.exists)
-    assert web.post("pair", code=opened.read_text().removeprefix(f"{web.url}/#pair=")).status == 200
+    redirect = Path(opened.read_text().strip().removeprefix("file://"))
+    assert redirect.stat().st_mode & 0o777 == 0o600
+    code = redirect.read_text().partition(f"{web.url}/#pair=")[2].partition('"')[0]
+    assert code not in opened.read_text() and web.post("pair", code=code).status == 200
 
     byre.run("web", "--off")
     assert not is_listening(web.port)

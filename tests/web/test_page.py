@@ -52,12 +52,14 @@ def test_a_reload_keeps_the_seat_a_duplicate_asks_and_a_new_tab_picks_a_free_ses
     fresh = page.context.new_page()
     fresh.goto(link := web.pairing_link())
     expect(heading(fresh)).to_have_text("three")
-    # It was paired already, but the link may be on its command line for all to read.
+    # It was paired already, but others may have seen the link.
     assert web.post("pair", code=link.partition("=")[2]).status == 403
     fresh.close()
 
     button(duplicate, "Session menu").click()
     duplicate.get_by_role("button", name="Close session").click()
+    expect(duplicate.get_by_role("dialog", name="Close session")).to_contain_text("It is running")
+    button(duplicate, "Close session").click()
     expect(heading(duplicate)).to_have_text("three")
     button(duplicate, "Session menu").click()
     byre.call("sessions.close", session="three")

@@ -55,7 +55,7 @@ def test_on_a_phone_work_is_started_reviewed_commented_on_and_merged(byre, world
 
     byre.wait("task", "idle")
     button(page, "Merge").click()
-    byre.ask("task", "@@run:echo unseen > late")
+    byre.ask("task", "@@run:head -c 30000000 /dev/zero > late")
     button(page.get_by_role("dialog"), "Merge").click()
     expect(page.get_by_role("alert")).to_contain_text("changed since it was shown")
     button(page, "Cancel").click()

@@ -11,12 +11,14 @@ import "./styles/changes.css";
 import { render } from "preact";
 import { pairFromLink } from "./api/pairing";
 import { followAttention } from "./state/attention";
+import { startGuard } from "./state/guard";
 import { followPlace } from "./state/place";
 import { followNotifications } from "./state/push";
 import { App } from "./views/App";
 
 addEventListener("hashchange", pairFromLink);
 await pairFromLink();
+startGuard();
 followPlace();
 followAttention();
 followNotifications();

@@ -33,11 +33,21 @@ class ScreenRules:
 
     def judge(self, view: View) -> Sighting | None:
         """The verdict of the first rule that holds, by priority. None for a screen that is not recognised."""
-        screen = _Screen(view, self._book)
-        for rule in self._rules:
-            if (reason := screen.apply(rule)) is not None:
-                return None if rule.activity == "unknown" else Sighting(rule.activity, rule.id, reason, rule.block)
-        return None
+        rule, reason = self._first(_Screen(view, self._book))
+        if rule is None or rule.activity == "unknown":
+            return None
+        return Sighting(rule.activity, rule.id, reason, rule.block)
+
+    def dialog(self, view: View) -> range | None:
+        """The rows of the dialog that blocks the agent. None if the screen shows none."""
+        rule, _ = self._first(screen := _Screen(view, self._book))
+        if rule is None or rule.activity != "blocked":
+            return None
+        return screen.rows(rule.shows) or screen.rows("screen")
+
+    def _first(self, screen: "_Screen") -> tuple[Rule | None, str]:
+        holding = ((rule, reason) for rule in self._rules if (reason := screen.apply(rule)) is not None)
+        return next(holding, (None, ""))
 
     def draft(self, view: View) -> str | None:
         """The person's unsent text, a line for each row. None if no input region is recognised."""

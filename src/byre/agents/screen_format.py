@@ -83,6 +83,7 @@ class Rule(Conditions, frozen=True, kw_only=True):
     alarm: bool = False
     block: Block | None = None
     reason: str = ""
+    shows: str = "screen"
 
     def __post_init__(self) -> None:
         if self.block and self.activity != "blocked":
@@ -91,7 +92,7 @@ class Rule(Conditions, frozen=True, kw_only=True):
             raise ValueError("`alarm` needs `match`")
 
     def needs(self) -> list[str]:
-        return [self.region, *self.present, *self.absent]
+        return [self.region, self.shows, *self.present, *self.absent]
 
 
 class Draft(Struct, frozen=True, forbid_unknown_fields=True):

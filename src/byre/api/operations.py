@@ -37,6 +37,7 @@ _TABLE = [
         tool="wait_for_sessions",
     ),
     Operation("sessions.keys", p.Keys, Session, "Press keys, by tmux's names."),
+    Operation("sessions.stamp", p.OneSession, float, "A stamp with which keys or an interrupt expire.", reads=True),
     Operation(
         "sessions.attach",
         p.Attach,
@@ -73,7 +74,7 @@ _TABLE = [
     Operation("jobs.list", p.Jobs, list[Job], "The background work of one session, or of all."),
     Operation("jobs.stop", p.StopJob, Job, "Stop one job, with all that runs under it."),
     Operation("jobs.lease", p.Lease, Job, "Declare a process as a session's background work."),
-    Operation("sessions.interrupt", p.OneSession, Turn | None, "Stop the running turn.", tool="interrupt"),
+    Operation("sessions.interrupt", p.Interrupt, Turn | None, "Stop the running turn.", tool="interrupt"),
     Operation(
         "turns.send", p.Send, Turn, "Queue a message, and wait for its reply if asked to.", waits=True, tool="send"
     ),

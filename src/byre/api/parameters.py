@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, field
 
 from byre.api.origin import Cells, Origin
 from byre.model.driver import Wish
+from byre.model.request import Reply
 from byre.model.words import Colour, State
 
 Seconds = Annotated[float, Meta(ge=0, le=1e9)]
@@ -128,8 +129,17 @@ class Lease(Nothing, frozen=True, kw_only=True):
     origin: Origin | None = None
 
 
-class Keys(OneSession, frozen=True, kw_only=True):
+class Expiring(OneSession, frozen=True, kw_only=True):
+    stamp: float | None = None  # From `sessions.stamp`. The call is refused if that was over 3 s ago.
+
+
+class Keys(Expiring, frozen=True, kw_only=True):
     keys: Annotated[list[str], Meta(min_length=1, max_length=10_000)]
+    request: str | None = None  # Press them only if this request is open; if empty, only if none is.
+
+
+class Interrupt(Expiring, frozen=True, kw_only=True):
+    turn: str | None = None  # Only if this is still the session's `turn`; if empty, only if it has none.
 
 
 class Read(OneSession, frozen=True, kw_only=True):
@@ -196,7 +206,7 @@ class Deny(Nothing, frozen=True, kw_only=True):
 
 class Answer(Nothing, frozen=True, kw_only=True):
     request: str
-    answers: list[str]
+    answers: list[str | Reply]  # A string is read as a label, then as a number, then as free text.
 
 
 class Follow(Nothing, frozen=True, kw_only=True):
@@ -215,9 +225,11 @@ class Web(Nothing, frozen=True, kw_only=True):
 
 class Pair(Nothing, frozen=True, kw_only=True):
     name: str = ""  # Empty: the browser names itself.
+    here: bool = False  # For a browser on this machine, which need not go round by a proxy.
 
 
-class Redeem(Pair, frozen=True, kw_only=True):
+class Redeem(Nothing, frozen=True, kw_only=True):
+    name: str = ""
     code: str
 
 

@@ -2,12 +2,14 @@
 
 import asyncio
 import re
+from collections.abc import Awaitable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import run_in_terminal
+from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from rich.text import Text
 
@@ -16,14 +18,18 @@ from byre.cli.passages import print_passages
 from byre.cli.talk import called
 from byre.client.async_channel import call, follow
 from byre.client.channel import new_key, origin
+from byre.client.interrupts import interrupt_shown
 from byre.config.settings import Settings, load_settings
 from byre.local import wording
+from byre.local.guard import IN_VIEW_FOR, Guard
 from byre.model.errors import ByreError
 from byre.model.printable import printable
 from byre.system.paths import Home
 
 _EARLIER_TURNS = 20
 _TOOL_LINES = 8
+_OVERTAKEN = "nothing was done: the request changed as you typed. Look again; ↑ brings your line back"
+_QUOTED = re.compile(r'"([^"]+)"')
 _VERDICT = re.compile(r"(?:(y|yes)|(a|always)|(?:n|no)(?:[\s,:]+(.*))?)", re.IGNORECASE | re.DOTALL)
 
 
@@ -32,7 +38,10 @@ class _View:
         self._session = session
         self._watching = watching
         self._requests: list[dict[str, Any]] = []
-        self._answers: list[str] = []
+        self._answers: list[str | dict[str, str]] = []
+        self._guard, self._turn_guard = Guard(), Guard()
+        # When the line was begun: the request that it would answer, and whether that had only just come or gone.
+        self._begun: tuple[str | None, bool] | None = None
         self._line = ""  # The agent's unfinished line, which is shown above the prompt until it is whole.
         self._role = "agent"
         self._out = look.console()
@@ -40,6 +49,21 @@ class _View:
         self._input: PromptSession[str] = PromptSession(
             self._prompt, key_bindings=self._bindings(), bottom_toolbar=self._toolbar, erase_when_done=True
         )
+        self._input.default_buffer.on_text_changed += self._edited
+
+    @property
+    def _asking(self) -> str | None:
+        return self._requests[0]["id"] if self._requests else None
+
+    def _edited(self, line: Buffer) -> None:
+        self._begun = (self._begun or (self._asking, self._guard.target_is_new)) if line.text else None
+
+    def _set_requests(self, requests: list[dict[str, Any]]) -> None:
+        before, self._requests = self._asking, requests
+        if self._asking != before:
+            self._answers = []
+            self._guard.target_changed()
+            asyncio.get_running_loop().call_later(IN_VIEW_FOR + 0.01, self._input.app.invalidate)
 
     def _bindings(self) -> KeyBindings:
         bindings = KeyBindings()
@@ -48,12 +72,18 @@ class _View:
         def detach(event: KeyPressEvent) -> None:
             event.app.exit(exception=EOFError)
 
+        @bindings.add("<sigint>")  # Ctrl-C while a line is being printed, when the terminal is not raw.
         @bindings.add("c-c")
         async def interrupt(event: KeyPressEvent) -> None:
+            repeat = self._guard.is_repeat("c-c")
             if event.current_buffer.text:
-                event.current_buffer.reset()
-            elif not self._watching:
-                await self._try("sessions.interrupt", session=self._session["id"])
+                event.current_buffer.text = ""
+            elif self._watching or repeat:
+                return
+            elif self._turn_guard.target_is_new:
+                await self._print(wording.passage("error", "nothing was interrupted: that turn had just ended"))
+            else:
+                await self._report(interrupt_shown(self._session))
 
         @bindings.add("escape", "enter")
         def new_line(event: KeyPressEvent) -> None:
@@ -63,7 +93,9 @@ class _View:
 
     def _prompt(self) -> str:
         ask = "› "
-        if self._requests and (request := self._requests[0])["kind"] == "question":
+        if self._requests and self._guard.target_is_new:
+            ask = "… "
+        elif self._requests and (request := self._requests[0])["kind"] == "question":
             ask = f"answer {len(self._answers) + 1} › " if len(request["questions"]) > 1 else "answer › "
         elif self._requests:
             ask = "[y]es, " + "[a]lways, " * request["always"] + "[n]o and why › "
@@ -80,8 +112,11 @@ class _View:
         await run_in_terminal(lambda: self._out.print(text, soft_wrap=True))
 
     async def _try(self, method: str, **params: Any) -> None:
+        await self._report(call(method, params))
+
+    async def _report(self, work: Awaitable[object]) -> None:
         try:
-            await call(method, params)
+            await work
         except ByreError as error:
             await self._print(wording.passage("error", str(error)))
 
@@ -104,6 +139,7 @@ class _View:
 
     async def _type(self) -> bool:
         while True:
+            self._begun = None
             try:
                 text = await self._input.prompt_async()
             except EOFError:
@@ -113,12 +149,19 @@ class _View:
                 await self._enter(text)
 
     async def _enter(self, text: str) -> None:
-        if not self._requests:
+        meant, hurried = self._begun or (self._asking, self._guard.target_is_new)
+        # A message stays one if a request opens while it is being written. A bare verdict may be meant for either.
+        is_verdict = text.strip().lower() in ("y", "yes", "a", "always", "n", "no")
+        if meant is None and not (is_verdict and (hurried or self._requests)):
             await self._try("turns.send", session=self._session["id"], text=text, key=new_key(), origin=origin())
+            return
+        if hurried or meant != self._asking:
+            await self._print(wording.passage("error", _OVERTAKEN))
             return
         request = self._requests[0]
         if request["kind"] == "question":
-            self._answers.append(text)
+            quoted = _QUOTED.fullmatch(text.strip())
+            self._answers.append({"text": quoted[1]} if quoted else text)
             if len(self._answers) >= len(request["questions"]):
                 answers, self._answers = self._answers, []
                 await self._try("requests.answer", request=request["id"], answers=answers)
@@ -134,6 +177,8 @@ class _View:
         async for event in follow({"since": since, "session": self._session["id"]}):
             kind, data = event["type"], event["data"]
             if kind.startswith("session."):
+                if self._session["turn"] not in (None, data["turn"]):
+                    self._turn_guard.target_changed()
                 self._session = data
                 if data["mode"] != "headless" or data["state"] == "ended":
                     break
@@ -175,13 +220,15 @@ class _View:
         elif kind == "request.opened":
             await self._open(data)
         elif kind == "request.closed":
-            self._requests, self._answers = [request for request in self._requests if request["id"] != data["id"]], []
+            self._set_requests([request for request in self._requests if request["id"] != data["id"]])
             await self._print(Text(f"  {data['how']}", "dim"))
 
     async def _open(self, request: dict[str, Any]) -> None:
         if all(known["id"] != request["id"] for known in self._requests):
-            self._requests.append(request)
+            self._set_requests([*self._requests, request])
             await self._print(Text(f"▲ {request['kind']}\n", "bold yellow") + wording.request_body(request))
+            if any(question["options"] and question["free_text"] for question in request["questions"]):
+                await self._print(Text('  Type a number, or your own words: "in quotes" if they look like one.', "dim"))
 
 
 def _prefix() -> str:

@@ -11,7 +11,7 @@ from byre.api.workspaces import Diff, Merged
 from byre.client.channel import new_key
 from byre.model.host import Host
 from byre.model.job import Job
-from byre.model.request import Request
+from byre.model.request import Reply, Request
 from byre.model.session import Session
 from byre.model.turn import Turn
 from byre.model.words import Mode, State
@@ -114,13 +114,19 @@ def cancel(turn: str) -> Call[Turn]:
     return Call("turns.cancel", {"turn": turn}, _as(Turn))
 
 
-def interrupt(session: str) -> Call[Turn | None]:
-    return Call("sessions.interrupt", {"session": session}, lambda value: value and msgspec.convert(value, Turn))
+def interrupt(session: str, *, turn: str | None = None) -> Call[Turn | None]:
+    """Stop the running turn. With `turn`, only if it is that one."""
+    return Call(
+        "sessions.interrupt", {"session": session, "turn": turn}, lambda value: value and msgspec.convert(value, Turn)
+    )
 
 
-def keys(session: str, *keys: str) -> Call[Session]:
-    """Press keys by tmux's names, such as Enter and C-c. Any other word is typed."""
-    return Call("sessions.keys", {"session": session, "keys": keys}, _as(Session))
+def keys(session: str, *keys: str, request: str | None = None) -> Call[Session]:
+    """Press keys by tmux's names, such as Enter and C-c. Any other word is typed.
+
+    With `request`, only if that one is still open; with an empty one, only if none is.
+    """
+    return Call("sessions.keys", {"session": session, "keys": keys, "request": request}, _as(Session))
 
 
 def read(session: str, *, lines: int | None = None) -> Call[str]:
@@ -144,8 +150,9 @@ def deny(request: str, reason: str = "") -> Call[Request]:
     return Call("requests.deny", {"request": request, "reason": reason}, _as(Request))
 
 
-def answer(request: str, *answers: str) -> Call[Request]:
-    return Call("requests.answer", {"request": request, "answers": answers}, _as(Request))
+def answer(request: str, *answers: str | Reply) -> Call[Request]:
+    """One answer for each question. A string may be a label or a number; a `Reply` is taken exactly as it is."""
+    return Call("requests.answer", {"request": request, "answers": msgspec.to_builtins(answers)}, _as(Request))
 
 
 def switch(session: str, to: Mode, *, force: bool = False) -> Call[Session]:
@@ -181,11 +188,20 @@ def diff(session: str, *paths: str, limit: int = 1 << 20) -> Call[Diff]:
 
 
 def merge(
-    session: str, *, commit: bool = False, squash: bool = False, close: bool = False, message: str | None = None
+    session: str,
+    *,
+    commit: bool = False,
+    squash: bool = False,
+    close: bool = False,
+    message: str | None = None,
+    reviewed: str | None = None,
 ) -> Call[Merged]:
-    """Merge a session's work into its base branch. On a conflict it raises, and changes nothing."""
+    """Merge a session's work into its base branch. On a conflict it raises, and changes nothing.
+
+    `reviewed` is the `range` of a diff: the merge is then refused if the work has changed since.
+    """
     params = {"session": session, "commit": commit, "squash": squash, "close": close, "message": message}
-    return Call("sessions.merge", params, _as(Merged), starts=True)
+    return Call("sessions.merge", params | {"reviewed": reviewed}, _as(Merged), starts=True)
 
 
 def hosts() -> Call[list[Host]]:

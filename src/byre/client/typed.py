@@ -10,11 +10,11 @@ from byre.client import async_channel, calls, channel
 from byre.client.calls import Call, Result
 from byre.model.errors import ByreError
 from byre.model.events import Event
-from byre.model.request import Request
+from byre.model.request import Reply, Request
 from byre.model.session import Session
 from byre.model.turn import Turn
 
-__all__ = ["AsyncClient", "ByreError", "Client", "Event", "Request", "Session", "Turn"]
+__all__ = ["AsyncClient", "ByreError", "Client", "Event", "Reply", "Request", "Session", "Turn"]
 
 _Given = ParamSpec("_Given")
 

@@ -1,19 +1,25 @@
-"""The operations on turns, and on the requests that they wait on."""
+"""The operations on turns, on the requests that they wait on, and on keys, which may answer those."""
 
 import asyncio
 
 from msgspec import Struct
 
 from byre.api import parameters as p
+from byre.daemon import expiry
 from byre.daemon.dispatch import Caller
 from byre.daemon.guard_rail import require_person
+from byre.model.errors import ByreError
 from byre.model.request import Request
-from byre.model.turn import Turn
+from byre.model.session import Session
+from byre.model.turn import LONGEST_MESSAGE, Turn
 from byre.sessions.requests import Requests
 from byre.sessions.run import Surroundings
+from byre.sessions.screen_run import ScreenRun
 from byre.sessions.starting import Starting
-from byre.sessions.tasks import spawn
+from byre.sessions.tasks import happens, spawn
 from byre.sessions.turns import Turns, check_message
+
+_KEYS_TAKEN_WITHIN = 10.0
 
 
 class TurnHandlers(Struct):
@@ -22,11 +28,38 @@ class TurnHandlers(Struct):
     requests: Requests
     starting: Starting
 
-    async def sessions_interrupt(self, params: p.OneSession, caller: Caller) -> Turn | None:
+    async def sessions_interrupt(self, params: p.Interrupt, caller: Caller) -> Turn | None:
         entry = self.around.registry.find(params.session)
-        if entry.record.state == "blocked" and entry.record.recipe.mode == "terminal":
+        if entry.record.state == "blocked" and entry.record.recipe.mode != "headless":
             require_person(self.around, caller, "press keys in a session that waits for a person")
+        expiry.require_fresh(params.stamp)
+        if params.turn not in (None, entry.shown.turn or ""):
+            raise ByreError("conflict", f"nothing was interrupted: that turn of {entry.name!r} is over")
         return self.turns.interrupt(entry)
+
+    async def sessions_stamp(self, params: p.OneSession, caller: Caller) -> float:
+        self.around.registry.find(params.session)
+        return expiry.stamp()
+
+    async def sessions_keys(self, params: p.Keys, caller: Caller) -> Session:
+        entry = self.around.registry.find(params.session)
+        if sum(map(len, params.keys)) > LONGEST_MESSAGE:
+            raise ByreError("invalid", "keys may have 10 MiB in all")
+        async with entry.lock:
+            run = entry.run
+        if entry.record.recipe.mode == "headless":
+            raise ByreError("unsupported", f"{entry.name!r} is headless and has no keyboard; use `byre send`")
+        if not (isinstance(run, ScreenRun) and entry.is_running):
+            raise ByreError("conflict", f"{entry.name!r} is {entry.record.state}; `byre resume` starts it again")
+        if entry.record.state == "blocked":
+            require_person(self.around, caller, "press keys in a session that waits for a person")
+        run.require_keyboard()
+        expiry.require_fresh(params.stamp)
+        if params.request is not None:
+            self.requests.require_shown(entry, run, params.request)
+        if not await happens(run.press(params.keys), _KEYS_TAKEN_WITHIN + len(params.keys) / 5):
+            raise ByreError("timeout", f"{entry.name!r} is not reading its input; the keys wait until it does")
+        return entry.shown
 
     async def turns_send(self, params: p.Send, caller: Caller) -> Turn:
         check_message(params.text)

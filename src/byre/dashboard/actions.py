@@ -1,14 +1,17 @@
 """What the keys do to sessions. Each action holds on to the session or request that it began with."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import msgspec
 from rich.text import Text
 from textual.app import App
 
 from byre.client import channel
+from byre.client.interrupts import interrupt_shown
 from byre.dashboard import keys, request_card
 from byre.dashboard.background import Work, background
 from byre.dashboard.bars import Notice
@@ -24,7 +27,9 @@ from byre.dashboard.outbox import Outbox
 from byre.dashboard.palette import Palette
 from byre.dashboard.request_card import RequestCard
 from byre.local import wording
+from byre.local.guard import Guard
 from byre.model.errors import ByreError
+from byre.model.request import Reply
 
 _BUSY = {
     "starting": "It is still starting.",
@@ -43,6 +48,7 @@ class Actions:
     card: RequestCard
     outbox: Outbox
     colours: str  # What the terminal answered, for new agents to choose their theme by.
+    guard: Guard
     lend: Callable[..., None]
     show: Callable[[Session], None]
 
@@ -90,6 +96,8 @@ class Actions:
         if is_outside(session):
             went = f"Went to {session['pane']}."
             self._do(partial(self._call, went, "sessions.focus", session=session["id"], origin=channel.origin()))
+        elif session["state"] == "blocked" and session["mode"] == "terminal":
+            self._do(partial(self._attach_once_quiet, session), f"Attaching to {session['name']}…")
         elif is_running(session) or session["state"] == "asleep":
             self.lend("attach", session["id"])
         elif session["conversation"]:
@@ -98,6 +106,13 @@ class Actions:
             again: dict[str, tuple[str, Work]] = {"y": ("start it", partial(self._resume, session["id"]))}
             what = label(session["title"] or session["agent"])
             await self._confirm(f"Start {session['name']} again?", [what], again)
+
+    async def _attach_once_quiet(self, session: Session) -> None:
+        """A second Enter, or one that is still held, would answer the agent's dialog."""
+        while not self.guard.is_quiet:
+            await asyncio.sleep(0.05)
+        if self.board.chosen == session["id"] and len(self.app.screen_stack) == 1:
+            self.app.call_later(self.lend, "attach", session["id"])
 
     async def _resume(self, reference: str) -> None:
         self._started(await ask("sessions.resume", session=reference, origin=self._origin()), "Resumed")
@@ -152,8 +167,8 @@ class Actions:
     async def approve(self, *, always: bool = False) -> None:
         request, name = self._request("approval", at_once=True), self._session["name"]
         if always and not request["always"]:
-            raise ByreError("unsupported", "the agent offers no lasting approval for this; y approves it once")
-        done = f"Approved{' for good' * always}: {request['summary']}"
+            raise ByreError("unsupported", "the agent offers no narrow rule for this; y approves it once")
+        done = f"Approved{' for good' * always}: {request['summary']}" + f". It allows {request['grants']}." * always
         approve = partial(self._call, done, "requests.approve", request=request["id"], always=always)
         if self.card.is_whole:
             self._do(approve, f"Approving: {request['summary']}")
@@ -173,8 +188,10 @@ class Actions:
 
         await self.app.push_screen(Line(f"Deny: {request['summary']}", "deny", deny, empty="why, if you like"))
 
-    async def _answer(self, request: Request, answers: list[str]) -> None:
-        await self._call(f"Answered: {', '.join(answers)}", "requests.answer", request=request["id"], answers=answers)
+    async def _answer(self, request: Request, answers: list[str | Reply]) -> None:
+        said = (word for one in answers for word in ((*one.chosen, one.text) if isinstance(one, Reply) else (one,)))
+        done = f"Answered: {', '.join(filter(None, said))}"
+        await self._call(done, "requests.answer", request=request["id"], answers=msgspec.to_builtins(answers))
 
     async def answer(self) -> None:
         request = self._request("question")
@@ -184,7 +201,7 @@ class Actions:
         request = self._request("question", at_once=True)
         if not (chosen := request_card.quick_options(request)[number - 1 : number]):
             raise ByreError("invalid", f"{number} alone does not answer this; a shows the choices")
-        self._do(partial(self._answer, request, chosen), f"Answering: {chosen[0]}")
+        self._do(partial(self._answer, request, [Reply(tuple(chosen))]), f"Answering: {chosen[0]}")
 
     # Turns.
 
@@ -198,7 +215,11 @@ class Actions:
         session = self._reachable
         if session["state"] not in ("working", "blocked"):
             raise ByreError("conflict", f"no turn is running in {session['name']}")
-        interrupt = partial(self._call, f"Interrupted {session['name']}.", "sessions.interrupt", session=session["id"])
+
+        async def interrupt() -> None:
+            await interrupt_shown(session)
+            self.notice.tell(f"Interrupted {session['name']}.")
+
         self._do(interrupt, f"Interrupting {session['name']}…")
 
     # Lifecycle.
@@ -228,7 +249,13 @@ class Actions:
         if is_outside(session):
             raise ByreError("unsupported", "this session runs in another terminal; quit it there, or adopt it")
 
+        warned = session["state"] in _BUSY
+
         async def close() -> None:
+            nonlocal warned
+            if not warned and (at_stake := (await ask("sessions.show", session=session["id"]))["at_stake"]):
+                warned = True
+                raise ByreError("busy", f"{at_stake}. Press y again to close it all the same")
             await self._call(f"Closed {session['name']}.", "sessions.close", session=session["id"])
             self.outbox.keep(session, "")
 

@@ -26,8 +26,10 @@ from byre.dashboard.outbox import Outbox
 from byre.dashboard.palette import Palette
 from byre.dashboard.pane import Pane
 from byre.dashboard.pastes import keep_pastes_whole
+from byre.dashboard.repeats import REPEATED, TOO_SOON
 from byre.dashboard.session_list import SessionList
 from byre.dashboard.welcome import Welcome
+from byre.local.guard import REPEATS_WITHIN, Guard
 from byre.model.errors import ByreError
 from byre.model.printable import printable
 from byre.terminal.alert import alert
@@ -67,6 +69,8 @@ class Dashboard(App[None], inherit_bindings=False):
         self._next_update: asyncio.TimerHandle | None = None
         self._looking: Timer | None = None
         self._window_title = ""
+        self._guard, self._turn_guard = Guard(), Guard()
+        self._target: tuple[str | None, str | None] = (None, None)  # The selected session, and its turn.
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return {"rule": self._palette.rule, "amber": self._palette.amber.replace("yellow", "ansi_yellow")}
@@ -116,6 +120,7 @@ class Dashboard(App[None], inherit_bindings=False):
     def _update(self) -> None:
         board, self._next_update = self._board, None
         board.arrange()
+        self._follow_target()
         self._body.display, self._welcome.display = bool(board.listed), not board.listed
         self._list.update()
         self._pane.update()
@@ -130,18 +135,42 @@ class Dashboard(App[None], inherit_bindings=False):
             self._window_title = title
             self._driver.write(f"\x1b]2;{title}\x07")
 
+    def _follow_target(self) -> None:
+        """A key that was meant for one session or turn must not fall on that which takes its place."""
+        selected, (session, turn) = self._board.selected, self._target
+        self._target = (selected["id"], selected["turn"]) if selected else (None, None)
+        if session and session != self._target[0]:
+            self._guard.target_changed()
+        elif turn and turn != self._target[1]:
+            self._turn_guard.target_changed()
+
     # From the user.
 
     async def on_event(self, event: events.Event) -> None:
         """Keys are taken before they are passed on, so what is typed right after `s` is a message, not commands."""
-        if not (isinstance(event, events.Key) and not event.is_forwarded and len(self.screen_stack) == 1):
+        if not isinstance(event, events.Key) or event.is_forwarded:
+            await super().on_event(event)
+            return
+        if self._guard.is_repeat(event.key):
+            REPEATED.add(event)
+        if len(self.screen_stack) > 1:
             await super().on_event(event)
         elif key := keys.KEYS.get(event.key):
             self._notice.clear()
             try:
+                if key.action in keys.GUARDED:
+                    self._require_deliberate(event, key.action)
                 await self._act(key.action, event.key)
             except ByreError as error:
                 self._notice.warn(str(error))
+
+    def _require_deliberate(self, event: events.Key, action: str) -> None:
+        self._update()  # So that the action finds what the guard has judged, and nothing newer.
+        if event in REPEATED:
+            self._pane.card.disarm(REPEATS_WITHIN)
+            raise ByreError("conflict", TOO_SOON)
+        if self._guard.target_is_new or (action == "interrupt" and self._turn_guard.target_is_new):
+            raise ByreError("conflict", "nothing was done: the session or its turn has just changed. Look again")
 
     async def _act(self, action: str, key: str) -> None:
         board, preview = self._board, self._pane.preview
@@ -175,13 +204,13 @@ class Dashboard(App[None], inherit_bindings=False):
         from byre.dashboard.actions import Actions
 
         parts = (self._board, self._palette, self._notice, self._pane.card, self._outbox)
-        return Actions(self, *parts, self._colours, self._lend, self._show)
+        return Actions(self, *parts, self._colours, self._guard, self._lend, self._show)
 
     def _select(self, session: str | None) -> None:
         """Only the user's own choice clears `unread`: a dashboard that was left open proves nothing."""
         if session is None:
             return
-        self._board.chosen = session
+        self._board.chosen, self._target = session, (None, None)
         self._update()
         if self._looking:
             self._looking.stop()
@@ -204,7 +233,7 @@ class Dashboard(App[None], inherit_bindings=False):
         board = self._board
         if only_wanting and not board.only_wanting and not (board.selected and wants_you(board.selected)):
             board.chosen = None
-        board.words, board.only_wanting = words, only_wanting
+        board.words, board.only_wanting, self._target = words, only_wanting, (None, None)
         self._update()
 
     def _show_all(self) -> None:

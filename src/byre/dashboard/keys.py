@@ -62,7 +62,7 @@ GROUPS = {
     ],
     "Talk": [
         Key("y", "approve", "y", "approve the request"),
-        Key("Y", "approve_always", "Y", "approve it for good"),
+        Key("Y", "approve_always", "Y", "approve, and add its rule"),
         Key("n", "deny", "n", "deny it, and say why"),
         Key("a", "answer", "a", "answer the question"),
         Key("1 2 3 4 5 6 7 8 9", "choose", "1-9", "choose that answer"),
@@ -81,6 +81,8 @@ GROUPS = {
     ],
 }
 KEYS = {name: key for keys in GROUPS.values() for key in keys for name in key.names.split()}
+# These cannot be undone, or open a dialog that a key typed ahead would confirm.
+GUARDED = {"approve", "approve_always", "choose", "deny", "answer", "take_back", "interrupt", "sleep", "close", "adopt"}
 _FOOTER = ["enter", "tab", "R", "A", "s", "c", "i", "d", "x", "r", "z", "h", "slash"]  # The last go first.
 
 

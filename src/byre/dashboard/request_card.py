@@ -4,6 +4,8 @@ A key settles only the request on this card, by its id, and only once that has b
 that was meant for one request, or is still held down, never falls on the next.
 """
 
+import time
+
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.timer import Timer
@@ -13,8 +15,7 @@ from byre.dashboard.board import Request
 from byre.dashboard.lines import Lines, hint, hints, wrapped
 from byre.dashboard.palette import Palette
 from byre.local import wording
-
-_IN_VIEW_FOR = 0.5
+from byre.local.guard import IN_VIEW_FOR, REPEATS_WITHIN
 
 
 def body(request: Request, width: int) -> list[Text]:
@@ -40,6 +41,7 @@ class RequestCard(Widget):
         self._keys = Lines(id="request-keys")
         self._timer: Timer | None = None
         self._armed = False
+        self._arms_at = 0.0
         self.request: Request | None = None
         self.display = False
 
@@ -73,14 +75,15 @@ class RequestCard(Widget):
     def take(self) -> Request | None:
         """The request, if the user has had time to see it. Either way the wait begins anew."""
         request = self.request if self._armed else None
-        self.disarm()
+        self.disarm(REPEATS_WITHIN)
         return request
 
-    def disarm(self) -> None:
-        self._armed = False
+    def disarm(self, wait: float = IN_VIEW_FOR) -> None:
+        now = time.monotonic()
+        self._armed, self._arms_at = False, max(self._arms_at, now + wait)
         if self._timer:
             self._timer.stop()
-        self._timer = self.set_timer(_IN_VIEW_FOR, self._arm) if self.request else None
+        self._timer = self.set_timer(self._arms_at - now, self._arm) if self.request else None
         self._keys.show(lambda width: [Text()])
 
     def _arm(self) -> None:

@@ -93,9 +93,11 @@ def request_body(request: dict[str, Any]) -> Text:
     """Never shortened: what is approved must have been shown whole."""
     lines = [request["summary"]]
     if request["needs_attach"]:
-        lines += [line for line in request["detail"].splitlines() if line.strip()][-12:]
+        lines += [line for line in request["detail"].splitlines() if line.strip()]
     elif request["detail"] and request["detail"] not in request["summary"] and not request["questions"]:
         lines.append(request["detail"])
+    if request["always"]:
+        lines.append(f"“Always” allows {request['grants']}.")
     for question in request["questions"]:
         lines += [question["text"]] * (question["text"] != request["summary"])
         lines += [f"  {number}. {option}" for number, option in enumerate(question["options"], 1)]

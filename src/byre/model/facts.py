@@ -139,8 +139,12 @@ class RequestOpened(_Fact, frozen=True):
     summary: str  # One line.
     detail: str = ""  # The whole command or edit.
     questions: tuple[Question, ...] = ()
-    always: bool = False  # It can be approved for good.
     native: dict[str, Any] = {}  # Whatever the adapter needs back in order to answer.
+    grants: str = ""  # What approving it for good allows, in words that follow "allows". Empty if that is not offered.
+
+    @property
+    def always(self) -> bool:
+        return bool(self.grants)
 
 
 class RequestClosed(_Fact, frozen=True):

@@ -21,6 +21,7 @@ class Request(Struct, frozen=True, kw_only=True):
     turn: str | None
     created: float
     observed: bool = False  # Its session is in another terminal's pane, where the person must go instead.
+    grants: str = ""  # With `always`: what that allows from then on, in words.
 
 
 class RequestRecord(Struct, omit_defaults=True):
@@ -30,9 +31,17 @@ class RequestRecord(Struct, omit_defaults=True):
     shown: bool = False  # The session has been seen blocked on it.
     told: bool = False  # A notice has gone out for it.
     closed: str = ""  # How it ended.
+    dialog: str = ""  # For one that was read from the screen, what tells it from the next.
 
 
-def fit_answers(questions: Sequence[Question], texts: Sequence[str]) -> tuple[tuple[str, ...], ...]:
+class Reply(Struct, frozen=True, forbid_unknown_fields=True):
+    """The answer to one question, taken exactly as it is given."""
+
+    chosen: tuple[str, ...] = ()  # Labels of its options.
+    text: str = ""  # The person's own words.
+
+
+def fit_answers(questions: Sequence[Question], texts: Sequence[str | Reply]) -> tuple[tuple[str, ...], ...]:
     """Match a person's words to the questions: one text each, or several choices for a lone question.
 
     A choice is given by its label or its number. Where several are allowed, commas separate them too.
@@ -47,7 +56,9 @@ def fit_answers(questions: Sequence[Question], texts: Sequence[str]) -> tuple[tu
     return tuple(_fit(question, text) for question, text in zip(questions, texts, strict=True))
 
 
-def _fit(question: Question, text: str) -> tuple[str, ...]:
+def _fit(question: Question, text: str | Reply) -> tuple[str, ...]:
+    if isinstance(text, Reply):
+        return _exactly(question, text)
     for parts in ([text], text.split(",")) if question.multiple else ([text],):
         choices = [choice for part in parts if (choice := _choice(question, part)) is not None]
         if len(choices) == len(parts):
@@ -58,6 +69,21 @@ def _fit(question: Question, text: str) -> tuple[str, ...]:
     raise ByreError(
         "invalid", f"{text!r} does not answer {question.text!r}" + (f"; choose from {options}" * bool(options))
     )
+
+
+def _exactly(question: Question, reply: Reply) -> tuple[str, ...]:
+    own = (reply.text,) if reply.text.strip() else ()
+    parts = (*dict.fromkeys(reply.chosen), *own)
+    if unknown := [label for label in reply.chosen if label not in question.options]:
+        problem = f"has no option {unknown[0]!r}"
+    elif own and not question.free_text:
+        problem = "takes no free text"
+    elif not parts or (len(parts) > 1 and not question.multiple):
+        problem = "takes at least one answer" if question.multiple else "takes one answer"
+    else:
+        return parts
+    options = f"; its options are {', '.join(question.options)}" * bool(question.options)
+    raise ByreError("invalid", f"{question.text!r} {problem}{options}")
 
 
 def _choice(question: Question, word: str) -> str | None:

@@ -24,7 +24,7 @@ export async function pair(code: string): Promise<void> {
   }
 }
 
-/** A browser that is paired already stays the device that it is. The code must still go: `ps` may show the link. */
+/** A browser that is paired already stays the device that it is. The code must still go: others may have seen the link. */
 export async function pairFromLink(): Promise<void> {
   const code = location.hash.match(/^#pair=(.+)/)?.[1];
   if (!code) return;

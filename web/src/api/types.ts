@@ -34,6 +34,7 @@ export interface Session {
   branch: string | null;
   driven: boolean;
   queued: number;
+  turn: string | null;
   resets_at: number | null;
   usage: Usage;
   colour: Colour | null;
@@ -43,6 +44,10 @@ export interface Session {
   base: string | null;
   changes: { files: number; added: number; removed: number } | null;
   conflicts: { session: string | null; files: string[] }[];
+}
+
+export interface Details extends Session {
+  at_stake: string | null;
 }
 
 export interface Noted extends Session {
@@ -112,6 +117,7 @@ export interface Request {
   detail: string;
   questions: Question[];
   always: boolean;
+  grants: string;
   needs_attach: boolean;
   created: number;
 }

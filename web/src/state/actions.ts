@@ -1,7 +1,8 @@
 /** What the user can do to sessions. */
 
+import { signal } from "@preact/signals";
 import { call } from "../api/http";
-import type { Noted, Restoration, Session } from "../api/types";
+import type { Details, Noted, Restoration, Session } from "../api/types";
 import { colourAnswers, likelySize } from "../terminal/look";
 import { touch } from "./attention";
 import { attempt, tell } from "./notices";
@@ -40,9 +41,22 @@ export async function close(session: Session): Promise<void> {
   if (closed) leave(session);
 }
 
-export function closeOrAsk(session: Session): void {
-  if (["working", "blocked", "background"].includes(session.state)) sheet.value = "close";
-  else void close(session);
+/** Something that stops an agent, and waits for the person to agree to what it would lose. */
+export interface Stop {
+  verb: string;
+  session: Session;
+  atStake: string;
+  run: () => unknown;
+}
+
+export const pendingStop = signal<Stop | null>(null);
+
+export async function stopOrAsk(verb: string, session: Session, run: () => unknown): Promise<void> {
+  const details = await attempt(call<Details>("sessions.show", { session: session.id }));
+  if (!details) return;
+  if (!details.at_stake) return void run();
+  pendingStop.value = { verb, session, atStake: details.at_stake, run };
+  sheet.value = "stop";
 }
 
 export async function restore(): Promise<void> {

@@ -3,7 +3,7 @@
 import type { Session } from "../api/types";
 import {
   act,
-  closeOrAsk,
+  close,
   fork,
   nudge,
   origin,
@@ -12,9 +12,13 @@ import {
   selectWanting,
   show,
   step,
+  stopOrAsk,
   viewOf,
   viewsOf,
 } from "./actions";
+import { allowsAction } from "./guard";
+import { interrupt } from "./keys";
+import { tell } from "./notices";
 import { finding, go, renaming, selected, sheet } from "./place";
 import { isDark, isMac, sound, theme } from "./preferences";
 import { agentOf, isRunning, lost } from "./sessions";
@@ -24,6 +28,8 @@ export interface Command {
   run: () => unknown;
   /** The key that runs it together with the chord, as `KeyboardEvent.code` names it. */
   code?: string;
+  /** What it acts on, if it cannot be undone. */
+  guard?: string;
 }
 
 type Maybe = Command | false | undefined;
@@ -52,6 +58,10 @@ export function sessionCommands(session: Session): Command[] {
   const otherMode = session.mode === "terminal" ? "headless" : "terminal";
   const observed = running && session.mode === "observed";
   const own = running && !observed;
+  const stopping = (verb: string, run: () => unknown) => ({
+    guard: session.id,
+    run: () => stopOrAsk(verb, session, run),
+  });
   const commands: Maybe[] = [
     { label: "Rename", code: "KeyR", run: setting(renaming, session.id) },
     view === "terminal" && { label: "Find in terminal", code: "KeyF", run: setting(finding, true) },
@@ -64,19 +74,20 @@ export function sessionCommands(session: Session): Command[] {
       },
     { label: "Move up", run: () => nudge(session, -1) },
     { label: "Move down", run: () => nudge(session, 1) },
-    session.state === "working" && { label: "Interrupt", run: () => act("interrupt", session) },
+    session.state === "working" && { label: "Interrupt", guard: session.turn ?? "", run: () => interrupt(session) },
     observed && Boolean(session.pane) && { label: "Go to its pane", run: () => act("focus", session) },
-    observed && { label: "Adopt", run: () => act("adopt", session, { origin: origin() }) },
-    own && agent?.resumes && { label: "Put to sleep", run: () => act("sleep", session) },
+    observed && { label: "Adopt", guard: session.id, run: () => act("adopt", session, { origin: origin() }) },
+    own && agent?.resumes && { label: "Put to sleep", guard: session.id, run: () => act("sleep", session) },
     !running && { label: session.state === "asleep" ? "Wake" : "Resume", run: () => resume(session.id) },
-    own && { label: "Restart", run: () => act("restart", session, { origin: origin() }) },
+    own && { label: "Restart", ...stopping("Restart", () => act("restart", session, { origin: origin() })) },
     Boolean(session.conversation) && agent?.transcripts && { label: "Fork", run: () => fork(session) },
     own &&
       agent?.modes.includes("headless") && {
         label: `Switch to ${otherMode}`,
-        run: () => act("switch", session, { to: otherMode, origin: origin() }),
+        ...stopping("Switch", () => act("switch", session, { to: otherMode, origin: origin() })),
       },
-    !observed && session.state !== "ended" && { label: "Close session", code: "KeyW", run: () => closeOrAsk(session) },
+    !observed &&
+      session.state !== "ended" && { label: "Close session", code: "KeyW", ...stopping("Close", () => close(session)) },
   ];
   return commands.filter((command): command is Command => Boolean(command));
 }
@@ -117,11 +128,18 @@ function codeOf(event: KeyboardEvent): string | undefined {
   return free && !altKey && (code === "KeyK" || code === "KeyF") ? code : undefined;
 }
 
+/** For a command that is run by a key. Its button is guarded as any other. */
+export function allowsKey({ guard }: Command): boolean {
+  if (guard === undefined || allowsAction()) return true;
+  tell("That came too soon after the last action, so nothing was done.");
+  return false;
+}
+
 export function onShortcut(event: KeyboardEvent): void {
   const code = sheet.value ? undefined : codeOf(event);
   const command = code && allCommands().find((command) => command.code === code);
   if (!command) return;
   event.preventDefault();
   event.stopPropagation();
-  command.run();
+  if ((!event.repeat || code.startsWith("Arrow")) && allowsKey(command)) command.run();
 }

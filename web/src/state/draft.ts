@@ -20,6 +20,12 @@ export function draftOf(session: string): Signal<Draft> {
   return draft;
 }
 
+/** For a browser that is no longer paired, and may next be paired under another name. */
+export function unsentTexts(): string[] {
+  const sessions = Object.keys(localStorage).flatMap((key) => key.match(/^draft (.+)/)?.[1] ?? []);
+  return sessions.map((session) => draftOf(session).value.text).filter(Boolean);
+}
+
 export function edit(session: string, change: Partial<Draft>): void {
   const draft = draftOf(session);
   draft.value = { ...draft.value, ...change, key: randomKey() };

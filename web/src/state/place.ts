@@ -2,11 +2,12 @@
 
 import { computed, effect, signal } from "@preact/signals";
 import type { Session } from "../api/types";
+import { pauseActions } from "./guard";
 import { epoch } from "./link";
 import { isPhone } from "./preferences";
 import { isRunning, sessions, workspacesOf } from "./sessions";
 
-export type Sheet = "palette" | "new" | "menu" | "close" | "shortcuts" | "type" | "notifications";
+export type Sheet = "palette" | "new" | "menu" | "stop" | "shortcuts" | "type" | "notifications";
 export type View = "terminal" | "conversation" | "changes";
 
 /** "", "inbox", "overview", "history", or "session/ID". */
@@ -40,6 +41,7 @@ export function leave(session: Session): void {
     (workspace) => workspace.sessions,
   );
   const index = list.findIndex(({ id }) => id === session.id);
+  pauseActions(); // A command meant for this one must not fall on its neighbour.
   settleOn(list[index + 1] ?? list[index - 1]);
 }
 
@@ -64,7 +66,7 @@ export function followPlace(): void {
     const [was, now] = [before, selected.value];
     before = now;
     // These are about the selected session, and must not pass to the one that takes its place.
-    if (now?.id !== was?.id && ["menu", "close", "type"].includes(sheet.peek() ?? "")) openSheet(null);
+    if (now?.id !== was?.id && ["menu", "stop", "type"].includes(sheet.peek() ?? "")) openSheet(null);
     // One that has finished by itself stays, for its last screen to be read.
     const closed = now?.state === "ended" && now.reason === "closed" && was?.state !== "ended";
     if (was && (!now || (now.id === was.id && closed))) leave(was);

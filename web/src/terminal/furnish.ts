@@ -3,6 +3,7 @@
 import { WebLinksAddon } from "@xterm/addon-web-links";
 import type { Terminal } from "@xterm/xterm";
 import { upload } from "../api/http";
+import { shownRequest } from "../state/keys";
 import { attempt } from "../state/notices";
 import { isMac, isPhone } from "../state/preferences";
 import type { Viewer } from "./viewer";
@@ -23,9 +24,14 @@ export function furnish(viewer: Viewer, host: HTMLElement): void {
 
 function passesOn(viewer: Viewer, event: KeyboardEvent): boolean {
   const { terminal } = viewer;
+  // A held key would answer one dialog after another.
+  if (event.repeat && !/^(Arrow|Page|Backspace|Delete)/.test(event.key) && shownRequest(viewer.session)) {
+    event.preventDefault();
+    return false;
+  }
   const alone = !event.altKey && !event.metaKey;
   if (event.key === "Enter" && event.shiftKey && !event.ctrlKey && alone && !event.isComposing) {
-    if (event.type === "keydown") viewer.order({ type: "new_line" });
+    if (event.type === "keydown") viewer.newLine();
     event.preventDefault();
     return false;
   }

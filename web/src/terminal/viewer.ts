@@ -5,14 +5,20 @@ import { FitAddon } from "@xterm/addon-fit";
 import { Unicode11Addon } from "@xterm/addon-unicode11";
 import { Terminal } from "@xterm/xterm";
 import { openSocket, randomKey } from "../api/http";
+import { shownRequest } from "../state/keys";
 import { link } from "../state/link";
+import { tell } from "../state/notices";
 import { isDark } from "../state/preferences";
 import { CELL_WIDTH, colourAnswers, colours, FONT, FONT_SIZE } from "./look";
 
 export type Wish = "any" | "take" | "watch";
 export type Seat = "joining" | "driver" | "watcher" | "stopped";
 type Message = string | Uint8Array<ArrayBuffer>;
-type Told = { type: "seated"; role: Seat } | { type: "size"; size: [number, number] } | { type: "stopped" };
+type Told =
+  | { type: "seated"; role: Seat }
+  | { type: "size"; size: [number, number] }
+  | { type: "stopped" }
+  | { type: "dropped"; reason: string };
 
 /** A reload hands this on and a duplicated tab does not, since it is in storage only while the page is away. */
 const tab = sessionStorage.getItem("tab") ?? randomKey();
@@ -32,7 +38,9 @@ export class Viewer {
   private fit = new FitAddon();
   private socket?: WebSocket;
   /** What the driver typed while its next socket was opening. */
-  private held: Message[] = [];
+  private held: (() => Message)[] = [];
+  /** The daemon tells how late a key is by its time since this moment. */
+  private clockStart = 0;
   private retry?: number;
   private resizing?: number;
   private observer: ResizeObserver;
@@ -87,7 +95,8 @@ export class Viewer {
     // Until now the old screen stays, which is better than none while the daemon is away.
     socket.onopen = () => {
       this.terminal.write("\x1bc");
-      for (const message of this.held.splice(0)) socket.send(message);
+      this.clockStart = performance.now();
+      for (const message of this.held.splice(0)) socket.send(message());
     };
     socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
       if (typeof data === "string") {
@@ -116,6 +125,10 @@ export class Viewer {
       // Coming back after a drop must unseat nobody, nor turn a watcher into the driver.
       this.wish = told.role === "driver" ? "any" : "watch";
       this.order({ type: "colours", answers: colourAnswers() });
+    } else if (told.type === "dropped") {
+      tell(`Some keys were not typed: ${told.reason}.`, "problem");
+      this.clockStart = performance.now();
+      this.order({ type: "resume" });
     } else {
       this.seat.value = "stopped";
     }
@@ -139,17 +152,29 @@ export class Viewer {
   }
 
   order(order: object): void {
-    this.send(JSON.stringify(order));
+    this.send(() => JSON.stringify(order));
   }
 
-  private send(message: Message): void {
-    if (this.socket?.readyState === WebSocket.OPEN) this.socket.send(message);
+  newLine(): void {
+    this.announceKeys();
+    this.order({ type: "new_line" });
+  }
+
+  /** The daemon drops keys that come late, or that would answer a request which this page had not shown. */
+  private announceKeys(): void {
+    const [now, request] = [performance.now(), shownRequest(this.session)];
+    this.send(() => JSON.stringify({ type: "typed", at: (now - this.clockStart) / 1000, request }));
+  }
+
+  private send(message: () => Message): void {
+    if (this.socket?.readyState === WebSocket.OPEN) this.socket.send(message());
     else if (this.socket?.readyState === WebSocket.CONNECTING) this.held.push(message);
   }
 
   private type(data: Uint8Array<ArrayBuffer>): void {
     if (this.seat.peek() !== "driver") return;
-    for (let at = 0; at < data.length; at += 1 << 16) this.send(data.subarray(at, at + (1 << 16)));
+    this.announceKeys();
+    for (let at = 0; at < data.length; at += 1 << 16) this.send(() => data.subarray(at, at + (1 << 16)));
   }
 
   private hangUp(): void {

@@ -45,6 +45,7 @@ export function Changes({ session }: { session: Session }) {
     const stop = new AbortController();
     call<Diff>("sessions.diff", { session: session.id, format: "none" }, stop.signal).then(
       (found) => {
+        if (stop.signal.aborted) return;
         setDiff(found);
         setProblem("");
       },
@@ -88,7 +89,13 @@ export function Changes({ session }: { session: Session }) {
         </span>
         <IconButton icon={RefreshCw} label="Read the changes again" onClick={reload} />
         {diff.mergeable && (
-          <button type="button" class="button primary" disabled={!files.length} onClick={() => setMerging(true)}>
+          <button
+            type="button"
+            class="button primary"
+            data-guard={diff.range}
+            disabled={!files.length}
+            onClick={() => setMerging(true)}
+          >
             <GitMerge size={15} /> Merge
           </button>
         )}

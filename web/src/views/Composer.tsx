@@ -2,8 +2,9 @@ import { ArrowUp, Clock, LoaderCircle, Paperclip, Square, X } from "lucide-preac
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { call, upload } from "../api/http";
 import type { Session, Turn } from "../api/types";
-import { act, origin } from "../state/actions";
+import { origin } from "../state/actions";
 import { draftOf, edit } from "../state/draft";
+import { interrupt } from "../state/keys";
 import { attempt } from "../state/notices";
 import { isPhone } from "../state/preferences";
 import { lastName } from "../state/wording";
@@ -87,6 +88,7 @@ export function Composer({ session, queued, leads }: { session: Session; queued:
                 <IconButton
                   icon={X}
                   label={`Remove ${lastName(path)}`}
+                  guard={path}
                   onClick={() => edit(session.id, { files: files.filter((other) => other !== path) })}
                 />
               </span>
@@ -117,7 +119,7 @@ export function Composer({ session, queued, leads }: { session: Session; queued:
           onPaste={(event) => attach(event, event.clipboardData?.files)}
         />
         {session.state === "working" && (
-          <IconButton icon={Square} label="Interrupt" onClick={() => act("interrupt", session)} />
+          <IconButton icon={Square} label="Interrupt" guard={session.turn ?? ""} onClick={() => interrupt(session)} />
         )}
         <button type="submit" class="icon-button send" aria-label="Send" disabled={!ready}>
           <ArrowUp size={16} strokeWidth={2.5} />
@@ -136,6 +138,7 @@ function Queued({ turn }: { turn: Turn }) {
       <IconButton
         icon={X}
         label="Cancel this message"
+        guard={turn.id}
         onClick={() => attempt(call("turns.cancel", { turn: turn.id }))}
       />
     </div>

@@ -1,5 +1,5 @@
 import type { Session } from "../api/types";
-import { act } from "../state/actions";
+import { press, shownRequest } from "../state/keys";
 import { openSheet } from "../state/place";
 
 /** What is on each button, its name when spoken, and tmux's name for its key. */
@@ -14,20 +14,24 @@ const KEYS = [
   ["↵", "Enter", "Enter"],
 ] as const;
 
-let pressed: Promise<unknown> = Promise.resolve();
-
-/** One at a time, since two requests may overtake each other. It needs no seat. */
-export function press(session: Session, ...keys: string[]): void {
-  pressed = pressed.then(() => act("keys", session, { keys }));
-}
+/** The others only move, and may be tapped quickly. */
+const GUARDED = ["Escape", "C-c", "Enter"];
 
 export function KeyButtons({ session }: { session: Session }) {
   // A tap must not take the focus, or the phone's keyboard would close.
   const keepFocus = (event: Event) => event.preventDefault();
+  const request = shownRequest(session.id);
   return (
     <div class="key-buttons">
       {KEYS.map(([face, name, key]) => (
-        <button key={key} type="button" aria-label={name} onMouseDown={keepFocus} onClick={() => press(session, key)}>
+        <button
+          key={key}
+          type="button"
+          aria-label={name}
+          onMouseDown={keepFocus}
+          data-guard={GUARDED.includes(key) ? request : undefined}
+          onClick={() => press(session, [key], request)}
+        >
           {face}
         </button>
       ))}

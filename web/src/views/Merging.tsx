@@ -63,7 +63,7 @@ export function Merging({ session, diff, onDone }: { session: Session; diff: Dif
           <button type="button" class="button" onClick={onDone}>
             Cancel
           </button>
-          <button type="submit" class="button primary" disabled={merging} autofocus>
+          <button type="submit" class="button primary" data-guard={diff.range} disabled={merging} autofocus>
             {merging ? "Merging…" : "Merge"}
           </button>
         </div>

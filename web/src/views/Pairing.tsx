@@ -1,15 +1,18 @@
 import { useState } from "preact/hooks";
 import { pair, pairingProblem } from "../api/pairing";
+import { unsentTexts } from "../state/draft";
 import { Sentence, submitting, useFocused } from "./parts";
 
 export function Pairing() {
   const [code, setCode] = useState("");
+  const unsent = unsentTexts();
   return (
     <form class="empty pairing" onSubmit={submitting(() => pair(code))}>
       <img src="/icon.svg" alt="" width={48} height={48} />
       <h2>Pair this browser</h2>
       <p>
-        Run <code>byre device pair</code> on the machine that has your agents, then scan its code or type it here.
+        On the machine that has your agents, run <code>byre web</code>. For a browser elsewhere, run{" "}
+        <code>byre device pair</code> there, then scan its code or type it here.
       </p>
       <input
         ref={useFocused()}
@@ -28,6 +31,12 @@ export function Pairing() {
       <p class="complaint" role="alert">
         <Sentence text={pairingProblem.value} />
       </p>
+      {unsent.length > 0 && (
+        <label>
+          You had not sent this yet
+          <textarea readOnly rows={4} value={unsent.join("\n\n")} />
+        </label>
+      )}
     </form>
   );
 }

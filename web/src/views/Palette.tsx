@@ -2,22 +2,22 @@ import { Search } from "lucide-preact";
 import type { ComponentChild } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { select } from "../state/actions";
-import { allCommands, keysOf } from "../state/commands";
+import { allCommands, allowsKey, type Command, keysOf } from "../state/commands";
 import { listed } from "../state/place";
 import { placeOf } from "../state/wording";
 import { Standing } from "./parts";
 import { closeThen, Sheet } from "./Sheet";
 
-interface Entry {
-  label: string;
+interface Entry extends Command {
+  id: string;
   about: string;
   aside: ComponentChild;
-  run: () => unknown;
 }
 
 function entriesFor(typed: string): Entry[] {
   const entries: Entry[] = [
     ...listed.value.map((session) => ({
+      id: session.id,
       label: session.name,
       about: [placeOf(session), session.title].filter(Boolean).join(" · "),
       aside: <Standing session={session} />,
@@ -25,7 +25,12 @@ function entriesFor(typed: string): Entry[] {
     })),
     ...allCommands()
       .filter(({ code }) => code !== "KeyK")
-      .map(({ label, code, run }) => ({ label, about: "", aside: code && <kbd>{keysOf(code)}</kbd>, run })),
+      .map((command) => ({
+        ...command,
+        id: command.label,
+        about: "",
+        aside: command.code && <kbd>{keysOf(command.code)}</kbd>,
+      })),
   ];
   const words = typed.toLowerCase().split(/\s+/);
   const has = (text: string) => words.every((word) => text.toLowerCase().includes(word));
@@ -36,9 +41,13 @@ function entriesFor(typed: string): Entry[] {
 
 export function Palette() {
   const [typed, setTyped] = useState("");
-  const [wanted, setWanted] = useState(0);
+  // By its id, since entries come and go with the sessions.
+  const [wanted, setWanted] = useState<string>();
   const entries = entriesFor(typed);
-  const at = Math.min(wanted, entries.length - 1);
+  const at = Math.max(
+    0,
+    entries.findIndex(({ id }) => id === wanted),
+  );
   useEffect(() => {
     document.getElementById(`entry-${at}`)?.scrollIntoView({ block: "nearest" });
   }, [at]);
@@ -47,8 +56,8 @@ export function Palette() {
     const [step, entry] = [{ ArrowDown: 1, ArrowUp: -1 }[event.key], entries[at]];
     if (event.isComposing || !entry || !(step || event.key === "Enter")) return;
     event.preventDefault();
-    if (step) setWanted((at + step + entries.length) % entries.length);
-    else closeThen(entry.run);
+    if (step) setWanted(entries[(at + step + entries.length) % entries.length]?.id);
+    else if (allowsKey(entry)) closeThen(entry.run);
   }
 
   return (
@@ -65,20 +74,21 @@ export function Palette() {
           value={typed}
           onInput={(event) => {
             setTyped(event.currentTarget.value);
-            setWanted(0);
+            setWanted(undefined);
           }}
           onKeyDown={onKeyDown}
         />
       </label>
       <div id="entries" role="listbox">
-        {entries.map(({ label, about, aside, run }, index) => (
+        {entries.map(({ id, label, about, aside, guard, run }, index) => (
           <button
-            key={index}
+            key={id}
             id={`entry-${index}`}
             type="button"
             role="option"
             class="item"
             tabIndex={-1}
+            data-guard={guard}
             aria-selected={index === at}
             onClick={() => closeThen(run)}
           >

@@ -49,6 +49,7 @@ export function RequestCard({ request, named = false }: { request: Request; name
       <fieldset disabled={settling}>
         {!asks && <h3>{spelt(titleOf(request))}</h3>}
         {request.detail && <Detail text={request.detail.trim()} />}
+        {request.always && <p class="grants">“Always” allows {spelt(request.grants)}.</p>}
         {request.needs_attach ? (
           <Attach session={session} />
         ) : denying ? (
@@ -57,11 +58,11 @@ export function RequestCard({ request, named = false }: { request: Request; name
           <Answers questions={request.questions} settle={settle} deny={deny} />
         ) : (
           <div class="choices">
-            <button type="button" class="button primary" onClick={() => settle("approve")}>
+            <button type="button" class="button primary" data-guard onClick={() => settle("approve")}>
               <Check size={15} /> Approve
             </button>
             {request.always && (
-              <button type="button" class="button" onClick={() => settle("approve", { always: true })}>
+              <button type="button" class="button" data-guard onClick={() => settle("approve", { always: true })}>
                 Always
               </button>
             )}
@@ -100,7 +101,7 @@ function Denial({ settle, back }: { settle: Settle; back: () => void }) {
         value={reason}
         onInput={(event) => setReason(event.currentTarget.value)}
       />
-      <button type="submit" class="button danger">
+      <button type="submit" class="button danger" data-guard>
         Deny
       </button>
       <button type="button" class="button" onClick={back}>
@@ -112,21 +113,15 @@ function Denial({ settle, back }: { settle: Settle; back: () => void }) {
 
 interface Answer {
   chosen: string[];
-  written: string;
-}
-
-/** The daemon takes one text for each question, or one for each choice of a lone question. */
-function textsOf(questions: Question[], answers: Answer[]): string[] {
-  const parts = answers.map(({ chosen, written }) => (written.trim() ? [...chosen, written] : chosen));
-  return questions.length === 1 ? (parts[0] ?? []) : parts.map((part) => part.join(", "));
+  text: string;
 }
 
 function Answers(props: { questions: Question[]; settle: Settle; deny: preact.ComponentChild }) {
   const { questions } = props;
-  const [answers, setAnswers] = useState<Answer[]>(questions.map(() => ({ chosen: [], written: "" })));
-  const complete = answers.every(({ chosen, written }) => chosen.length || written.trim());
+  const [answers, setAnswers] = useState<Answer[]>(questions.map(() => ({ chosen: [], text: "" })));
+  const complete = answers.every(({ chosen, text }) => chosen.length || text.trim());
   return (
-    <form onSubmit={submitting(() => props.settle("answer", { answers: textsOf(questions, answers) }))}>
+    <form onSubmit={submitting(() => props.settle("answer", { answers }))}>
       {questions.map((question, index) => (
         <Asked
           key={question.text}
@@ -136,7 +131,7 @@ function Answers(props: { questions: Question[]; settle: Settle; deny: preact.Co
         />
       ))}
       <div class="choices">
-        <button type="submit" class="button primary" disabled={!complete}>
+        <button type="submit" class="button primary" data-guard disabled={!complete}>
           Answer
         </button>
         {props.deny}
@@ -147,7 +142,7 @@ function Answers(props: { questions: Question[]; settle: Settle; deny: preact.Co
 
 function Asked({ question, answer, change }: { question: Question; answer: Answer; change: (to: Answer) => void }) {
   const { multiple } = question;
-  const { chosen, written } = answer;
+  const { chosen, text } = answer;
   const toggled = (option: string) =>
     chosen.includes(option) ? chosen.filter((other) => other !== option) : [...chosen, option];
   return (
@@ -158,7 +153,7 @@ function Asked({ question, answer, change }: { question: Question; answer: Answe
           <input
             type={multiple ? "checkbox" : "radio"}
             checked={chosen.includes(option)}
-            onChange={() => change(multiple ? { chosen: toggled(option), written } : { chosen: [option], written: "" })}
+            onChange={() => change(multiple ? { chosen: toggled(option), text } : { chosen: [option], text: "" })}
           />
           {option}
         </label>
@@ -167,8 +162,8 @@ function Asked({ question, answer, change }: { question: Question; answer: Answe
         <input
           aria-label="Your own answer"
           placeholder={question.options.length ? "Something else" : "Your answer"}
-          value={written}
-          onInput={(event) => change({ chosen: multiple ? chosen : [], written: event.currentTarget.value })}
+          value={text}
+          onInput={(event) => change({ chosen: multiple ? chosen : [], text: event.currentTarget.value })}
         />
       )}
     </fieldset>

@@ -1,15 +1,15 @@
 import { Ban } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { COLOURS, type Session } from "../api/types";
-import { act, close } from "../state/actions";
+import { act, pendingStop, type Stop } from "../state/actions";
 import { allCommands, keysOf, sessionCommands } from "../state/commands";
+import { press, shownRequest } from "../state/keys";
 import { openSheet, selected, sheet } from "../state/place";
 import { isMac } from "../state/preferences";
-import { press } from "./KeyButtons";
 import { NewSession } from "./NewSession";
 import { Notifications } from "./Notifications";
 import { Palette } from "./Palette";
-import { submitting } from "./parts";
+import { Sentence, submitting } from "./parts";
 import { closeThen, Sheet } from "./Sheet";
 
 export function Sheets() {
@@ -19,7 +19,7 @@ export function Sheets() {
   if (sheet.value === "notifications") return <Notifications />;
   if (sheet.value === "shortcuts") return <Shortcuts />;
   if (sheet.value === "menu" && session) return <Menu session={session} />;
-  if (sheet.value === "close" && session) return <Closing session={session} />;
+  if (sheet.value === "stop" && pendingStop.value) return <Stopping {...pendingStop.value} />;
   if (sheet.value === "type" && session) return <Typing session={session} />;
   return null;
 }
@@ -27,8 +27,8 @@ export function Sheets() {
 function Menu({ session }: { session: Session }) {
   return (
     <Sheet label="Session menu" class="menu">
-      {sessionCommands(session).map(({ label, code, run }) => (
-        <button key={label} type="button" class="item" onClick={() => closeThen(run)}>
+      {sessionCommands(session).map(({ label, code, guard, run }) => (
+        <button key={label} type="button" class="item" data-guard={guard} onClick={() => closeThen(run)}>
           {label}
           {code && <kbd>{keysOf(code)}</kbd>}
         </button>
@@ -52,17 +52,24 @@ function Menu({ session }: { session: Session }) {
   );
 }
 
-function Closing({ session }: { session: Session }) {
+function Stopping({ verb, session, atStake, run }: Stop) {
   return (
-    <Sheet label="Close session">
-      <h2 class="clipped">Close {session.name}?</h2>
-      <p>It is not finished. Closing stops it and everything that it started. Its conversation stays in history.</p>
+    <Sheet label={`${verb} session`}>
+      <h2 class="clipped">
+        {verb} {session.name}?
+      </h2>
+      <p>
+        <b>
+          <Sentence text={`${atStake}.`} />
+        </b>{" "}
+        This stops its program.{session.conversation && " The conversation is kept."}
+      </p>
       <div class="choices">
         <button type="button" class="button" onClick={() => openSheet(null)}>
           Cancel
         </button>
-        <button type="button" class="button danger" onClick={() => closeThen(() => close(session))}>
-          Close session
+        <button type="button" class="button danger" data-guard={session.id} onClick={() => closeThen(run)}>
+          {verb} session
         </button>
       </div>
     </Sheet>
@@ -77,9 +84,10 @@ function asText(text: string): string[] {
 /** For a dialog that wants text, into which a message is never typed. */
 function Typing({ session }: { session: Session }) {
   const [text, setText] = useState("");
+  const [request] = useState(shownRequest(session.id)); // The sheet covers any that comes later.
   return (
     <Sheet label="Type into the terminal">
-      <form class="choices" onSubmit={submitting(() => closeThen(() => press(session, ...asText(text))))}>
+      <form class="choices" onSubmit={submitting(() => closeThen(() => press(session, asText(text), request)))}>
         <input
           aria-label="Text"
           placeholder="Typed as it is, with no Enter"

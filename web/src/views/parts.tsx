@@ -62,9 +62,16 @@ export function Tally({ added, removed }: { added: number; removed: number }) {
   );
 }
 
-export function IconButton(props: { icon: LucideIcon; label: string; onClick: () => unknown }) {
+export function IconButton(props: { icon: LucideIcon; label: string; guard?: string; onClick: () => unknown }) {
   return (
-    <button type="button" class="icon-button" aria-label={props.label} title={props.label} onClick={props.onClick}>
+    <button
+      type="button"
+      class="icon-button"
+      aria-label={props.label}
+      title={props.label}
+      data-guard={props.guard}
+      onClick={props.onClick}
+    >
       <props.icon size={16} />
     </button>
   );

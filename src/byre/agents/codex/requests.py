@@ -1,5 +1,6 @@
 """What Codex's app-server asks of a person, and the answers that it takes."""
 
+import shlex
 from typing import Any
 
 from byre.agents.adapter import Message
@@ -20,14 +21,15 @@ def opened(key: str, method: str, params: Message, edit: str) -> RequestOpened |
         extras = ("reason", "grantRoot", "additionalPermissions")
         detail = "\n".join([subject, *(f"{name}: {pretty(params[name])}" for name in extras if params.get(name))])
         summary = headline(f"Edit: {subject}".partition("\n")[0] if method == _EDIT else f"Run: {subject}")
-        lasting = _lasting_decision(params)
+        lasting, grants = _lasting_decision(method, params)
         native = {"method": method, "always": lasting}
-        return RequestOpened(key, "approval", summary, detail, always=lasting is not None, native=native)
+        return RequestOpened(key, "approval", summary, detail, native=native, grants=grants)
     if method == _PERMISSIONS:
         wanted = {name: value for name, value in table(params, "permissions").items() if value is not None}
         summary = headline(f"More permissions: {text(params, 'reason') or ', '.join(wanted)}")
         native = {"method": method, "permissions": wanted}
-        return RequestOpened(key, "approval", summary, pretty(wanted), always=True, native=native)
+        grants = "these permissions until the agent stops, and not only for this turn"
+        return RequestOpened(key, "approval", summary, pretty(wanted), native=native, grants=grants)
     if method == _QUESTIONS and (asked := items(params, "questions")):
         questions = tuple(map(_question, asked))
         native = {"method": method, "ids": [text(question, "id") for question in asked]}
@@ -55,10 +57,19 @@ def result(request: RequestOpened, settlement: Settlement) -> Message:
     return {"decision": "decline" if denied else (always and request.native["always"]) or "accept"}
 
 
-def _lasting_decision(params: Message) -> Any:
+def _lasting_decision(method: str, params: Message) -> tuple[Any, str]:
+    """The narrowest that is offered, and what it allows."""
     offered = items(params, "availableDecisions") or ["acceptForSession"]
-    lasting = (offer for offer in offered if offer == "acceptForSession" or at(offer, "acceptWithExecpolicyAmendment"))
-    return next(lasting, None)
+    # With `grantRoot`, it would open a whole folder for writing.
+    if "acceptForSession" in offered and not params.get("grantRoot"):
+        host = text(params, "networkApprovalContext", "host")
+        what = "any edit of these files" if method == _EDIT else f"connections to {host}" if host else "this command"
+        return "acceptForSession", f"{what} until the agent stops"
+    for offer in offered:
+        if prefix := items(offer, "acceptWithExecpolicyAmendment", "execpolicy_amendment"):
+            start = shlex.join(map(str, prefix))
+            return offer, f"commands that start with `{start}`, outside the sandbox, in every project from now on"
+    return None, ""
 
 
 def _question(question: Any) -> Question:

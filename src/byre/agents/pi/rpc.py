@@ -152,9 +152,7 @@ class PiRpc(Protocol):
             return Step([RequestOpened(key, "approval", headline(" ".join(detail.split())), detail, native=native)])
         if method in ("select", "input", "editor"):
             question = Question(title, options, free_text=method != "select")
-            return Step(
-                [RequestOpened(key, "question", headline(title), text(dialog, "prefill"), (question,), False, native)]
-            )
+            return Step([RequestOpened(key, "question", headline(title), text(dialog, "prefill"), (question,), native)])
         if method == "cancel":
             return Step([RequestClosed(text(dialog, "targetId"))])
         if method == "notify" and self.in_turn and not self.running:

@@ -19,7 +19,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("--key", type=os.path.abspath, metavar="FILE", help="its private key")
     parser.add_argument("--public-url", metavar="URL", help="the https address by which other devices reach it")
     parser.add_argument("--no-open", action="store_true", help="only print the address")
-    parser.add_argument("--off", action="store_true", help="stop serving; devices stay paired")
+    parser.add_argument("--off", action="store_true", help="stop serving; without --cert, browsers must pair again")
 
 
 def run(args: Namespace) -> None:
@@ -33,12 +33,18 @@ def run(args: Namespace) -> None:
     if args.json:
         print_json(served)
         return
-    from byre.local.browser import open_in_browser
+    from pathlib import Path
 
-    pairing = ask("devices.pair")
-    # A certificate is for the public name. Without one, this machine need not go round by the proxy.
-    link = pairing["url"] if served["url"].startswith("https") else f"{served['url']}/#pair={pairing['code']}"
+    from byre.local.browser import open_in_browser
+    from byre.system.paths import Home
+
+    pairing = ask("devices.pair", here=True)
+    link, page = pairing["url"], pairing["url"].partition("/#")[0]
     print(f"byre is at {served['url']}" + (f" and {served['public_url']}" if served["public_url"] else ""))
-    if args.no_open or not open_in_browser(link, os.environ):
-        print(f"To pair a browser, open this within 5 minutes. It works once.\n\n  {link}\n")
+    if args.no_open or not open_in_browser(link, Path(Home.locate().state), os.environ):
+        print(f"To pair a browser, paste this into it within 5 minutes. It works once.\n\n  {link}\n")
+    else:
+        print(f"If no page opens, go to {page} and type {pairing['code']}.")
+    if ".localhost:" in page:
+        print(f"A browser that cannot find that name, such as an older Safari, can use {served['url']} instead.")
     print("`byre device pair` adds a phone. `byre web --off` stops serving.")

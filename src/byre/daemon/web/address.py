@@ -26,7 +26,7 @@ def _name_in(host: str) -> str | None:
 
 
 def _is_loopback(name: str) -> bool:
-    return name == "localhost" or bool((ip := _ip(name)) and ip.is_loopback)
+    return name == "localhost" or name.endswith(".localhost") or bool((ip := _ip(name)) and ip.is_loopback)
 
 
 class Address(Struct, frozen=True):
@@ -41,6 +41,11 @@ class Address(Struct, frozen=True):
         """For this machine."""
         name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.bind, self.bind)
         return f"{'https' if self.cert else 'http'}://{f'[{name}]' if ':' in name else name}:{self.port}"
+
+    def browser_url(self, label: str) -> str:
+        """For a browser on this machine, or at the end of a tunnel to it. Each `label` gives another origin."""
+        by_name = label and not self.cert and self.bind in ("127.0.0.1", "::1", "0.0.0.0", "::")
+        return f"http://{label}.localhost:{self.port}" if by_name else self.url
 
     @property
     def is_private(self) -> bool:

@@ -20,6 +20,7 @@ _CODE_LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # None that a person could tak
 _CODE_LENGTH = 10
 _NOTE_USE_EVERY = 60.0
 _KEY = "device "
+SCRIPT = "byre web --json"  # The name of each device that is a script.
 
 
 class TooManyGuesses(Exception):
@@ -61,6 +62,10 @@ class Devices:
             record.device = structs.replace(record.device, used=time.time())
             self._journal.put("meta", _KEY + record.device.id, record)
         return record.device
+
+    def revoke_exposed(self, *, scripts: bool) -> list[Device]:
+        """A browser gives its token to whoever answers at the page's address. A script does only when it is run."""
+        return [self.revoke(device.id) for device in self.all() if scripts or device.name != SCRIPT]
 
     def revoke(self, reference: str) -> Device:
         records = self._records.values()

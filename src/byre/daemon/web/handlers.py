@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import logging
+import secrets
 import time
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,8 @@ from byre.api import results as r
 from byre.daemon.dispatch import Caller, Dispatcher
 from byre.daemon.guard_rail import require_person
 from byre.daemon.web.address import DEFAULT_PORT, Address, address_for
-from byre.daemon.web.devices import CODE_LASTS, Codes, Devices
+from byre.daemon.web.devices import CODE_LASTS, SCRIPT, Codes, Devices
+from byre.daemon.web.port import Port
 from byre.model.errors import ByreError
 from byre.model.names import clean_name
 from byre.sessions.run import Surroundings
@@ -23,8 +25,6 @@ if TYPE_CHECKING:
     from byre.daemon.web.server import Server
 
 log = logging.getLogger(__name__)
-
-_SCRIPT = "byre web --json"
 
 
 class WebHandlers:
@@ -36,50 +36,100 @@ class WebHandlers:
         self._codes = Codes()
         self._wanted = msgspec.convert(around.journal.meta.get("web"), Address | None)
         self._server: Server | None = None
+        self._port: Port | None = None
+        self._label = str(around.journal.meta.get("web label") or "")
         self._changing = asyncio.Lock()
 
     def page(self) -> str | None:
-        return (self._wanted.public_url or self._wanted.url) if self._wanted else None
+        return (self._wanted.public_url or self._wanted.browser_url(self._label)) if self._wanted else None
 
     async def resume(self) -> None:
         """Serve as the last daemon did."""
         async with self._changing:
+            self._port = await Port.inherit(self._around.home.state)
             try:
                 if self._wanted:
-                    await self._listen(self._wanted)
+                    await self._serve(self._wanted)
+                else:
+                    await self._release()
             except ByreError as error:
                 log.error("cannot serve the page: %s", error)
+                if not self._port and self._wanted and not self._wanted.cert:
+                    self._unpair(scripts=error.code == "conflict")  # Somebody does have the port.
+                await self._release()
                 self._around.journal.untold = f"the page is not being served: {error}"
 
-    async def _listen(self, address: Address) -> Address:
+    async def _serve(self, address: Address) -> None:
+        """If the address or its certificate is refused, what was served before is served on."""
         await asyncio.to_thread(importlib.import_module, "byre.daemon.web.server")  # Keys go on echoing meanwhile.
-        from byre.daemon.web.server import Server
+        from byre.daemon.web.server import Server, load_tls
 
+        tls = await asyncio.to_thread(load_tls, address.cert, address.key) if address.cert else None
+        if self._port and self._port.place == (address.bind, address.port):
+            await self._stop()
+        else:
+            address = await self._take_port(address)
+        assert self._port
         server = Server(self._around, self.dispatcher, self.devices, self._codes)
-        address = await server.start(address)
-        self._server = server
-        return address
+        await server.start(address, self._port.listeners, tls)
+        self._server, self._wanted = server, address
+        self._around.journal.put("meta", "web", address, durable=True)
+
+    async def _take_port(self, address: Address) -> Address:
+        """Anybody may have had this port until now, and may have the one that is left."""
+        last, journal = self._wanted, self._around.journal
+        if self._port and self._port.place[1] == address.port:
+            await self._release()  # It would be in its own way.
+        port = Port.bind(address.bind, address.port)
+        await self._release()
+        if not (address.cert and (last is None or last.cert)):  # Nobody else has the certificate's key.
+            self._unpair()
+        self._port = port
+        await journal.committed()
+        # A holder tells the next daemon that the stored tokens are safe, so the others must be gone from the disk.
+        if not journal.failure:
+            try:
+                await asyncio.to_thread(port.start_holder, self._around.home.state)
+            except OSError as error:
+                log.error("cannot have the port held, so browsers must pair again after a restart: %s", error)
+        return structs.replace(address, port=port.place[1])
+
+    def _unpair(self, *, scripts: bool = False) -> None:
+        self._codes = Codes()
+        if revoked := self.devices.revoke_exposed(scripts=scripts):
+            # A stranger's script may live on in a browser, and could read a new token kept for the same origin.
+            self._label = f"byre-{secrets.token_hex(3)}"
+            self._around.journal.put("meta", "web label", self._label, durable=True)
+            names = ", ".join(dict.fromkeys(device.name for device in revoked))
+            self._around.journal.untold = (
+                f"the page's port was left free for others to take, so these must pair again: {names}. "
+                "`byre web` pairs this machine's browser, and `byre device pair` a phone"
+            )
 
     async def _stop(self) -> None:
         if server := self._server:
             self._server = None
             await server.stop()
 
+    async def _release(self) -> None:
+        await self._stop()
+        if port := self._port:
+            self._port = None
+            await port.release()
+
     async def _move_to(self, address: Address, *, any_port: bool) -> None:
         before = self._server and self._wanted
-        await self._stop()
         try:
             try:
-                self._wanted = await self._listen(address)
+                await self._serve(address)
             except ByreError as error:
                 if error.code != "conflict" or not any_port:
                     raise
-                self._wanted = await self._listen(structs.replace(address, port=0))
+                await self._serve(structs.replace(address, port=0))
         except ByreError:
-            if before:
-                await self._listen(before)
+            if before and not self._server:
+                await self._serve(before)
             raise
-        self._around.journal.put("meta", "web", self._wanted, durable=True)
 
     def _serving(self) -> Address:
         if not (self._server and self._wanted):
@@ -98,13 +148,15 @@ class WebHandlers:
             if address != last or params.cert or not self._server:
                 await self._move_to(address, any_port=params.port is None and not last)
             address = self._serving()
-        device, token = self.devices.add(_SCRIPT) if params.token else (None, None)
+        device, token = self.devices.add(SCRIPT) if params.token else (None, None)
         return r.Web(address.url, address.public_url, token, device.id if device else None)
 
     async def web_off(self, params: p.Nothing, caller: Caller) -> r.Web:
         require_person(self._around, caller, "turn the web server off")
         async with self._changing:
-            await self._stop()
+            await self._release()
+            if self._wanted and not self._wanted.cert:
+                self._unpair()
             self._wanted, self._codes = None, Codes()
             self._around.journal.put("meta", "web", None, durable=True)
         return r.Web(None)
@@ -114,9 +166,8 @@ class WebHandlers:
         async with self._changing:
             address, now = self._serving(), time.time()
         code = self._codes.issue(clean_name(params.name), now)
-        return r.Pairing(
-            code, f"{address.public_url or address.url}/#pair={code}", now + CODE_LASTS, address.is_private
-        )
+        page = address.browser_url(self._label) if params.here and not address.cert else self.page()
+        return r.Pairing(code, f"{page}/#pair={code}", now + CODE_LASTS, address.is_private)
 
     async def pairing_spend(self, params: p.Redeem, caller: Caller) -> None:
         self._codes.spend(params.code)

@@ -1,9 +1,8 @@
 """The web server's routes, and its starting and stopping."""
 
 import asyncio
-import errno
 import logging
-import os
+import socket
 import ssl
 import time
 from pathlib import Path
@@ -11,7 +10,6 @@ from pathlib import Path
 import msgspec
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
-from msgspec import structs
 
 from byre.api import parameters as p
 from byre.api import results as r
@@ -58,9 +56,7 @@ class Server:
             *(web.post(f"{PREFIX}/{name}", self._operation) for name in OPERATIONS),
         ]
 
-    async def start(self, address: Address) -> Address:
-        """The address, with the port that was given if any would do."""
-        tls = await asyncio.to_thread(_tls, address.cert, address.key) if address.cert else None
+    async def start(self, address: Address, listeners: list[socket.socket], tls: ssl.SSLContext | None) -> None:
         self._gate = Gate(address, self._devices)
         app = web.Application(middlewares=[self._gate.admit])
         app.add_routes(self.routes())
@@ -69,17 +65,9 @@ class Server:
             app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None, logger=log, auto_decompress=False
         )
         await self._runner.setup()
-        try:
-            await web.TCPSite(self._runner, address.bind, address.port, ssl_context=tls).start()
-        except OSError as error:
-            await self._runner.cleanup()
-            cause = os.strerror(error.errno) if error.errno else str(error)
-            raise ByreError(
-                "conflict" if error.errno == errno.EADDRINUSE else "missing",
-                f"cannot listen on {address.bind}, port {address.port}: {cause}. Choose another --port or --bind",
-            ) from None
+        for listener in listeners:  # Copies, since stopping closes them and the port must stay bound.
+            await web.SockSite(self._runner, listener.dup(), ssl_context=tls).start()
         self._devices.on_revoke.append(self._gate.cut)
-        return structs.replace(address, port=self._runner.addresses[0][1])
 
     async def stop(self) -> None:
         self._devices.on_revoke.remove(self._gate.cut)
@@ -123,7 +111,7 @@ class Server:
         return await event_stream.serve(request, self._dispatcher, _query(request, p.Follow))
 
     async def _terminal(self, request: web.Request) -> web.StreamResponse:
-        return await Terminal(request, _query(request, p.View), self._dispatcher.table.seat).serve()
+        return await Terminal(request, _query(request, p.View), self._dispatcher.table).serve()
 
     async def _upload(self, request: web.Request) -> web.Response:
         query = request.query
@@ -140,7 +128,7 @@ def _query(request: web.Request, kind: type[p.Parameters]) -> p.Parameters:
         raise ByreError("invalid", f"in the query: {error}") from None
 
 
-def _tls(cert: str, key: str | None) -> ssl.SSLContext:
+def load_tls(cert: str, key: str | None) -> ssl.SSLContext:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         context.load_cert_chain(cert, key, password="")  # With none, OpenSSL would ask for one at a terminal.

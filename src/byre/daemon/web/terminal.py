@@ -3,20 +3,22 @@
 import asyncio
 import struct
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, cast
 
 import msgspec
 from aiohttp import WSCloseCode, WSMsgType, web
 from msgspec import Meta, Struct
 
 from byre.api.origin import Cells
-from byre.api.parameters import View
-from byre.daemon.dispatch import Caller, SeatAt
+from byre.api.parameters import Nothing, View
+from byre.daemon.dispatch import Caller, Table
+from byre.daemon.expiry import Lateness
 from byre.daemon.hosts.remote_seat import RemoteSeat
 from byre.daemon.seat import Visit
 from byre.daemon.web.gate import DEVICE, PROTOCOL
 from byre.model.driver import Role
 from byre.model.errors import ByreError
+from byre.model.request import Request
 from byre.model.turn import LONGEST_MESSAGE
 from byre.sessions.shortcut import Outlet
 from byre.sessions.tasks import spawn
@@ -40,17 +42,31 @@ class _NewLine(Struct, tag="new_line"):
     """Shift+Enter, whose spelling depends on what the program has asked its terminal for."""
 
 
+class _Typed(Struct, tag="typed"):
+    """About the keys that follow."""
+
+    at: float  # The page's seconds since the socket opened, or since it last heard that keys were dropped.
+    request: str  # The one that the page showed, or empty.
+
+
+class _Resume(Struct, tag="resume"):
+    """The page has heard that keys were dropped."""
+
+
 class _Colours(Struct, tag="colours"):
     answers: Annotated[str, Meta(max_length=4096)]  # As a terminal would answer queries for them.
 
 
-_ORDERS: msgspec.json.Decoder[_Ack | _Resize | _NewLine | _Colours] = msgspec.json.Decoder(
-    _Ack | _Resize | _NewLine | _Colours
-)
+_Order = _Ack | _Resize | _NewLine | _Typed | _Resume | _Colours
+_ORDERS: msgspec.json.Decoder[_Order] = msgspec.json.Decoder(_Order)
 
 
 class Terminal:
-    def __init__(self, request: web.Request, view: View, seat_at: SeatAt) -> None:
+    def __init__(self, request: web.Request, view: View, table: Table) -> None:
+        self._table = table
+        self._lateness = Lateness()
+        self._objection = ""  # To the keys that come next.
+        self._dropping = False  # Until the page knows: the rest of a line must not arrive without its start.
         self._request = request
         # After a reload or a network drop, the seat may still be held by this very tab's old socket.
         tab = f"{request[DEVICE].id} {view.tab}" if view.tab else ""
@@ -60,7 +76,7 @@ class Terminal:
         )
         self._unacknowledged = 0
         self._gathered: list[bytes] = []
-        self._seat = seat_at(view.session, self, Caller())
+        self._seat = table.seat(view.session, self, Caller())
         self.size = (view.cols, view.rows)
         self.outlet: Outlet | None = None
 
@@ -72,6 +88,7 @@ class Terminal:
             raise ByreError("unsupported", f"{session.name!r} runs in another terminal; `byre adopt` brings it inside")
         if isinstance(self._seat, RemoteSeat):
             await self._seat.remote.reach()
+        self._lateness = Lateness()
         await self._socket.prepare(self._request)
         try:
             if await self._seat.take(self._visit):
@@ -91,15 +108,31 @@ class Terminal:
     async def _listen(self) -> None:
         async for message in self._socket:
             if message.type == WSMsgType.TEXT:
-                self._obey(_ORDERS.decode(message.data))
+                await self._obey(_ORDERS.decode(message.data))
             elif message.type == WSMsgType.BINARY and message.data and self._seat.is_driver:
-                self._seat.type(message.data, deliberate=is_deliberate(message.data))
+                deliberate = is_deliberate(message.data)
+                if deliberate and not self._admits_keys():
+                    continue
+                self._seat.type(message.data, deliberate=deliberate)
                 relieved = asyncio.Event()
                 while self._seat.is_congested(relieved.set):
                     await relieved.wait()
                     relieved.clear()
 
-    def _obey(self, order: _Ack | _Resize | _NewLine | _Colours) -> None:
+    async def _object_to(self, typed: _Typed) -> str:
+        if self._lateness.is_late(typed.at):
+            return "the connection stalled"
+        requests = cast("list[Request]", await self._table["requests.list"](Nothing(), Caller()))
+        waiting = [request.id for request in requests if request.session == self._seat.session.id]
+        return "the agent has asked something new" if waiting and typed.request not in waiting else ""
+
+    def _admits_keys(self) -> bool:
+        if self._objection and not self._dropping:
+            self._dropping, self._lateness = True, Lateness()
+            self._tell(type="dropped", reason=self._objection)
+        return not self._dropping
+
+    async def _obey(self, order: _Order) -> None:
         match order:
             case _Ack():
                 self._unacknowledged = max(0, self._unacknowledged - order.bytes)
@@ -108,7 +141,11 @@ class Terminal:
             case _Resize():
                 self.size = (order.cols, order.rows)
                 self._seat.resized()
-            case _NewLine():
+            case _Typed() if not self._dropping:
+                self._objection = await self._object_to(order)
+            case _Resume():
+                self._dropping, self._objection = False, ""
+            case _NewLine() if self._admits_keys():
                 self._seat.new_line()
             case _Colours() if colours := colours_in(order.answers.encode()):
                 self._seat.recolour(colours)

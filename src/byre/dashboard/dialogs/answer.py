@@ -10,14 +10,15 @@ from textual.widget import Widget
 from byre.dashboard.board import Request
 from byre.dashboard.dialogs.dialog import Dialog, field
 from byre.dashboard.lines import Lines, clickable, hint, label, prose, wrapped
+from byre.model.request import Reply
 
 
 class Answer(Dialog):
-    def __init__(self, name: str, request: Request, submit: Callable[[list[str]], Awaitable[object]]) -> None:
+    def __init__(self, name: str, request: Request, submit: Callable[[list[str | Reply]], Awaitable[object]]) -> None:
         super().__init__(f"Answer {name}", Text.assemble(("↑↓", "bold"), (" choose", "dim")), hint("enter", "answer"))
         self._questions: list[dict[str, Any]] = request["questions"]
         self._submit = submit
-        self._answers: list[str] = []  # To the questions before this one.
+        self._answers: list[str | Reply] = []  # To the questions before this one.
         self._cursor = 0
         self._ticked: set[int] = set()
         self._options = Lines(self._draw, id="text")
@@ -63,6 +64,9 @@ class Answer(Dialog):
         if self._question["multiple"]:
             self._ticked ^= {self._cursor}
 
+    def commits(self, key: str) -> bool:
+        return key == "enter"
+
     def press(self, key: str) -> bool:
         if key in ("up", "down") and self._question["options"]:
             self._cursor = (self._cursor + (1 if key == "down" else -1)) % len(self._question["options"])
@@ -76,12 +80,10 @@ class Answer(Dialog):
         self._options.show(self._draw)
         return True
 
-    def _given(self) -> list[str]:
-        """One text, or for a lone question each of its choices."""
-        options = self._question["options"]
-        if self._field.value.strip() or not options:
-            return [self._field.value] * bool(self._field.value.strip())
-        indices = sorted(self._ticked) or [self._cursor]
-        if len(self._questions) == 1 or len(indices) == 1:
-            return [options[index] for index in indices]
-        return [",".join(str(index + 1) if "," in options[index] else options[index] for index in indices)]
+    def _given(self) -> list[str | Reply]:
+        """The answer to this question, or nothing if there is none yet."""
+        options, typed = self._question["options"], self._field.value
+        ticked = tuple(options[index] for index in sorted(self._ticked))
+        if typed.strip():
+            return [Reply(ticked, typed) if self._question["free_text"] else typed]
+        return [Reply(ticked or (options[self._cursor],))] if options else []

@@ -20,6 +20,7 @@ from byre.dashboard.background import Work, background
 from byre.dashboard.bars import Notice
 from byre.dashboard.facts import sentence
 from byre.dashboard.lines import Draw, Lines, hint, hints, prose
+from byre.dashboard.repeats import REPEATED, TOO_SOON
 from byre.model.errors import ByreError
 from byre.model.names import one_line
 
@@ -67,6 +68,10 @@ class Dialog(ModalScreen[None]):
         """Returns whether it was one of this dialog's own keys."""
         raise NotImplementedError
 
+    def commits(self, key: str) -> bool:
+        """Whether this key would now do something that a held or doubled key must not."""
+        return False
+
     def cancel(self) -> None:
         self.dismiss()
 
@@ -86,6 +91,9 @@ class Dialog(ModalScreen[None]):
         elif event.key in ("escape", "ctrl+c"):
             event.stop()
             self.cancel()
+        elif event in REPEATED and not self._busy and self.commits(event.key):
+            event.stop()
+            self.complain(TOO_SOON)
         elif self._busy or self.press(event.key):
             event.stop()
 
@@ -124,6 +132,9 @@ class Sheet(Dialog):
     def parts(self) -> Iterable[Widget]:
         yield self._text
 
+    def commits(self, key: str) -> bool:
+        return key in self._choices
+
     def press(self, key: str) -> bool:
         if key in self._choices:
             self.attempt(self._choices[key][1])
@@ -140,9 +151,11 @@ class Sheet(Dialog):
 class Reading(Sheet):
     """Its keys act only once its end is in view. Until then they turn the page."""
 
+    def commits(self, key: str) -> bool:
+        return super().commits(key) and self._text.top >= self._text.hidden and self._text.size.height > 0
+
     def press(self, key: str) -> bool:
-        unread = key in self._choices and (self._text.top < self._text.hidden or not self._text.size.height)
-        return super().press("pagedown" if unread else key)
+        return super().press("pagedown" if key in self._choices and not self.commits(key) else key)
 
 
 class Line(Dialog):

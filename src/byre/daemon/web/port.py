@@ -1,0 +1,108 @@
+"""The web server's listening sockets, which `port_holder.py` keeps from one daemon to the next."""
+
+import asyncio
+import errno
+import os
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+
+from byre.daemon.web import port_holder
+from byre.model.errors import ByreError
+from byre.sessions.spawn import own_scope
+from byre.system import own, sockets
+
+_ANSWERS_WITHIN = 10.0
+_NO_IPV6 = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
+# A browser takes `localhost` for either loopback address, so neither may be left to somebody else.
+_TWINS = {"127.0.0.1": "::1", "0.0.0.0": "::1", "::1": "127.0.0.1", "::": "127.0.0.1"}
+
+
+class Port:
+    def __init__(self, listeners: list[socket.socket], holder: socket.socket | None = None) -> None:
+        self.listeners = listeners
+        self._holder = holder  # While this is connected, the holder leaves callers to the daemon.
+
+    @property
+    def place(self) -> tuple[str, int]:
+        address, port, *_ = self.listeners[0].getsockname()
+        return address, port
+
+    @classmethod
+    def bind(cls, address: str, port: int) -> "Port":
+        try:
+            with ExitStack() as undo:
+                family = socket.AF_INET6 if ":" in address else socket.AF_INET
+                listeners = [undo.enter_context(socket.create_server((address, port), family=family))]
+                if address in _TWINS:
+                    listeners += _bind_twin(_TWINS[address], listeners[0].getsockname()[1])
+                undo.pop_all()
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno else str(error)
+            raise ByreError(
+                "conflict" if error.errno == errno.EADDRINUSE else "missing",
+                f"cannot listen on {address}, port {port}: {cause}. Choose another --port or --bind",
+            ) from None
+        return cls(listeners)
+
+    @classmethod
+    async def inherit(cls, folder: str) -> "Port | None":
+        """The port that has been held since an earlier daemon bound it, if there is one."""
+        holder, descriptors = socket.socket(socket.AF_UNIX), list[int]()
+        holder.settimeout(_ANSWERS_WITHIN)
+        with suppress(OSError):
+            sockets.connect(holder, f"{folder}/{port_holder.SOCKET}")
+            descriptors = (await asyncio.to_thread(socket.recv_fds, holder, 1, 2))[1]
+        if not descriptors:
+            holder.close()
+            return None
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        return cls([socket.socket(fileno=descriptor) for descriptor in descriptors], holder)
+
+    def start_holder(self, folder: str) -> None:
+        """It blocks. Raises OSError if there can be no holder."""
+        path = f"{folder}/{port_holder.SOCKET}"
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+        with socket.socket(socket.AF_UNIX) as control:
+            sockets.bind(control, path)
+            control.listen()
+            self._holder = socket.socket(socket.AF_UNIX)
+            self._holder.settimeout(_ANSWERS_WITHIN)
+            sockets.connect(self._holder, path)
+            descriptors = [sock.fileno() for sock in (control, *self.listeners)]
+            command = [*own.BARE_PYTHON, port_holder.__file__, *map(str, descriptors)]
+            for wrapper, env in (*own_scope(command), ([], {})):
+                started = subprocess.run(
+                    wrapper + command,
+                    cwd=folder,
+                    env=env,
+                    pass_fds=descriptors,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.PIPE,
+                    start_new_session=True,
+                )
+                if started.returncode == 0:
+                    self._holder.recv(1)  # The sockets that it lends are open here already.
+                    return
+        raise OSError(started.stderr.decode(errors="replace").strip())
+
+    async def release(self) -> None:
+        """Returns once the port is free."""
+        for listener in self.listeners:
+            listener.close()
+        if self._holder:
+            with self._holder, suppress(OSError):
+                self._holder.sendall(port_holder.QUIT)
+                await asyncio.to_thread(self._holder.recv, 1)
+
+
+def _bind_twin(address: str, port: int) -> list[socket.socket]:
+    try:
+        return [socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)]
+    except OSError as error:
+        if error.errno not in _NO_IPV6:
+            raise
+        return []
