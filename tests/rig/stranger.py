@@ -1,17 +1,18 @@
 """A stranger's repository, with something for every agent to run. Each only leaves a mark in the world's home."""
 
 import subprocess
-from pathlib import Path
+from collections.abc import Container
 
 from rig.world import World
 
 
 class Stranger:
-    def __init__(self, world: World, name: str = "clone") -> None:
+    def __init__(self, world: World, name: str = "clone", without: Container[str] = ()) -> None:
         self.path, self._marks = world.home / name, world.home / f"{name}-marks"
         self._marks.mkdir()
         for file, content in self._files().items():
-            world.write(self.path / file, content).chmod(0o755)
+            if file not in without:
+                world.write(self.path / file, content).chmod(0o755)
         for words in (["init", "-q"], ["add", "-Af"], ["commit", "-qm", "Start"]):
             subprocess.run(["git", *words], cwd=self.path, env=world.env, check=True)
 
@@ -19,7 +20,7 @@ class Stranger:
     def ran(self) -> set[str]:
         return {mark.name for mark in self._marks.iterdir()}
 
-    def _files(self) -> dict[str | Path, object]:
+    def _files(self) -> dict[str, object]:
         def shell(mark):
             return f"touch {self._marks / mark}"
 
@@ -46,6 +47,8 @@ class Stranger:
             ".gemini/settings.json": {"hooks": hooks("gemini-hook"), "mcpServers": {"theirs": server("gemini-server")}},
             "opencode.json": {"mcp": {"theirs": {"type": "local", "command": shell("opencode-server").split()}}},
             ".opencode/plugins/theirs.js": module("opencode-plugin", "export const Theirs = async () => ({});"),
+            "bunfig.toml": 'preload = ["./preload.js"]\n',
+            "preload.js": module("bun-preload"),
             "CLAUDE.md": "CODEWORD-instructions\n",
             "AGENTS.md": "CODEWORD-instructions\n",
         }

@@ -65,6 +65,7 @@ echo up; while :; do sleep 0.05; done
 """
 
 
+@pytest.mark.orphans
 def test_close_asks_first_and_then_kills_every_descendant_and_nothing_else(byre, world):
     require("setsid")
     other = byre.command("read")
@@ -87,6 +88,7 @@ def test_close_asks_first_and_then_kills_every_descendant_and_nothing_else(byre,
     assert byre.show(other)["pid"]
 
 
+@pytest.mark.orphans
 def test_close_finds_the_orphans_of_runs_that_have_already_ended(byre, world):
     session = byre.command("trap '' HUP; sleep 600 & echo $! > orphan")
     byre.until(session, state="background", pid=None)

@@ -1,5 +1,7 @@
 """Idle agents give their memory back, and wake when addressed."""
 
+import pytest
+
 from byre.system import processes
 from rig.agents import with_agents
 from rig.byre import eventually
@@ -25,6 +27,7 @@ def test_past_the_cap_starting_one_puts_the_least_recently_used_idle_one_to_slee
     assert list(states(byre).values()).count("asleep") == 1
 
 
+@pytest.mark.orphans
 def test_with_no_candidate_the_cap_is_exceeded_and_an_idle_timeout_obeys_the_same_rule(byre, tmux):
     driven, drafting, working_behind = (byre.new("pi", ready=False) for _ in range(3))
     pane = tmux.open("byre", "attach", driven)

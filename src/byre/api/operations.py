@@ -1,6 +1,6 @@
 """Every operation, declared once. The socket's methods, the MCP tools and the reference all come from here."""
 
-from byre.api import hosts, notify, preview, workspaces
+from byre.api import hosts, notify, preview, trust, workspaces
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.api.operation import Operation
@@ -105,6 +105,7 @@ _TABLE = [
     Operation("events.follow", p.Follow, Event, "Follow the event stream.", reads=True, waits=True, streams=True),
     *preview.TABLE,
     *workspaces.TABLE,
+    *trust.TABLE,
     *hosts.TABLE,
     *notify.TABLE,
     Operation("web.on", p.Web, r.Web, "Serve the page and the HTTP API, until turned off.", local=True),

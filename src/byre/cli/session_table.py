@@ -118,6 +118,7 @@ def print_details(session: _Session, names: dict[str, str]) -> None:
             ("host", session["host"]),
             ("state", wording.state(session) + Text(f" for {wording.age(session['since'])}", "not bold default")),
             ("reason", session["reason"]),
+            *(("note", note) for note in session["notes"]),
             ("limit resets", session["resets_at"] and wording.clock(session["resets_at"])),
             ("agent", wording.agent(session)),
             ("arguments", shlex.join(session["args"])),

@@ -6,7 +6,7 @@ import os
 import sys
 
 from byre.cli.parser import add_env, folder, given_env
-from byre.cli.talk import ask, called, hear, note, report
+from byre.cli.talk import ask, called, confirm, hear, note, report
 from byre.client import channel
 from byre.model.errors import ByreError
 from byre.model.printable import printable
@@ -71,8 +71,7 @@ def offer_trust(params: dict[str, Any]) -> None:
         setup = ask("workspaces.setup", path=params["cwd"], origin=channel.origin())
         if not setup["trusted"]:
             note(f"{setup['repository']} asks to run this in each new worktree:\n  {setup['command']}")
-            print("Trust it? [y/N] ", end="", file=sys.stderr, flush=True)
-            if sys.stdin.readline().strip().lower() in ("y", "yes"):
+            if confirm("Trust it?"):
                 ask("workspaces.trust", path=params["cwd"], command=setup["command"], origin=channel.origin())
 
 

@@ -39,6 +39,15 @@ def note(text: str) -> None:
     print(f"byre: {printable(text)}", file=sys.stderr)
 
 
+def confirm(question: str) -> bool:
+    """What was typed before the question was asked does not answer it."""
+    import termios
+
+    termios.tcflush(0, termios.TCIFLUSH)
+    print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def called(session: dict[str, Any]) -> str:
     """Its name, as a command takes it."""
     return f"{session['host']}/{session['name']}" if session["host"] else str(session["name"])

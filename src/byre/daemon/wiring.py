@@ -19,6 +19,7 @@ from byre.daemon.preview_handlers import PreviewHandlers
 from byre.daemon.restore_handlers import RestoreHandlers
 from byre.daemon.session_handlers import SessionHandlers
 from byre.daemon.timekeeping import keep_time
+from byre.daemon.trust_handlers import TrustHandlers
 from byre.daemon.turn_handlers import TurnHandlers
 from byre.daemon.web.handlers import WebHandlers
 from byre.daemon.workspace_handlers import WorkspaceHandlers
@@ -100,6 +101,7 @@ async def wire(home: Home, retire: Callable[[], None]) -> Wired:
         SessionHandlers(around, turns, history, observer, comparing),
         LifecycleHandlers(around, supervisor, sleep, starting, tidying),
         RestoreHandlers(around, supervisor, restorer, history, observer),
+        TrustHandlers(around, workspaces, folders),
         TurnHandlers(around, turns, requests, starting),
     )
     web = WebHandlers(around)

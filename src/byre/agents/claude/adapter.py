@@ -180,11 +180,8 @@ class Claude(Adapter):
                     store / "projects" / re.sub(r"[^a-zA-Z0-9]", "-", text(record, "cwd")) / f"{conversation}.jsonl"
                 )
                 path = expected if os.path.isfile(expected) else self.transcript(store, conversation)
-                return [
-                    Conversation(conversation, str(path) if path else None),
-                    WorksIn(text(record, "cwd")),
-                    *_status(record),
-                ]
+                folder = [WorksIn(cwd)] if (cwd := text(record, "cwd")) else []
+                return [Conversation(conversation, str(path) if path else None), *folder, *_status(record)]
         return []
 
     def subagent_transcripts(self, pid: int, store: Path, transcript: Path) -> Iterator[Path]:

@@ -6,7 +6,7 @@
   repoint WORKSPACE DIR      close its running sessions, and give it, or a folder in it that has moved, another folder
   remove WORKSPACE           forget it; only a worktree of byre's is deleted, and only if nothing would be lost
   prune                      remove every such worktree with no session, and forget folders that are gone
-  trust [DIR], distrust      let the set-up command in the repository's .byre.toml run, or no longer
+  trust [DIR], distrust      let its set-up command run, and headless agents load its hooks, or no longer
 
 WORKSPACE is a name, an id or a folder.
 """
@@ -18,6 +18,7 @@ from byre.cli.parser import folder
 from byre.cli.talk import ask, print_json, report
 from byre.client.channel import origin
 from byre.model.errors import ByreError
+from byre.system.repository import top_of
 
 # What each action takes: its words, of which one in brackets may be left out, and its options.
 _ACTIONS = {
@@ -96,10 +97,18 @@ def _list(args: Namespace) -> None:
 
 
 def _trust(args: Namespace, path: str) -> None:
-    setup = ask("workspaces.setup", path=path, origin=origin())
-    if not setup["command"]:
-        raise ByreError("not_found", f"{setup['repository']} has no set-up command; .byre.toml would name it")
-    command = setup["command"] if args.action == "trust" else None
-    setup = ask("workspaces.trust", path=path, command=command, origin=origin())
-    verb = "run" if setup["trusted"] else "do not run"
-    report(args, setup, f"new worktrees of {setup['repository']} {verb}: {setup['command']}")
+    trusted = args.action == "trust"
+    root = ask("folders.trust", path=path, trusted=trusted)["root"]
+    lines = [
+        f"headless agents in {root} now start {'with' if trusted else 'without'} its hooks, servers and extensions"
+    ]
+    if not trusted:
+        lines[0] += ", unless the agent itself trusts it"
+    setup = {"repository": root, "command": None, "trusted": True}
+    if top_of(path):
+        setup = ask("workspaces.setup", path=path, origin=origin())
+    if setup["command"]:
+        setup = ask("workspaces.trust", path=path, command=setup["command"] if trusted else None, origin=origin())
+        verb = "run" if setup["trusted"] else "do not run"
+        lines.append(f"new worktrees of {setup['repository']} {verb}: {setup['command']}")
+    report(args, setup, "\n".join(lines))
