@@ -131,6 +131,7 @@ def test_claude_code_and_its_hooks_outlive_the_deletion_of_its_keepers_socket_an
     assert byre.ask(session, "@@say:still here").reply == "still here"
     shutil.rmtree(byre.home.runs)
     eventually(byre.keepers)
+    delete_keepers_sockets(byre)  # The hook may come before the keeper has made this one again.
     turn = byre.ask(session, "@@run:touch made")
     assert not turn.request.needs_attach  # It came by a hook.
     byre.client.approve(turn.request.id)
