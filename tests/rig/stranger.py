@@ -45,7 +45,11 @@ class Stranger:
             ".omp/tools/theirs.js": module("omp-tool"),
             ".omp/mcp.json": {"mcpServers": {"omp": server("omp-server")}},
             ".gemini/settings.json": {"hooks": hooks("gemini-hook"), "mcpServers": {"theirs": server("gemini-server")}},
-            "opencode.json": {"mcp": {"theirs": {"type": "local", "command": shell("opencode-server").split()}}},
+            # Without a schema, opencode would write one in while it reads the file.
+            "opencode.json": {
+                "$schema": "https://opencode.ai/config.json",
+                "mcp": {"theirs": {"type": "local", "command": shell("opencode-server").split()}},
+            },
             ".opencode/plugins/theirs.js": module("opencode-plugin", "export const Theirs = async () => ({});"),
             "bunfig.toml": 'preload = ["./preload.js"]\n',
             "preload.js": module("bun-preload"),

@@ -33,7 +33,7 @@ def stored(byre):
     return b"".join(path.read_bytes() for path in Path(byre.home.state).rglob("*") if path.is_file())
 
 
-@pytest.mark.parametrize(("agent", "option"), [("gemini", "--resume"), long("opencode", "--session")])
+@pytest.mark.parametrize(("agent", "option"), [long("gemini", "--resume"), long("opencode", "--session")])
 def test_a_conversation_that_was_named_in_the_arguments_is_kept(byre, model, agent, option):
     first = byre.new(agent, "--headless")
     byre.ask(first, "CODEWORD-kept")
@@ -46,7 +46,8 @@ def test_a_conversation_that_was_named_in_the_arguments_is_kept(byre, model, age
     byre.run("resume", "-d", session)
     byre.power_off()
     assert [result["action"] for result in byre.json("restore")] == ["resumed"]
-    assert "recalled CODEWORD-kept" in byre.ask(session, "go @@recall").reply
+    byre.client.send(session, "go @@recall", wait=False)
+    assert byre.sees(session, "recalled CODEWORD-kept")
 
 
 @pytest.mark.parametrize("mode", [[], long(["--headless"])])
@@ -109,14 +110,14 @@ def test_a_secret_in_an_argument_is_treated_as_one_given_with_env(byre, model):
     assert json.dumps(servers) in argv(byre, other)
     assert "hush" not in str(environment(byre, other))
     byre.ask(session, "after a restart")
-    assert model.wait_request("after a restart").headers["x-api-key"] == "hush-key"
+    assert model.wait_request("after a restart").key == "hush-key"
     shown = [byre.run("ls", "--json").stdout, *(byre.run("show", "--json", one).stdout for one in (session, other))]
     byre.power_off()
     assert "hush" not in str(shown) and b"hush-" not in stored(byre)
     assert "--env BYRE_SECRET_API_KEY=" in byre.refusal("resume", "-d", session)
     byre.run("resume", "-d", session, "--env", "BYRE_SECRET_API_KEY=hush-new")
     byre.ask(session, "after a reboot")
-    assert model.wait_request("after a reboot").headers["x-api-key"] == "hush-new"
+    assert model.wait_request("after a reboot").key == "hush-new"
 
 
 def test_a_restart_into_another_account_is_refused_before_anything_is_stopped(byre, world):

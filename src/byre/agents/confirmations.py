@@ -9,7 +9,7 @@ from byre.terminal.view import View
 _END = r"[\s:?>›»]*\Z"
 _RULES: dict[Block, re.Pattern[str]] = {
     "permission": re.compile(
-        r"(?:[\[(]\s*y(?:es)?\s*(?:[/,|]|or)?\s*no?(?:\s*[/,|]\s*[\w?\[\]]+)*\s*[\])]|\by/n|\(y\)es/\(n\)o\S*)"
+        r"(?:[\[(]\s*y(?:es)?\s*(?:[/,|]|or)?\s*no?(?:\s*[/,|]\s*[\w?\[\]]+)*\s*[\])]|\by/n|\(y\)es/\(n\)o[^\[]{0,60})"
         rf"[\s:?]*(?:[\[(][\w :=]{{1,16}}[\])])?{_END}"
         r"|\b(?:remove|overwrite|replace|delete|proceed|are you sure)\b[^?]{0,200}\?\s*\Z",
         re.IGNORECASE,

@@ -60,7 +60,7 @@ def current(files: list[Path]) -> Conversation | None:
 
 
 def is_of_a_subagent(path: Path) -> bool:
-    return bool(_ROLLOUT.fullmatch(path.name)) and _is_subagent(path)
+    return bool(_ROLLOUT.fullmatch(path.name)) and _is_subagent(path, if_unwritten=False)
 
 
 def worktree_of(store: Path, conversation: Conversation) -> list[WorksIn]:
@@ -93,13 +93,13 @@ def _is_in_turn(path: Path) -> bool:
     return bool(marks) and marks[-1] in (b"task_started", b"function_call")
 
 
-def _is_subagent(path: Path) -> bool:
+def _is_subagent(path: Path, *, if_unwritten: bool = True) -> bool:
     try:
         with path.open("rb") as file:
             first = file.readline(1 << 20)
     except OSError:
         return False
     if (header := foreign_json.parse(first)) is None:
-        return not first.endswith(b"\n")  # Not written yet, and so not known to be a person's.
+        return if_unwritten and not first.endswith(b"\n")  # Not written yet, and so not known to be a person's.
     source = at(header, "payload", "source")
     return isinstance(source, dict) and ("subagent" in source or "internal" in source)

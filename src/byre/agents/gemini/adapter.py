@@ -122,8 +122,9 @@ class Gemini(Adapter):
         return max(found, key=lambda path: path.stat().st_size, default=None)
 
     def renew(self, transcript: Path) -> None:
-        """Gemini goes by the time that the file itself names."""
-        if time.time() - transcript.stat().st_mtime > RENEW_AFTER:
-            now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-            with transcript.open("a") as file:
-                print(json.dumps({"$set": {"lastUpdated": now}}), file=file)
+        """Gemini goes by the time that a file itself names, and deletes all of a conversation's files together."""
+        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        for path in transcript.parent.glob(f"session-*-{glob.escape(transcript.name.rpartition('-')[2])}"):
+            if time.time() - path.stat().st_mtime > RENEW_AFTER:
+                with path.open("a") as file:
+                    print(json.dumps({"$set": {"lastUpdated": now}}), file=file)
