@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import msgspec
 
+from byre.daemon.expiry import Lateness
 from byre.daemon.hosts import protocol as say
 from byre.daemon.hosts.link import Stream
 from byre.daemon.seat import FEW_KEYS, Occupant, Seat, Visit
 from byre.model.driver import Role
 from byre.sessions.shortcut import Outlet
 
-_Order = say.Sized | say.Stirred | say.Recolour | say.Notice | say.NewLine | say.Leave
+_Order = say.Sized | say.Stirred | say.Typed | say.Recolour | say.Notice | say.NewLine | say.Leave
 _ORDERS: msgspec.json.Decoder[_Order] = msgspec.json.Decoder(_Order)
 
 
@@ -20,12 +21,14 @@ class Guest:
         self.outlet: Outlet | None = stream
         self._stream = stream
         self._title = ""
+        self._lateness = Lateness()
         self._seat = seat_for(self)
 
     async def sit(self, visit: Visit) -> None:
         stream = self._stream
         stream.on_message, stream.on_bytes = self._obey, self._type
         departure = await self._seat.take(visit)
+        self._lateness = Lateness()
         stream.on_close, stream.on_drained = self._seat.leave, self._drained
         stream.send(say.Answer(departure))
         if departure or not stream.is_open:
@@ -54,6 +57,10 @@ class Guest:
                 self._seat.notify(text)
             case say.NewLine():
                 self._seat.new_line()
+            case say.Typed(at) if self._lateness.is_late(at):
+                # So the keys behind these are dropped too, and the page comes back to the screen as it is now.
+                self._seat.leave()
+                self.unseated(ended=False)
             case say.Leave():
                 self._seat.leave()
                 self.unseated(ended=False)

@@ -105,6 +105,12 @@ class Stirred(Struct, tag=True):
     data: bytes
 
 
+class Typed(Struct, tag=True):
+    """Comes before a page's keys, so that the host can drop those that the link held up."""
+
+    at: float  # Seconds since the first `Seated` was heard.
+
+
 class Recolour(Struct, tag=True):
     colours: Colours
 

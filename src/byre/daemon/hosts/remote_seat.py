@@ -1,6 +1,7 @@
 """A seat at a session on a host. Its other half, on the host, is a `Guest`."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 import msgspec
@@ -36,6 +37,8 @@ class RemoteSeat:
         self._stream: Stream | None = None
         self._taken: asyncio.Future[Departure | ByreError | None] = asyncio.get_running_loop().create_future()
         self._leaving = False
+        self._is_page = False
+        self._seated_at = 0.0
         self._in_order = asyncio.Event()  # The occupant's terminal is as it was.
         self._in_order.set()
 
@@ -45,6 +48,7 @@ class RemoteSeat:
 
     async def take(self, visit: Visit) -> Departure | None:
         """`leave` ends the wait for the host."""
+        self._is_page = visit.page
         asking = spawn(self._ask(structs.replace(visit, origin=exported(visit.origin))))
         try:
             taken = await self._taken
@@ -76,7 +80,7 @@ class RemoteSeat:
                 self._settle(refusal(self.remote.name, code, message))
             case say.Seated(role) if not self._leaving:
                 self._in_order.clear()
-                self.is_driver = role == "driver"
+                self.is_driver, self._seated_at = role == "driver", self._seated_at or time.monotonic()
                 self._occupant.seated(role)
             case say.Titled(title):
                 self.title = title
@@ -124,7 +128,12 @@ class RemoteSeat:
         if not deliberate:
             self._send(say.Stirred(data))
         elif self._stream:
+            self._announce_keys()
             self._stream.write(data)
+
+    def _announce_keys(self) -> None:
+        if self._is_page:
+            self._send(say.Typed(time.monotonic() - self._seated_at))
 
     def is_congested(self, relieved: Callable[[], None]) -> bool:
         if not (self._stream and self._stream.backlog):
@@ -134,6 +143,7 @@ class RemoteSeat:
         return True
 
     def new_line(self) -> None:
+        self._announce_keys()
         self._send(say.NewLine())
 
     def recolour(self, colours: Colours) -> None:
