@@ -127,3 +127,22 @@ def test_work_in_worktrees_on_a_host_is_compared_and_merged_there(byre, box):
     assert (box.world.project / "notes").read_text() == "one\n"
     with pytest.raises(ByreError, match=r"on box: .*notes"):
         byre.client.merge(other.id, commit=True)
+
+
+def test_a_limited_agent_gains_no_rights_by_the_command_line_here_or_on_a_host(byre, world, box):
+    byre.call("sessions.new", agent="shell", host="box", name="far")
+    attempts = [
+        "new -d --host box -- touch escaped",
+        "send box/far 'touch escaped'",
+        "keys box/far 'touch escaped' Enter",
+        "send $BYRE_SESSION hello --create pi",
+        "restart $BYRE_SESSION --env NODE_OPTIONS=x",
+    ]
+    script = "".join(f"byre {attempt} 2>> refusals; " for attempt in attempts)
+    script += "byre new claude --headless -d --host box -n child; exec cat"
+    # It stands for a Gemini CLI that may run byre and nothing else.
+    byre.configure(f"[agents.limited]\nlike = 'gemini'\ncommand = ['sh', '-c', {json.dumps(script)}]")
+    byre.new("limited", ready=False)
+    eventually(lambda: "child" in [session.name for session in byre.client.sessions()])
+    assert (world.project / "refusals").read_text().count("an agent may not") == len(attempts)
+    assert byre.show("box/child")["args"] == ["--permission-mode", "default"]

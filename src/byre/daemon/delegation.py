@@ -6,7 +6,9 @@ This stands before the router, so it holds for calls to other machines too.
 import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from functools import partial
 
+import msgspec
 from msgspec import structs
 
 from byre.agents import foreign_json, rights
@@ -16,6 +18,7 @@ from byre.api import parameters as p
 from byre.api.results import Details
 from byre.daemon.dispatch import Caller, Handler, Table
 from byre.model.errors import ByreError
+from byre.model.names import clean_name
 from byre.model.request import Request, RequestRecord
 from byre.sessions import reading
 from byre.sessions.registry import Entry
@@ -23,7 +26,8 @@ from byre.sessions.requests import Requests
 from byre.sessions.run import Surroundings
 
 _REMEMBERED = 8
-_COMMAND = re.compile(r"(?:^|[;&|(])\s*\S*byre\s+(?:new|run|send|keys)\s", re.MULTILINE)
+_VARIABLES = "variables could give it more rights"
+_COMMAND = re.compile(r"(?:^|[;&|(])\s*\S*byre\s+(?:new|run|send|keys|restart|resume)\s", re.MULTILINE)
 
 
 class Delegation:
@@ -35,6 +39,7 @@ class Delegation:
             self._opened(record)
         requests.on_open.append(self._opened)
         table.update({"sessions.new": self._new, "turns.send": self._send, "sessions.keys": self._keys})
+        table.update({name: partial(self._restart, name) for name in ("sessions.restart", "sessions.resume")})
 
     def _opened(self, record: RequestRecord) -> None:
         self._asked[record.request.session].append(record)
@@ -54,32 +59,47 @@ class Delegation:
 
     async def _send(self, send: p.Send, caller: Caller) -> object:
         if limited := self._limited_agent(caller):
-            try:
-                await self._require_no_gain(send.session, [send.text], caller, *limited)
-            except ByreError as error:
-                if error.code != "not_found" or not send.create:
-                    raise
+            if send.create and not await self._is_a_name(send.session, caller):
                 send = structs.replace(send, create=self._confined(send.create, *limited))
+            else:
+                await self._require_no_gain(send.session, [send.text], caller, limited[0])
+                send = structs.replace(send, create=None)
         return await self._handlers["turns.send"](send, caller)
+
+    async def _restart(self, name: str, restart: p.Restart, caller: Caller) -> object:
+        if restart.env and (limited := self._limited_agent(caller)):
+            self._require_approved(limited[0], "restart", [*restart.env], "set variables", _VARIABLES)
+        return await self._handlers[name](restart, caller)
 
     async def _keys(self, keys: p.Keys, caller: Caller) -> object:
         if limited := self._limited_agent(caller):
-            await self._require_no_gain(keys.session, keys.keys, caller, *limited)
+            await self._require_no_gain(keys.session, keys.keys, caller, limited[0])
         return await self._handlers["sessions.keys"](keys, caller)
 
     def _confined(self, new: p.New, entry: Entry, own: Rights) -> p.New:
         child = self._around.configuration.catalog.get(new.agent or COMMAND)
-        why = "variables of its own could give it more rights" if new.env else rights.excess(own, child, new.args)
+        why = _VARIABLES if new.env else rights.excess(own, child, new.args)
         if why is None:
             return structs.replace(new, args=rights.confine(own, child, new.args))
         self._require_approved(entry, "start_session", [new.agent or "", *new.args, *new.env], "start that", why)
         return new
 
-    async def _require_no_gain(
-        self, reference: str, words: Sequence[str], caller: Caller, entry: Entry, own: Rights
-    ) -> None:
-        target = await self._handlers["sessions.show"](p.OneSession(session=reference), caller)
-        assert isinstance(target, Details)
+    async def _show(self, reference: str, caller: Caller) -> Details:
+        shown = await self._handlers["sessions.show"](p.OneSession(session=reference), caller)
+        return msgspec.convert(shown, Details, from_attributes=True)
+
+    async def _is_a_name(self, reference: str, caller: Caller) -> bool:
+        """Of a session that has not ended, so that nothing would be created."""
+        try:
+            found = await self._show(reference, caller)
+        except ByreError as error:
+            if error.code != "not_found":
+                raise
+            return False
+        return found.state != "ended" and clean_name(reference) in (found.name, f"{found.host}/{found.name}")
+
+    async def _require_no_gain(self, reference: str, words: Sequence[str], caller: Caller, entry: Entry) -> None:
+        target = await self._show(reference, caller)
         # Its own children were let through when they were started.
         if target.unasked and target.parent != entry.id and target.id != entry.id:
             why = "it runs commands without asking"

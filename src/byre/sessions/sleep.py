@@ -12,7 +12,7 @@ from byre.model.records import SessionRecord
 from byre.sessions.registry import Entry, Registry
 from byre.sessions.run import Run
 from byre.sessions.stopping import stop
-from byre.sessions.tasks import spawn
+from byre.sessions.tasks import happens, spawn
 from byre.sessions.terminal_run import TerminalRun
 from byre.store.journal import Journal
 from byre.system.clock import clock
@@ -35,6 +35,7 @@ class Sleep:
         self._configuration = configuration
         self._making_room = asyncio.Lock()
         self._enforcing = False
+        self._rested = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
         registry.on_start.append(lambda entry: spawn(self._make_room(entry)))
         registry.on_change.append(self._changed)
@@ -75,18 +76,23 @@ class Sleep:
 
     def _changed(self, entry: Entry) -> None:
         self.watch_the_clock()
-        if not self._enforcing and entry.record.state == "idle" and self._excess() > 0:
-            self._enforcing = True
-            spawn(self._enforce_cap())
+        if entry.record.state == "idle" and counts_as_awake(entry):
+            self._rested.set()
+            if not self._enforcing and self._excess() > 0:
+                self._enforcing = True
+                spawn(self._enforce_cap())
 
     async def _enforce_cap(self) -> None:
         """Those that were all busy when the cap was passed go to sleep as they come to rest."""
         try:
             while self._excess() > 0:
-                await asyncio.sleep(_JUST_USED / 2)
+                await happens(self._rested, _LONGEST_PAUSE)
+                self._rested.clear()
+                began = clock.now()
+                await asyncio.sleep(_JUST_USED)
                 async with self._making_room:
                     for entry, _ in self._candidates():
-                        if self._excess() > 0 and clock.now() - max(entry.record.used_at, entry.since) > _JUST_USED:
+                        if self._excess() > 0 and max(entry.record.used_at, entry.since) <= began:
                             await self._try(entry)
         finally:
             self._enforcing = False
