@@ -156,3 +156,5 @@ def test_the_users_own_checkouts_are_compared_with_the_right_branch(byre, place)
         ("HEAD", 0),
     ]
     assert merge(byre, "own")["files"] == ["one"]
+    start(byre, "at the root", cwd=str(place.path), worktree=False)
+    assert "is a bare repository" in byre.refusal("diff", "at the root")

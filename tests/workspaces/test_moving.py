@@ -30,6 +30,15 @@ def test_a_moved_worktree_that_cannot_be_found_is_not_merged_without_its_files(b
     assert merge(byre, "task", commit=True)["files"] == ["one", "two"]
 
 
+def test_repointing_one_worktree_follows_those_that_moved_with_it(byre, project):
+    one, two = (project.at(start(byre, name)["cwd"]) for name in ("one", "two"))
+    two("echo 2 > two")
+    project(f"mv {one.path.parent} ../all")
+    byre.run("workspace", "repoint", one.path, "../all/one")
+    assert merge(byre, "two", commit=True)["files"] == ["two"]
+    assert "prunable" not in project("git worktree list")
+
+
 def test_closing_a_moved_worktree_leaves_it_working(byre, project):
     task = project.at(start(byre, "task")["cwd"])
     task("echo 1 > one; git add one")

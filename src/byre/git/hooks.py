@@ -23,4 +23,5 @@ def with_hooks_of(git: Git, root: str) -> Git:
 
 def has_any(git: Git, names: tuple[str, ...]) -> bool:
     folder = git.line("rev-parse", "--path-format=absolute", "--git-path", "hooks")
-    return any(os.access(f"{folder}/{name}", os.X_OK) for name in names)
+    configured = (git.maybe("config", "--get-regexp", r"^hook\..*\.event$") or "").split()  # Newer gits have these too.
+    return any(name in configured or os.access(f"{folder}/{name}", os.X_OK) for name in names)

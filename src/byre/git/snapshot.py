@@ -50,7 +50,14 @@ def in_scratch(git: Git, repository: str, scratch: str) -> Git:
 
 def take(git: Git) -> Snapshot:
     """`git` is in scratch, at the top of the checkout."""
-    status = read_status(git)
+    try:
+        status = read_status(git)
+    except ByreError:
+        if git.maybe("rev-parse", "--is-bare-repository") != "true":
+            raise
+        raise ByreError(
+            "invalid", f"{git.folder} is a bare repository, with no files of its own; `byre new -w` gives a checkout"
+        ) from None
     if status.head and not status.paths:
         return Snapshot(status.head, status)
     if len(status.paths) > MOST_FILES:

@@ -43,18 +43,25 @@ class Moving:
         if os.path.isabs(reference) and "\0" not in reference:
             old, moved = await asyncio.to_thread(_what_moved, os.path.realpath(reference), new)
             record = self._workspaces.at(old)
-            if not record and self._workspaces.working_in(old) and not await _exists(old):
+            is_removed = any(other.path == old for other in self._workspaces.ever())
+            if not (record or is_removed) and self._workspaces.working_in(old) and not await _exists(old):
                 return await self._repoint_folder(old, moved, origin, close)
             if record:
                 return await self._repoint_workspace(record, moved, origin, close)
         return await self._repoint_workspace(await self._workspaces.find(reference), new, origin, close)
 
     async def _repoint_folder(self, old: str, new: str, origin: Origin | None, close: CloseAll) -> WorkspaceRecord:
-        await close([entry for entry in self._workspaces.working_in(old) if entry.is_running])
-        for inner in [record for record in self._workspaces if is_within(record.path, old) and not record.worktree]:
-            await self._move_workspace(inner, new + inner.path[len(old) :])
-        await self._move_sessions(self._workspaces.working_in(old), old, new)
-        await self._repair_worktrees(old, new, origin)
+        for inner in [record for record in self._workspaces if is_within(record.path, old)]:
+            if await _exists(moved := new + inner.path[len(old) :]):
+                await self._repoint_workspace(inner, moved, origin, close)
+        # Those of a worktree that is missing altogether stay with it: it can be checked out again.
+        entries = [
+            entry
+            for entry in self._workspaces.working_in(old)
+            if not (entry.workspace and entry.workspace.worktree and is_within(entry.workspace.path, old))
+        ]
+        await close([entry for entry in entries if entry.is_running])
+        await self._move_sessions(entries, old, new)
         return self._workspaces.around(await self._workspaces.locate(new))
 
     async def _repoint_workspace(
