@@ -59,6 +59,15 @@ def test_what_a_person_types_while_a_hook_runs_is_neither_merged_nor_closed(byre
     assert byre.show(session)["state"] != "ended" and task("cat second") == "half"
 
 
+def test_a_merge_does_not_close_a_shell_that_is_running_a_command(byre, project):
+    session = byre.new("shell", "-w", "-n", "w")
+    project.at(byre.show(session)["cwd"]).commit("echo 1 > one")
+    byre.keys(session, "sleep 777", "Enter")
+    byre.until(session, state=lambda state: state != "idle")
+    merged = merge(byre, "w", close=True)
+    assert merged["files"] == ["one"] and merged["session"]["state"] != "ended" and "sleep 777" in merged["notes"][0]
+
+
 def test_only_what_was_reviewed_is_merged_even_if_it_is_too_large_to_show(byre, project):
     task = project.at(start(byre, "task")["cwd"])
     task("echo 1 > one")

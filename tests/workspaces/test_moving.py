@@ -30,6 +30,14 @@ def test_a_moved_worktree_that_cannot_be_found_is_not_merged_without_its_files(b
     assert merge(byre, "task", commit=True)["files"] == ["one", "two"]
 
 
+def test_resuming_says_so_if_the_worktree_had_uncommitted_files_when_it_vanished(byre, project):
+    task = project.at(start(byre, "task")["cwd"])
+    task("echo 1 > one")
+    assert diff(byre, "task")["uncommitted"] == 1 and close(byre, "task").startswith("kept")
+    project(f"mv {task.path} ../moved")
+    assert "checked out again, without the uncommitted files" in byre.run("resume", "task", "-d").stderr
+
+
 def test_repointing_one_worktree_follows_those_that_moved_with_it(byre, project):
     one, two = (project.at(start(byre, name)["cwd"]) for name in ("one", "two"))
     two("echo 2 > two")

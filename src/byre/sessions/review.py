@@ -46,17 +46,20 @@ class Review:
         site, git = await self._enter(entry, record, origin_of(entry, wanted.origin))
         work.require_inside(git, wanted.paths)
         async with self._comparing.scratch(git, site) as scratch:
-            if wanted.range:
-                is_stored = await in_own_thread(work.has_range, scratch.git, wanted.range)
-                if is_stored:
-                    return await in_own_thread(_again, scratch.git, wanted.range, wanted)
+            if earlier := await in_own_thread(_again, scratch.git, wanted):
+                return earlier
             before = record.changes
             found = await self._comparing.look(scratch, site, record)
             if record.changes != before:
                 self._comparing.look_soon(record)
-            if wanted.range:  # It was cleared away, and is back now unless the work has changed.
-                return await in_own_thread(_again, scratch.git, wanted.range, wanted)
-            return await in_own_thread(lambda: _with_text(scratch.git, _summary(scratch.git, found, wanted), wanted))
+            if not wanted.range:
+                return await in_own_thread(
+                    lambda: _with_text(scratch.git, _summary(scratch.git, found, wanted), wanted)
+                )
+            # It had been cleared away, and is back now unless the work has changed.
+            if earlier := await in_own_thread(_again, scratch.git, wanted):
+                return earlier
+            raise ByreError("not_found", "byre has no diff with that range; ask again without one")
 
     async def merge(self, entry: Entry, wanted: Merge) -> Merged:
         record, origin = await self._workspace_of(entry), origin_of(entry, wanted.origin)
@@ -64,7 +67,6 @@ class Review:
             entry.require_own("close")
         self._require_finished(record, wanted)
         with self._workspaces.hold(record, "its work is being merged") as stirred:
-            at_stake = _at_stake(entry)
             async with self._workspaces.lock(record):
                 self._require_finished(record, wanted)
                 trial, commit, notes = await self._merge(entry, record, origin, wanted, stirred)
@@ -72,9 +74,8 @@ class Review:
             async with self._workspaces.lock(record):
                 deleted = await self._tidying.drop_merged_branch(record, origin)
             if wanted.close:
-                now = _at_stake(entry)
-                if why := (now != at_stake and now) or (stirred() and "it was used during the merge"):
-                    notes.append(f"did not close {entry.name}: {why}")
+                if why := _at_stake(entry) or (stirred() and "it was used during the merge"):
+                    notes.append(f"did not close {entry.name}: {why}; `byre close` would close it anyway")
                 else:
                     notes += await self._tidying.close(entry, wanted.origin)
         notes += [deleted] if deleted else []
@@ -108,11 +109,13 @@ def _at_stake(entry: Entry) -> str | None:
     return entry.run.at_stake() if entry.run and entry.is_running else entry.busy
 
 
-def _again(scratch: Git, given: str, wanted: ShowDiff) -> Diff:
-    if not work.has_range(scratch, given):
-        raise ByreError("not_found", "byre has no diff with that range; ask again without one")
-    old, _, new = given.partition("..")
-    return _with_text(scratch, Diff(range=given, files=work.changed_files(scratch, old, new, wanted.paths)), wanted)
+def _again(scratch: Git, wanted: ShowDiff) -> Diff | None:
+    """The range that an earlier answer named, if that is wanted and is still stored."""
+    if not (wanted.range and work.has_range(scratch, wanted.range)):
+        return None
+    old, _, new = wanted.range.partition("..")
+    files = work.changed_files(scratch, old, new, wanted.paths)
+    return _with_text(scratch, Diff(range=wanted.range, files=files), wanted)
 
 
 def _summary(scratch: Git, found: Work, wanted: ShowDiff) -> Diff:

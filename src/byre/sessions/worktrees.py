@@ -135,6 +135,9 @@ class Worktrees:
             fresh = await asyncio.to_thread(worktrees.is_unfilled, record.path)
             notes = await in_own_thread(worktrees.check_out, own, record.path, tree)
         tree.checked_out = True
+        if fresh and tree.uncommitted:
+            tree.uncommitted = False
+            notes.append(f"{record.path} was gone, so its branch is checked out again, without the uncommitted files")
         if tree.copies is None:
             tree.copies, skipped = await in_own_thread(copy_ignored, there, tree.root, preparation.copy)
             notes += skipped

@@ -3,7 +3,7 @@
   add [DIR] [-n NAME]        make a folder a workspace; starting a session in it does so too
   ls                         list them
   rename WORKSPACE NAME      an empty NAME restores the default
-  repoint WORKSPACE DIR      close its running sessions, and give it, or a folder in it that has moved, another folder
+  repoint WORKSPACE DIR      give it, or a subfolder that was renamed, a new folder; running sessions are closed
   remove WORKSPACE           forget it; only a worktree of byre's is deleted, and only if nothing would be lost
   prune                      remove every such worktree with no session, and forget folders that are gone
   trust [DIR], distrust      let its set-up command run, and headless agents load its hooks, or no longer
