@@ -73,6 +73,8 @@ LAYOUTS = {
         "top",
     ),
 }
+# byre takes no path for these that it does not take for another.
+ALIKE = ("a filter", "a bare repository", "a link for .git", "core.worktree", "a shallow clone", "borrowed objects")
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +90,7 @@ def place(byre, tmp_path):
     return Checkout(tmp_path.resolve(), byre.env)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", [pytest.param(name, marks=[pytest.mark.long] * (name in ALIKE)) for name in LAYOUTS])
 def test_work_goes_from_a_new_worktree_into_main_in(byre, place, layout):
     script, folder, top = LAYOUTS[layout]
     if layout.startswith("git-"):

@@ -106,7 +106,9 @@ class Review:
 
 
 def _at_stake(entry: Entry) -> str | None:
-    return entry.run.at_stake() if entry.run and entry.is_running else entry.busy
+    """What closing would cut off. A session that is only a command is not spared for running it."""
+    run = entry.run if entry.is_running else None
+    return run.at_stake() if run and (entry.holds_agent or run.agent.is_shell) else entry.busy
 
 
 def _again(scratch: Git, wanted: ShowDiff) -> Diff | None:
