@@ -350,3 +350,19 @@ def test_a_held_key_interrupts_one_turn_and_a_running_command_is_not_closed_unas
     assert byre.show(shell)["pid"]
     board.keys("End", "y")
     byre.wait(shell, "ended")
+
+
+def test_a_doubled_enter_attaches_once_and_does_not_answer_the_dialog(byre, dashboard):
+    session = byre.command("read -p 'Run it? [Y/n] ' answer; echo \"got <$answer>\"; cat")
+    board = dashboard()
+    board.sees("attach to answer it")
+    board.keys("Enter")
+    board.sees("Attaching")
+    board.keys("Enter")
+    byre.until(session, driven=True)
+    board.pane.enter("n")
+    board.sees("got <n>")
+    board.keys("C-\\", "d")
+    board.sees("q quit")
+    board.keys("q")
+    eventually(lambda: board.pane.get("pane_current_command") == "bash")

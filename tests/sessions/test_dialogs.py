@@ -38,6 +38,8 @@ def test_a_request_shows_the_dialog_that_is_there_and_outlasts_a_move_in_it(byre
     assert "touch made" in request.detail and "1. " in request.detail and "@@run" not in request.detail
     byre.client.keys(session, "Down", request=request.id)
     eventually(lambda: any(f"{pointer} 2. " in byre.read(session) for pointer in "›●"))
+    byre.kill_daemon()
+    byre.run("ls")  # It finds the pane again.
     byre.client.keys(session, "Up", "Enter", request=request.id)
     eventually((world.project / "made").exists)
     assert [event.data["id"] for event in byre.events() if event.type == "request.opened"] == [request.id]

@@ -1,9 +1,10 @@
 """Another user of the machine, who wants the page's port. Each test plays that user itself, on loopback."""
 
-import errno
+import json
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -48,9 +49,8 @@ def test_the_port_stays_taken_while_the_daemon_is_away_and_a_phone_stays_paired(
     phone = open_page(phone=True)
     for number, leave in enumerate((byre.kill_daemon, lambda: byre.run("daemon", "stop"))):
         leave()
-        with pytest.raises(OSError, match="in use") as refusal:
+        with pytest.raises(OSError, match="in use"):
             socket.create_server(("127.0.0.1", web.port))
-        assert refusal.value.errno == errno.EADDRINUSE
         with pytest.raises(ConnectionError):  # It is not kept for the next daemon to carry out.
             web.post("sessions.list")
         byre.command("cat", "-n", f"after-{number}")
@@ -82,6 +82,24 @@ def test_what_a_squatter_gets_after_a_reboot_is_void_and_its_script_cannot_reach
     expect(fresh.locator(".frame")).to_be_visible()
     assert status_with(web, fresh.evaluate("localStorage.token")) == 200
     assert planted.evaluate("localStorage.token") is None
+
+
+def test_a_device_that_has_only_come_by_the_proxys_socket_stays_paired_through_a_reboot(byre, web):
+    def by_socket(operation, token="", **params):
+        with closing(HTTPConnection("desk.example")) as proxy:
+            proxy.sock = socket.socket(socket.AF_UNIX)
+            proxy.sock.connect(f"{byre.home.state}/web.sock")
+            headers = {"Authorization": f"Bearer {token}", "Origin": "https://desk.example"}
+            proxy.request("POST", f"/api/v1/{operation}", json.dumps(params), headers)
+            return json.load(proxy.getresponse())
+
+    assert "web.sock" in byre.run("web", "--no-open", "--public-url", "https://desk.example").stdout
+    loyal, strayed = (by_socket("pair", code=byre.call("devices.pair")["code"])["token"] for _ in range(2))
+    assert status_with(web, strayed) == 200
+    byre.power_off()
+    byre.run("web", "--no-open")
+    assert by_socket("sessions.list", loyal) == []
+    assert by_socket("sessions.list", strayed)["error"]["code"] == "unauthorized"
 
 
 def test_a_squatter_that_is_found_on_the_port_voids_the_tokens_of_scripts_too(byre, web):

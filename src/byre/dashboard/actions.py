@@ -97,7 +97,8 @@ class Actions:
             went = f"Went to {session['pane']}."
             self._do(partial(self._call, went, "sessions.focus", session=session["id"], origin=channel.origin()))
         elif session["state"] == "blocked" and session["mode"] == "terminal":
-            self._do(partial(self._attach_once_quiet, session), f"Attaching to {session['name']}…")
+            self.notice.tell(f"Attaching to {session['name']}…")
+            background(self.app, partial(self._attach_once_quiet, session), replacing="attach")
         elif is_running(session) or session["state"] == "asleep":
             self.lend("attach", session["id"])
         elif session["conversation"]:

@@ -12,6 +12,7 @@ from byre.terminal.view import View
 _LAST_ROWS = 20  # Shown of a screen on which no rule finds the dialog.
 # Pointers, spinners and borders change while the dialog stays the same.
 _ORNAMENTS = re.compile(r"^\s*> |[^\w\s!-~]")
+_DURATION = re.compile(r"\b[\d.]+(?:ms|s|m|h)\b")
 _BORDERS = re.compile(r"[\u2500-\u257f]")
 
 
@@ -34,6 +35,8 @@ def read_dialog(view: View, rules: ScreenRules | None, reason: str, *, by_screen
     if view.cursor_visible and view.cursor[1] in rows[1:]:
         lines = view.lines[rows.start : view.cursor[1]]
     # The reason for an agent's dialog may come from its report or from a rule, whichever is first.
+    if rules and len(rows) == len(view.lines):  # That is more than the dialog, and a timer may be ticking in it.
+        lines = [_DURATION.sub("", line) for line in lines]
     words = [word for line in lines for word in _ORNAMENTS.sub(" ", line).split()]
     return Dialog(dedent("\n".join(shown)), _digest(words if rules else [reason, *words]), recognised=True)
 

@@ -145,7 +145,7 @@ class Requests:
                 self._reconcile_later(entry)
         if not blocked:
             self._drawn.pop(entry.id, None)
-        elif not any(record.opened for record in self._of(entry)):
+        elif entry.run.current and not any(record.opened for record in self._of(entry)):
             self._follow_dialog(entry, entry.run)
 
     def _follow_dialog(self, entry: Entry, run: ScreenRun) -> None:
@@ -170,7 +170,9 @@ class Requests:
         if listed:
             self._close(entry, listed, "replaced by another dialog")
         opened = RequestOpened("", "question" if block == "question" else "approval", run.record.reason, dialog.text)
-        self._add(entry, opened, now, dialog=dialog.fingerprint)
+        # Somebody who was told and has not come yet need not be told again.
+        told = bool(listed and listed.told and run.evidence.typed_at < clock.from_wall(listed.request.created))
+        self._add(entry, opened, now, dialog=dialog.fingerprint).told = told
 
     def _reconcile_later(self, entry: Entry, delay: float = _HOOK_LAG / 6) -> None:
         def again() -> None:

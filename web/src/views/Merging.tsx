@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { call } from "../api/http";
-import type { Diff, Merged, Session } from "../api/types";
+import type { Details, Diff, Merged, Session } from "../api/types";
 import { tell } from "../state/notices";
 import { plural } from "../state/wording";
 import { Complaint } from "./parts";
@@ -9,6 +9,7 @@ import { Sheet } from "./Sheet";
 export function Merging({ session, diff, onDone }: { session: Session; diff: Diff; onDone: () => void }) {
   const [problem, setProblem] = useState("");
   const [merging, setMerging] = useState(false);
+  const [warned, setWarned] = useState(false);
 
   async function merge(event: SubmitEvent) {
     event.preventDefault();
@@ -16,6 +17,12 @@ export function Merging({ session, diff, onDone }: { session: Session; diff: Dif
     const into = String(form.get("into")).trim();
     setMerging(true);
     try {
+      const asks = form.has("close") && !warned;
+      const atStake = asks && (await call<Details>("sessions.show", { session: session.id })).at_stake;
+      if (atStake) {
+        setWarned(true);
+        throw new Error(`${atStake}. Press Merge again to close it all the same.`);
+      }
       const merged = await call<Merged>("sessions.merge", {
         session: session.id,
         commit: diff.uncommitted > 0,

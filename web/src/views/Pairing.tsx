@@ -32,7 +32,7 @@ export function Pairing() {
         <Sentence text={pairingProblem.value} />
       </p>
       {unsent.length > 0 && (
-        <label>
+        <label class="unsent">
           You had not sent this yet
           <textarea readOnly rows={4} value={unsent.join("\n\n")} />
         </label>

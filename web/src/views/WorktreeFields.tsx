@@ -53,8 +53,8 @@ export function WorktreeFields({ folder, starting }: { folder: string | null; st
       {setup?.command && !setup.trusted && (
         <div class="trust">
           <label class="tick">
-            <input type="checkbox" name="trust" value={JSON.stringify(setup.command)} /> Trust this repository's set-up
-            command
+            <input type="checkbox" name="trust" data-guard={setup.command} value={JSON.stringify(setup.command)} />{" "}
+            Trust this repository's set-up command
           </label>
           <pre class="output">{spelt(setup.command)}</pre>
         </div>

@@ -38,13 +38,16 @@ def run(args: Namespace) -> None:
     from byre.local.browser import open_in_browser
     from byre.system.paths import Home
 
+    state = Path(Home.locate().state)
     pairing = ask("devices.pair", here=True)
     link, page = pairing["url"], pairing["url"].partition("/#")[0]
     print(f"byre is at {served['url']}" + (f" and {served['public_url']}" if served["public_url"] else ""))
-    if args.no_open or not open_in_browser(link, Path(Home.locate().state), os.environ):
+    if args.no_open or not open_in_browser(link, state, os.environ):
         print(f"To pair a browser, paste this into it within 5 minutes. It works once.\n\n  {link}\n")
     else:
         print(f"If no page opens, go to {page} and type {pairing['code']}.")
     if ".localhost:" in page:
         print(f"A browser that cannot find that name, such as an older Safari, can use {served['url']} instead.")
+    if served["public_url"] and served["url"].startswith("http:"):
+        print(f"Point the proxy at the socket {state}/web.sock, and its devices stay paired through a reboot.")
     print("`byre device pair` adds a phone. `byre web --off` stops serving.")

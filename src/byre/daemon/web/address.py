@@ -70,7 +70,7 @@ class Address(Struct, frozen=True):
 
 def address_for(wanted: Web, port: int) -> Address:
     bind = "127.0.0.1" if wanted.bind in (None, "localhost") else str(wanted.bind)
-    if _ip(bind) is None:
+    if (ip := _ip(bind)) is None:
         raise ByreError("invalid", f"--bind takes an IP address of this machine, and {bind!r} is none")
     if bool(wanted.cert) != bool(wanted.key):
         raise ByreError("invalid", "--cert and --key go together")
@@ -81,7 +81,7 @@ def address_for(wanted: Web, port: int) -> Address:
             f"on {bind}, tokens and keystrokes would cross the network unencrypted; give --cert and --key, "
             "or the https address of the proxy in front with --public-url",
         )
-    return Address(port if wanted.port is None else wanted.port, bind, wanted.cert, wanted.key, public_url)
+    return Address(port if wanted.port is None else wanted.port, str(ip), wanted.cert, wanted.key, public_url)
 
 
 def _origin_of(url: str) -> str:

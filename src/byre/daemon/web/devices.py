@@ -30,6 +30,7 @@ class TooManyGuesses(Exception):
 class _Record(Struct):
     device: Device
     digest: str
+    sheltered: bool = False  # It has only ever come by the Unix socket, which no other user can take.
 
 
 def _digest(secret: str) -> str:
@@ -47,17 +48,22 @@ class Devices:
     def all(self) -> list[Device]:
         return [record.device for record in self._records.values()]
 
-    def add(self, name: str) -> tuple[Device, str]:
+    def add(self, name: str, *, by_socket: bool = False) -> tuple[Device, str]:
         """The new device, and its token, which cannot be had again."""
         token, now = secrets.token_urlsafe(32), time.time()
-        record = _Record(Device(secrets.token_hex(4), clean_name(name) or "unnamed", now, now), _digest(token))
+        record = _Record(
+            Device(secrets.token_hex(4), clean_name(name) or "unnamed", now, now), _digest(token), by_socket
+        )
         self._records[record.digest] = record
         self._journal.put("meta", _KEY + record.device.id, record, durable=True)
         return record.device, token
 
-    def holder_of(self, token: str) -> Device | None:
+    def holder_of(self, token: str, *, by_socket: bool) -> Device | None:
         if (record := self._records.get(_digest(token))) is None:
             return None
+        if record.sheltered and not by_socket:
+            record.sheltered = False
+            self._journal.put("meta", _KEY + record.device.id, record, durable=True)
         if time.time() - record.device.used > _NOTE_USE_EVERY:
             record.device = structs.replace(record.device, used=time.time())
             self._journal.put("meta", _KEY + record.device.id, record)
@@ -65,7 +71,8 @@ class Devices:
 
     def revoke_exposed(self, *, scripts: bool) -> list[Device]:
         """A browser gives its token to whoever answers at the page's address. A script does only when it is run."""
-        return [self.revoke(device.id) for device in self.all() if scripts or device.name != SCRIPT]
+        exposed = [record.device for record in self._records.values() if not record.sheltered]
+        return [self.revoke(device.id) for device in exposed if scripts or device.name != SCRIPT]
 
     def revoke(self, reference: str) -> Device:
         records = self._records.values()

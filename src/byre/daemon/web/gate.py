@@ -1,6 +1,7 @@
 """The one place that lets a request in. A route needs a token unless it is named in `OPEN_ROUTES`."""
 
 import asyncio
+import socket
 from collections import defaultdict
 
 from aiohttp import web
@@ -43,6 +44,11 @@ def _token_of(request: web.Request) -> str:
     return next((offer.removeprefix(_BEARER) for offer in offers if offer.startswith(_BEARER)), "")
 
 
+def came_by_socket(request: web.Request) -> bool:
+    """From a proxy on byre's Unix socket, and not by its port."""
+    return bool(request.transport and request.transport.get_extra_info("socket").family == socket.AF_UNIX)
+
+
 class Gate:
     def __init__(self, address: Address, devices: Devices) -> None:
         self._address = address
@@ -58,7 +64,8 @@ class Gate:
             return refusal(403, "forbidden", "a page from another origin may not call byre")
         if request.match_info.route.name in OPEN_ROUTES:
             return await _answer(request, handler)
-        if (device := self._devices.holder_of(_token_of(request))) is None or (link := request.transport) is None:
+        device = self._devices.holder_of(_token_of(request), by_socket=came_by_socket(request))
+        if device is None or (link := request.transport) is None:
             message = "send `Authorization: Bearer TOKEN`; `byre web --json` gives a token"
             return refusal(401, "unauthorized", message, {"WWW-Authenticate": "Bearer"})
         request[DEVICE] = device

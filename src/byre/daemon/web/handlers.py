@@ -96,10 +96,12 @@ class WebHandlers:
 
     def _unpair(self, *, scripts: bool = False) -> None:
         self._codes = Codes()
-        if revoked := self.devices.revoke_exposed(scripts=scripts):
+        revoked = self.devices.revoke_exposed(scripts=scripts)
+        if revoked or self._wanted:
             # A stranger's script may live on in a browser, and could read a new token kept for the same origin.
             self._label = f"byre-{secrets.token_hex(3)}"
             self._around.journal.put("meta", "web label", self._label, durable=True)
+        if revoked:
             names = ", ".join(dict.fromkeys(device.name for device in revoked))
             self._around.journal.untold = (
                 f"the page's port was left free for others to take, so these must pair again: {names}. "

@@ -63,11 +63,7 @@ class Port:
     def start_holder(self, folder: str) -> None:
         """It blocks. Raises OSError if there can be no holder."""
         path = f"{folder}/{port_holder.SOCKET}"
-        with suppress(FileNotFoundError):
-            os.unlink(path)
-        with socket.socket(socket.AF_UNIX) as control:
-            sockets.bind(control, path)
-            control.listen()
+        with listen_at(path) as control:
             self._holder = socket.socket(socket.AF_UNIX)
             self._holder.settimeout(_ANSWERS_WITHIN)
             sockets.connect(self._holder, path)
@@ -97,6 +93,16 @@ class Port:
             with self._holder, suppress(OSError):
                 self._holder.sendall(port_holder.QUIT)
                 await asyncio.to_thread(self._holder.recv, 1)
+
+
+def listen_at(path: str) -> socket.socket:
+    """A Unix socket, in place of any that an earlier process left there."""
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+    listener = socket.socket(socket.AF_UNIX)
+    sockets.bind(listener, path)
+    listener.listen()
+    return listener
 
 
 def _bind_twin(address: str, port: int) -> list[socket.socket]:

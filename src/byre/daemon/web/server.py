@@ -23,7 +23,8 @@ from byre.daemon.web import event_stream
 from byre.daemon.web.address import Address
 from byre.daemon.web.answers import answer, body_of, json_of, refusal
 from byre.daemon.web.devices import Codes, Devices, TooManyGuesses
-from byre.daemon.web.gate import DEVICE, Gate, add_headers
+from byre.daemon.web.gate import DEVICE, Gate, add_headers, came_by_socket
+from byre.daemon.web.port import listen_at
 from byre.daemon.web.terminal import Terminal
 from byre.model.errors import ByreError
 from byre.model.names import one_line
@@ -31,6 +32,7 @@ from byre.sessions.run import Surroundings
 from byre.sessions.tasks import spawn
 
 PAGE = Path(__file__).with_name("static")
+PROXY_SOCKET = "web.sock"
 
 log = logging.getLogger(__name__)
 # What a stranger sends that is not HTTP is no fault of byre's, and must not fill its log.
@@ -68,6 +70,9 @@ class Server:
         for listener in listeners:  # Copies, since stopping closes them and the port must stay bound.
             await web.SockSite(self._runner, listener.dup(), ssl_context=tls).start()
         self._devices.on_revoke.append(self._gate.cut)
+        if address.public_url and not tls:
+            listener = listen_at(f"{self._around.home.state}/{PROXY_SOCKET}")
+            await web.SockSite(self._runner, listener).start()
 
     async def stop(self) -> None:
         self._devices.on_revoke.remove(self._gate.cut)
@@ -90,7 +95,8 @@ class Server:
         except TooManyGuesses:
             message = "too many wrong codes; wait a minute, or get a new one with `byre device pair`"
             return refusal(429, "busy", message, {"Retry-After": "60"})
-        device, token = self._devices.add(name or one_line(offer.name.encode(errors="replace").decode(), 80))
+        name = name or one_line(offer.name.encode(errors="replace").decode(), 80)
+        device, token = self._devices.add(name, by_socket=came_by_socket(request))
         await self._around.journal.committed()
         return answer(r.Paired(device, token))
 
