@@ -45,6 +45,8 @@ def _shape(place: str, kind: types.Type, *, given: bool) -> Iterator[str]:
         case types.StructType():
             name = f"{'takes' if given else 'gives'} {kind.cls.__name__}"
             yield f"{place}: {kind.cls.__name__}"
+            # Parameters that have grown into a subclass still take what they took.
+            yield from (old for base in kind.cls.__mro__[1:] if (old := f"{place}: {base.__name__}") in promised())
             for field in kind.fields:
                 yield from _shape(f"{name}.{field.encode_name}", field.type, given=given)
                 if given and field.required:

@@ -88,6 +88,7 @@ class RunRecord(Struct, omit_defaults=True):
     registered: bool = False  # It is observed, and has registered itself.
     duplicate: bool = False  # An agent outside byre has its conversation open too.
     hooked: bool = False  # A hook has named the conversation, so the files, which lag, are not asked.
+    out_of_reach: bool = False  # Its keeper lives, but has no socket.
     signalled: bool = False
     strikes: int = 0  # How often its output has brought the emulator down.
     intent: Intent | None = None

@@ -37,7 +37,6 @@ class KeptRun(Run):
         self._written: dict[int, asyncio.Event] = {}
         self._behind_stored = False
         self._keeper_mends = True
-        self._out_of_reach = False
         self.problem: str | None = None  # What is wrong that its state does not show.
 
     @property
@@ -95,19 +94,20 @@ class KeptRun(Run):
         """A keeper of the first format never makes it again. It holds the output, and saves that when it ends."""
         began = clock.now()
         while not (self.record.released or await self._try_to_connect()):
-            if clock.now() - began > _MENDED_WITHIN and not self._out_of_reach:
-                self._out_of_reach = True
+            if clock.now() - began > _MENDED_WITHIN and not self.record.out_of_reach:
+                self.record.out_of_reach = True
                 self.conclude(self.verdict, clock.now())
+            if self.record.out_of_reach:
                 self.settled.set()
-            await asyncio.sleep(0.5 if self._out_of_reach else 0.05)
+            await asyncio.sleep(0.5 if self.record.out_of_reach else 0.05)
 
     def conclude(self, verdict: Verdict, at: float, *, dirty: bool = False) -> None:
-        if self._out_of_reach:
+        if self.record.out_of_reach:
             verdict = Verdict("error", verdict.source, _OUT_OF_REACH, sure=False)
         super().conclude(verdict, at, dirty=dirty)
 
     def require_keyboard(self) -> None:
-        if self._out_of_reach:
+        if self.record.out_of_reach:
             raise ByreError("unavailable", f"nothing can be sent to {self.entry.name!r}: {_OUT_OF_REACH}")
 
     def mend(self) -> None:
@@ -124,8 +124,9 @@ class KeptRun(Run):
                 )
 
     def _welcomed(self, welcome: Welcome) -> None:
-        self._keeper_mends, self._out_of_reach = welcome.mends, False
-        if self.record.reason == _OUT_OF_REACH:
+        self._keeper_mends = welcome.mends
+        if self.record.out_of_reach:
+            self.record.out_of_reach = False
             self.conclude(judge(self.evidence, clock.now()), clock.now())
         self.failed_to_start = welcome.failed
         self.entry.env = welcome.spec["env"] | welcome.spec.get("secrets", {})
@@ -233,7 +234,7 @@ class KeptRun(Run):
                 last_words=record.failure or last_words,
             )
             record.exit, record.stop = exit, ending(exit, run)
-            if exit is None and self._out_of_reach and not record.intent:
+            if exit is None and self.record.out_of_reach and not record.intent:
                 record.stop = Stop("lost", "it stopped while it was out of reach")
             if self.evidence.ready:
                 finished = self.evidence.ending is not None and self.evidence.ending.outcome != "interrupted"

@@ -52,9 +52,11 @@ class Supervisor:
         around.registry.on_change.append(self._revive_for_queue)
 
     @asynccontextmanager
-    async def _prepared(self, entry: Entry, origin: Origin | None, tell: Tell) -> AsyncIterator[None]:
+    async def _prepared(
+        self, entry: Entry, origin: Origin | None, tell: Tell, is_wanted: Callable[[], bool] = lambda: True
+    ) -> AsyncIterator[None]:
         """With its folder and its transcript in place. The entry's lock is taken inside this, never around it."""
-        async with self._worktrees.kept_for(entry, origin, tell):
+        async with self._worktrees.kept_for(entry, origin, tell, is_wanted):
             await self._copies.put_back(entry.record)
             yield
 
@@ -124,7 +126,7 @@ class Supervisor:
         async with entry.lock:  # It may be falling asleep.
             if not is_wanted():
                 return
-        async with self._prepared(entry, origin, tell), entry.lock:
+        async with self._prepared(entry, origin, tell, is_wanted), entry.lock:
             if is_wanted():
                 await self.start(entry, await self._planner.again(entry, origin, given), tell)
 

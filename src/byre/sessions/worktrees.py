@@ -4,7 +4,7 @@ import asyncio
 import os
 import shlex
 import tempfile
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 
 from msgspec import Struct, field
@@ -98,15 +98,20 @@ class Worktrees:
             return self._workspaces.save(record), choice.source, reused
 
     @asynccontextmanager
-    async def kept_for(self, entry: Entry, origin: Origin | None, tell: Tell) -> AsyncIterator[None]:
-        """While a session is started again. If its worktree has gone, its branch is checked out anew."""
+    async def kept_for(
+        self, entry: Entry, origin: Origin | None, tell: Tell, is_wanted: Callable[[], bool]
+    ) -> AsyncIterator[None]:
+        """While a session is started again. If its worktree has gone, its branch is checked out anew.
+
+        `is_wanted` is asked once the workspace is free, since a merge may have closed the session meanwhile.
+        """
         record = entry.workspace
         if entry.is_running or record is None or (tree := record.worktree) is None:
             yield
             return
         async with self._workspaces.lock(record):
             await self._moving.follow(record, origin)
-            if tree.removed or not await asyncio.to_thread(os.path.isdir, record.path):
+            if is_wanted() and (tree.removed or not await asyncio.to_thread(os.path.isdir, record.path)):
                 git = await git_inside(self._home, tree.repository, origin)
                 try:
                     for note in await self._prepare(record, git, origin, tell):
