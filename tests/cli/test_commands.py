@@ -38,11 +38,14 @@ def test_default_names_are_never_reused_and_a_name_is_any_text(byre):
 
 
 def test_a_session_is_found_by_name_first_then_by_id_and_an_ambiguous_one_lists_its_matches(byre):
-    ids = []
-    while len({id[0] for id in ids}) == len(ids):
-        ids.append(byre.call("sessions.new", args=["true"], cwd="/", origin={"env": byre.env})["id"])
-    twins = [id for id in ids if id[0] == ids[-1][0]]
-    refusal = byre.refusal("show", twins[0][0], status=1)
+    byre.patch_daemon("""
+import itertools, secrets
+count = itertools.count()
+secrets.token_hex = lambda size: f"abcd{next(count):03x}".ljust(2 * size, "0")
+""")
+    twins = [byre.call("sessions.new", args=["true"], cwd="/", origin={"env": byre.env})["id"] for _ in range(2)]
+    assert "byre ls" in byre.refusal("show", "abc", status=1)
+    refusal = byre.refusal("show", "abcd", status=1)
     assert all(id in refusal for id in twins)
     assert byre.json("show", twins[0][:7])["id"] == twins[0]
     named = byre.command("read", "-n", twins[0])

@@ -94,7 +94,8 @@ def test_pi_withdraws_what_its_user_leaves_and_all_restores_the_rest(byre, world
     pane.sees("Reloaded")
     for mode in (["-p", "hello"], ["--mode", "rpc"]):
         subprocess.run(["pi", *mode], env=world.env, cwd=world.project, input=b"", check=True)
-    assert (registered(byre), kept.recipe.args, byre.daemon_pid()) == ([kept], ["--model", "scripted-2"], None)
+    assert [(each.process, each.conversation) for each in registered(byre)] == [(kept.process, kept.conversation)]
+    assert (kept.recipe.args, byre.daemon_pid()) == (["--model", "scripted-2"], None)
     kill(kept.process.pid, signal.SIGTERM)
 
     pane = tmux.open("pi")
