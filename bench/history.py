@@ -140,7 +140,7 @@ def _index(database: Path, stores: list[dict[str, str]]) -> str:
     # Through a small parent, because a child's peak memory starts from that of the process that made it.
     parent = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); "
     parent += "u = r.getrusage(r.RUSAGE_CHILDREN); print(u.ru_utime + u.ru_stime, u.ru_maxrss)"
-    command = [sys.executable, "-c", parent, sys.executable, "-P", "-m", "byre.store.indexer", str(database)]
+    command = [sys.executable, "-c", parent, sys.executable, "-P", "-m", "byre.history.indexer", str(database)]
     processor, peak = map(float, subprocess.check_output(command, input=json.dumps(stores).encode()).split())
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
     return f"{time.perf_counter() - started:.1f} s ({processor:.1f} s of CPU), peak memory {megabytes:.0f} MB"

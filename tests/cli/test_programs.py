@@ -16,7 +16,7 @@ from mcp.client.stdio import stdio_client
 
 import byre.client as client
 from byre.client import channel
-from byre.sessions.launch import DEEPEST_NESTING
+from byre.lifecycle.admission import DEEPEST_NESTING
 from rig.byre import COMMAND, eventually
 
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import msgspec
 
 from byre.client import channel
+from byre.core.events import Events
 from byre.daemon import housekeeping
 from byre.model.events import Event
 from byre.model.turn import Turn
-from byre.sessions.events import Events
 from byre.store import database, retention
 from byre.store.journal import Journal
 from byre.system import sockets

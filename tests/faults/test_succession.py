@@ -13,7 +13,7 @@ from rig.trial.faults import install
 DIES_BEFORE_THE_KEEPER = """
 import os
 if not os.path.exists(mark := os.environ["HOME"] + "/died"):
-    from byre.sessions import spawn
+    from byre.runs import keeper_process
     def die(*_):
         open(mark, "w").close()
         os._exit(1)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from byre.keeper import wire
 from byre.keeper.backlog import Backlog
-from byre.sessions.link import Link
+from byre.runs.link import Link
 from fuzz.target import Target, chance_of, made_by, pieces, splicing
 
 _REPORT = re.compile(rb"\x1b\]7501;state=[a-z]+\x07")

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from byre.history import index, indexing
+from byre.history.search import search
 from byre.model.history import Query
-from byre.store import index, indexing
-from byre.store.search import search
 
 
 class Archive:
@@ -19,7 +19,7 @@ class Archive:
         self.database = folder / "state ?#" / "history.db"
         self.database.parent.mkdir()
         self.stores = [{"agent": name, "like": name, "store": str(folder / name)} for name in ("pi", "omp")]
-        self.command = [sys.executable, "-P", "-m", "byre.store.indexer", str(self.database)]
+        self.command = [sys.executable, "-P", "-m", "byre.history.indexer", str(self.database)]
 
     @staticmethod
     def line(content, role="user", at=1000):

@@ -9,8 +9,8 @@ import pytest
 
 from byre.agents.builtin import ADAPTERS
 from byre.agents.transcript_facts import folder_of, is_provably_empty
+from byre.history import excerpts
 from byre.model.errors import ByreError
-from byre.store import excerpts
 
 
 def problems(database):

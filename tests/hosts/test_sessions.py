@@ -61,8 +61,8 @@ def test_wait_spans_machines_and_two_that_list_each_other_do_not_loop(byre, worl
 
 
 def test_a_request_on_a_host_is_in_the_inbox_and_only_a_person_settles_it(byre, world, box):
-    recipe = ["--create", "claude", "-C", "project"]
-    turn = byre.json("send", "box/asker", "@@run:touch approved", "--wait", *recipe, status=3)
+    spec = ["--create", "claude", "-C", "project"]
+    turn = byre.json("send", "box/asker", "@@run:touch approved", "--wait", *spec, status=3)
     request = turn["request"]
     assert byre.json("inbox") == [request]
     assert {request["id"][:4], request["session"][:4], turn["id"][:4]} == {"box/"}

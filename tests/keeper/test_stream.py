@@ -97,5 +97,5 @@ def test_the_keeper_writes_json_without_the_slow_modules():
     assert json.loads(as_json(value)) == value
     loads = f"import sys; exec(open({own.KEEPER[-1]!r}).read(), {{'__file__': {own.KEEPER[-1]!r}, '__name__': ''}})"
     modules = subprocess.check_output([*own.BARE_PYTHON, "-c", f"{loads}; print(*sys.modules)"], text=True).split()
-    assert "byre.keeper.holder" in modules
+    assert "byre.keeper.keeper" in modules
     assert not {"re", "enum", "json", "collections"} & set(modules)

@@ -30,6 +30,7 @@ def newcomer(byre, *known):
 
 
 def say(pane, text):
+    pane.sees("─" * 20)  # Until it has drawn its input, the terminal would turn Enter into a new line.
     pane.paste(text)
     pane.sees(text)
     pane.keys("Enter")
@@ -58,8 +59,8 @@ def test_claude_code_is_restored_after_a_signal_but_not_after_a_quit(byre, world
     eventually(lambda: "CODEWORD" not in pane.screen())
     kept = converse(byre, pane, "kept", cleared)
     assert registered(byre) == [kept]
-    assert (kept.recipe.args, kept.recipe.cwd) == (["--model", "scripted-2"], str(world.project))
-    assert kept.recipe.needs == ["ANTHROPIC_API_KEY"]
+    assert (kept.spec.args, kept.spec.cwd) == (["--model", "scripted-2"], str(world.project))
+    assert kept.spec.needs == ["ANTHROPIC_API_KEY"]
     assert not any(KEY in path.read_text() for path in Path(byre.home.outside).iterdir())
 
     subprocess.run(["claude", "-p", "hello"], env=world.env, cwd=world.project, input=b"", check=True)
@@ -95,7 +96,7 @@ def test_pi_withdraws_what_its_user_leaves_and_all_restores_the_rest(byre, world
     for mode in (["-p", "hello"], ["--mode", "rpc"]):
         subprocess.run(["pi", *mode], env=world.env, cwd=world.project, input=b"", check=True)
     assert [(each.process, each.conversation) for each in registered(byre)] == [(kept.process, kept.conversation)]
-    assert (kept.recipe.args, byre.daemon_pid()) == (["--model", "scripted-2"], None)
+    assert (kept.spec.args, byre.daemon_pid()) == (["--model", "scripted-2"], None)
     kill(kept.process.pid, signal.SIGTERM)
 
     pane = tmux.open("pi")

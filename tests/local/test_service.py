@@ -10,7 +10,7 @@ import pytest
 import rig
 from byre.local import service
 from byre.model.errors import ByreError
-from byre.sessions.spawn import own_scope
+from byre.runs.keeper_process import own_scope
 from byre.system import own
 from byre.system.paths import Home
 from byre.system.platform import PLATFORM

@@ -15,7 +15,7 @@ if os.isatty(0):
 """
 
 
-class Witness:
+class ScreenClassifier:
     """A command for a tab, which reports its folder, its BYRE_HOME and its arguments, and then keeps the tab open."""
 
     def __init__(self, home):
@@ -38,7 +38,7 @@ def home():
 
 @pytest.fixture
 def witness(home):
-    witness = Witness(home)
+    witness = ScreenClassifier(home)
     yield witness
     os.close(witness.pipe)
 

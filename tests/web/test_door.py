@@ -34,7 +34,7 @@ def is_listening(port):
 
 def test_every_route_and_socket_checks_token_origin_and_host(byre, web):
     session = byre.command("cat")
-    routes = [(route.method, route.path) for route in Server(None, None, None, None).routes()]
+    routes = [(route.method, route.path) for route in Server(*[None] * 5).routes()]
     assert len(routes) > len(OPERATIONS)
     without_token = []
     for method, path in routes:

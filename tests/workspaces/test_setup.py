@@ -4,7 +4,7 @@ import asyncio
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from byre.sessions import setup
+from byre.workspaces import setup
 from rig.byre import PATIENCE
 
 

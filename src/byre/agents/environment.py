@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from byre.agents import secrets
 from byre.agents.catalog import Agent, markers
 from byre.model.errors import ByreError
-from byre.model.records import Recipe
+from byre.model.records import LaunchSpec
 
 _OUTER = re.compile(
     r"""(TMUX|TMUX_PANE|STY|WINDOW|WINDOWID|TERM|TERMCAP|TERM_PROGRAM(_VERSION)?|TERM_SESSION_ID|TERM_FEATURES
@@ -56,65 +56,63 @@ def _expand(agent: Agent, name: str, value: str, client: Mapping[str, str]) -> s
     return _REFERENCE.sub(look_up, value)
 
 
-def remember(recipe: Recipe, agent: Agent, env: Mapping[str, str], given: Mapping[str, str]) -> None:
+def remember(spec: LaunchSpec, agent: Agent, env: Mapping[str, str], given: Mapping[str, str]) -> None:
     adapter = agent.adapter
-    recipe.given = sorted({*recipe.given, *given})
-    recipe.variables = {
-        name: value for name, value in env.items() if _ALWAYS_STORED.fullmatch(name) and _is_text(value)
-    }
-    recipe.needs, recipe.checks = [], {}
+    spec.given = sorted({*spec.given, *given})
+    spec.variables = {name: value for name, value in env.items() if _ALWAYS_STORED.fullmatch(name) and _is_text(value)}
+    spec.needs, spec.checks = [], {}
     # What was absent must stay so: a key in the restoring shell would move the session to another account.
     for name in filter(None, (adapter.folder_variable, *adapter.stored_variables, *adapter.credential_variables)):
         value = env.get(name)
         if value and (name in adapter.credential_variables or _SECRET_IN_ADDRESS.search(value) or not _is_text(value)):
-            recipe.needs.append(name)
+            spec.needs.append(name)
         else:
-            recipe.variables[name] = value
+            spec.variables[name] = value
     for name, value in env.items():
-        if name not in recipe.variables and _matters(name, recipe, agent):
-            if name not in recipe.needs and secrets.is_plain(name, value):
-                recipe.variables[name] = value
+        if name not in spec.variables and _matters(name, spec, agent):
+            if name not in spec.needs and secrets.is_plain(name, value):
+                spec.variables[name] = value
             else:
-                recipe.checks[name] = secrets.checksum(value)
+                spec.checks[name] = secrets.checksum(value)
 
 
-def _matters(name: str, recipe: Recipe, agent: Agent) -> bool:
+def _matters(name: str, spec: LaunchSpec, agent: Agent) -> bool:
     """Whether a later run would be another if this variable changed. Those from config.toml are read anew."""
-    if name in recipe.given or name in recipe.needs:
+    if name in spec.given or name in spec.needs:
         return True
     own = name.startswith(agent.adapter.variable_prefixes) or (_CREDENTIAL.fullmatch(name) and not agent.is_plain)
     return bool(own) and name not in agent.settings.env and _is_text(name) and not _PASSING.fullmatch(name)
 
 
 def later_environment(
-    recipe: Recipe, agent: Agent, client: Mapping[str, str], given: Mapping[str, str]
+    spec: LaunchSpec, agent: Agent, client: Mapping[str, str], given: Mapping[str, str]
 ) -> tuple[dict[str, str], list[str]]:
     """With what the user should know of how it differs from the first."""
     env = first_environment(agent, client, {})
-    for name, value in recipe.variables.items():
+    for name, value in spec.variables.items():
         if value is None:
             env.pop(name, None)
         else:
             env[name] = value
     env |= given
-    unstored = [name for name in (*recipe.given, *recipe.needs, *recipe.checks) if name not in recipe.variables]
+    unstored = [name for name in (*spec.given, *spec.needs, *spec.checks) if name not in spec.variables]
     unstored = [name for name in dict.fromkeys(unstored) if name not in given]
     absent = [name for name in unstored if name not in env]
-    other = [name for name in unstored if name in env and not _is_the_same(recipe, name, env[name])]
+    other = [name for name in unstored if name in env and not _is_the_same(spec, name, env[name])]
     # What was given to this session alone must be given again: the shell's may be meant for another.
-    if own := [name for name in (*absent, *other) if name in recipe.given]:
+    if own := [name for name in (*absent, *other) if name in spec.given]:
         options = " ".join(f"--env {name}=…" for name in own)
         raise ByreError(
             "missing", f"it had its own {', '.join(own)}, which byre never stores; pass {options} to `byre resume`"
         )
-    if lacking := [name for name in absent if name in recipe.needs]:
+    if lacking := [name for name in absent if name in spec.needs]:
         raise ByreError("missing", f"it needs {', '.join(lacking)}, which byre never stores; export it")
     notes = [f"it now runs without {', '.join(absent)}, which byre never stores"] * bool(absent)
     return env, notes + [f"it now runs with another value of {', '.join(other)}"] * bool(other)
 
 
-def _is_the_same(recipe: Recipe, name: str, value: str) -> bool:
-    return secrets.matches(value, recipe.checks[name]) if name in recipe.checks else name not in recipe.given
+def _is_the_same(spec: LaunchSpec, name: str, value: str) -> bool:
+    return secrets.matches(value, spec.checks[name]) if name in spec.checks else name not in spec.given
 
 
 def login_environment() -> dict[str, str]:

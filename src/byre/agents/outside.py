@@ -16,40 +16,40 @@ from byre.agents.adapter import Adapter, Message
 from byre.agents.catalog import Agent, Catalog, markers
 from byre.agents.shapes import text
 from byre.model.process import Process
-from byre.model.records import Recipe
+from byre.model.records import LaunchSpec
 from byre.system import processes
 from byre.system.paths import Home
 
 
-class Registration(Struct):
+class Registration(Struct, rename={"spec": "recipe"}):
     process: Process
-    recipe: Recipe
+    spec: LaunchSpec
     conversation: str
     transcript: str | None = None
 
 
-def recipe_of(agent: Agent, args: Sequence[str], cwd: str, env: Mapping[str, str]) -> Recipe:
+def spec_of(agent: Agent, args: Sequence[str], cwd: str, env: Mapping[str, str]) -> LaunchSpec:
     """How to start again an agent that byre did not start."""
-    recipe = Recipe(agent.name, "terminal", _storable(cwd), agent.settings.like)
-    recipe.args, hidden = secrets.conceal([_storable(word) for word in agent.adapter.lasting_args(args)])
-    recipe.store = _storable(str(store)) if (store := agent.adapter.store(env)) else None
-    environment.remember(recipe, agent, {**env, **hidden}, hidden)
-    return recipe
+    spec = LaunchSpec(agent.name, "terminal", _storable(cwd), agent.settings.like)
+    spec.args, hidden = secrets.conceal([_storable(word) for word in agent.adapter.lasting_args(args)])
+    spec.store = _storable(str(store)) if (store := agent.adapter.store(env)) else None
+    environment.remember(spec, agent, {**env, **hidden}, hidden)
+    return spec
 
 
-def recipe_of_process(agent: Agent, pid: int, args: Sequence[str]) -> Recipe | None:
+def spec_of_process(agent: Agent, pid: int, args: Sequence[str]) -> LaunchSpec | None:
     """None if the process is gone, or another user's."""
     shown = processes.nearest_open(pid)
     env, cwd = processes.environment(shown), processes.folder(shown)
     if not (env and cwd):
         return None
-    recipe = recipe_of(agent, args, cwd, env)
+    spec = spec_of(agent, args, cwd, env)
     if shown != pid:
         # A shell shows only what it was started with. Its user's PATH and keys must come from whoever restores.
         folder = agent.adapter.folder_variable
-        recipe.needs, recipe.checks = [], {}
-        recipe.variables = {folder: recipe.variables.get(folder)} if folder else {}
-    return recipe
+        spec.needs, spec.checks = [], {}
+        spec.variables = {folder: spec.variables.get(folder)} if folder else {}
+    return spec
 
 
 def _storable(text: str) -> str:
@@ -76,8 +76,8 @@ def describe(catalog: Catalog, agent: Agent, pid: int, message: Message) -> Regi
     started = integration.started(pid, args, store, message) if store else None
     if not (started and (cwd := started.cwd or processes.folder(pid))):
         return None
-    recipe = recipe_of(agent, started.args, cwd, env)
-    return Registration(process, recipe, text(message, "session_id"), text(message, "transcript_path") or None)
+    spec = spec_of(agent, started.args, cwd, env)
+    return Registration(process, spec, text(message, "session_id"), text(message, "transcript_path") or None)
 
 
 def encode(registration: Registration) -> bytes:
@@ -87,7 +87,7 @@ def encode(registration: Registration) -> bytes:
 def drop_superseded(home: Home, new: Registration) -> None:
     """An agent has one conversation, and a lost conversation that the user took up by hand is lost no more."""
     for path, old in registrations(home):
-        same_conversation = (old.conversation, old.recipe.store) == (new.conversation, new.recipe.store)
+        same_conversation = (old.conversation, old.spec.store) == (new.conversation, new.spec.store)
         if old.process == new.process and old.conversation == new.conversation:
             return  # The rest are newer.
         if old.process == new.process or (same_conversation and not processes.is_alive(old.process)):
@@ -115,7 +115,7 @@ def open_conversations(
         for found in adapter.running(Path(store), among)
     }
     alive = (found for _, found in registrations(home) if processes.is_alive(found.process))
-    return {*named, *((found.recipe.store, found.conversation) for found in alive)}
+    return {*named, *((found.spec.store, found.conversation) for found in alive)}
 
 
 def writers(home: Home, adapter: Adapter, store: str | None, conversation: str | None) -> list[int]:
@@ -125,5 +125,5 @@ def writers(home: Home, adapter: Adapter, store: str | None, conversation: str |
     return adapter.writers(Path(store), conversation) + [
         found.process.pid
         for _, found in registrations(home)
-        if (found.conversation, found.recipe.store) == (conversation, store) and processes.is_alive(found.process)
+        if (found.conversation, found.spec.store) == (conversation, store) and processes.is_alive(found.process)
     ]

@@ -29,7 +29,7 @@ def add_recipe(parser: ArgumentParser) -> None:
     add_env(parser)
 
 
-def recipe(args: Namespace, agent: str | None) -> dict[str, Any]:
+def spec(args: Namespace, agent: str | None) -> dict[str, Any]:
     return {
         "agent": agent,
         "args": args.passed,

@@ -92,8 +92,8 @@ def send(
     A second call with the same `key` sends nothing and gives the first one's turn.
     """
     params = {"session": session, "text": text, "wait": wait, "timeout": timeout, "on_request": on_request}
-    recipe = {"agent": create, **_place(cwd, host)} if create else None
-    return Call("turns.send", params | {"key": key or new_key(), "create": recipe}, _as(Turn), starts=True)
+    spec = {"agent": create, **_place(cwd, host)} if create else None
+    return Call("turns.send", params | {"key": key or new_key(), "create": spec}, _as(Turn), starts=True)
 
 
 def wait_turn(

@@ -13,17 +13,19 @@ from msgspec import structs
 
 from byre.agents import foreign_json, rights
 from byre.agents.catalog import COMMAND
+from byre.agents.configuration import Configuration
 from byre.agents.rights import Rights
 from byre.api import parameters as p
 from byre.api.results import Details
+from byre.core.registry import Registry
+from byre.core.session import Session
 from byre.daemon.dispatch import Caller, Handler, Table
 from byre.model.errors import ByreError
 from byre.model.names import clean_name
 from byre.model.request import Request, RequestRecord
-from byre.sessions import reading
-from byre.sessions.registry import Entry
-from byre.sessions.requests import Requests
-from byre.sessions.run import Surroundings
+from byre.runs import inspection
+from byre.runs.runs import Runs
+from byre.turns.requests import RequestListed, Requests
 
 _REMEMBERED = 8
 _VARIABLES = "variables could give it more rights"
@@ -31,26 +33,29 @@ _COMMAND = re.compile(r"(?:^|[;&|(])\s*\S*byre\s+(?:new|run|send|keys|restart|re
 
 
 class Delegation:
-    def __init__(self, around: Surroundings, requests: Requests, table: Table) -> None:
-        self._around = around
+    def __init__(
+        self, registry: Registry, runs: Runs, configuration: Configuration, requests: Requests, table: Table
+    ) -> None:
+        self._registry = registry
+        self._runs = runs
+        self._configuration = configuration
         self._handlers: dict[str, Handler] = dict(table)
         self._asked: defaultdict[str, deque[RequestRecord]] = defaultdict(lambda: deque(maxlen=_REMEMBERED))
         for record in requests.records:
-            self._opened(record)
-        requests.on_open.append(self._opened)
+            self.on_request_listed(RequestListed(record))
         table.update({"sessions.new": self._new, "turns.send": self._send, "sessions.keys": self._keys})
         table.update({name: partial(self._restart, name) for name in ("sessions.restart", "sessions.resume")})
 
-    def _opened(self, record: RequestRecord) -> None:
-        self._asked[record.request.session].append(record)
+    def on_request_listed(self, signal: RequestListed) -> None:
+        self._asked[signal.record.request.session].append(signal.record)
 
-    def _limited_agent(self, caller: Caller) -> tuple[Entry, Rights] | None:
+    def _limited_agent(self, caller: Caller) -> tuple[Session, Rights] | None:
         """The agent that makes this call, unless it may do anything anyway."""
-        registry, configuration = self._around.registry, self._around.configuration
-        if configuration.settings.agents_may_approve or not (entry := registry.containing(caller.pid)):
+        registry, configuration = self._registry, self._configuration
+        if configuration.settings.agents_may_approve or not (session := registry.containing(caller.pid)):
             return None
-        own = reading.rights_of(entry, configuration.catalog)
-        return None if own.unasked else (entry, own)
+        own = inspection.rights_of(session, self._runs, configuration.catalog)
+        return None if own.unasked else (session, own)
 
     async def _new(self, new: p.New, caller: Caller) -> object:
         if limited := self._limited_agent(caller):
@@ -76,12 +81,12 @@ class Delegation:
             await self._require_no_gain(keys.session, keys.keys, caller, limited[0])
         return await self._handlers["sessions.keys"](keys, caller)
 
-    def _confined(self, new: p.New, entry: Entry, own: Rights) -> p.New:
-        child = self._around.configuration.catalog.get(new.agent or COMMAND)
+    def _confined(self, new: p.New, session: Session, own: Rights) -> p.New:
+        child = self._configuration.catalog.get(new.agent or COMMAND)
         why = _VARIABLES if new.env else rights.excess(own, child, new.args)
         if why is None:
             return structs.replace(new, args=rights.confine(own, child, new.args))
-        self._require_approved(entry, "start_session", [new.agent or "", *new.args, *new.env], "start that", why)
+        self._require_approved(session, "start_session", [new.agent or "", *new.args, *new.env], "start that", why)
         return new
 
     async def _show(self, reference: str, caller: Caller) -> Details:
@@ -98,16 +103,16 @@ class Delegation:
             return False
         return found.state != "ended" and clean_name(reference) in (found.name, f"{found.host}/{found.name}")
 
-    async def _require_no_gain(self, reference: str, words: Sequence[str], caller: Caller, entry: Entry) -> None:
+    async def _require_no_gain(self, reference: str, words: Sequence[str], caller: Caller, session: Session) -> None:
         target = await self._show(reference, caller)
         # Its own children were let through when they were started.
-        if target.unasked and target.parent != entry.id and target.id != entry.id:
+        if target.unasked and target.parent != session.id and target.id != session.id:
             why = "it runs commands without asking"
-            self._require_approved(entry, "send", [reference, *words], f"give orders to {target.name!r}", why)
+            self._require_approved(session, "send", [reference, *words], f"give orders to {target.name!r}", why)
 
-    def _require_approved(self, entry: Entry, tool: str, words: Sequence[str], what: str, why: str) -> None:
+    def _require_approved(self, session: Session, tool: str, words: Sequence[str], what: str, why: str) -> None:
         """A request that was denied needs no telling apart: the same call would be asked about again."""
-        asked = self._asked[entry.id]
+        asked = self._asked[session.id]
         if not (found := next((r for r in asked if r.closed and _is_about(r.request, tool, words)), None)):
             raise ByreError(
                 "forbidden",

@@ -14,12 +14,12 @@ from byre import __version__
 from byre.agents.configuration import Configuration
 from byre.api.operation import Operation
 from byre.api.operations import OPERATIONS
-from byre.daemon import installation
 from byre.daemon.connection import INVALID_PARAMS, NO_SUCH_METHOD, REFUSED, Connection
 from byre.daemon.seat import Occupant, Seat
 from byre.model.errors import ByreError
-from byre.sessions.tasks import spawn
 from byre.store.journal import Journal
+from byre.system import installation
+from byre.system.tasks import TaskGroup
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,9 @@ class Dispatcher:
         configuration: Configuration,
         journal: Journal,
         retire: Callable[[], None],
+        tasks: TaskGroup,
     ) -> None:
+        self.tasks = tasks
         self.table = table
         self._configuration = configuration
         self._journal = journal
@@ -88,7 +90,7 @@ class Dispatcher:
                 connection.fail(call, INVALID_PARAMS, error.code, error.message)
                 return
             connection.calls += 1
-            task = spawn(self._answer(connection, call, operation, params))
+            task = self.tasks.spawn(self._answer(connection, call, operation, params))
             cancel = task.cancel
             if operation.waits:
                 connection.on_hang_up.add(cancel)

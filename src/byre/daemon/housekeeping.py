@@ -7,8 +7,10 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from byre.sessions.run import Surroundings
-from byre.system.paths import size_of
+from byre.core.registry import Registry
+from byre.store.journal import Journal
+from byre.store.screen_snapshots import ScreenSnapshots
+from byre.system.paths import Home, size_of
 
 UPLOADS = 256 << 20
 ENDED_SCREENS = 64 << 20
@@ -17,11 +19,12 @@ _UPLOADS_IN_USE = 3600  # The agent may not have read so new a one yet.
 _EVERY = 600.0
 
 
-async def keep_house(around: Surroundings) -> None:
+async def keep_house(home: Home, registry: Registry, journal: Journal, snapshots: ScreenSnapshots) -> None:
     while True:
-        await asyncio.to_thread(_sweep_uploads, around.home.uploads)
-        with suppress(OSError):
-            await _sweep_screens(around)
+        await asyncio.to_thread(_sweep_uploads, home.uploads)
+        if not journal.damage:  # Otherwise a snapshot may be all that is left of a session.
+            with suppress(OSError):
+                await _sweep_screens(home.checkpoints, registry, snapshots)
         await asyncio.sleep(_EVERY)
 
 
@@ -34,20 +37,16 @@ def _sweep_uploads(folder: str) -> None:
                 shutil.rmtree(path, ignore_errors=True)
 
 
-async def _sweep_screens(around: Surroundings) -> None:
-    if around.journal.damage:
-        return  # A checkpoint may be all that is left of a session.
-    folder, registry = around.home.checkpoints, around.registry
-
+async def _sweep_screens(folder: str, registry: Registry, snapshots: ScreenSnapshots) -> None:
     def has_ended(name: str) -> bool:
-        return (entry := registry.get(name)) is not None and entry.record.state == "ended" and entry.run is None
+        return (session := registry.get(name)) is not None and session.state == "ended" and session.record.run.released
 
     names = [name for name in await asyncio.to_thread(os.listdir, folder) if not name.endswith(".new")]
     ended = [f"{folder}/{name}" for name in names if has_ended(name)]
     surplus = set(await asyncio.to_thread(lambda: list(_beyond(_newest_first(ended), ENDED_SCREENS))))
     for name in names:
         if registry.get(name) is None or (f"{folder}/{name}" in surplus and has_ended(name)):
-            around.screens.checkpoints.remove(name)
+            snapshots.remove(name)
 
 
 def _newest_first(paths: Iterable[str]) -> dict[str, float]:

@@ -5,29 +5,38 @@ import logging
 import os
 from collections.abc import Callable
 
+from msgspec import Struct
+
+from byre.core.registry import Registry
 from byre.daemon.claim import Claim
-from byre.sessions import recovery, spawn
-from byre.sessions.kept_run import KeptRun
-from byre.sessions.run import Surroundings
-from byre.sessions.tasks import happens
+from byre.lifecycle.recovery import Recovery
+from byre.runs import keeper_process
+from byre.runs.runs import Runs
+from byre.store.journal import Journal
 from byre.system.outer_lock import REPAIR_NOW
+from byre.system.paths import Home
+from byre.system.tasks import happens
 
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY = 1.0
 
 
-class Repair:
-    def __init__(self, claim: Claim, around: Surroundings, accept_clients: Callable[[], None]) -> None:
-        """`accept_clients` is called when the claim may have a new listener."""
-        self._claim = claim
-        self._around = around
-        self._accept_clients = accept_clients
-        self._examined: set[str] = set()  # Run folders whose keepers have been asked.
-        self._failing = False
+class Repair(Struct):
+    home: Home
+    claim: Claim
+    registry: Registry
+    runs: Runs
+    journal: Journal
+    recovery: Recovery
+    _examined: set[str] = set()  # Run folders whose keepers have been asked.
+    _failing: bool = False
 
-    async def run(self) -> None:
-        """Returns only if this daemon must leave at once, and write nothing more."""
+    async def run(self, accept_clients: Callable[[], None]) -> None:
+        """Returns only if this daemon must leave at once, and write nothing more.
+
+        `accept_clients` is called when the claim may have a new listener.
+        """
         asked = asyncio.Event()
         asyncio.get_running_loop().add_signal_handler(REPAIR_NOW, asked.set)
         while True:
@@ -36,43 +45,37 @@ class Repair:
             if self._is_unwanted():
                 return
             try:
-                if self._claim.renew():
+                if self.claim.renew():
                     self._repair_own_files()
+                    accept_clients()
                     await self._repair_runs()
-                elif self._claim.is_superseded():
+                elif self.claim.is_superseded():
                     return
                 self._failing = False
             except Exception as error:  # As on a full disk. It is tried again.
                 if not self._failing:
-                    log.error("cannot repair %s: %r", self._around.home.state, error)
+                    log.error("cannot repair %s: %r", self.home.state, error)
                 self._failing = True
 
     def _is_unwanted(self) -> bool:
         """With no session to keep, deleting the state folder is a way to start afresh, or to uninstall."""
-        if self._claim.outer.is_gone:
+        if self.claim.outer.is_gone:
             return True
-        return self._claim.has_lost_folder and all(entry.record.state == "ended" for entry in self._around.registry)
+        return self.claim.has_lost_folder and all(session.state == "ended" for session in self.registry)
 
     def _repair_own_files(self) -> None:
-        if not os.path.exists(self._around.home.log):
+        if not os.path.exists(self.home.log):
             for handler in logging.getLogger().handlers:
                 handler.close()  # It opens its file again when it next writes.
             log.warning("the log was deleted")
-        self._around.journal.rewrite_if_deleted()
-        self._accept_clients()
+        self.journal.rewrite_if_deleted()
 
     async def _repair_runs(self) -> None:
-        home, registry = self._around.home, self._around.registry
-        runs = [entry.run for entry in registry if isinstance(entry.run, KeptRun) and entry.run.current]
-
-        def look() -> tuple[list[KeptRun], set[str]]:
-            return [run for run in runs if not spawn.is_whole(home.run(run.record.id))], set(os.listdir(home.runs))
-
-        damaged, folders = await asyncio.to_thread(look)
-        for run in damaged:
-            run.mend()
+        home, registry = self.home, self.registry
+        await self.runs.mend()
+        folders = set(await asyncio.to_thread(os.listdir, home.runs))
         self._examined &= folders
-        for run_id in folders - self._examined - {entry.record.run.id for entry in registry}:
-            if spawn.is_whole(home.run(run_id)):
+        for run_id in folders - self._examined - {session.record.run.id for session in registry}:
+            if keeper_process.is_whole(home.run(run_id)):
                 self._examined.add(run_id)
-                await recovery.adopt_keeper(self._around, run_id)
+                await self.recovery.adopt_keeper(run_id)

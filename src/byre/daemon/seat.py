@@ -8,23 +8,21 @@ from msgspec import Struct
 
 from byre.api.origin import Origin
 from byre.api.results import Departure
+from byre.core.session import Session
 from byre.model.driver import Role, Wish
 from byre.model.errors import ByreError
-from byre.model.session import Session
-from byre.sessions import seating
-from byre.sessions.keyboard import STUCK_AFTER
-from byre.sessions.reading import emulator_of
-from byre.sessions.registry import Entry, Registry
-from byre.sessions.screen import Screens
-from byre.sessions.shortcut import Outlet
-from byre.sessions.terminal_run import TerminalRun
+from byre.model.session import Session as SessionInfo
+from byre.runs.direct_echo import Outlet
+from byre.runs.keyboard import STUCK_AFTER
+from byre.runs.runs import Runs
+from byre.runs.terminal_run import TerminalRun
 from byre.terminal.colours import Colours
 from byre.terminal.emulator import clamp_size
 from byre.terminal.keys import encode_new_line
 from byre.terminal.repaint import glimpse, leave, repaint
 
 FEW_KEYS = 8  # Less than this at once is typing and no paste, and congests nothing.
-Wake = Callable[[Entry, Origin | None], Awaitable[None]]
+Wake = Callable[[Session, Origin | None], Awaitable[None]]
 
 
 class Visit(Struct, frozen=True):
@@ -62,7 +60,7 @@ class Occupant(Protocol):
 
 class Seat(Protocol):
     @property
-    def session(self) -> Session: ...
+    def session(self) -> SessionInfo: ...
 
     @property
     def title(self) -> str: ...
@@ -95,14 +93,13 @@ class Seat(Protocol):
 
 
 class LocalSeat:
-    """To the run's audience, a `Viewer`."""
+    """To the run, a `Viewer`."""
 
-    def __init__(self, entry: Entry, occupant: Occupant, registry: Registry, screens: Screens, wake: Wake) -> None:
+    def __init__(self, session: Session, occupant: Occupant, runs: Runs, wake: Wake) -> None:
         self.occupant = occupant
         self.is_tile = False
-        self._entry = entry
-        self._registry = registry
-        self._screens = screens
+        self._session = session
+        self._runs = runs
         self._wake = wake
         self._visit = Visit("watch")
         self._run: TerminalRun | None = None
@@ -110,8 +107,8 @@ class LocalSeat:
         self._told_size: tuple[int, int] | None = None
 
     @property
-    def session(self) -> Session:
-        return self._entry.shown
+    def session(self) -> SessionInfo:
+        return self._session.shown
 
     @property
     def title(self) -> str:
@@ -119,37 +116,37 @@ class LocalSeat:
 
     @property
     def is_driver(self) -> bool:
-        return self._run is not None and self._run.audience.driver is self
+        return self._run is not None and self._run.viewers.driver is self
 
     async def take(self, visit: Visit) -> Departure | None:
-        entry, self._visit, self.is_tile = self._entry, visit, visit.tile
+        session, self._visit, self.is_tile = self._session, visit, visit.tile
         if visit.first:
-            entry.require_own("attach to")
+            session.require_own("attach to")
             if not visit.page:
-                await self._wake(entry, visit.origin)
-        async with entry.lock:  # It may be between two runs.
-            run = entry.run
-        if entry.record.recipe.mode == "headless":
-            return Departure("headless", entry.shown)
-        if not (isinstance(run, TerminalRun) and entry.is_running):
+                await self._wake(session, visit.origin)
+        async with session.lock:  # It may be between two runs.
+            run = self._runs.terminal(session)
+        if session.mode == "headless":
+            return Departure("headless", session.shown)
+        if run is None:
             if visit.first:
                 self._show_last_screen()
-            return Departure("stopped", entry.shown)
-        if isinstance(driver := run.audience.driver, LocalSeat) and visit.tab and driver._visit.tab == visit.tab:
+            return Departure("stopped", session.shown)
+        if isinstance(driver := run.viewers.driver, LocalSeat) and visit.tab and driver._visit.tab == visit.tab:
             driver.leave()
             driver.occupant.unseated(ended=False)
         self._run = run
         try:
-            seating.join(self._registry, run, self, "watch" if visit.tile else visit.wish, history=not visit.again)
+            run.join(self, "watch" if visit.tile else visit.wish, history=not visit.again)
         except ByreError:
             self._run = None
             raise
         if not (visit.again or visit.page):
-            self._registry.seen(entry)
+            session.mark_seen()
         return None
 
     def _show_last_screen(self) -> None:
-        with emulator_of(self._entry, self._screens) as emulator:
+        with self._runs.emulator_of(self._session) as emulator:
             if self.is_tile:
                 self.occupant.write(glimpse(emulator, *clamp_size(*self.size)))
             elif self._visit.page:
@@ -157,10 +154,10 @@ class LocalSeat:
                 self.occupant.write(repaint(emulator))
             else:
                 self.occupant.write(repaint(emulator) + leave(emulator))
-                self._registry.seen(self._entry)
+                self._session.mark_seen()
 
     def type(self, data: bytes, *, deliberate: bool) -> None:
-        if (run := self._run) and run.audience.driver is self:
+        if (run := self._run) and run.viewers.driver is self:
             run.type(data, deliberate=deliberate, outlet=self.occupant.outlet)
 
     def is_congested(self, relieved: Callable[[], None]) -> bool:
@@ -182,20 +179,20 @@ class LocalSeat:
 
     def notify(self, notice: str) -> None:
         if self._run:
-            self._run.audience.notify(self, notice)
+            self._run.viewers.notify(self, notice)
 
     def resized(self) -> None:
         if self._run:
-            self._run.audience.resized(self)
+            self._run.viewers.resized(self)
 
     def drained(self) -> None:
         if self._run:
-            self._run.audience.drained(self)
+            self._run.viewers.drained(self)
 
     def leave(self) -> None:
         if run := self._run:
             self._run = None
-            seating.part(self._registry, run, self)
+            run.part(self)
 
     async def left(self) -> None:
         pass
@@ -204,7 +201,7 @@ class LocalSeat:
 
     @property
     def size(self) -> tuple[int, int]:
-        return self._entry.record.recipe.size if self._sees_whole else self.occupant.size
+        return self._session.record.spec.size if self._sees_whole else self.occupant.size
 
     @property
     def backlog(self) -> int:

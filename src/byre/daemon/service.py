@@ -13,13 +13,11 @@ from contextlib import suppress
 from byre.daemon.claim import Claim
 from byre.daemon.connection import Connection
 from byre.daemon.dispatch import Dispatcher
-from byre.daemon.housekeeping import keep_house
-from byre.daemon.repair import Repair
 from byre.daemon.wiring import wire
-from byre.sessions.tasks import spawn
 from byre.system import own
 from byre.system.paths import Home
 from byre.system.platform import PLATFORM
+from byre.system.tasks import TaskGroup
 
 log = logging.getLogger(__name__)
 
@@ -41,23 +39,22 @@ async def serve(home: Home, claim: Claim, ready: Callable[[], None]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, stopping.set)
 
-    dispatcher, web, around = await wire(home, stopping.set)
+    tasks = TaskGroup()  # It ends with the process, so that stopping is no different from being killed.
+    dispatcher, repair, runs, journal = await wire(home, claim, tasks, stopping.set)
     clients = _Acceptor(dispatcher)
     clients.accept_on(claim.listener)
     ready()
-    spawn(web.resume())
-    spawn(keep_house(around))
-    around.journal.schedule_upkeep()
-    repairing = spawn(Repair(claim, around, lambda: clients.accept_on(claim.listener)).run())
-    moving = spawn(_until_a_desktop_appears())
-    await asyncio.wait([repairing, moving, spawn(stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
+    journal.schedule_upkeep()
+    repairing = tasks.spawn(repair.run(lambda: clients.accept_on(claim.listener)))
+    moving = tasks.spawn(_until_a_desktop_appears())
+    await asyncio.wait([repairing, moving, tasks.spawn(stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
     if not repairing.cancel():
         return  # The home is gone, or is another daemon's.
     clients.pause()
     # At shutdown this is the last chance to keep the screens. Otherwise the keepers hold what is missing.
-    if suspending := [spawn(entry.run.suspend()) for entry in around.registry if entry.run]:
+    if suspending := [tasks.spawn(run.suspend()) for run in runs]:
         await asyncio.wait(suspending, timeout=_LAST_CHECKPOINTS)
-    await around.journal.flush()
+    await journal.flush()
     # Exiting closes sockets in no fixed order, and `daemon stop` must not return while this one still accepts.
     claim.listener.close()
     if moving.done():

@@ -6,56 +6,71 @@ from pathlib import Path
 from typing import NamedTuple
 
 from byre.agents.configuration import Configuration
-from byre.daemon.daemon_handlers import DaemonHandlers
+from byre.api.operations import OPERATIONS
+from byre.core.events import Events
+from byre.core.listing import Listing
+from byre.core.registry import Registry
+from byre.core.session import Changed, ConversationChanged, Heard, ProcessesChanged, Removed, RunStarted, StillBlocked
+from byre.core.signals import Signals
+from byre.daemon.claim import Claim
 from byre.daemon.delegation import Delegation
-from byre.daemon.dispatch import Dispatcher, table_of
+from byre.daemon.dispatch import Dispatcher, Table, table_of
+from byre.daemon.guard_rail import GuardRail
+from byre.daemon.handlers.attach import AttachHandlers
+from byre.daemon.handlers.conversation import ConversationHandlers
+from byre.daemon.handlers.daemon import DaemonHandlers
+from byre.daemon.handlers.lifecycle import LifecycleHandlers
+from byre.daemon.handlers.notify import NotifyHandlers
+from byre.daemon.handlers.observing import ObservingHandlers
+from byre.daemon.handlers.preview import PreviewHandlers
+from byre.daemon.handlers.restore import RestoreHandlers
+from byre.daemon.handlers.sessions import SessionHandlers
+from byre.daemon.handlers.trust import TrustHandlers
+from byre.daemon.handlers.turns import TurnHandlers
+from byre.daemon.handlers.workspaces import WorkspaceHandlers
+from byre.daemon.hosts.roster import Roster
 from byre.daemon.hosts.router import Router
-from byre.daemon.lifecycle_handlers import LifecycleHandlers
-from byre.daemon.notifier import Notifier
-from byre.daemon.notify_handlers import NotifyHandlers
-from byre.daemon.outside_handlers import OutsideHandlers
-from byre.daemon.page_handlers import PageHandlers
-from byre.daemon.preview_handlers import PreviewHandlers
-from byre.daemon.restore_handlers import RestoreHandlers
-from byre.daemon.session_handlers import SessionHandlers
+from byre.daemon.hosts.serving import Serving
+from byre.daemon.housekeeping import keep_house
+from byre.daemon.repair import Repair
 from byre.daemon.timekeeping import keep_time
-from byre.daemon.trust_handlers import TrustHandlers
-from byre.daemon.turn_handlers import TurnHandlers
+from byre.daemon.web.devices import DeviceRevoked
 from byre.daemon.web.handlers import WebHandlers
-from byre.daemon.workspace_handlers import WorkspaceHandlers
-from byre.sessions import recovery
-from byre.sessions.adoption import Adoption
-from byre.sessions.comparing import Comparing
-from byre.sessions.crash_guard import CrashGuard
-from byre.sessions.events import Events
-from byre.sessions.folder_trust import FolderTrust
-from byre.sessions.history import History
-from byre.sessions.jobs import Jobs
-from byre.sessions.launch import Launcher
-from byre.sessions.lifecycle import Lifecycle
-from byre.sessions.notices import Notices
-from byre.sessions.observer import Observer
-from byre.sessions.own_worktrees import OwnWorktrees
-from byre.sessions.planning import Planner
-from byre.sessions.registry import Registry
-from byre.sessions.requests import Requests
-from byre.sessions.restore import Restorer
-from byre.sessions.review import Review
-from byre.sessions.run import Surroundings
-from byre.sessions.screen import Screens
-from byre.sessions.setup import Setups
-from byre.sessions.sleep import Sleep
-from byre.sessions.starting import Starting
-from byre.sessions.supervisor import Supervisor
-from byre.sessions.tasks import spawn
-from byre.sessions.tidying import Tidying
-from byre.sessions.transcript_copies import TranscriptCopies
-from byre.sessions.turns import Turns
-from byre.sessions.workspaces import Workspaces
-from byre.sessions.worktrees import Worktrees
-from byre.store.checkpoints import Checkpoints
+from byre.history.history import History
+from byre.lifecycle.admission import Admission
+from byre.lifecycle.folder_trust import FolderTrust
+from byre.lifecycle.forgetting import Forgetter
+from byre.lifecycle.one_writer import OneWriter
+from byre.lifecycle.planning import Planner
+from byre.lifecycle.recovery import Recovery, load_records
+from byre.lifecycle.restore import Restorer
+from byre.lifecycle.sending import Sender
+from byre.lifecycle.sleep import Sleep
+from byre.lifecycle.supervisor import Supervisor
+from byre.lifecycle.transcript_copies import TranscriptCopies
+from byre.notify.notices import Notices
+from byre.notify.notifier import Notifier
+from byre.observing.adoption import Adoption
+from byre.observing.observer import Observer
+from byre.runs.crash_guard import CrashGuard
+from byre.runs.jobs import Jobs
+from byre.runs.runs import Runs
+from byre.runs.screen import Screens
 from byre.store.journal import Journal
+from byre.store.screen_snapshots import ScreenSnapshots
+from byre.system.clock import clock
 from byre.system.paths import Home
+from byre.system.tasks import TaskGroup
+from byre.turns.requests import RequestListed, Requests
+from byre.turns.steps import Step, TurnSteps
+from byre.turns.turns import Turns
+from byre.workspaces import agent_worktrees
+from byre.workspaces.changes import ChangeTracker
+from byre.workspaces.cleanup import WorktreeCleanup
+from byre.workspaces.review import Review
+from byre.workspaces.setup import Setups
+from byre.workspaces.workspaces import Workspaces
+from byre.workspaces.worktrees import Worktrees
 
 log = logging.getLogger(__name__)
 
@@ -64,75 +79,118 @@ _EVENTS_POSSIBLY_LOST = 1_000_000
 
 class Wired(NamedTuple):
     dispatcher: Dispatcher
-    web: WebHandlers
-    around: Surroundings
+    repair: Repair
+    runs: Runs
+    journal: Journal
 
 
-async def wire(home: Home, retire: Callable[[], None]) -> Wired:
+async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], None]) -> Wired:
     journal = Journal(Path(home.database))
     keep_time(journal)
-    configuration, checkpoints = Configuration(home), Checkpoints(home.checkpoints)
-    events = Events(journal)
-    registry = Registry(journal, events, await recovery.load_records(home, journal, checkpoints))
-    screens = Screens(checkpoints, CrashGuard(home.crash), configuration, journal)
-    around = Surroundings(home, journal, registry, configuration, screens)
-    turns = Turns(registry, journal, events, configuration)
-    requests = Requests(registry, journal, events, turns)
-    folders = FolderTrust(journal)
-    planner = Planner(home, configuration, screens, folders)
-    workspaces = Workspaces(registry, journal, events)
-    launcher = Launcher(around, planner, workspaces)
-    lifecycle = Lifecycle(home, registry, journal)
-    setups = Setups(home, journal, events, configuration, workspaces)
-    tidying = Tidying(home, workspaces, setups, lifecycle)
-    worktrees = Worktrees(home, journal, workspaces, setups, tidying)
-    comparing = Comparing(home, registry, workspaces)
-    copies = TranscriptCopies(home, registry, configuration)
-    supervisor = Supervisor(around, planner, launcher, worktrees, copies, turns)
-    starting = Starting(registry, launcher, supervisor, turns, worktrees)
-    work = WorkspaceHandlers(around, workspaces, setups, tidying, Review(home, workspaces, comparing, tidying))
-    OwnWorktrees(registry)
-    sleep = Sleep(registry, journal, configuration)
-    restorer = Restorer(registry, configuration, checkpoints, planner, launcher, supervisor, copies, turns)
-    history = History(home, registry, journal, configuration)
-    observer = Observer(around)
-    outside = OutsideHandlers(registry, observer, Adoption(around, launcher, supervisor), Jobs(registry, configuration))
-    sessions = (
-        SessionHandlers(around, turns, history, observer, comparing),
-        LifecycleHandlers(around, supervisor, sleep, starting, tidying),
-        RestoreHandlers(around, supervisor, restorer, history, observer),
-        TrustHandlers(around, workspaces, folders),
-        TurnHandlers(around, turns, requests, starting),
-    )
-    web = WebHandlers(around)
-    notifier = Notifier(journal, events, web.page, registry.alert, lambda: [e.env for e in registry if e.env])
-    notices, notify = Notices(registry, events, turns, requests), NotifyHandlers(around, notifier)
-    web.devices.on_revoke.append(notify.forget_device)
-    router = Router(around, events)
-    views = PageHandlers(around, turns), PreviewHandlers(around)
-    table = router.route(
-        table_of(*sessions, work, outside, *views, web, notify, DaemonHandlers(around, events, retire))
-    )
-    Delegation(around, requests, table)
-    dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, retire)
+    configuration, snapshots = Configuration(home), ScreenSnapshots(home.checkpoints)
+    events, signals = Events(journal), Signals()
+    registry = Registry(await load_records(home, journal, snapshots), journal, events, signals, clock, tasks)
 
-    def report_damage() -> None:
+    screens = Screens(snapshots, CrashGuard(home.crash), configuration, journal)
+    runs = Runs(home, registry, journal, configuration, screens, tasks)
+    jobs = Jobs(registry, configuration)
+
+    workspaces = Workspaces(registry, journal, events, signals)
+    setups = Setups(home, journal, events, configuration, workspaces)
+    cleanup = WorktreeCleanup(home, workspaces, setups, runs)
+    worktrees = Worktrees(home, journal, workspaces, setups, cleanup, tasks)
+    changes = ChangeTracker(home, registry, workspaces, tasks)
+
+    copies = TranscriptCopies(home, registry, configuration, tasks)
+    steps = TurnSteps(after=[Step("its transcript is being copied", copies.after_turn)])
+    turns = Turns(registry, runs, journal, events, configuration, steps)
+    requests = Requests(registry, runs, turns, journal, events, signals)
+
+    folders = FolderTrust(journal)
+    planner, admission = Planner(home, configuration, screens, folders), Admission(registry, configuration)
+    supervisor = Supervisor(registry, runs, planner, admission, workspaces, worktrees, copies)
+    sender = Sender(registry, supervisor, turns, tasks)
+    sleep = Sleep(registry, runs, configuration, tasks)
+    restorer = Restorer(registry, configuration, supervisor, planner, admission, copies, sleep, turns, tasks)
+    forgetter, recovery = Forgetter(registry, runs, turns), Recovery(home, registry, runs, journal, screens)
+
+    observer = Observer(home, registry, runs, journal, configuration, tasks)
+    adoption = Adoption(home, runs, supervisor, admission, configuration, signals)
+    history = History(home, registry, journal, configuration, tasks)
+    guard = GuardRail(registry, configuration)
+    web = WebHandlers(home, journal, guard, signals)
+    notices = Notices(registry, runs, events, turns, requests)
+    notifier = Notifier(journal, events, web.page, signals, registry, tasks)
+
+    lifecycle, notify = (
+        LifecycleHandlers(registry, runs, signals, supervisor, sleep, sender, cleanup),
+        NotifyHandlers(guard, notifier),
+    )
+    handlers = table_of(
+        SessionHandlers(registry, runs, signals, configuration, Listing(registry, tasks), history, observer, changes),
+        ConversationHandlers(registry, runs, journal, turns),
+        PreviewHandlers(registry, runs, signals),
+        TurnHandlers(registry, runs, guard, turns, requests, sender),
+        lifecycle,
+        RestoreHandlers(registry, configuration, forgetter, supervisor, restorer, history, observer),
+        WorkspaceHandlers(
+            home, registry, guard, workspaces, setups, cleanup, Review(home, workspaces, changes, cleanup, runs)
+        ),
+        TrustHandlers(guard, workspaces, folders),
+        ObservingHandlers(registry, runs, observer, adoption, jobs),
+        DaemonHandlers(home, registry, runs, journal, configuration, events, retire),
+        notify,
+        web,
+    )
+
+    # Another machine is served this one's own handlers. Clients reach those, and hosts, through the router.
+    own = Table(handlers, lifecycle.seat)
+    serving = Serving(registry, journal, events, guard, Dispatcher(own, configuration, journal, lambda: None, tasks))
+    roster = Roster(registry, journal, events, guard, serving.greeting.daemon, tasks)
+    router = Router(own, roster, guard)
+    attach = AttachHandlers(registry, runs, signals, configuration, guard, roster, router.seat)
+    table = Table(router.handlers() | table_of(roster, serving, attach), router.seat)
+    assert table.keys() == OPERATIONS.keys()
+    delegation = Delegation(registry, runs, configuration, requests, table)
+    dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, retire, tasks)
+
+    # Who hears of what, in the order in which they do.
+    signals.on(Heard, turns.on_heard, requests.on_heard, agent_worktrees.on_heard)
+    signals.on(Changed, turns.on_changed, requests.on_changed, workspaces.on_changed, changes.on_changed)
+    signals.on(Changed, copies.on_changed, sender.on_changed, sleep.on_changed, jobs.on_changed)
+    signals.on(Changed, notices.on_changed, serving.on_changed)
+    signals.on(StillBlocked, requests.on_changed)
+    signals.on(ProcessesChanged, jobs.on_processes_changed)
+    signals.on(
+        ConversationChanged, OneWriter(home, registry, runs).on_conversation_changed, observer.on_conversation_changed
+    )
+    signals.on(RunStarted, sleep.on_run_started, forgetter.on_run_started)
+    signals.on(Removed, changes.on_removed, copies.on_removed, screens.on_removed)
+    signals.on(RequestListed, notices.on_request_listed, delegation.on_request_listed)
+    signals.on(DeviceRevoked, web.on_revoked, notify.on_revoked)
+
+    _report_damage(journal, events)
+    await turns.load()
+    await recovery.reconnect()
+    observer.start()
+    notices.start()
+    roster.start()
+    if journal.replaced:
+        journal.recovered()
+        await journal.committed()
+    for work in (notifier.follow(), web.resume(), keep_house(home, registry, journal, snapshots)):
+        tasks.spawn(work)
+    return Wired(dispatcher, Repair(home, claim, registry, runs, journal, recovery), runs, journal)
+
+
+def _report_damage(journal: Journal, events: Events) -> None:
+    def report() -> None:
         log.error("%s", journal.damage)
         journal.untold = journal.damage
         events.emit("warning", None, {"message": journal.damage})
 
-    journal.on_replaced = report_damage
+    journal.on_replaced = report
     if journal.replaced:
         events.skip(_EVENTS_POSSIBLY_LOST)
     if journal.damage:
-        report_damage()
-    await turns.load()
-    await recovery.reconnect(around)
-    observer.start()
-    notices.start()
-    spawn(notifier.follow())
-    await router.start()
-    if journal.replaced:
-        journal.recovered()
-        await journal.committed()
-    return Wired(dispatcher, web, around)
+        report()

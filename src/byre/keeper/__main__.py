@@ -11,7 +11,7 @@ import sys
 sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
 
 from byre.keeper.folder import RunFolder
-from byre.keeper.holder import Holder
+from byre.keeper.keeper import Keeper
 from byre.keeper.lean import signal
 from byre.keeper.program import Program
 from byre.system.platform import PLATFORM
@@ -42,7 +42,7 @@ def main() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     os.write(wake, bytes([signal.SIGCHLD]))  # The program may have exited already.
     PLATFORM.return_memory()
-    Holder(listener, folder, program, spec, signals).serve()
+    Keeper(listener, folder, program, spec, signals).serve()
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def main(agent: str, like: str, default_home: str, verb: str, pid: str) -> None:
 
             catalog = Configuration(home).catalog
             if found := outside.describe(catalog, catalog.running(agent, like), int(pid), message):
-                found.recipe.umask = umask
+                found.spec.umask = umask
                 file.write(outside.encode(found))
                 file.flush()
                 os.fsync(file.fileno())

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from byre.agents.catalog import Agent
-from byre.agents.witness import LOOK_EVERY, Witness
+from byre.agents.screen_classifier import LOOK_EVERY, ScreenClassifier
 from byre.model.errors import ByreError
 from byre.model.evidence import Evidence
 from byre.model.rhythm import SETTLED, Rhythm
@@ -25,7 +25,7 @@ class _Replay:
     def __init__(self, agent: Agent, cols: int, rows: int) -> None:
         self._emulator, self._filter = Emulator(cols, rows, 0), SequenceFilter()
         self._evidence = Evidence(Rhythm(_EPOCH))
-        self._witness = Witness(self._evidence, agent)
+        self._witness = ScreenClassifier(self._evidence, agent)
         self._look_at = self._due = math.inf
         self.changes: list[dict[str, Any]] = []
         self._judge(_EPOCH)

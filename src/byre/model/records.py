@@ -17,7 +17,7 @@ from byre.model.words import Activity, Colour, Mode, State
 from byre.model.workspace import Conflict
 
 
-class Recipe(Struct, omit_defaults=True):
+class LaunchSpec(Struct, omit_defaults=True):
     """How to start the session's agent again. It holds no value of a variable that could be secret."""
 
     agent: str
@@ -98,11 +98,11 @@ class RunRecord(Struct, omit_defaults=True):
     released: bool = False  # Its keeper is gone and its folder removed.
 
 
-class SessionRecord(Struct, omit_defaults=True):
+class SessionRecord(Struct, omit_defaults=True, rename={"spec": "recipe", "guest_spec": "guest_recipe"}):
     id: str
     number: int  # Never reused. Orders the sessions and makes the default name.
     created: float
-    recipe: Recipe
+    spec: LaunchSpec
     run: RunRecord  # The current one, or the last.
     name: str = ""
     colour: Colour | None = None
@@ -116,7 +116,7 @@ class SessionRecord(Struct, omit_defaults=True):
     transcribed: bool = False  # The conversation is known to have reached a transcript.
     forked_from: str | None = None
     resume: ResumeReport | None = None
-    guest_recipe: Recipe | None = None  # For the agent that is open in this shell.
+    guest_spec: LaunchSpec | None = None  # For the agent that is open in this shell.
     orphans: list[Process] = []  # What earlier runs left running, for `close` to find.
     mid_turn: bool = False  # A turn was running when it was lost.
     used_at: float = 0.0
@@ -137,12 +137,17 @@ class SessionRecord(Struct, omit_defaults=True):
         self.usage = self.usage.without_counts()
 
     @property
+    def agent_spec(self) -> LaunchSpec:
+        """That of the agent in front: in a shell, whichever was started there."""
+        return self.guest_spec or self.spec
+
+    @property
     def never_began(self) -> bool:
         return self.state == "lost" and self.run.keeper is None and self.run.seen == 0
 
     @property
     def default_name(self) -> str:
-        return f"{self.recipe.agent}-{self.number}"
+        return f"{self.spec.agent}-{self.number}"
 
 
 def work_behind(run: RunRecord) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ class Turn(Struct, kw_only=True):
     ended: float | None = None
 
 
-class TurnRecord(Struct, omit_defaults=True):
+class TurnRecord(Struct, omit_defaults=True, eq=False):
     turn: Turn
     order: int  # The event that announced it.
     run: str = ""

@@ -105,7 +105,9 @@ class Journal:
         """Like `after`, for what must not happen unless it is on record: it waits until the disk has room."""
         self.after(lambda: self._deferred.append(callback) if self.failure else callback())
 
-    async def committed(self) -> bool:
+    async def committed(self, *, durable: bool = False) -> bool:
+        if durable:  # Syncing one more commit syncs all before it.
+            self.put("meta", "synced at", time.time(), durable=True)
         done = asyncio.Event()
         self.after(done.set)
         await done.wait()

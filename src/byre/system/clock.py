@@ -28,7 +28,7 @@ class Setting(Struct, frozen=True):
 
 class Clock:
     def __init__(self, wall: Callable[[], float] = time.time, monotonic: Callable[[], float] = time.monotonic) -> None:
-        self._wall, self._monotonic = wall, monotonic
+        self.wall, self._monotonic = wall, monotonic
         self._lock = threading.Lock()
         self._tick = (monotonic(), 0.0, math.inf)  # When it came, `elapsed` then, and the longest step from there.
         self._start = self._latest = wall()
@@ -47,7 +47,7 @@ class Clock:
 
     def now(self) -> float:
         with self._lock:
-            wall, steady, (began, offset) = self._wall(), self._start + self.elapsed(), self._offsets[-1]
+            wall, steady, (began, offset) = self.wall(), self._start + self.elapsed(), self._offsets[-1]
             if jumped := abs(wall + offset - steady) > _TOLERANCE:
                 if began == self._latest:
                     self._offsets.pop()
@@ -76,7 +76,7 @@ class Clock:
 
     def resume(self, setting: Setting, boot: str) -> None:
         """Call before any time is taken. The time for which there was no daemon counts."""
-        by_wall = self._wall() + setting.ahead_of_wall
+        by_wall = self.wall() + setting.ahead_of_wall
         now = self._monotonic() + setting.ahead_of_monotonic if boot == setting.boot else by_wall
         with self._lock:
             self._start, self._latest = now - self.elapsed(), now

@@ -7,7 +7,7 @@ Without a terminal it does not attach, as with -d.
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.messages import message
-from byre.cli.starting import add_detach, add_recipe, attaches, offer_trust, present, recipe, start, start_and_attach
+from byre.cli.starting import add_detach, add_recipe, attaches, offer_trust, present, spec, start, start_and_attach
 from byre.model.errors import ByreError
 
 PASSES_ON = True
@@ -28,7 +28,7 @@ def run(args: Namespace) -> int:
     if not (args.agent or args.passed):
         raise ByreError("invalid", "name an agent (`byre new claude`), or a command (`byre new -- make test`)")
     prompt = None if args.prompt is None else message(args.prompt)
-    params = recipe(args, args.agent) | {"name": args.name, "headless": args.headless, "prompt": prompt}
+    params = spec(args, args.agent) | {"name": args.name, "headless": args.headless, "prompt": prompt}
     if attaches(args):
         offer_trust(params)
     return start_and_attach(params) if attaches(args) else present(args, start(params))

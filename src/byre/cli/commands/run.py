@@ -12,7 +12,7 @@ from typing import Any
 
 from byre.cli.messages import TIMED_OUT, conclude, how_to_settle, message
 from byre.cli.parser import add_timeout
-from byre.cli.starting import add_recipe, recipe, start
+from byre.cli.starting import add_recipe, spec, start
 from byre.cli.talk import ask, note, report
 from byre.client.channel import new_key
 from byre.model.errors import ByreError
@@ -41,7 +41,7 @@ def run(args: Namespace) -> int:
     leaving = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
     for number in leaving:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
-    params = recipe(args, args.agent) | {"name": args.name, "headless": True}
+    params = spec(args, args.agent) | {"name": args.name, "headless": True}
     if params["worktree"]:
         params["task"] = text
     signal.pthread_sigmask(signal.SIG_BLOCK, leaving)  # Until there is a session to close.

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 
 from byre.cli.messages import conclude, message
 from byre.cli.parser import add_session, add_timeout
-from byre.cli.starting import add_recipe, recipe
+from byre.cli.starting import add_recipe, spec
 from byre.cli.talk import ask, note, report
 from byre.client.channel import new_key, origin
 from byre.model.errors import ByreError
@@ -42,7 +42,7 @@ def run(args: Namespace) -> int:
         key=args.key or new_key(),
         wait=waits,
         timeout=args.timeout,
-        create=recipe(args, args.create) if args.create else None,
+        create=spec(args, args.create) if args.create else None,
         origin=origin(),
     )
     if waits or turn["outcome"] == "failed":

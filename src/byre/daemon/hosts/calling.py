@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import msgspec
@@ -17,7 +17,7 @@ from byre.daemon.hosts.protocol import Answer, Call, Refusal, Told
 from byre.daemon.hosts.remote import Remote
 from byre.model.errors import ByreError
 from byre.model.names import one_line
-from byre.sessions.tasks import spawn
+from byre.system.tasks import TaskGroup
 
 _REPLIES: msgspec.json.Decoder[Told | Answer | Refusal] = msgspec.json.Decoder(Told | Answer | Refusal)
 _ONLY_WAIT = ("sessions.wait", "turns.wait")
@@ -55,7 +55,7 @@ async def call(remote: Remote, operation: Operation, params: Struct, caller: Cal
     waits = operation.waits and getattr(params, "wait", True)
     outlasts = ("slow", "down") if waits else () if operation.reads else ("slow",)
     patient = operation.name in _ONLY_WAIT
-    limit, warned = asyncio.timeout(None), ""
+    limit, warned, watching = asyncio.timeout(None), "", ExitStack()
 
     def warn() -> None:
         """While the host answers, the timeout is its business."""
@@ -69,7 +69,7 @@ async def call(remote: Remote, operation: Operation, params: Struct, caller: Cal
     link = None if patient else await remote.reach()
     try:
         async with limit:
-            remote.on_change.append(warn)
+            watching.enter_context(remote.watched(warn))
             warn()
             while True:
                 link = link or await remote.reach(patient=waits)
@@ -83,7 +83,7 @@ async def call(remote: Remote, operation: Operation, params: Struct, caller: Cal
     except TimeoutError:
         raise ByreError("timeout", f"timed out: {remote.trouble}") from None
     finally:
-        remote.on_change.remove(warn)
+        watching.close()
     await remote.catch_up(answer.seq)  # So that what the call did is in the next list.
     return answer.result
 
@@ -117,7 +117,7 @@ async def _exchange(remote: Remote, link: Link, operation: Operation, message: C
                 settle(heard)
         if isinstance(heard, Told):  # The host may tell no faster than the caller listens.
             stream.hold()
-            spawn(release())
+            tasks.spawn(release())
 
     async def release() -> None:
         await caller.drain()
@@ -127,13 +127,13 @@ async def _exchange(remote: Remote, link: Link, operation: Operation, message: C
         if operation.reads and not operation.waits and not remote.is_up:
             settle()
 
-    stream = link.open(message)
+    stream, tasks = link.open(message), TaskGroup()
     stream.on_message, stream.on_close = hear, settle
-    remote.on_change.append(give_up_reading)
     try:
-        outcome = await reply
+        with remote.watched(give_up_reading):
+            outcome = await reply
     finally:
-        remote.on_change.remove(give_up_reading)
+        tasks.cancel()
         stream.abort()
     if isinstance(outcome, Refusal):
         raise refusal(remote.name, outcome.code, outcome.message)

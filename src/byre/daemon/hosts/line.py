@@ -15,7 +15,7 @@ from byre.daemon.hosts.link import Link
 from byre.daemon.hosts.protocol import MARK, Greeting, are_compatible
 from byre.model.errors import ByreError
 from byre.model.names import one_line
-from byre.sessions.tasks import happens, spawn
+from byre.system.tasks import happens
 
 _GREETS_WITHIN = 25.0
 _LAST_WORDS = 1.0  # Its complaint may come a moment after its output has closed.
@@ -130,7 +130,7 @@ class Line:
         if self._process.returncode is None:  # Not reaped, so its number is still its own.
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-            spawn(asyncio.to_thread(self._process.wait))
+            self._loop.run_in_executor(None, self._process.wait)
 
 
 def _checked(text: bytes) -> Greeting:

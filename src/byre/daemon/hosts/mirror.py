@@ -2,12 +2,13 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 import msgspec
 from msgspec import structs
 
+from byre.core.events import Events
 from byre.daemon.hosts.link import Breach
 from byre.daemon.hosts.naming import Closed, qualified
 from byre.daemon.hosts.protocol import News, Snapshot
@@ -16,8 +17,7 @@ from byre.model.events import Event
 from byre.model.names import abbreviates
 from byre.model.notice import STALE_AFTER
 from byre.model.request import Request
-from byre.model.session import Session
-from byre.sessions.events import Events
+from byre.model.session import Session as SessionInfo
 from byre.store.journal import Journal
 
 _MOST = 50_000  # Sessions and requests of one host.
@@ -29,14 +29,13 @@ class Mirror:
         self._host = host
         self._journal = journal
         self._events = events
-        self._known: dict[str, Session] = {}  # As the host told them.
+        self._known: dict[str, SessionInfo] = {}  # As the host told them.
         self._doubt = ""
         self._numbers: deque[tuple[int, int]] = deque(maxlen=_NUMBERS_KEPT)  # Of each recent event: there, and here.
-        self.sessions: dict[str, Session] = {}  # As they are shown.
+        self.sessions: dict[str, SessionInfo] = {}  # As they are shown.
         self.requests: dict[str, Request] = {}
         self.home = ""
         self.seq: int | None = None
-        self.on_change: list[Callable[[], None]] = []
 
     def load(self, stored: Mapping[str, object]) -> None:
         for key, value in stored.items():
@@ -44,13 +43,13 @@ class Mirror:
             if name.partition("/")[0] == self._host:
                 with suppress(msgspec.ValidationError):  # The next snapshot has it again.
                     if kind == "host.session":
-                        self._known[name] = self.sessions[name] = msgspec.convert(value, Session)
+                        self._known[name] = self.sessions[name] = msgspec.convert(value, SessionInfo)
                     elif kind == "host.request":
                         self.requests[name] = msgspec.convert(value, Request)
                     elif kind == "host.seq":
                         self.home, self.seq = msgspec.convert(value, tuple[str, int])
 
-    def find(self, reference: str) -> Session:
+    def find(self, reference: str) -> SessionInfo:
         """For what must work while the host cannot be asked: by id, by name, or by the start of an id."""
         key = f"{self._host}/{reference}"
         if key in self.sessions:
@@ -77,8 +76,6 @@ class Mirror:
                 self._hear(qualified(self._host, event))
         self.seq = message.seq
         self._journal.put("meta", f"host.seq {self._host}", (self.home, self.seq))
-        for listener in list(self.on_change):
-            listener()
 
     def renumbered(self, events: list[Event]) -> list[Event]:
         """Events that were mirrored already, numbered so that a client can tell which of the stream's come after."""
@@ -90,7 +87,7 @@ class Mirror:
         self._replace([], [])
         self._journal.delete("meta", f"host.seq {self._host}")
 
-    def _replace(self, sessions: list[Session], requests: list[Request]) -> None:
+    def _replace(self, sessions: list[SessionInfo], requests: list[Request]) -> None:
         for gone in self.requests.keys() - {request.id for request in requests}:
             self._close(Closed(gone, "withdrawn"))
         for gone in self._known.keys() - {session.id for session in sessions}:
@@ -102,7 +99,7 @@ class Mirror:
 
     def _hear(self, event: Event) -> None:
         data = event.data
-        if isinstance(data, Session):
+        if isinstance(data, SessionInfo):
             self._remove(data.id) if event.type == "session.removed" else self._keep(data)
         elif isinstance(data, Request):
             self._open(data)
@@ -117,14 +114,14 @@ class Mirror:
         if len(self._known) + len(self.requests) > _MOST:
             raise Breach(f"more than {_MOST} sessions and requests")
 
-    def _keep(self, session: Session) -> None:
+    def _keep(self, session: SessionInfo) -> None:
         if session != self._known.get(session.id):
             self._require_room()
             self._known[session.id] = session
             self._journal.put("meta", f"host.session {session.id}", session)
             self._show(session)
 
-    def _show(self, session: Session) -> None:
+    def _show(self, session: SessionInfo) -> None:
         if self._doubt and session.state != "ended":
             session = structs.replace(session, reason="; ".join(filter(None, (self._doubt, session.reason))))
         before, self.sessions[session.id] = self.sessions.get(session.id), session

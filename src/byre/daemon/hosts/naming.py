@@ -17,7 +17,7 @@ from byre.model.facts import Text, Thinking, ToolCall, ToolResult
 from byre.model.names import LONGEST_NAME, one_line
 from byre.model.notice import Notice
 from byre.model.request import Request
-from byre.model.session import Session
+from byre.model.session import Session as SessionInfo
 from byre.model.turn import Turn
 
 REFERENCES = ("session", "request", "turn", "workspace")
@@ -34,7 +34,7 @@ class Closed(Struct):
 
 
 _CARRIES: dict[str, type] = {
-    **dict.fromkeys(("session.created", "session.state", "session.changed", "session.removed"), Session),
+    **dict.fromkeys(("session.created", "session.state", "session.changed", "session.removed"), SessionInfo),
     **dict.fromkeys(("turn.queued", "turn.waiting", "turn.started", "turn.ended"), Turn),
     "request.opened": Request,
     "request.closed": Closed,

@@ -11,7 +11,7 @@ from byre.daemon.seat import Visit
 from byre.model.driver import Role
 from byre.model.events import Event
 from byre.model.request import Request
-from byre.model.session import Session
+from byre.model.session import Session as SessionInfo
 from byre.terminal.colours import Colours
 
 # The greeting's form never changes, so that any two versions can at least tell that they differ.
@@ -76,7 +76,7 @@ class News(Struct, tag=True):
 
 
 class Snapshot(Struct, tag=True):
-    sessions: list[Session]
+    sessions: list[SessionInfo]
     requests: list[Request]
     seq: int
 

@@ -4,12 +4,14 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 import msgspec
 from msgspec import Struct, structs
 
 from byre import __version__
+from byre.core.events import Events
+from byre.core.signals import Signal, Signals
 from byre.daemon.hosts.line import Line, dial
 from byre.daemon.hosts.link import Link
 from byre.daemon.hosts.mirror import Mirror
@@ -17,9 +19,8 @@ from byre.daemon.hosts.protocol import Follow, News, Snapshot
 from byre.model.errors import ByreError
 from byre.model.host import Host, HostState
 from byre.model.names import one_line
-from byre.sessions.events import Events
-from byre.sessions.tasks import happens, spawn
 from byre.store.journal import Journal
+from byre.system.tasks import TaskGroup, happens
 
 OVERDUE_AFTER = 1.5  # For an answer that takes no work. A host that has only just frozen still counts as up.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 15.0
@@ -41,8 +42,12 @@ class HostRecord(Struct):
         self.variables = {name: env[name] for name in (*_OF_A_LOGIN, *_LASTING) if env.get(name, "\0").isprintable()}
 
 
+class HostChanged(Signal, frozen=True):
+    """Its state, or its mirror."""
+
+
 class Remote:
-    def __init__(self, name: str, record: HostRecord, journal: Journal, events: Events) -> None:
+    def __init__(self, name: str, record: HostRecord, journal: Journal, events: Events, tasks: TaskGroup) -> None:
         self.name = name
         self.mirror = Mirror(name, journal, events)
         self.shown = Host(
@@ -54,8 +59,8 @@ class Remote:
             command=tuple(record.command),
         )
         self.is_removed = False
-        self.on_change: list[Callable[[], None]] = []  # Of its state, or of its mirror.
-        self.mirror.on_change = self.on_change
+        self._signals = Signals()
+        self._tasks = tasks
         self._record = record
         self._journal = journal
         self._events = events
@@ -85,7 +90,7 @@ class Remote:
             self._save(durable=True)
         self.shown = structs.replace(self.shown, command=tuple(self._record.command))
         self._become("connecting", announce=True)
-        self._keeping = spawn(self._keep(line))
+        self._keeping = self._tasks.spawn(self._keep(line))
 
     def remove(self) -> None:
         self._stop()
@@ -116,14 +121,10 @@ class Remote:
             self._retry.set()
 
     async def until(self, condition: Callable[[], object]) -> None:
-        changed = asyncio.Event()
-        self.on_change.append(changed.set)
-        try:
-            while not condition():
-                await changed.wait()
-                changed.clear()
-        finally:
-            self.on_change.remove(changed.set)
+        await self._signals.until(HostChanged, condition)
+
+    def watched(self, on_change: Callable[[], object]) -> AbstractContextManager[None]:
+        return self._signals.listening(HostChanged, lambda _: on_change())
 
     async def catch_up(self, seq: int) -> None:
         await self.until(lambda: not self.is_up or (self.mirror.seq or 0) >= seq)
@@ -147,8 +148,7 @@ class Remote:
         if (announce or (state, reason) != (before.state, before.reason)) and not self.is_removed:
             self._events.emit("host.changed", None, self.shown)
         self.mirror.doubt("" if self.is_up else f"last known: {self.standing}")
-        for listener in list(self.on_change):
-            listener()
+        self._signals.emit(HostChanged())
 
     async def _keep(self, line: Line | None) -> None:
         pause = _FIRST_PAUSE
@@ -194,6 +194,7 @@ class Remote:
             nonlocal caught_up
             if link is self._link:
                 mirror.take(message := _FOLLOWED.decode(data))
+                self._signals.emit(HostChanged())
                 stream.hold()  # A host cannot tell of more than this machine can store.
                 self._journal.after(stream.release)
                 if isinstance(message, Snapshot):

@@ -1,8 +1,9 @@
-"""A seat at a session on a host. Its other half, on the host, is a `Guest`."""
+"""A seat at a session on a host. Its other half, on the host, is a `RemoteViewer`."""
 
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 
 import msgspec
 from msgspec import structs
@@ -15,9 +16,9 @@ from byre.daemon.hosts.naming import abroad, qualified, refusal
 from byre.daemon.hosts.remote import Remote
 from byre.daemon.seat import Occupant, Visit
 from byre.model.errors import ByreError
-from byre.model.session import Session
-from byre.sessions.keyboard import STUCK_AFTER
-from byre.sessions.tasks import happens, spawn
+from byre.model.session import Session as SessionInfo
+from byre.runs.keyboard import STUCK_AFTER
+from byre.system.tasks import TaskGroup, happens
 from byre.terminal.colours import Colours
 from byre.terminal.reset import RESET
 
@@ -27,7 +28,7 @@ _LEAVES_WITHIN = 1.0
 
 
 class RemoteSeat:
-    def __init__(self, remote: Remote, session: Session, occupant: Occupant, agent: str | None) -> None:
+    def __init__(self, remote: Remote, session: SessionInfo, occupant: Occupant, agent: str | None) -> None:
         self.remote = remote
         self.title = ""
         self.is_driver = False
@@ -38,18 +39,19 @@ class RemoteSeat:
         self._taken: asyncio.Future[Departure | ByreError | None] = asyncio.get_running_loop().create_future()
         self._leaving = False
         self._is_page = False
+        self._watching = ExitStack()
         self._seated_at = 0.0
         self._in_order = asyncio.Event()  # The occupant's terminal is as it was.
         self._in_order.set()
 
     @property
-    def session(self) -> Session:
+    def session(self) -> SessionInfo:
         return self.remote.mirror.sessions.get(self._session.id, self._session)
 
     async def take(self, visit: Visit) -> Departure | None:
         """`leave` ends the wait for the host."""
         self._is_page = visit.page
-        asking = spawn(self._ask(structs.replace(visit, origin=exported(visit.origin))))
+        (asking := TaskGroup()).spawn(self._ask(structs.replace(visit, origin=exported(visit.origin))))
         try:
             taken = await self._taken
         except asyncio.CancelledError:
@@ -70,7 +72,7 @@ class RemoteSeat:
         there = self._session.id.partition("/")[2]
         stream = self._stream = link.open(say.Sit(there, visit, self._occupant.size, abroad(self._agent)))
         stream.on_message, stream.on_bytes, stream.on_close = self._hear, self._show, self._cut
-        self.remote.on_change.append(self._check_link)
+        self._watching.enter_context(self.remote.watched(self._check_link))
 
     def _hear(self, data: bytes) -> None:
         match _HEARD.decode(data):
@@ -117,7 +119,7 @@ class RemoteSeat:
     def _hang_up(self) -> None:
         if stream := self._stream:
             self._stream, self.is_driver = None, False
-            self.remote.on_change.remove(self._check_link)
+            self._watching.close()
             stream.abort()
 
     def _send(self, message: object) -> None:

@@ -9,35 +9,46 @@ import msgspec
 
 from byre.api.hosts import AddHost, OneHost
 from byre.api.parameters import Nothing
+from byre.core.events import Events
+from byre.core.registry import Registry
 from byre.daemon.dispatch import Caller
-from byre.daemon.guard_rail import require_person
+from byre.daemon.guard_rail import GuardRail
 from byre.daemon.hosts.causes import NotInstalled
 from byre.daemon.hosts.line import Line, dial, over_ssh
 from byre.daemon.hosts.remote import HostRecord, Remote
 from byre.model.errors import ByreError
 from byre.model.host import Host, check_host_name
 from byre.model.names import clean_name
-from byre.sessions.events import Events
-from byre.sessions.run import Surroundings
+from byre.store.journal import Journal
+from byre.system.tasks import TaskGroup
 
 _MOST_HOSTS = 100
 _LISTS_WITHIN = 30.0
 
 
 class Roster:
-    def __init__(self, around: Surroundings, events: Events, stored: Mapping[str, object], daemon: str) -> None:
-        self._around = around
+    def __init__(
+        self, registry: Registry, journal: Journal, events: Events, guard: GuardRail, daemon: str, tasks: TaskGroup
+    ) -> None:
+        self._registry = registry
+        self._journal = journal
+        self._guard = guard
+        self._tasks = tasks
         self._events = events
         self._daemon = daemon
         self._remotes: dict[str, Remote] = {}
-        for key, record in stored.items():
+        for key, record in journal.meta.items():
             kind, _, name = key.partition(" ")
             if kind == "host":
-                self._enrol(name, msgspec.convert(record, HostRecord)).mirror.load(stored)
+                self._enrol(name, msgspec.convert(record, HostRecord)).mirror.load(journal.meta)
 
     def _enrol(self, name: str, record: HostRecord) -> Remote:
-        remote = self._remotes[name] = Remote(name, record, self._around.journal, self._events)
+        remote = self._remotes[name] = Remote(name, record, self._journal, self._events, self._tasks)
         return remote
+
+    def start(self) -> None:
+        for remote in self:
+            remote.start()
 
     def __iter__(self) -> Iterator[Remote]:
         return iter(list(self._remotes.values()))
@@ -51,7 +62,7 @@ class Roster:
     def split(self, reference: str) -> tuple[Remote | None, str]:
         """The host, and the reference there. A session here whose name is the whole of it comes first."""
         host, slash, rest = reference.partition("/")
-        if slash and host in self._remotes and not self._around.registry.named(clean_name(reference[:200])):
+        if slash and host in self._remotes and not self._registry.named(clean_name(reference[:200])):
             return self._remotes[host], rest
         return None, reference
 
@@ -60,7 +71,7 @@ class Roster:
 
     async def hosts_add(self, params: AddHost, caller: Caller) -> Host:
         """A host is kept only once it has answered. Adding it again connects afresh, with the new command."""
-        require_person(self._around, caller, "add a host")
+        self._guard.require_person(caller, "add a host")
         name, env = params.name, (params.origin and params.origin.env) or dict(os.environ)
         check_host_name(name)
         if name not in self._remotes and len(self._remotes) >= _MOST_HOSTS:
@@ -98,7 +109,7 @@ class Roster:
             return await dial(over_ssh(params.name, login=True), env)
 
     async def hosts_remove(self, params: OneHost, caller: Caller) -> Host:
-        require_person(self._around, caller, "remove a host")
+        self._guard.require_person(caller, "remove a host")
         remote = self._remotes.pop(self.named(params.name).name)
         remote.remove()
         return remote.shown

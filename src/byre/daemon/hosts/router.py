@@ -2,58 +2,36 @@
 
 import asyncio
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct, structs
 
 from byre.api import parameters as p
 from byre.api import results as r
-from byre.api.hosts import Store
 from byre.api.operations import OPERATIONS
-from byre.daemon import uploads
-from byre.daemon.attachment import attach
 from byre.daemon.dispatch import Caller, Handler, Table, table_of
-from byre.daemon.guard_rail import agent_behind
+from byre.daemon.guard_rail import GuardRail
 from byre.daemon.hosts.calling import call
 from byre.daemon.hosts.naming import REFERENCES
 from byre.daemon.hosts.remote import OVERDUE_AFTER, Remote
 from byre.daemon.hosts.remote_seat import RemoteSeat
 from byre.daemon.hosts.roster import Roster
-from byre.daemon.hosts.serving import Serving
-from byre.daemon.seat import LocalSeat, Occupant, Seat
+from byre.daemon.seat import Occupant, Seat
 from byre.model.errors import ByreError
 from byre.model.request import Request
-from byre.model.session import Session
-from byre.sessions.events import Events
-from byre.sessions.registry import Entry
-from byre.sessions.run import Surroundings
+from byre.model.session import Session as SessionInfo
+from byre.system.tasks import TaskGroup
 
 
 class Router:
-    _own: Table
-    _roster: Roster
+    def __init__(self, own: Table, roster: Roster, guard: GuardRail) -> None:
+        """`own` has the handlers that know nothing of hosts."""
+        self._own = own
+        self._roster = roster
+        self._guard = guard
 
-    def __init__(self, around: Surroundings, events: Events) -> None:
-        self._around = around
-        self._events = events
-
-    def route(self, local: dict[str, Handler]) -> Table:
-        around, stored = self._around, self._around.journal.meta
-        self._own = Table(local | {"uploads.store": self._store}, self._local_seat)
-        # After damage, the numbers of events are no longer those that another machine has seen.
-        home = None if around.journal.replaced else msgspec.convert(stored.get("home"), str | None)
-        serving = Serving(around, self._events, self._own, home)
-        self._roster = Roster(around, self._events, stored, serving.greeting.daemon)
-        routed: dict[str, Handler] = {name: partial(self._perform, name) for name in self._own}
-        table = Table(routed | table_of(self, self._roster, serving), self._seat)
-        assert table.keys() == OPERATIONS.keys()
-        return table
-
-    async def start(self) -> None:
-        for remote in self._roster:
-            remote.start()
+    def handlers(self) -> dict[str, Handler]:
+        return {name: partial(self._perform, name) for name in self._own} | table_of(self)
 
     def _locate(self, params: Struct) -> tuple[Remote | None, Any]:
         """The host that the parameters name, and the parameters as it knows them."""
@@ -73,7 +51,7 @@ class Router:
     async def _on(self, remote: Remote | None, params: Any, name: str, caller: Caller) -> Any:
         if remote:
             self._offer(params, caller)
-            return await call(remote, OPERATIONS[name], params, caller, agent_behind(self._around, caller))
+            return await call(remote, OPERATIONS[name], params, caller, self._guard.agent_behind(caller))
         try:
             return await self._own[name](params, caller)
         except ByreError as error:
@@ -91,7 +69,7 @@ class Router:
             for remote in self._roster:
                 remote.offer(origin.env)
 
-    def _mirrored(self) -> list[Session]:
+    def _mirrored(self) -> list[SessionInfo]:
         return [
             session
             for remote in self._roster
@@ -111,7 +89,7 @@ class Router:
 
     # Operations that span machines.
 
-    async def sessions_list(self, params: p.List, caller: Caller) -> list[Session]:
+    async def sessions_list(self, params: p.List, caller: Caller) -> list[SessionInfo]:
         sessions: Any = await self._own["sessions.list"](params, caller)
         if params.under:  # A folder of this machine.
             return list(sessions)
@@ -151,7 +129,7 @@ class Router:
             return remote.mirror.renumbered(events)
         return events
 
-    async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[Session]:
+    async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[SessionInfo]:
         forgotten, groups = [], self._apart(params.sessions)
         groups.setdefault(None, [])
         for remote, there in groups.items():
@@ -159,10 +137,11 @@ class Router:
             forgotten += await self._on(remote, part, "sessions.forget", caller)
         return forgotten
 
-    async def sessions_wait(self, params: p.Wait, caller: Caller) -> list[Session]:
+    async def sessions_wait(self, params: p.Wait, caller: Caller) -> list[SessionInfo]:
         groups = self._apart(params.sessions) or {None: []}
+        tasks = TaskGroup()
         waits = [
-            asyncio.create_task(self._on(remote, structs.replace(params, sessions=there), "sessions.wait", caller))
+            tasks.spawn(self._on(remote, structs.replace(params, sessions=there), "sessions.wait", caller))
             for remote, there in groups.items()
         ]
         try:
@@ -170,8 +149,7 @@ class Router:
                 return await _first_to_succeed(waits)
             return [session for sessions in await asyncio.gather(*waits) for session in sessions]
         finally:
-            for wait in waits:
-                wait.cancel()
+            tasks.cancel()
 
     async def events_follow(self, params: p.Follow, caller: Caller) -> object:
         remote, there = self._roster.split(params.session or "")
@@ -187,28 +165,14 @@ class Router:
 
         return await self._own["events.follow"](p.Follow(since=params.since), Caller(caller.pid, notify, caller.drain))
 
-    async def sessions_attach(self, params: p.Attach, caller: Caller) -> r.Departure:
-        return await attach(self._around, list(self._roster), self._seat, params, caller)
-
-    def _seat(self, reference: str, occupant: Occupant, caller: Caller) -> Seat:
+    def seat(self, reference: str, occupant: Occupant, caller: Caller) -> Seat:
         remote, there = self._roster.split(reference)
         if remote is None:
-            return self._local_seat(reference, occupant, caller)
-        return RemoteSeat(remote, remote.mirror.find(there), occupant, agent_behind(self._around, caller))
-
-    def _local_seat(self, reference: str, occupant: Occupant, caller: Caller) -> Seat:
-        async def wake(entry: Entry, origin: Any) -> None:
-            if entry.record.state == "asleep":
-                await self._own["sessions.resume"](p.Resume(session=entry.id, origin=origin), caller)
-
-        around = self._around
-        return LocalSeat(around.registry.find(reference), occupant, around.registry, around.screens, wake)
-
-    async def _store(self, params: Store, caller: Caller) -> r.Upload:
-        return await uploads.store(Path(self._around.home.uploads), params.name, params.content)
+            return self._own.seat(reference, occupant, caller)
+        return RemoteSeat(remote, remote.mirror.find(there), occupant, self._guard.agent_behind(caller))
 
 
-async def _first_to_succeed(waits: list[asyncio.Task[list[Session]]]) -> list[Session]:
+async def _first_to_succeed(waits: list[asyncio.Task[list[SessionInfo]]]) -> list[SessionInfo]:
     failures: list[ByreError] = []
     for finished in asyncio.as_completed(waits):
         try:

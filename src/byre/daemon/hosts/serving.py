@@ -13,39 +13,42 @@ from byre import __version__
 from byre.api import parameters as p
 from byre.api.hosts import Bridge
 from byre.api.operations import OPERATIONS
-from byre.daemon.dispatch import Caller, Dispatcher, Table, decode
-from byre.daemon.guard_rail import is_agent
+from byre.core.events import Events
+from byre.core.registry import Registry
+from byre.core.session import Changed
+from byre.daemon.dispatch import Caller, Dispatcher, decode
+from byre.daemon.guard_rail import GuardRail
 from byre.daemon.hosts import protocol as say
-from byre.daemon.hosts.guest import Guest
 from byre.daemon.hosts.link import Link, Stream
+from byre.daemon.hosts.remote_viewer import RemoteViewer
 from byre.model.errors import ByreError
 from byre.model.events import Event
-from byre.sessions.events import Events
-from byre.sessions.registry import Entry
-from byre.sessions.run import Surroundings
-from byre.sessions.tasks import spawn
+from byre.store.journal import Journal
 
 _OPENINGS: msgspec.json.Decoder[say.Opening] = msgspec.json.Decoder(say.Opening)
 _LONGEST_START = 3600.0
 
 
 class Serving:
-    def __init__(self, around: Surroundings, events: Events, own: Table, home: str | None) -> None:
-        """`own` are the handlers that know nothing of hosts."""
+    def __init__(self, registry: Registry, journal: Journal, events: Events, guard: GuardRail, own: Dispatcher) -> None:
+        """`own` has the handlers that know nothing of hosts."""
+        # After damage, the numbers of events are no longer those that another machine has seen.
+        home = None if journal.replaced else msgspec.convert(journal.meta.get("home"), str | None)
         self.greeting = say.Greeting(__version__, home or secrets.token_hex(8), secrets.token_hex(8))
-        self._around = around
+        self._registry = registry
+        self._journal = journal
         self._events = events
-        self._own = own
-        self._dispatcher = Dispatcher(own, around.configuration, around.journal, lambda: None)
+        self._guard = guard
+        self._dispatcher = own
+        self._own = own.table
         self._parents: dict[str, str] = {}  # By the key of each recent call, the agent that made it.
-        around.registry.on_change.append(self._record_parent)
 
     async def hosts_bridge(self, params: Bridge, caller: Caller) -> None:
         if not caller.connection or (incoming := caller.connection.take_descriptor()) is None:
             raise ByreError("invalid", "a bridge needs descriptors, passed with the request; use `byre bridge`")
         if (outgoing := caller.connection.take_descriptor()) is None:  # One socket serves both ways.
             outgoing = os.dup(incoming)
-        self._around.journal.put("meta", "home", self.greeting.home)
+        self._journal.put("meta", "home", self.greeting.home)
 
         def accept(stream: Stream) -> None:
             stream.on_message = lambda data: self._open(stream, _OPENINGS.decode(data), caller.pid)
@@ -66,17 +69,28 @@ class Serving:
         stream.on_message = lambda data: None
         match opening:
             case say.Follow(since):
-                stream.on_close = _answering(stream, self._follow(stream, since)).cancel
+                stream.on_close = self._answering(stream, self._follow(stream, since)).cancel
             case say.Sit():
-                _answering(stream, self._sit(stream, opening, caller))
+                self._answering(stream, self._sit(stream, opening, caller))
             case say.Call(method):
-                task = _answering(stream, self._call(stream, opening, caller))
+                task = self._answering(stream, self._call(stream, opening, caller))
                 if method in OPERATIONS and OPERATIONS[method].waits:
                     stream.on_close = task.cancel
 
+    def _answering(self, stream: Stream, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        def conclude(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                if isinstance(error, ByreError):
+                    stream.send(say.Refusal(error.code, error.message.encode(errors="replace").decode()))
+                stream.close()
+
+        task = self._dispatcher.tasks.spawn(work)
+        task.add_done_callback(conclude)
+        return task
+
     async def _sit(self, stream: Stream, sit: say.Sit, caller: Caller) -> None:
-        guest = Guest(stream, sit.size, lambda occupant: self._own.seat(sit.session, occupant, caller))
-        await guest.sit(structs.replace(sit.visit, wish="watch") if is_agent(self._around, caller) else sit.visit)
+        guest = RemoteViewer(stream, sit.size, lambda occupant: self._own.seat(sit.session, occupant, caller))
+        await guest.sit(structs.replace(sit.visit, wish="watch") if self._guard.is_agent(caller) else sit.visit)
 
     async def _call(self, stream: Stream, call: say.Call, caller: Caller) -> None:
         if (operation := OPERATIONS.get(call.method)) is None:
@@ -95,17 +109,18 @@ class Serving:
         stream.send(say.Answer(result, 0 if operation.reads else self._events.published))
         stream.close()
 
-    def _record_parent(self, entry: Entry) -> None:
-        """Before its program starts: a shell that an agent has started here is that agent's hands."""
-        if entry.record.key in self._parents and entry.record.parent is None:
-            entry.record.parent = self._parents[entry.record.key]
+    def on_changed(self, signal: Changed) -> None:
+        """Before its program starts: a shell that an agent has started here acts for that agent."""
+        record = signal.session.record
+        if record.key in self._parents and record.parent is None:
+            signal.session.set_parent(self._parents[record.key])
 
     async def _follow(self, stream: Stream, since: int | None) -> None:
-        events, registry = self._events, self._around.registry
+        events, registry = self._events, self._registry
         requests: Any = await self._own["requests.list"](p.Nothing(), Caller())
         snapshot = msgspec.Raw(msgspec.json.encode(say.Snapshot([e.shown for e in registry], requests, events.last)))
         now = events.last
-        await self._around.journal.committed()
+        await self._journal.committed()
         while since is not None and since < now and (page := await events.page(since)):
             since = min(page[-1].seq, now)
             await self._tell(stream, [event for event in page if event.seq <= now], since)
@@ -123,15 +138,3 @@ class Serving:
 
 def _folder(typed: str) -> str:
     return os.path.realpath(os.path.join(os.path.expanduser("~"), os.path.expanduser(typed)))
-
-
-def _answering(stream: Stream, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-    def conclude(task: asyncio.Task[None]) -> None:
-        if not task.cancelled() and (error := task.exception()):
-            if isinstance(error, ByreError):
-                stream.send(say.Refusal(error.code, error.message.encode(errors="replace").decode()))
-            stream.close()
-
-    task = spawn(work)
-    task.add_done_callback(conclude)
-    return task

@@ -4,12 +4,12 @@ import hashlib
 import secrets
 import time
 from collections import deque
-from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct, structs
 
 from byre.api.results import Device
+from byre.core.signals import Signal, Signals
 from byre.model.errors import ByreError
 from byre.model.names import clean_name
 from byre.store.journal import Journal
@@ -38,12 +38,16 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
+class DeviceRevoked(Signal, frozen=True):
+    device: str
+
+
 class Devices:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, signals: Signals) -> None:
         self._journal = journal
         stored = (body for key, body in journal.meta.items() if key.startswith(_KEY))
         self._records = {record.digest: record for record in (msgspec.convert(body, _Record) for body in stored)}
-        self.on_revoke: list[Callable[[str], None]] = []
+        self._signals = signals
 
     def all(self) -> list[Device]:
         return [record.device for record in self._records.values()]
@@ -84,8 +88,7 @@ class Devices:
             raise ByreError("conflict", f"several devices are called {reference!r}; give one of the ids {ids}")
         device = self._records.pop(matches[0].digest).device
         self._journal.put("meta", _KEY + device.id, None, durable=True)
-        for listener in self.on_revoke:
-            listener(device.id)
+        self._signals.emit(DeviceRevoked(device.id))
         return device
 
 

@@ -12,14 +12,16 @@ from msgspec import structs
 
 from byre.api import parameters as p
 from byre.api import results as r
+from byre.core.signals import Signals
 from byre.daemon.dispatch import Caller, Dispatcher
-from byre.daemon.guard_rail import require_person
+from byre.daemon.guard_rail import GuardRail
 from byre.daemon.web.address import DEFAULT_PORT, Address, address_for
-from byre.daemon.web.devices import CODE_LASTS, SCRIPT, Codes, Devices
+from byre.daemon.web.devices import CODE_LASTS, SCRIPT, Codes, DeviceRevoked, Devices
 from byre.daemon.web.port import Port
 from byre.model.errors import ByreError
 from byre.model.names import clean_name
-from byre.sessions.run import Surroundings
+from byre.store.journal import Journal
+from byre.system.paths import Home
 
 if TYPE_CHECKING:
     from byre.daemon.web.server import Server
@@ -30,23 +32,29 @@ log = logging.getLogger(__name__)
 class WebHandlers:
     dispatcher: Dispatcher  # Set once there is one: it is made from these handlers too.
 
-    def __init__(self, around: Surroundings) -> None:
-        self._around = around
-        self.devices = Devices(around.journal)
+    def __init__(self, home: Home, journal: Journal, guard: GuardRail, signals: Signals) -> None:
+        self._home = home
+        self._journal = journal
+        self._guard = guard
+        self.devices = Devices(journal, signals)
         self._codes = Codes()
-        self._wanted = msgspec.convert(around.journal.meta.get("web"), Address | None)
+        self._wanted = msgspec.convert(journal.meta.get("web"), Address | None)
         self._server: Server | None = None
         self._port: Port | None = None
-        self._label = str(around.journal.meta.get("web label") or "")
+        self._label = str(journal.meta.get("web label") or "")
         self._changing = asyncio.Lock()
 
     def page(self) -> str | None:
         return (self._wanted.public_url or self._wanted.browser_url(self._label)) if self._wanted else None
 
+    def on_revoked(self, signal: DeviceRevoked) -> None:
+        if self._server:
+            self._server.cut_off(signal.device)
+
     async def resume(self) -> None:
         """Serve as the last daemon did."""
         async with self._changing:
-            self._port = await Port.inherit(self._around.home.state)
+            self._port = await Port.inherit(self._home.state)
             try:
                 if self._wanted:
                     await self._serve(self._wanted)
@@ -57,7 +65,7 @@ class WebHandlers:
                 if not self._port and self._wanted and not self._wanted.cert:
                     self._unpair(scripts=error.code == "conflict")  # Somebody does have the port.
                 await self._release()
-                self._around.journal.untold = f"the page is not being served: {error}"
+                self._journal.untold = f"the page is not being served: {error}"
 
     async def _serve(self, address: Address) -> None:
         """If the address or its certificate is refused, what was served before is served on."""
@@ -70,14 +78,14 @@ class WebHandlers:
         else:
             address = await self._take_port(address)
         assert self._port
-        server = Server(self._around, self.dispatcher, self.devices, self._codes)
+        server = Server(self._home, self._journal, self.dispatcher, self.devices, self._codes)
         await server.start(address, self._port.listeners, tls)
         self._server, self._wanted = server, address
-        self._around.journal.put("meta", "web", address, durable=True)
+        self._journal.put("meta", "web", address, durable=True)
 
     async def _take_port(self, address: Address) -> Address:
         """Anybody may have had this port until now, and may have the one that is left."""
-        last, journal = self._wanted, self._around.journal
+        last, journal = self._wanted, self._journal
         if self._port and self._port.place[1] == address.port:
             await self._release()  # It would be in its own way.
         port = Port.bind(address.bind, address.port)
@@ -89,7 +97,7 @@ class WebHandlers:
         # A holder tells the next daemon that the stored tokens are safe, so the others must be gone from the disk.
         if not journal.failure:
             try:
-                await asyncio.to_thread(port.start_holder, self._around.home.state)
+                await asyncio.to_thread(port.start_holder, self._home.state)
             except OSError as error:
                 log.error("cannot have the port held, so browsers must pair again after a restart: %s", error)
         return structs.replace(address, port=port.place[1])
@@ -100,10 +108,10 @@ class WebHandlers:
         if revoked or self._wanted:
             # A stranger's script may live on in a browser, and could read a new token kept for the same origin.
             self._label = f"byre-{secrets.token_hex(3)}"
-            self._around.journal.put("meta", "web label", self._label, durable=True)
+            self._journal.put("meta", "web label", self._label, durable=True)
         if revoked:
             names = ", ".join(dict.fromkeys(device.name for device in revoked))
-            self._around.journal.untold = (
+            self._journal.untold = (
                 f"the page's port was left free for others to take, so these must pair again: {names}. "
                 "`byre web` pairs this machine's browser, and `byre device pair` a phone"
             )
@@ -139,7 +147,7 @@ class WebHandlers:
         return self._wanted
 
     async def web_on(self, params: p.Web, caller: Caller) -> r.Web:
-        require_person(self._around, caller, "turn the web server on, or get a token for it")
+        self._guard.require_person(caller, "turn the web server on, or get a token for it")
         async with self._changing:
             last = self._wanted
             if last and structs.replace(params, token=False) == p.Web():
@@ -154,17 +162,17 @@ class WebHandlers:
         return r.Web(address.url, address.public_url, token, device.id if device else None)
 
     async def web_off(self, params: p.Nothing, caller: Caller) -> r.Web:
-        require_person(self._around, caller, "turn the web server off")
+        self._guard.require_person(caller, "turn the web server off")
         async with self._changing:
             await self._release()
             if self._wanted and not self._wanted.cert:
                 self._unpair()
             self._wanted, self._codes = None, Codes()
-            self._around.journal.put("meta", "web", None, durable=True)
+            self._journal.put("meta", "web", None, durable=True)
         return r.Web(None)
 
     async def devices_pair(self, params: p.Pair, caller: Caller) -> r.Pairing:
-        require_person(self._around, caller, "pair a device")
+        self._guard.require_person(caller, "pair a device")
         async with self._changing:
             address, now = self._serving(), time.time()
         code = self._codes.issue(clean_name(params.name), now)
@@ -178,5 +186,5 @@ class WebHandlers:
         return self.devices.all()
 
     async def devices_revoke(self, params: p.OneDevice, caller: Caller) -> r.Device:
-        require_person(self._around, caller, "revoke a device")
+        self._guard.require_person(caller, "revoke a device")
         return self.devices.revoke(params.device)

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 
 from byre.daemon.web import port_holder
 from byre.model.errors import ByreError
-from byre.sessions.spawn import own_scope
+from byre.runs.keeper_process import own_scope
 from byre.system import own, sockets
 
 _ANSWERS_WITHIN = 10.0

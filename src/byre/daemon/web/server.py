@@ -28,8 +28,8 @@ from byre.daemon.web.port import listen_at
 from byre.daemon.web.terminal import Terminal
 from byre.model.errors import ByreError
 from byre.model.names import one_line
-from byre.sessions.run import Surroundings
-from byre.sessions.tasks import spawn
+from byre.store.journal import Journal
+from byre.system.paths import Home
 
 PAGE = Path(__file__).with_name("static")
 PROXY_SOCKET = "web.sock"
@@ -40,8 +40,9 @@ log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info
 
 
 class Server:
-    def __init__(self, around: Surroundings, dispatcher: Dispatcher, devices: Devices, codes: Codes) -> None:
-        self._around = around
+    def __init__(self, home: Home, journal: Journal, dispatcher: Dispatcher, devices: Devices, codes: Codes) -> None:
+        self._home = home
+        self._journal = journal
         self._dispatcher = dispatcher
         self._devices = devices
         self._codes = codes
@@ -69,13 +70,14 @@ class Server:
         await self._runner.setup()
         for listener in listeners:  # Copies, since stopping closes them and the port must stay bound.
             await web.SockSite(self._runner, listener.dup(), ssl_context=tls).start()
-        self._devices.on_revoke.append(self._gate.cut)
         if address.public_url and not tls:
-            listener = listen_at(f"{self._around.home.state}/{PROXY_SOCKET}")
+            listener = listen_at(f"{self._home.state}/{PROXY_SOCKET}")
             await web.SockSite(self._runner, listener).start()
 
+    def cut_off(self, device: str) -> None:
+        self._gate.cut(device)
+
     async def stop(self) -> None:
-        self._devices.on_revoke.remove(self._gate.cut)
         self._gate.cut_all()
         await self._runner.cleanup()
 
@@ -97,7 +99,7 @@ class Server:
             return refusal(429, "busy", message, {"Retry-After": "60"})
         name = name or one_line(offer.name.encode(errors="replace").decode(), 80)
         device, token = self._devices.add(name, by_socket=came_by_socket(request))
-        await self._around.journal.committed()
+        await self._journal.committed()
         return answer(r.Paired(device, token))
 
     async def _openapi(self, request: web.Request) -> web.Response:
@@ -111,13 +113,13 @@ class Server:
         if isinstance(params, p.Follow):
             return await event_stream.serve(request, self._dispatcher, params)
         work = self._dispatcher.perform(operation, params, Caller(device=request[DEVICE].id))
-        return answer(await (work if operation.waits else asyncio.shield(spawn(work))))
+        return answer(await (work if operation.waits else self._dispatcher.tasks.finish(work)))
 
     async def _events(self, request: web.Request) -> web.StreamResponse:
         return await event_stream.serve(request, self._dispatcher, _query(request, p.Follow))
 
     async def _terminal(self, request: web.Request) -> web.StreamResponse:
-        return await Terminal(request, _query(request, p.View), self._dispatcher.table).serve()
+        return await Terminal(request, _query(request, p.View), self._dispatcher.table, self._dispatcher.tasks).serve()
 
     async def _upload(self, request: web.Request) -> web.Response:
         query = request.query

@@ -20,8 +20,8 @@ from byre.model.driver import Role
 from byre.model.errors import ByreError
 from byre.model.request import Request
 from byre.model.turn import LONGEST_MESSAGE
-from byre.sessions.shortcut import Outlet
-from byre.sessions.tasks import spawn
+from byre.runs.direct_echo import Outlet
+from byre.system.tasks import TaskGroup
 from byre.terminal.attach_keys import colours_in, is_deliberate
 
 _PING_EVERY = 10.0  # A page that has not answered in half as long again loses its seat.
@@ -62,7 +62,8 @@ _ORDERS: msgspec.json.Decoder[_Order] = msgspec.json.Decoder(_Order)
 
 
 class Terminal:
-    def __init__(self, request: web.Request, view: View, table: Table) -> None:
+    def __init__(self, request: web.Request, view: View, table: Table, tasks: TaskGroup) -> None:
+        self._tasks = tasks
         self._table = table
         self._lateness = Lateness()
         self._objection = ""  # To the keys that come next.
@@ -205,4 +206,4 @@ class Terminal:
     def unseated(self, *, ended: bool) -> None:
         if ended:
             self._tell(type="stopped")
-        spawn(self._socket.close())
+        self._tasks.spawn(self._socket.close())

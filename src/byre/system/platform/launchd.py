@@ -10,7 +10,6 @@ import plistlib
 from collections.abc import Mapping, Sequence
 
 from byre.system import commands
-from byre.system.paths import replace_file
 
 _DESKTOP = f"gui/{os.getuid()}"
 
@@ -35,7 +34,10 @@ def start_in_desktop(argv: Sequence[str], env: Mapping[str, str], folder: str) -
         path = f"{folder}/daemon.plist"
         try:
             os.makedirs(folder, mode=0o700, exist_ok=True)
-            replace_file(path, job_file(label, argv, env))
+            draft = f"{path}.{os.getpid()}"  # Another client may be starting it too.
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+                file.write(job_file(label, argv, env))
+            os.replace(draft, path)
         except (OSError, UnicodeError):
             return False
         commands.ask(["launchctl", "bootstrap", _DESKTOP, path], env)

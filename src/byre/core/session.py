@@ -1,0 +1,403 @@
+"""A session inside the daemon. Its methods change it, store it and signal the change.
+
+Only this package and the session's run write to its record. Everything else calls a method here.
+"""
+
+import asyncio
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from byre.core.events import Events
+from byre.core.facts import Channel, apply_fact
+from byre.core.signals import Signal, Signals
+from byre.model.ending import Intent, Stop
+from byre.model.errors import ByreError
+from byre.model.facts import Fact
+from byre.model.names import one_line
+from byre.model.process import Process
+from byre.model.records import LaunchSpec, RunRecord, SessionRecord, derive_state, work_behind
+from byre.model.session import Session as SessionInfo
+from byre.model.turn import Turn
+from byre.model.words import Colour, Mode, State
+from byre.model.workspace import Conflict, WorkspaceRecord
+from byre.store.journal import Journal
+from byre.system import processes
+from byre.system.clock import Clock
+from byre.system.tasks import TaskGroup
+
+
+class SessionSignal(Signal, frozen=True):
+    session: "Session"
+
+
+class Changed(SessionSignal, frozen=True):
+    """Its record, its queue or its viewers."""
+
+
+class StateChanged(Changed, frozen=True):
+    pass
+
+
+class ConversationChanged(SessionSignal, frozen=True):
+    pass
+
+
+class RunStarted(SessionSignal, frozen=True):
+    pass
+
+
+class ProcessesChanged(SessionSignal, frozen=True):
+    """Something under its agent may have started or exited."""
+
+
+class ScreenChanged(SessionSignal, frozen=True):
+    """Sent while it is being previewed, and for each new picture of an observed pane."""
+
+
+class StillBlocked(SessionSignal, frozen=True):
+    """Its state is the same, but it may show another dialog."""
+
+
+class Heard(SessionSignal, frozen=True):
+    """Its agent has said something, and the record already reflects it."""
+
+    fact: Fact
+    at: float
+    channel: Channel
+
+
+class Removed(SessionSignal, frozen=True):
+    pass
+
+
+class Session:
+    def __init__(
+        self, record: SessionRecord, journal: Journal, events: Events, signals: Signals, clock: Clock, tasks: TaskGroup
+    ) -> None:
+        self.record = record
+        self._journal = journal
+        self._events = events
+        self._signals = signals
+        self.clock = clock
+        self.tasks = TaskGroup(tasks)  # Cancelled when the session is removed.
+        self.lock = asyncio.Lock()  # Held while a run is being started or stopped.
+        self.workspace: WorkspaceRecord | None = None
+        self.env: dict[str, str] | None = None  # That of its last run. It may hold secrets, so it is never stored.
+        self.queued = 0
+        self.turn: str | None = None  # The one that it is in, whoever began it.
+        self.reply = ""  # The start of it, if its last turn has ended.
+        self.awaited_at = 0.0  # When a caller that had waited was last told how it stands.
+        self.holds: list[str] = []  # Why no turn may be handed over for now.
+        self.is_removed = False
+        self._has_sent_turn = False
+        self._viewers, self._driven = 0, False
+        self.shown = self.describe()  # As last announced.
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def name(self) -> str:
+        return self.record.name or self.record.default_name
+
+    @property
+    def state(self) -> State:
+        return self.record.state
+
+    @property
+    def mode(self) -> Mode:
+        return self.record.spec.mode
+
+    @property
+    def since(self) -> float:
+        """When it entered its state, in steady time."""
+        return self.clock.from_wall(self.record.since)
+
+    @property
+    def is_running(self) -> bool:
+        return self.record.run.stop is None
+
+    @property
+    def is_observed(self) -> bool:
+        return self.mode == "observed"
+
+    @property
+    def holds_agent(self) -> bool:
+        return self.record.run.guest is not None or not self.record.run.plain
+
+    @property
+    def is_working(self) -> bool:
+        """Its agent is in the middle of a turn. One that waits for an approval has done only part."""
+        in_turn = self._has_sent_turn or self.state == "blocked" or (self.state == "working" and self.holds_agent)
+        return self.is_running and in_turn
+
+    @property
+    def is_busy(self) -> bool:
+        """Its work is not finished. All code that asks this asks here."""
+        return self.is_working or self.queued > 0
+
+    @property
+    def why_busy(self) -> str | None:
+        if self.is_working:
+            return "it waits for an answer" if self.state == "blocked" else "it is in the middle of a turn"
+        return "it has messages queued" if self.queued else None
+
+    @property
+    def went_with_the_machine(self) -> bool:
+        run = self.record.run
+        return run.boot != processes.boot_id() or (run.exit is not None and run.exit.interrupted)
+
+    def require_own(self, what: str) -> None:
+        if self.is_observed and self.is_running:
+            raise ByreError(
+                "unsupported",
+                f"{self.name!r} runs in another terminal, so byre cannot {what} it. "
+                f"`byre focus {self.id}` goes there, and `byre adopt {self.id}` brings it inside byre",
+            )
+
+    def describe(self) -> SessionInfo:
+        record, run, spec = self.record, self.record.run, self.record.spec
+        ending, workspace = run.evidence.ending, self.workspace and self.workspace.describe()
+        return SessionInfo(
+            id=record.id,
+            name=self.name,
+            agent=run.guest or spec.agent,
+            mode=spec.mode,
+            state=record.state,
+            reason=one_line(derive_state(run)[1], 500),
+            since=record.since,
+            unread=record.attention.unread,
+            cwd=spec.cwd,
+            conversation=record.conversation,
+            pid=run.process.pid if run.process and self.is_running else None,
+            created=record.created,
+            parent=record.parent,
+            inside=spec.agent if run.guest else None,
+            pane=run.place.label if run.place and self.is_running else None,
+            title=record.first_prompt or run.title or (one_line(shlex.join(spec.args)) if run.plain else ""),
+            branch=record.branch or (workspace.branch if workspace else None),
+            exit_code=run.exit.code if run.exit else None,
+            background=work_behind(run),
+            viewers=self._viewers,
+            driven=self._driven,
+            queued=self.queued,
+            resets_at=ending.resets_at if ending and ending.limited else None,
+            usage=record.usage,
+            colour=record.colour,
+            order=record.order or record.number,
+            workspace=self.workspace.id if self.workspace and self.workspace.is_listed else None,
+            root=workspace.root if workspace else None,
+            base=workspace.base if workspace else None,
+            changes=workspace.changes if workspace else None,
+            conflicts=record.conflicts,
+            turn=self.turn,
+        )
+
+    # Storing and announcing.
+
+    def save(self, *, durable: bool = False) -> None:
+        """For a change that nobody is shown."""
+        if not self.is_removed:
+            self.record.revision += 1
+            self._journal.put("sessions", self.id, self.record, durable=durable)
+
+    def changed(self, at: float | None = None, *, durable: bool = False) -> None:
+        """Store the record, and announce whatever is now different."""
+        if self.is_removed:
+            return
+        record, before = self.record, self.shown
+        state, _ = derive_state(record.run)
+        if state != record.state:
+            record.state, record.since = state, self.clock.to_wall(at or self.clock.now())
+        self.save(durable=durable)
+        self.shown = self.describe()
+        if self.shown != before:
+            self._events.emit("session.state" if state != before.state else "session.changed", self.id, self.shown)
+        self.signal(StateChanged if state != before.state else Changed)
+
+    def signal(self, kind: type[SessionSignal]) -> None:
+        self._signals.emit(kind(self))
+
+    # What people do to it.
+
+    def rename(self, name: str) -> None:
+        self.record.name = name
+        self.changed(durable=True)
+
+    def paint(self, colour: Colour | None) -> None:
+        self.record.colour = colour
+        self.changed(durable=True)
+
+    def reorder(self, order: int) -> None:
+        self.record.order = order
+        self.changed(durable=True)
+
+    def set_parent(self, parent: str) -> None:
+        self.record.parent = parent
+        self.changed()
+
+    def set_viewers(self, count: int, *, driven: bool) -> None:
+        self._viewers, self._driven = count, driven
+        self.changed()
+
+    def mark_seen(self, *, collected: bool = False) -> None:
+        """Somebody has looked at it, given it input, or `collected` the reply of its last turn."""
+        attention, self.record.used_at = self.record.attention, self.clock.now()
+        if any(before := (attention.unread, attention.owed)):
+            attention.seen(over=collected or self.record.run.activity == "idle")
+            if (attention.unread, attention.owed) != before:
+                self.changed()
+
+    def mark_awaited(self) -> None:
+        self.awaited_at = self.clock.now()
+
+    def mark_told(self, ending: str) -> None:
+        self.record.attention.told = ending
+        self.save()
+
+    # Its turns.
+
+    def set_turns(self, latest: Turn, queued: int, active: str | None, *, has_sent_turn: bool) -> None:
+        """`latest` is the turn that has just moved on."""
+        self.queued, self.turn, self._has_sent_turn = queued, active, has_sent_turn
+        self.reply = (latest.reply or "")[:2000]
+        if latest.reply:
+            self.record.last_turn = latest.id
+        self.changed()
+
+    @contextmanager
+    def hold(self, why: str) -> Iterator[None]:
+        """Meanwhile no turn is handed over. Those that are queued show `why`."""
+        self.holds.append(why)
+        try:
+            yield
+        finally:
+            self.holds.remove(why)
+            self.changed()
+
+    def hear(self, fact: Fact, at: float, channel: Channel, *, varies_model: bool = False) -> None:
+        before = self.record.conversation
+        apply_fact(self.record, fact, at, channel, varies_model=varies_model)
+        if self.record.conversation != before:
+            self.save(durable=True)
+            self.signal(ConversationChanged)
+        self._signals.emit(Heard(self, fact, at, channel))
+
+    # Its folder.
+
+    def load_workspace(self, workspace: WorkspaceRecord | None) -> None:
+        """The one that its record names already, before anybody has been shown the session."""
+        self.workspace = workspace
+        self.shown = self.describe()
+
+    def set_workspace(self, workspace: WorkspaceRecord | None) -> None:
+        """Also called when that workspace has changed."""
+        self.workspace, wanted = workspace, workspace.id if workspace else None
+        if self.record.workspace != wanted or self.describe() != self.shown:
+            self.record.workspace = wanted
+            self.changed()
+
+    def set_branch(self, branch: str | None) -> None:
+        if branch != self.record.branch:
+            self.record.branch = branch
+            self.changed()
+
+    def set_conflicts(self, conflicts: tuple[Conflict, ...]) -> None:
+        if conflicts != self.record.conflicts:
+            self.record.conflicts = conflicts
+            self.changed()
+
+    def repoint(self, folders: dict[str, str]) -> None:
+        """Its folders have moved, each from a key to its value."""
+        self.record.moved = True
+        for spec in filter(None, (self.record.spec, self.record.guest_spec)):
+            spec.cwd = folders.get(spec.cwd, spec.cwd)
+        self.changed(durable=True)
+
+    def note_folder(self, folder: str) -> None:
+        """The one that its agent says it is in."""
+        self.record.run.folder = folder
+        self.save()
+
+    def follow_agent(self, folder: str, branch: str | None) -> None:
+        """Its agent has gone to another checkout by itself."""
+        record, spec = self.record, self.record.agent_spec
+        spec.began_in = None if folder == spec.began_in else spec.began_in or spec.cwd
+        spec.cwd = folder
+        if spec is record.spec:
+            record.branch = branch
+        self.changed(durable=True)
+
+    # Its runs.
+
+    def carry_over(self, conversation: str | None, transcript: str | None, left: list[Process], resumed: bool) -> None:
+        """Before `begin_run`: the conversation that the next run writes to, and what the last one `left` running."""
+        record = self.record
+        record.orphans = [*filter(processes.is_alive, record.orphans), *left]
+        if conversation is None:
+            if record.moved and resumed:  # It goes on in a copy.
+                record.forked_from = record.conversation or record.forked_from
+            record.forget_conversation()
+        record.transcript, record.moved = transcript or record.transcript if conversation else None, False
+
+    def begin_run(self, spec: LaunchSpec, run: RunRecord, env: dict[str, str] | None) -> None:
+        record = self.record
+        if run is not record.run:
+            if spec.agent != record.spec.agent:
+                record.name = self.name  # The default name would follow the agent.
+            if spec.mode != "observed":  # A plan may have waited, and its agent starts only now.
+                run.evidence.rhythm.started = run.bookmark.since = self.clock.now()
+            run.jobs = [] if record.run.intent == "close" else record.run.jobs
+            record.spec, record.run, record.guest_spec = spec, run, None
+            record.attention.owed, record.usage = False, record.usage.counts()
+        self.env, record.used_at = env, self.clock.now()
+        self.changed(durable=True)
+
+    def set_env(self, env: dict[str, str] | None) -> None:
+        """For its next run."""
+        self.env = env
+
+    def intend(self, intent: Intent) -> None:
+        """Its run is about to be stopped, for this reason."""
+        run = self.record.run
+        run.intent = intent
+        if intent == "close" and run.stop:
+            run.stop = run.stop if run.stop.state == "ended" else Stop("ended", "closed")
+            self.record.attention.unread = False
+        self.changed(durable=True)
+
+    def abandon_restart(self) -> None:
+        """It is lost until somebody starts it again."""
+        if self.record.run.intent == "restart":
+            self.record.run.intent = None
+            self.changed()
+
+    def disown_conversation(self, why: str) -> None:
+        """Its agent has gone into a conversation that it must not write to, and is to be stopped."""
+        run = self.record.run
+        run.intent, run.again, run.failure = "fail", False, why
+        self.record.forget_conversation()
+        self.save(durable=True)
+
+    def set_duplicate(self, duplicate: bool) -> None:
+        self.record.run.duplicate = duplicate
+        self.changed()
+
+    def set_stop(self, stop: Stop, *, env: dict[str, str] | None = None, first_prompt: str = "") -> None:
+        """Change how a run that has already stopped counts."""
+        record = self.record
+        record.run.stop, record.run.intent = stop, None
+        self.env, record.first_prompt = env or self.env, first_prompt or record.first_prompt
+        self.changed(durable=True)
+
+    def blame_for_crash(self) -> None:
+        """Its output brought the last daemon's emulator down."""
+        self.record.run.strikes += 1
+        self.save(durable=True)
+
+    def mark_signalled(self) -> None:
+        """Its agent was killed, and did not quit."""
+        self.record.run.signalled = True
+        self.save()

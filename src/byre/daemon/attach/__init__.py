@@ -1,0 +1,1 @@
+"""Attaching a client's terminal to a session."""

@@ -1,0 +1,1 @@
+"""One method for each operation, which hands it to a use case."""

@@ -1,0 +1,70 @@
+"""The operations that start a session, stop it, or move it to its next run."""
+
+from msgspec import Struct, structs
+
+from byre.api import parameters as p
+from byre.api import results as r
+from byre.api.origin import Origin
+from byre.core.registry import Registry
+from byre.core.session import Session
+from byre.core.signals import Signals
+from byre.daemon.dispatch import Caller
+from byre.daemon.seat import LocalSeat, Occupant, Seat
+from byre.lifecycle.sending import Sender
+from byre.lifecycle.sleep import Sleep
+from byre.lifecycle.supervisor import Reason, Supervisor
+from byre.lifecycle.switching import switch
+from byre.model.session import Session as SessionInfo
+from byre.runs.runs import Runs
+from byre.workspaces.cleanup import WorktreeCleanup
+
+
+class LifecycleHandlers(Struct):
+    registry: Registry
+    runs: Runs
+    signals: Signals
+    supervisor: Supervisor
+    sleep: Sleep
+    sender: Sender
+    cleanup: WorktreeCleanup
+
+    def seat(self, reference: str, occupant: Occupant, caller: Caller) -> Seat:
+        """At a session of this machine, which is woken if it sleeps."""
+
+        async def wake(session: Session, origin: Origin | None) -> None:
+            if session.state == "asleep":
+                await self.supervisor.start(session, Reason(origin, caller.notify))
+
+        return LocalSeat(self.registry.find(reference), occupant, self.runs, wake)
+
+    async def sessions_new(self, params: p.New, caller: Caller) -> r.Noted:
+        return _noted(*await self.sender.new(params, caller.pid, caller.notify))
+
+    async def sessions_restart(self, params: p.Restart, caller: Caller) -> SessionInfo:
+        session = self.registry.find(params.session)
+        session.require_own("restart")
+        await self.supervisor.start(session, Reason(params.origin, caller.notify, params.env, replaces=True))
+        return session.shown
+
+    async def sessions_switch(self, params: p.Switch, caller: Caller) -> SessionInfo:
+        session = self.registry.find(params.session)
+        reason = Reason(params.origin, caller.notify, mode=params.to)
+        await switch(session, reason, self.supervisor, self.signals, force=params.force)
+        return session.shown
+
+    async def sessions_sleep(self, params: p.OneSession, caller: Caller) -> SessionInfo:
+        session = self.registry.find(params.session)
+        await self.sleep.put_to_sleep(session)
+        return session.shown
+
+    async def sessions_fork(self, params: p.Fork, caller: Caller) -> SessionInfo:
+        session = self.registry.find(params.session)
+        return (await self.supervisor.fork(session, params.name, params.key, params.origin, caller.notify)).shown
+
+    async def sessions_close(self, params: p.OneSession, caller: Caller) -> r.Noted:
+        session = self.registry.find(params.session)
+        return _noted(session, await self.cleanup.close(session))
+
+
+def _noted(session: Session, notes: list[str]) -> r.Noted:
+    return r.Noted(**structs.asdict(session.shown), notes=tuple(notes))

@@ -1,0 +1,93 @@
+"""The operations on turns, on the requests that they wait on, and on keys, which may answer those."""
+
+from msgspec import Struct
+
+from byre.api import parameters as p
+from byre.core.registry import Registry
+from byre.daemon import expiry
+from byre.daemon.dispatch import Caller
+from byre.daemon.guard_rail import GuardRail
+from byre.lifecycle.sending import Sender
+from byre.model.errors import ByreError
+from byre.model.request import Request
+from byre.model.session import Session as SessionInfo
+from byre.model.turn import LONGEST_MESSAGE, Turn
+from byre.runs.runs import Runs
+from byre.system.tasks import happens
+from byre.turns.requests import Requests
+from byre.turns.turns import Turns
+
+_KEYS_TAKEN_WITHIN = 10.0
+
+
+class TurnHandlers(Struct):
+    registry: Registry
+    runs: Runs
+    guard: GuardRail
+    turns: Turns
+    requests: Requests
+    sender: Sender
+
+    async def sessions_interrupt(self, params: p.Interrupt, caller: Caller) -> Turn | None:
+        session = self.registry.find(params.session)
+        if session.state == "blocked" and session.mode != "headless":
+            self.guard.require_person(caller, "press keys in a session that waits for a person")
+        expiry.require_fresh(params.stamp)
+        if params.turn not in (None, session.shown.turn or ""):
+            raise ByreError("conflict", f"nothing was interrupted: that turn of {session.name!r} is over")
+        return self.turns.interrupt(session)
+
+    async def sessions_stamp(self, params: p.OneSession, caller: Caller) -> float:
+        self.registry.find(params.session)
+        return expiry.stamp()
+
+    async def sessions_keys(self, params: p.Keys, caller: Caller) -> SessionInfo:
+        session = self.registry.find(params.session)
+        if sum(map(len, params.keys)) > LONGEST_MESSAGE:
+            raise ByreError("invalid", "keys may have 10 MiB in all")
+        async with session.lock:
+            console = run.console if (run := self.runs.live(session)) else None
+        if session.mode == "headless":
+            raise ByreError("unsupported", f"{session.name!r} is headless and has no keyboard; use `byre send`")
+        if console is None:
+            raise ByreError("conflict", f"{session.name!r} is {session.state}; `byre resume` starts it again")
+        if session.state == "blocked":
+            self.guard.require_person(caller, "press keys in a session that waits for a person")
+        console.require_keyboard()
+        expiry.require_fresh(params.stamp)
+        if params.request is not None:
+            self.requests.require_shown(session, console, params.request)
+        if not await happens(console.press(params.keys), _KEYS_TAKEN_WITHIN + len(params.keys) / 5):
+            raise ByreError("timeout", f"{session.name!r} is not reading its input; the keys wait until it does")
+        return session.shown
+
+    async def turns_send(self, params: p.Send, caller: Caller) -> Turn:
+        turn = await self.sender.send(params, caller.pid, caller.notify)
+        if not params.wait:
+            return turn
+        through = params.on_request != "return"
+        return await self.turns.wait(turn, params.timeout, through_requests=through, tell=caller.notify)
+
+    async def turns_wait(self, params: p.WaitTurn, caller: Caller) -> Turn:
+        turn = await self.turns.find(params.turn)
+        return await self.turns.wait(
+            turn, params.timeout, through_requests=params.on_request == "wait", tell=caller.notify
+        )
+
+    async def turns_cancel(self, params: p.OneTurn, caller: Caller) -> Turn:
+        return await self.turns.cancel(params.turn)
+
+    async def requests_list(self, params: p.Nothing, caller: Caller) -> list[Request]:
+        return self.requests.all()
+
+    async def requests_approve(self, params: p.Approve, caller: Caller) -> Request:
+        self.guard.require_person(caller, "settle a request")
+        return await self.requests.settle(params.request, "always" if params.always else "approve")
+
+    async def requests_deny(self, params: p.Deny, caller: Caller) -> Request:
+        self.guard.require_person(caller, "settle a request")
+        return await self.requests.settle(params.request, "deny", reason=params.reason)
+
+    async def requests_answer(self, params: p.Answer, caller: Caller) -> Request:
+        self.guard.require_person(caller, "settle a request")
+        return await self.requests.settle(params.request, "answer", texts=params.answers)

@@ -1,0 +1,1 @@
+"""Past conversations: their index, searching it, and taking one up."""

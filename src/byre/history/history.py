@@ -1,0 +1,199 @@
+"""Conversations that no session holds: finding them, and taking one up."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from byre.agents import environment, matching, outside
+from byre.agents.catalog import Agent
+from byre.agents.configuration import Configuration
+from byre.agents.transcript_facts import folder_of, is_provably_empty
+from byre.core.callers import Tell
+from byre.core.registry import Registry
+from byre.core.session import Session
+from byre.git.choosing import project_folder
+from byre.git.repository import is_main
+from byre.model.ending import Stop
+from byre.model.errors import ByreError
+from byre.model.history import Match, Query
+from byre.model.records import LaunchSpec
+from byre.model.workspace import is_within
+from byre.runs.run import blank_run
+from byre.store.journal import Journal
+from byre.system import processes
+from byre.system.clock import clock
+from byre.system.paths import Home
+from byre.system.repository import linked_checkouts, repository_of, top_of
+from byre.system.tasks import TaskGroup
+
+if TYPE_CHECKING:
+    from byre.history.index_sync import IndexSync
+
+
+class History:
+    def __init__(
+        self, home: Home, registry: Registry, journal: Journal, configuration: Configuration, tasks: TaskGroup
+    ) -> None:
+        self._tasks = tasks
+        self._home = home
+        self._registry = registry
+        self._configuration = configuration
+        self._journal = journal
+        self._collecting = asyncio.Lock()
+
+    @cached_property
+    def _index_sync(self) -> "IndexSync":
+        from byre.history.index_sync import IndexSync  # The index's modules would delay every restore.
+
+        return IndexSync(Path(self._home.index), self._tasks)
+
+    def _accounts(self, client: Mapping[str, str]) -> dict[Path, tuple[Agent, dict[str, str]]]:
+        """Each store, with the agent that holds it and an environment that leads there."""
+        catalog, accounts = self._configuration.catalog, {}
+        agents = [agent for agent in catalog if agent.adapter.reader]
+        # The folders that the client's own variables name come last: it may be on a second account, or inside one.
+        folders = {name: client[name] for agent in agents if (name := agent.adapter.folder_variable or "") in client}
+        plain = {name: value for name, value in client.items() if name not in folders}
+        wanted: dict[tuple[str, str | None], Agent] = {(agent.name, None): agent for agent in agents}
+        for spec in (session.record.spec for session in self._registry):
+            agent = catalog.running(spec.agent, spec.like)
+            wanted.setdefault((agent.name, spec.variables.get(agent.adapter.folder_variable or "")), agent)
+        for agent in agents:
+            wanted.setdefault((agent.name, folders.get(agent.adapter.folder_variable or "")), agent)
+        for (_, folder), agent in wanted.items():
+            given = {variable: folder} if folder and (variable := agent.adapter.folder_variable) else {}
+            try:
+                env = environment.first_environment(agent, plain, given)
+            except ByreError:
+                continue  # It lacks a variable here. Its own launch will say which.
+            if agent.adapter.reader and (store := agent.adapter.store(env)) and store not in accounts:
+                accounts[store] = (agent, env)
+        return accounts
+
+    async def search(self, query: Query, client: Mapping[str, str], tell: Tell) -> list[Match]:
+        agents = {str(store): agent for store, (agent, _) in self._accounts(client).items()}
+        if query.under:
+            known = {
+                e.workspace.path: e.workspace.worktree.root
+                for e in self._registry
+                if e.workspace and e.workspace.worktree
+            }
+            folders = await asyncio.to_thread(_in_worktrees, query.under, known, self._home.worktrees)
+            query = structs.replace(query, worktrees=folders)
+        try:
+            matches, live = await self._search(query, agents, tell)
+        except ByreError as error:
+            if error.code != "unavailable":
+                raise
+            matches, live = await self._search(query, agents, tell)  # It found the index damaged, which is now rebuilt.
+        for match in matches:
+            session = self._registry.holder_of(match.conversation, match.store)
+            match.session = session.id if session else None
+            match.live = bool(session and session.is_running) or (match.store, match.conversation) in live
+        return matches
+
+    async def _search(
+        self, query: Query, agents: Mapping[str, Agent], tell: Tell
+    ) -> tuple[list[Match], set[tuple[str | None, str]]]:
+        from byre.history import search
+        from byre.history.indexing import Source
+
+        await self._index_sync.now([Source(a.name, a.adapter.name, store) for store, a in agents.items()], tell)
+
+        def look() -> tuple[list[Match], set[tuple[str | None, str]]]:
+            matches = search.search(self._home.index, query, list(agents))
+            adapters = {match.store: agents[match.store].adapter for match in matches}
+            return matches, outside.open_conversations(self._home, adapters, {match.conversation for match in matches})
+
+        return await asyncio.to_thread(look)
+
+    async def take_up(self, reference: str, client: Mapping[str, str]) -> Session:
+        """A stopped session for the conversation, under the agent whose store holds it."""
+        prefix, _, conversation = reference.rpartition(":")
+        accounts = {store: found for store, found in self._accounts(client).items() if prefix in ("", found[0].name)}
+
+        def look() -> list[tuple[Path, Path, str | None]]:
+            paths = ((store, agent.adapter.transcript(store, conversation)) for store, (agent, _) in accounts.items())
+            return [(store, path, folder_of(path)) for store, path in paths if path]
+
+        found = await asyncio.to_thread(look) if conversation else []
+        if not found:
+            raise ByreError(
+                "not_found", f"there is no session or conversation {reference!r}; `byre history` lists them"
+            )
+        if len(found) > 1:
+            choices = ", ".join(f"{accounts[store][0].name}:{conversation} in {store}" for store, _, _ in found)
+            raise ByreError("conflict", f"that could mean any of: {choices}")
+        ((store, transcript, cwd),) = found
+        agent, env = accounts[store]
+        spec = LaunchSpec(agent.name, "terminal", cwd or client.get("HOME", os.sep), agent.settings.like, str(store))
+        spec.args = agent.adapter.lasting_args(agent.settings.args)
+        spec.system_prompt = agent.settings.system_prompt  # Not its model: the conversation names its own.
+        environment.remember(spec, agent, env, {})
+        return self._keep(spec, conversation, str(transcript), Stop("ended", "it was last open outside byre"))
+
+    async def collect_lost(self) -> None:
+        """Make a lost session of each registered agent that has died."""
+        if not os.path.isdir(self._home.outside):
+            return
+
+        def dead() -> list[tuple[Path, outside.Registration, str]]:
+            found = [item for item in outside.registrations(self._home) if not processes.is_alive(item[1].process)]
+            return [(path, registration, self._first_prompt(registration)) for path, registration in found]
+
+        async with self._collecting:
+            for path, found, first_prompt in await asyncio.to_thread(dead):
+                stop = Stop("lost", "it died outside byre")
+                session = self._keep(found.spec, found.conversation, found.transcript, stop) if first_prompt else None
+                if session and session.is_observed and session.is_running:
+                    if session.record.run.process == found.process:
+                        session.mark_signalled()
+                elif session and not session.is_running:
+                    self._registry.reopen(session)
+                    session.set_stop(stop, first_prompt=first_prompt)
+                if await self._journal.committed():
+                    path.unlink(missing_ok=True)
+
+    def _first_prompt(self, found: outside.Registration) -> str:
+        """Empty for a conversation that never had a message, of which nothing was lost."""
+        adapter = self._configuration.catalog.running(found.spec.agent, found.spec.like).adapter
+        path = Path(found.transcript or os.devnull)
+        if not path.is_file() and found.spec.store:
+            path = adapter.transcript(Path(found.spec.store), found.conversation) or path
+        if not (adapter.reader and path.is_file()) or is_provably_empty(adapter, path):
+            return ""
+        return matching.first_prompt(adapter.reader, path) or "…"
+
+    def _keep(self, spec: LaunchSpec, conversation: str, transcript: str | None, stop: Stop) -> Session:
+        """The session that holds a conversation from outside. It is made, stopped, if there is none."""
+        if session := self._registry.holder_of(conversation, spec.store):
+            return session
+        run = structs.replace(blank_run(clock.now()), stop=stop, released=True)
+        record = self._registry.new_record(spec, run)
+        return self._registry.add(
+            structs.replace(record, conversation=conversation, transcript=transcript, state=stop.state)
+        )
+
+
+def _in_worktrees(folder: str, known: Mapping[str, str], home: str) -> tuple[str, ...]:
+    """The same folder in each worktree that came from it. `known` gives the checkout that each of byre's came from."""
+    roots = dict(known)
+    found: list[str] = []
+    with suppress(OSError):
+        if top := top_of(folder):
+            repository = repository_of(top)
+            roots = dict.fromkeys(linked_checkouts(repository) if is_main(top) else (), top) | roots
+            if folder == top:  # With those that were removed long ago.
+                found.append(project_folder(os.path.realpath(home), top, repository))
+    for path, root in roots.items():
+        if is_within(root, folder):
+            found.append(path)
+        elif is_within(folder, root):
+            found.append(path + folder[len(root) :])
+    return tuple(found)

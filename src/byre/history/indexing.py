@@ -1,0 +1,242 @@
+"""Brings the index up to date with the transcripts.
+
+Text and the bookmark after it are committed together, so the process may be killed at any instant.
+"""
+
+import json
+import os
+import sqlite3
+import stat
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+from msgspec import Struct
+
+from byre.agents.adapter import TranscriptReader
+from byre.agents.builtin import ADAPTERS
+from byre.history import words
+from byre.history.excerpts import Place, fingerprint, read_stretch
+from byre.history.index import PASSAGE_BITS
+
+_COMMIT_EVERY = 8 << 20
+# About as much work as a search, and a tenth of what starting the indexer takes.
+_FEW_FILES, _FEW_BYTES = 32, 512 << 10
+
+
+class Source(msgspec.Struct, frozen=True):
+    agent: str  # As configured.
+    like: str  # The built-in adapter.
+    store: str
+
+
+class Progress(msgspec.Struct, omit_defaults=True):
+    done: int  # Bytes, of those that this pass has to read.
+    total: int
+    skipped: str | None = None  # A transcript that could not be read, in whole or in part. Each is told once.
+    reason: str | None = None
+
+
+class _Transcript(Struct, frozen=True):
+    path: str
+    source: Source
+    conversation: str
+    reader: type[TranscriptReader]
+    size: int
+    modified: int
+    stamp: str
+
+
+_Work = list[tuple[_Transcript, int]]  # Each with its number of unread bytes.
+
+
+def update(connection: sqlite3.Connection, sources: Sequence[Source]) -> Iterator[Progress]:
+    found = _survey(sources)
+    connection.execute("BEGIN IMMEDIATE")
+    stamps = _drop_vanished(connection, found, {source.store for source in sources})
+    yield from _take_in(connection, _work(connection, [t for t in found.values() if stamps.get(t.path) != t.stamp]))
+
+
+def update_little(
+    connection: sqlite3.Connection, suspects: Mapping[str, Source], *, thorough: bool
+) -> list[Progress] | None:
+    """Take in what was added to these files, and return what was skipped. None, at once, if there is more to do.
+
+    With `thorough`, the suspects are all the files of their stores, and any other in the index may be gone.
+    """
+    connection.execute("BEGIN IMMEDIATE")
+    sql = "SELECT path, agent, store, stamp FROM transcripts"
+    if thorough:
+        rows = connection.execute(sql)
+    else:
+        rows = connection.execute(f"{sql} WHERE path IN (SELECT value FROM json_each(?))", [json.dumps([*suspects])])
+    known = {path: ((agent, store), stamp) for path, agent, store, stamp in rows}
+    if not all(path in suspects or os.path.isfile(path) for path in known):
+        return None
+    changed = []
+    for path, source in suspects.items():
+        owner, stamp = known.get(path, (None, None))
+        status = _status(path)
+        if owner and not (status and owner == (source.agent, source.store)):
+            return None
+        if status and _stamp(status) != stamp:
+            adapter = ADAPTERS[source.like]
+            if adapter.reader and (conversation := adapter.conversation_at(Path(source.store), Path(path))):
+                changed.append(_transcript(path, source, conversation, adapter.reader, status))
+            if len(changed) > _FEW_FILES:
+                return None
+    work = _work(connection, changed)
+    if sum(share for _, share in work) > _FEW_BYTES or any(_was_rewritten(connection, each) for each in changed):
+        return None
+    return [progress for progress in _take_in(connection, work) if progress.skipped]
+
+
+def _was_rewritten(connection: sqlite3.Connection, transcript: _Transcript) -> bool:
+    if not (place := _bookmark(connection, transcript.path)).offset:
+        return False
+    with open(transcript.path, "rb") as file:
+        return not _has_only_grown(connection, _enter(connection, transcript), file, place)
+
+
+def _work(connection: sqlite3.Connection, changed: Sequence[_Transcript]) -> _Work:
+    """Newest first: what a search wants most is there soonest."""
+    ordered = sorted(changed, key=lambda each: -each.modified)
+    return [(each, max(0, each.size - _bookmark(connection, each.path).offset)) for each in ordered]
+
+
+def _take_in(connection: sqlite3.Connection, work: _Work) -> Iterator[Progress]:
+    done, committed, total = 0, 0, sum(share for _, share in work)
+    yield Progress(0, total)
+    for transcript, share in work:
+        key = _enter(connection, transcript)
+        try:
+            for unread in _read(connection, key, transcript):
+                if (reached := done + max(0, share - unread)) - committed >= _COMMIT_EVERY:
+                    connection.commit()
+                    connection.execute("BEGIN IMMEDIATE")
+                    committed = reached
+                    yield Progress(reached, total)
+            bad = _bookmark(connection, transcript.path).bad_lines
+            problem, stamp = f"{bad} damaged line{'s' * (bad > 1)}" if bad else None, transcript.stamp
+        except sqlite3.Error:
+            raise
+        except Exception as error:  # Whatever one file does to its reader, the others are indexed.
+            problem, stamp = error.strerror if isinstance(error, OSError) else repr(error)[:200], None
+        [told] = connection.execute("SELECT problem FROM transcripts WHERE id = ?", [key]).fetchone()
+        connection.execute("UPDATE transcripts SET problem = ?, stamp = ? WHERE id = ?", [problem, stamp, key])
+        done += share
+        if problem and problem != told:
+            yield Progress(done, total, transcript.path, problem)
+    connection.commit()
+    yield Progress(total, total)
+
+
+def _survey(sources: Sequence[Source]) -> dict[str, _Transcript]:
+    """A transcript in a store that two agents share belongs to the first."""
+    found: dict[str, _Transcript] = {}
+    for source in sources:
+        adapter = ADAPTERS.get(source.like)
+        if adapter is None or adapter.reader is None:
+            continue
+        for conversation, file in adapter.transcripts(Path(source.store)):
+            if (path := str(file)) not in found and (status := _status(path)):
+                found[path] = _transcript(path, source, conversation, adapter.reader, status)
+    return found
+
+
+def _status(path: str) -> os.stat_result | None:
+    """None unless it is a file. A name that is not UTF-8 could be neither stored nor shown."""
+    try:
+        status = os.stat(path.encode())
+    except (OSError, UnicodeEncodeError):
+        return None
+    return status if stat.S_ISREG(status.st_mode) else None
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
+
+
+def _transcript(
+    path: str, source: Source, conversation: str, reader: type[TranscriptReader], status: os.stat_result
+) -> _Transcript:
+    return _Transcript(path, source, conversation, reader, status.st_size, status.st_mtime_ns, _stamp(status))
+
+
+def _drop_vanished(
+    connection: sqlite3.Connection, found: dict[str, _Transcript], stores: Collection[str]
+) -> dict[str, str | None]:
+    """Returns the stamps of the rest. Other stores' stay: the next search may come from a shell that names them."""
+    stamps = {}
+    rows = connection.execute("SELECT id, path, agent, store, stamp FROM transcripts ORDER BY id").fetchall()
+    for key, path, agent, store, stamp in rows:
+        if path not in found:
+            if store in stores or not os.path.isfile(path):
+                _clear(connection, key)
+                connection.execute("DELETE FROM transcripts WHERE id = ?", [key])
+            continue
+        stamps[path], source = stamp, found[path].source
+        if (agent, store) != (source.agent, source.store):
+            sql = "UPDATE transcripts SET agent = ?, store = ? WHERE id = ?"
+            connection.execute(sql, [source.agent, source.store, key])
+    return stamps
+
+
+def _enter(connection: sqlite3.Connection, transcript: _Transcript) -> int:
+    connection.execute(
+        "INSERT OR IGNORE INTO transcripts (path, agent, store, conversation) VALUES (?, ?, ?, ?)",
+        [transcript.path, transcript.source.agent, transcript.source.store, transcript.conversation],
+    )
+    return int(connection.execute("SELECT id FROM transcripts WHERE path = ?", [transcript.path]).fetchone()[0])
+
+
+def _bookmark(connection: sqlite3.Connection, path: str) -> Place:
+    sql = "SELECT bookmark FROM transcripts JOIN bookmarks USING (id) WHERE path = ?"
+    row = connection.execute(sql, [path]).fetchone()
+    try:
+        return msgspec.json.decode(row[0], type=Place) if row else Place()
+    except (ValueError, TypeError, msgspec.DecodeError):
+        raise sqlite3.DatabaseError("a bookmark is damaged") from None
+
+
+def _read(connection: sqlite3.Connection, key: int, transcript: _Transcript) -> Iterator[int]:
+    """Yields the number of bytes left, at each point where the index may be committed."""
+    with open(transcript.path, "rb", buffering=1 << 16) as file:
+        place = _bookmark(connection, transcript.path)
+        if place.offset and not _has_only_grown(connection, key, file, place):
+            _clear(connection, key)
+            place = Place()
+        more = True
+        while more:
+            said, more = read_stretch(file, transcript.reader, place)
+            _add(connection, key, said, place)
+            yield max(0, transcript.size - place.offset)
+
+
+def _has_only_grown(connection: sqlite3.Connection, key: int, file: BinaryIO, place: Place) -> bool:
+    [stamp] = connection.execute("SELECT stamp FROM transcripts WHERE id = ?", [key]).fetchone()
+    same_size = stamp is not None and stamp.startswith(f"{os.fstat(file.fileno()).st_size}:")
+    return not same_size and fingerprint(file, place.offset) == place.fingerprint
+
+
+def _add(connection: sqlite3.Connection, key: int, said: str, place: Place) -> None:
+    rows = list(enumerate(words.passages(said), (key << PASSAGE_BITS) + place.passages))
+    place.passages += len(rows)
+    bookmark = msgspec.json.encode(place)
+    connection.executemany("INSERT INTO passages VALUES (?, ?)", rows)
+    tokens = ((passage, words.indexed(text)) for passage, text in rows)
+    connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", tokens)
+    connection.execute("INSERT OR REPLACE INTO bookmarks VALUES (?, ?)", [key, bookmark])
+    sql = "UPDATE transcripts SET cwd = ?, title = ?, updated = ?, stamp = NULL WHERE id = ?"
+    connection.execute(sql, [place.cwd, place.title, place.updated, key])
+
+
+def _clear(connection: sqlite3.Connection, key: int) -> None:
+    span = [key << PASSAGE_BITS, ((key + 1) << PASSAGE_BITS) - 1]
+    # The full-text index keeps no text, so it must be told what it is to forget.
+    for passage, text in connection.execute("SELECT id, text FROM passages WHERE id BETWEEN ? AND ?", span):
+        sql = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)"
+        connection.execute(sql, [passage, words.indexed(text)])
+    connection.execute("DELETE FROM passages WHERE id BETWEEN ? AND ?", span)
+    connection.execute("DELETE FROM bookmarks WHERE id = ?", [key])

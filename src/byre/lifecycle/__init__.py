@@ -1,0 +1,1 @@
+"""Starting runs, putting sessions to sleep, and bringing them back."""

@@ -1,0 +1,107 @@
+"""Sending to a session that may have to be made or woken first."""
+
+import asyncio
+
+from msgspec import structs
+
+from byre.api.parameters import New, Send
+from byre.core.callers import Tell
+from byre.core.registry import Registry
+from byre.core.session import Changed, Session
+from byre.lifecycle.supervisor import Reason, Supervisor
+from byre.model.errors import ByreError
+from byre.model.names import clean_name
+from byre.model.turn import Turn
+from byre.system.tasks import TaskGroup
+from byre.turns.turns import Turns, check_message
+
+_FIRST_PROMPT = "first prompt"  # Its key.
+_REVIVE_AFTER = 0.5  # So that an agent which always dies at once cannot spin.
+
+
+class Sender:
+    def __init__(self, registry: Registry, supervisor: Supervisor, turns: Turns, tasks: TaskGroup) -> None:
+        self._registry = registry
+        self._supervisor = supervisor
+        self._turns = turns
+        self._tasks = tasks
+        self._creating: dict[str, asyncio.Task[tuple[Session, list[str]]]] = {}
+        self._reviving: set[Session] = set()
+
+    async def new(self, new: New, caller: int, tell: Tell) -> tuple[Session, list[str]]:
+        """A session with its first prompt, and notes for the user. `caller` is a pid."""
+        if new.prompt is not None:
+            check_message(new.prompt)
+        parent = self._registry.containing(caller)
+        session, notes = await self._supervisor.create(new, new.prompt or new.task or "", parent, tell)
+        # The daemon may have died before the keeper had begun, in which case this call is a retry.
+        await self._supervisor.start(session, Reason(new.origin, only_if=lambda session: session.record.never_began))
+        if new.prompt is not None and session.state != "error":
+            if not (session.is_running or await self._turns.sent_before(session, _FIRST_PROMPT)):
+                raise ByreError("conflict", f"the prompt was not sent: {session.name!r} is {session.state}")
+            await self._turns.send(session, new.prompt, _FIRST_PROMPT)
+        return session, notes
+
+    async def send(self, send: Send, caller: int, tell: Tell) -> Turn:
+        """A caller that hangs up never leaves a session half started."""
+        check_message(send.text)
+        return await self._tasks.finish(self._send(send, caller, tell))
+
+    async def _send(self, send: Send, caller: int, tell: Tell) -> Turn:
+        session = await self._find_or_create(send, caller, tell) if send.create else self._registry.find(send.session)
+        if not session.is_running:
+            earlier = await self._turns.sent_before(session, send.key)
+            if earlier and not (earlier.phase == "queued" and session.mode == "headless"):
+                return earlier
+            await self._supervisor.start(session, Reason(send.origin, tell, only_if=_wakes_for_a_message))
+            if not session.is_running:
+                state = f"{session.name!r} is {session.state} ({session.shown.reason})"
+                raise ByreError("conflict", f"nothing was sent: {state}. `byre resume` starts it again")
+        return await self._turns.send(session, send.text, send.key, deny_requests=send.on_request == "deny")
+
+    async def _find_or_create(self, send: Send, caller: int, tell: Tell) -> Session:
+        assert send.create
+        if not (name := clean_name(send.session)):
+            raise ByreError("invalid", "a session that is created on first use needs a name")
+        if name not in self._creating:
+            if session := self._registry.named(name):
+                return session
+            new = structs.replace(send.create, name=name, headless=True, origin=send.create.origin or send.origin)
+            creating = self._supervisor.create(new, "", self._registry.containing(caller), tell)
+            self._creating[name] = self._tasks.spawn(creating)
+            self._creating[name].add_done_callback(lambda _: self._creating.pop(name))
+        session, notes = await self._creating[name]
+        for note in notes:
+            tell("warning", note)
+        return session
+
+    def on_changed(self, signal: Changed) -> None:
+        """A headless agent that dies takes only its open turn with it: the rest of the queue gets a new run.
+
+        So does a turn that was queued just as its agent fell asleep.
+        """
+        if (session := signal.session) not in self._reviving and _has_stranded_turns(session):
+            self._reviving.add(session)
+            session.tasks.spawn(self._revive(session))
+
+    async def _revive(self, session: Session) -> None:
+        try:
+            await asyncio.sleep(_REVIVE_AFTER)
+            if session.state == "lost" and not session.record.run.evidence.ready:
+                raise ByreError("failed", f"the agent stopped before it was ready ({session.shown.reason})")
+            await self._supervisor.start(session, Reason(only_if=_has_stranded_turns))
+        except ByreError as error:
+            self._turns.abandon(session, str(error))
+        finally:
+            self._reviving.discard(session)
+
+
+def _wakes_for_a_message(session: Session) -> bool:
+    return session.state == "asleep" or (session.mode == "headless" and session.state != "ended")
+
+
+def _has_stranded_turns(session: Session) -> bool:
+    if not session.queued:
+        return False
+    crashed = session.state == "lost" and not session.record.run.intent and not session.went_with_the_machine
+    return session.state == "asleep" or (crashed and session.mode == "headless")

@@ -1,0 +1,197 @@
+"""Starts every run: a new session's, a fork's, and those after a restart, a sleep, a switch or a crash.
+
+The steps are always the same: the workspace, the transcript, the plan (environment and command), admission, and the
+keeper. All that could refuse a run is asked before the last one is stopped.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+
+from msgspec import Struct, structs
+
+from byre.api.origin import Origin
+from byre.api.parameters import New
+from byre.core.callers import Tell, login_origin, tell_nobody
+from byre.core.registry import Registry
+from byre.core.session import Session
+from byre.git.choosing import Task
+from byre.lifecycle.admission import Admission
+from byre.lifecycle.planning import Plan, Planner
+from byre.lifecycle.transcript_copies import TranscriptCopies
+from byre.model.errors import ByreError
+from byre.model.names import clean_name
+from byre.model.words import Mode
+from byre.runs.runs import Runs
+from byre.workspaces.workspaces import Workspaces
+from byre.workspaces.worktrees import Worktrees
+
+_LET_GO_WITHIN = 120.0
+
+
+class Reason(Struct, frozen=True):
+    """Who wants a session's next run, and how."""
+
+    origin: Origin | None = None
+    tell: Tell = tell_nobody
+    given: Mapping[str, str] = {}  # Variables.
+    mode: Mode | None = None
+    replaces: bool = False  # Otherwise a session that is running is left as it is.
+    only_if: Callable[[Session], bool] = lambda session: True  # Asked again under the session's lock.
+
+    def holds_for(self, session: Session) -> bool:
+        return not session.is_removed and (self.replaces or not session.is_running) and self.only_if(session)
+
+
+class Supervisor(Struct):
+    registry: Registry
+    runs: Runs
+    planner: Planner
+    admission: Admission
+    workspaces: Workspaces
+    worktrees: Worktrees
+    copies: TranscriptCopies
+
+    async def start(self, session: Session, reason: Reason) -> None:
+        """However many callers race for a stopped session, one run starts."""
+        async with session.lock:  # It may be falling asleep.
+            if not reason.holds_for(session):
+                return
+        async with self._prepared(session, reason), session.lock:
+            if not reason.holds_for(session):
+                return
+            if reason.replaces and self.runs.of(session):
+                # This plan cannot be kept: on its way out the agent may write its transcript, or withdraw its
+                # resume command.
+                self.planner.discard(await self._plan(session, reason))
+                await self.runs.stop(session, "restart")
+            if reason.replaces and session.is_observed:
+                await self._until_let_go(session)
+            try:
+                await self.launch(session, await self._plan(session, reason))
+            except ByreError:
+                session.abandon_restart()
+                raise
+        _tell_notes(session, reason.tell)
+
+    async def vet(self, session: Session, reason: Reason) -> None:
+        """Refuse whatever `start` would, with nothing stopped or started."""
+        self.planner.discard(await self.plan(session, reason))
+
+    async def plan(self, session: Session, reason: Reason) -> Plan:
+        """The first half of `start`, for a caller that compares plans. It must launch or discard each."""
+        async with self._prepared(session, reason):
+            return await self._plan(session, reason)
+
+    async def launch(self, session: Session, plan: Plan) -> None:
+        """The second half. The caller holds the session's lock, and its last run has stopped."""
+        left = await last.processes() if (last := self.runs.of(session)) else []
+        with self.planner.discarding_if_refused(plan):
+            self.admission.require_room()
+            self.admission.require_sole_writer(plan, session)
+        if last:
+            last.release()
+        self.registry.reopen(session)
+        transcript = str(plan.transcript) if plan.transcript else None
+        session.carry_over(plan.conversation, transcript, left, resumed=plan.kind == "resumed")
+        await self._begin(session, plan)
+
+    async def _begin(self, session: Session, plan: Plan) -> None:
+        session.begin_run(plan.spec, plan.run, plan.env)
+        await self.runs.launch(session, plan.command)
+
+    @asynccontextmanager
+    async def _prepared(self, session: Session, reason: Reason) -> AsyncIterator[None]:
+        """With its folder and its transcript in place. The session's lock is taken inside this, never around it."""
+        async with self.worktrees.kept_for(session, reason.origin, reason.tell, lambda: reason.holds_for(session)):
+            await self.copies.put_back(session.record)
+            yield
+
+    async def _plan(self, session: Session, reason: Reason) -> Plan:
+        return await self.planner.again(session, reason.origin, reason.given, reason.mode)
+
+    async def _until_let_go(self, session: Session) -> None:
+        """A shared server keeps a conversation open for a while after its last terminal has left."""
+        deadline = session.clock.now() + _LET_GO_WITHIN
+        while session.clock.now() < deadline and await self.planner.is_open(session.record):
+            await asyncio.sleep(0.5)
+
+    # New sessions.
+
+    async def create(self, new: New, prompt: str, parent: Session | None, tell: Tell) -> tuple[Session, list[str]]:
+        """The session, and what the user should know about how it was started. `prompt` names a worktree."""
+        if not (new.worktree or new.branch is not None or new.base is not None) or await self._twin(new.key):
+            session = await self._create(lambda: self.planner.first(new, parent), new.name, new.key, parent)
+            return session, list(session.record.run.notes)
+        origin = new.origin
+        if origin and origin.inherit and parent and parent.env:
+            origin = structs.replace(origin, env=parent.env)
+        origin = await login_origin(origin)
+        new, name = structs.replace(new, origin=origin), clean_name(new.name or "")
+        # No worktree is made for a session that would be refused.
+        self.admission.require_place(name, parent)
+        self.planner.discard(trial := await self.planner.first(new, parent))
+        task = Task(new.agent or (new.args or [""])[0].rpartition("/")[2], name, prompt, new.branch, new.base, new.key)
+        async with self.worktrees.provide(task, trial.spec.cwd, origin, tell) as provided:
+            inside = structs.replace(new, cwd=provided.cwd)
+            session = await self._create(lambda: self.planner.first(inside, parent), name, new.key, parent)
+            return session, [*provided.notes, *session.record.run.notes]
+
+    async def fork(
+        self, source: Session, name: str | None, key: str | None, origin: Origin | None, tell: Tell
+    ) -> Session:
+        record = source.record
+        async with self._prepared(source, Reason(origin, tell)):
+            forked_from = record.conversation if record.first_prompt else record.forked_from or record.conversation
+            session = await self._create(
+                lambda: self.planner.again(source, origin, fork=True), name, key, source, forked_from
+            )
+        _tell_notes(session, tell)
+        return session
+
+    async def _create(
+        self,
+        make_plan: Callable[[], Awaitable[Plan]],
+        name: str | None,
+        key: str | None,
+        parent: Session | None,
+        forked_from: str | None = None,
+    ) -> Session:
+        if twin := await self._twin(key):
+            return twin
+        name = clean_name(name or "")
+        self.admission.require_place(name, None if forked_from else parent)
+        plan = await make_plan()
+        spot = await self.workspaces.locate(plan.spec.cwd)
+        if twin := await self._twin(key):
+            self.planner.discard(plan)
+            return twin
+        with self.planner.discarding_if_refused(plan):
+            self.admission.require_place(name, None)
+            self.admission.require_sole_writer(plan, None)
+        record = structs.replace(
+            self.registry.new_record(plan.spec, plan.run),
+            name=name,
+            key=key,
+            conversation=plan.conversation,
+            forked_from=forked_from,
+            spoken=plan.kind == "resumed" and not forked_from,
+            parent=None if parent is None else parent.record.parent if forked_from else parent.id,
+        )
+        session = self.registry.add(record, self.workspaces.around(spot))
+        async with session.lock:
+            await self._begin(session, plan)
+        return session
+
+    async def _twin(self, key: str | None) -> Session | None:
+        """The session that an earlier try of the same call has made, once that has started."""
+        twin = next((session for session in self.registry if session.record.key == key), None) if key else None
+        if twin:
+            async with twin.lock:
+                pass
+        return twin
+
+
+def _tell_notes(session: Session, tell: Tell) -> None:
+    for note in session.record.run.notes:
+        tell("warning", f"{session.name}: {note}")

@@ -1,0 +1,96 @@
+"""Deciding when a person is to be told. The `notice` event is committed with its mark, so each comes once.
+
+The daemon that owns a session decides, since it alone knows who types and who waits. Any daemon may deliver.
+"""
+
+from byre.core.events import Events
+from byre.core.registry import Registry
+from byre.core.session import Changed, Session
+from byre.model.names import one_line
+from byre.model.notice import Notice, Occasion
+from byre.model.request import RequestRecord
+from byre.runs.runs import Runs
+from byre.turns.requests import RequestListed, Requests
+from byre.turns.turns import Turns
+
+A_WHILE = 60.0  # Somebody who typed this recently is still there. A request this old has been overlooked.
+_GRACE = 1.0  # For a caller to collect the reply, or for the next turn to begin.
+
+
+class Notices:
+    def __init__(self, registry: Registry, runs: Runs, events: Events, turns: Turns, requests: Requests) -> None:
+        self._runs = runs
+        self._registry = registry
+        self._events = events
+        self._turns = turns
+        self._requests = requests
+        self._due: set[Session] = set()
+
+    def start(self) -> None:
+        for session in self._registry:
+            self.on_changed(Changed(session))
+        for record in self._requests.records:
+            self.on_request_listed(RequestListed(record))
+
+    def on_changed(self, signal: Changed) -> None:
+        session = signal.session
+        if session not in self._due and self._untold_ending(session):
+            self._due.add(session)
+            session.tasks.later(_GRACE, lambda: self._consider_ending(session))
+
+    def _untold_ending(self, session: Session) -> tuple[Occasion, str] | None:
+        record, run = session.record, session.record.run
+        occasion = _occasion(session, self._runs)
+        mark = f"{occasion} {run.id} {run.busy_at} {record.state == 'lost'}"
+        return (occasion, mark) if occasion and mark != record.attention.told else None
+
+    def _consider_ending(self, session: Session) -> None:
+        self._due.remove(session)
+        if untold := self._untold_ending(session):
+            occasion, mark = untold
+            session.mark_told(mark)
+            if not _is_attended(session, session.since):
+                self._tell(session, occasion, (occasion == "finished" and session.reply) or session.shown.reason)
+
+    def on_request_listed(self, signal: RequestListed) -> None:
+        if session := self._registry.get(signal.record.request.session):
+            session.tasks.later(_GRACE, lambda: self._consider_request(signal.record))
+
+    def _consider_request(self, record: RequestRecord) -> None:
+        request = record.request
+        if record.closed or record.told or (session := self._registry.get(request.session)) is None:
+            return
+        created = session.clock.from_wall(request.created)
+        left = created + A_WHILE - session.clock.now()
+        asked = min(created, session.since) if session.state == "blocked" else created
+        if left > 0 and (_is_attended(session, asked) or self._turns.is_awaited(request.turn)):
+            session.tasks.later(left, lambda: self._consider_request(record))
+        else:
+            self._requests.mark_told(record)
+            self._tell(session, "blocked", request.summary)
+
+    def _tell(self, session: Session, occasion: Occasion, text: str) -> None:
+        agent, text = session.shown.agent, one_line(text[:2000], 200)
+        notice = Notice(occasion=occasion, session=session.id, name=session.name, agent=agent, text=text)
+        self._events.emit("notice", session.id, notice)
+
+
+def _is_attended(session: Session, since: float) -> bool:
+    return session.clock.now() - session.record.run.evidence.typed_at < A_WHILE or session.awaited_at >= since
+
+
+def _occasion(session: Session, runs: Runs) -> Occasion | None:
+    record = session.record
+    if record.state == "lost":
+        # A machine that goes down loses them all, which `ls` says once.
+        return None if session.went_with_the_machine else "failed"
+    if not record.attention.unread:
+        return None
+    if record.state == "error" or (record.state == "ended" and session.shown.exit_code):
+        return "failed"
+    if record.state == "ended":
+        return "finished"
+    # A server that logs a line now and then has finished nothing.
+    has_turns = session.holds_agent or runs.agent_of(session).is_shell
+    at_rest = record.state in ("idle", "background") and session.is_running and not session.queued
+    return "finished" if has_turns and at_rest else None

@@ -1,0 +1,1 @@
+"""Agents that run in other terminals: finding, watching and adopting them."""

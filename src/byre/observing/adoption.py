@@ -1,0 +1,95 @@
+"""Bringing an observed session inside byre. Nothing is stopped until all that could refuse has been asked."""
+
+import asyncio
+
+from byre.agents import environment, outside, secrets
+from byre.agents.configuration import Configuration
+from byre.api.origin import Origin
+from byre.core.session import Session
+from byre.core.signals import Signals
+from byre.lifecycle.admission import Admission
+from byre.lifecycle.supervisor import Reason, Supervisor
+from byre.model.errors import ByreError
+from byre.runs.observed_run import ObservedRun
+from byre.runs.runs import Runs
+from byre.system import processes
+from byre.system.clock import clock
+from byre.system.paths import Home
+from byre.turns import waiting
+
+_LOOK_WITHIN = 5.0
+
+
+class Adoption:
+    def __init__(
+        self,
+        home: Home,
+        runs: Runs,
+        supervisor: Supervisor,
+        admission: Admission,
+        configuration: Configuration,
+        signals: Signals,
+    ) -> None:
+        self._admission = admission
+        self._home = home
+        self._runs = runs
+        self._supervisor = supervisor
+        self._configuration = configuration
+        self._signals = signals
+
+    async def adopt(self, session: Session, origin: Origin | None, timeout: float | None) -> None:
+        if (run := self._runs.observed(session)) is None:
+            if session.is_running:
+                return None
+            raise ByreError("conflict", f"{session.name!r} is {session.state}; `byre resume` starts it inside byre")
+        if not run.agent.adapter.resumes:
+            raise ByreError("unsupported", f"{run.agent.name} cannot resume a conversation, so nothing was stopped")
+        deadline = None if timeout is None else clock.now() + timeout
+        while True:
+            left = None if deadline is None else max(0.0, deadline - clock.now())
+            await waiting.wait(self._signals, [session], ("idle", "error"), False, left)
+            await _look_again(run)
+            if self._runs.of(session) is not run:
+                return await self.adopt(session, origin, left)
+            if session.state in ("idle", "error") and not session.is_busy:
+                break
+        with session.hold("the agent is being adopted"):
+            await self._check(run)
+            if self._runs.of(session) is run and not run.record.intent:
+                own = processes.environment(run.process.pid)
+                args = self._configuration.catalog.arguments_in(run.agent, processes.argv(run.process.pid))
+                _, hidden = secrets.conceal(run.agent.adapter.lasting_args(args))
+                session.set_env(environment.first_environment(run.agent, own, hidden) if own else None)
+                await session.tasks.finish(self._supervisor.start(session, Reason(origin, replaces=True)))
+        return None
+
+    async def _check(self, run: ObservedRun) -> None:
+        stored, name = run.session.record, run.session.name
+        if stored.conversation is None:
+            hint = f"`byre integrate {run.agent.name}` makes it tell" if run.agent.adapter.integration else ""
+            raise ByreError(
+                "conflict",
+                f"byre does not know which conversation {name!r} is in, so nothing was stopped. "
+                + (hint or "Try again after its next reply"),
+            )
+        self._admission.require_room()
+        why = run.console.input_obstacle() if run.verdict.sure else "its screen is not recognised"
+        if why and run.console.host:
+            raise ByreError("conflict", f"{name!r} was left alone, because {why}")
+        writers = await asyncio.to_thread(
+            outside.writers, self._home, run.agent.adapter, stored.spec.store, stored.conversation
+        )
+        for pid in set(writers) - {process.pid for process in await run.processes()} - {0}:
+            if not run.agent.adapter.is_shared_server(processes.argv(pid)):
+                raise ByreError("conflict", f"{name!r} was left alone, because process {pid} has its conversation too")
+
+
+async def _look_again(run: ObservedRun) -> None:
+    """The state may be a second old, and a person may have begun a turn since."""
+    asked = clock.now()
+    while run.console.host and run.console.looked_at < asked and not run.record.stop:
+        if clock.now() > asked + _LOOK_WITHIN:
+            raise ByreError("failed", f"the pane of {run.session.name!r} does not answer, so nothing was stopped")
+        run.console.poll_soon()
+        await asyncio.sleep(0.05)
+    await run.poll()

@@ -1,0 +1,1 @@
+"""The processes that serve sessions: in a terminal, headless, or observed."""

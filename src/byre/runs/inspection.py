@@ -1,0 +1,68 @@
+"""What `show` and `explain` tell about a session."""
+
+import shlex
+
+from msgspec import structs
+
+from byre.agents import secrets
+from byre.agents.catalog import COMMAND, Catalog
+from byre.agents.rights import Rights
+from byre.api.results import Details, Explanation, Opinion
+from byre.core.session import Session
+from byre.model.verdict import opinions
+from byre.runs.run import Run
+from byre.runs.runs import Runs
+
+
+def rights_of(session: Session, runs: Runs, catalog: Catalog) -> Rights:
+    spec = session.record.agent_spec
+    return Rights(
+        runs.agent_of(session) if session.holds_agent else catalog.get(COMMAND), spec.args, spec.permission_mode
+    )
+
+
+def details(session: Session, runs: Runs, catalog: Catalog) -> Details:
+    agent = runs.agent_of(session)
+    record, adapter = session.record, agent.adapter
+    command, (args, _) = None, secrets.conceal(record.spec.args)  # An earlier version stored them as given.
+    if record.conversation and adapter.resumes:
+        variable = adapter.folder_variable
+        account = record.spec.variables.get(variable) if variable else None
+        words = [*agent.program({}), *adapter.resume_args(record.conversation)]
+        words += [] if record.run.guest else args
+        command = (f"{variable}={shlex.quote(account)} " if account else "") + shlex.join(words)
+    return Details(
+        **structs.asdict(session.shown),
+        args=args,
+        transcript=record.transcript,
+        resume_command=command,
+        notes=record.run.notes,
+        unasked=rights_of(session, runs, catalog).unasked,
+        at_stake=_at_stake(session, runs.live(session)),
+    )
+
+
+def _at_stake(session: Session, run: Run | None) -> str | None:
+    if run:
+        return run.at_stake()
+    return f"it has background work: {session.shown.reason}" if session.state == "background" else session.why_busy
+
+
+def explain(session: Session, runs: Runs) -> Explanation:
+    shown = session.shown
+    if (run := runs.live(session)) is None:
+        return Explanation(shown.state, shown.reason, [Opinion("exit", shown.state, shown.reason)], None)
+    evidence, draft = run.evidence, None
+    if run.console and (rules := run.agent.rules):
+        with run.console.screen as emulator:
+            view = emulator.view()
+            evidence, draft = (
+                structs.replace(evidence, sighting=evidence.sighting or rules.judge(view)),
+                rules.draft(view),
+            )
+    rule = evidence.sighting.rule if evidence.sighting else None
+    found = [
+        Opinion(verdict.source, verdict.activity, verdict.reason, rule if verdict.source == "screen" else None)
+        for verdict in opinions(evidence, session.clock.now())
+    ]
+    return Explanation(shown.state, shown.reason, found, draft)

@@ -1,0 +1,144 @@
+"""One process serving a session. This is what the modes share: facts, the verdict, and the process tree."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from secrets import token_hex
+
+from byre.agents import work
+from byre.agents.catalog import Agent
+from byre.agents.configuration import Configuration
+from byre.core.facts import Channel
+from byre.core.session import Session, StillBlocked
+from byre.model.evidence import Evidence
+from byre.model.facts import Fact
+from byre.model.job import JobRecord
+from byre.model.names import one_line
+from byre.model.process import Process
+from byre.model.records import Bookmark, RunRecord, work_behind
+from byre.model.rhythm import Rhythm
+from byre.model.verdict import Verdict, background, judge
+from byre.runs import process_tree
+from byre.runs.console import Console
+from byre.runs.driver import Driver
+from byre.store.journal import Journal
+from byre.system import processes
+from byre.system.tasks import TaskGroup
+
+BUSY = ("working", "blocked")
+_CHILDREN_EXIT_WITHIN = 0.3  # Those that go when their program does.
+
+
+def blank_run(now: float) -> RunRecord:
+    return RunRecord(token_hex(8), processes.boot_id(), Evidence(Rhythm(now)), Bookmark(now), token_hex(16))
+
+
+class Run(ABC):
+    driver: Driver
+    console: Console | None = None  # Unless it is headless.
+
+    def __init__(self, session: Session, journal: Journal, configuration: Configuration) -> None:
+        self.session = session
+        self.record = session.record.run
+        self.evidence = self.record.evidence
+        self.tasks = TaskGroup(session.tasks)  # Cancelled when the run is released.
+        self.verdict = judge(self.evidence, session.clock.now())
+        self.caught_up_at = 0.0  # Since when byre has taken all of its output, or 0.
+        self.polled_at = 0.0  # All that its files held by then has been heard.
+        self.problem: str | None = None  # What is wrong that its state does not show.
+        self.is_ending = False
+        self.settled = asyncio.Event()  # Set once the state can be trusted: it is current, or has stopped.
+        self.exited = asyncio.Event()  # Set once the stop is on record.
+        self.preserved = asyncio.Event()  # Set once nothing depends on the keeper any more.
+        self.released = asyncio.Event()
+        self._journal = journal
+        self._configuration = configuration
+        self._clock = session.clock
+
+    @property
+    def agent(self) -> Agent:
+        """The one in front: in a shell, whichever was started there."""
+        spec, guest = self.session.record.spec, self.record.guest
+        return self._configuration.catalog.running(guest or spec.agent, None if guest else spec.like)
+
+    @property
+    def is_current(self) -> bool:
+        return self.caught_up_at > 0
+
+    @abstractmethod
+    async def connect(self, unwritten: dict[int, bytes] | None = None) -> None:
+        """Begin to follow it. `unwritten` are the stored writes that the last daemon had not seen finished."""
+
+    @abstractmethod
+    def disconnect(self) -> None:
+        """Let go of all that following it holds."""
+
+    @abstractmethod
+    def ask_to_quit(self, firmly: bool) -> None: ...
+
+    async def poll(self) -> None:  # noqa: B027
+        """Read the agent's files now."""
+
+    def snapshot_soon(self) -> None:  # noqa: B027
+        """Its scrollback has been unpacked by a reader, or the record beside its screen is out of date."""
+
+    async def suspend(self) -> None:  # noqa: B027
+        """The daemon is stopping."""
+
+    @property
+    def can_resume(self) -> bool:
+        """False if the agent has said that it cannot take up a conversation."""
+        return True
+
+    def at_stake(self) -> str | None:
+        """What would be cut off if it were stopped now."""
+        if why := self.session.why_busy:
+            return why
+        if behind := work_behind(self.record):
+            return f"it has background work: {one_line(', '.join(behind))}"
+        return "its input holds a draft" if self.console and self.console.has_draft else None
+
+    def note(self, fact: Fact, at: float, channel: Channel) -> None:
+        if self.session.record.run is self.record:
+            self.session.hear(fact, at, channel, varies_model=self.agent.adapter.varies_model)
+
+    def conclude(self, verdict: Verdict, at: float, *, dirty: bool = False) -> None:
+        """Make the verdict the session's state. With `dirty` the record is stored even if that changes nothing."""
+        record, attention = self.record, self.session.record.attention
+        if record.stop:
+            return
+        before = (self.verdict.sure, record.activity, record.reason, record.background, attention.unread)
+        attention.follow(record.activity, verdict)
+        if record.activity in BUSY and verdict.activity not in BUSY:
+            record.busy_at = self.session.record.used_at = at
+        self.verdict = verdict
+        self.session.record.spoken |= verdict.activity == "working"
+        record.activity, record.reason, record.background = verdict.activity, verdict.reason, background(self.evidence)
+        if dirty or before != (verdict.sure, record.activity, record.reason, record.background, attention.unread):
+            self.session.changed(at)
+        elif verdict.activity == "blocked":
+            self.session.signal(StillBlocked)
+
+    async def processes(self) -> list[Process]:
+        return await asyncio.to_thread(process_tree.members, self.record, self._configuration.catalog)
+
+    async def _jobs(self) -> list[JobRecord]:
+        tree = process_tree.tree_of(self.record)
+        return (await asyncio.to_thread(work.survey, self._configuration.catalog, tree)).jobs
+
+    async def _note_leftovers(self) -> None:
+        """Before the stop is announced, so that it is never `ended` first and `background` afterwards."""
+        if not self.record.intent:
+            await process_tree.gone([job.process for job in await self._jobs()], _CHILDREN_EXIT_WITHIN)
+            self.record.jobs = await self._jobs()
+
+    async def has_work_behind(self) -> bool:
+        return bool(self.record.busy_at and await self._jobs())
+
+    def release(self) -> None:
+        if not self.record.released:
+            self.disconnect()
+            self.record.released = True
+            self.session.save()
+            self.preserved.set()
+            self.released.set()
+            self.tasks.cancel()

@@ -1,0 +1,155 @@
+"""A terminal run's emulator: loaded only when needed, used only under the crash guard, and saved as a snapshot."""
+
+import asyncio
+import logging
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+from msgspec import Struct
+
+from byre.agents.configuration import Configuration
+from byre.core.session import Removed
+from byre.model.records import SessionRecord
+from byre.runs.crash_guard import CrashGuard
+from byre.store.journal import Journal
+from byre.store.screen_snapshots import ScreenSnapshots
+from byre.terminal.colours import Colours
+from byre.terminal.emulator import Checkpoint, Emulator
+from byre.terminal.sequences import Filtered, SequenceFilter
+
+log = logging.getLogger(__name__)
+
+_ESCAPES = re.compile(rb"\x1b(?:\[[^@-~]*[@-~]|[\]P][^\x07\x1b]*\x07?|.)|[^\n\r\x20-\x7e]", re.DOTALL)
+
+
+class _Saved(Struct):
+    screen: Checkpoint
+    pending: bytes
+
+
+class Screens:
+    """What all screens share."""
+
+    def __init__(
+        self, snapshots: ScreenSnapshots, guard: CrashGuard, configuration: Configuration, journal: Journal
+    ) -> None:
+        self.snapshots = snapshots
+        self.guard = guard
+        self.thread = ThreadPoolExecutor(1, "snapshots")  # One, so that files are written in order.
+        self.typed: tuple[object, float] = (None, 0.0)  # The session in which a driver typed last, and when.
+        self._configuration = configuration
+        self._journal = journal
+        self.colours = msgspec.convert(journal.meta.get("colours", {}), Colours, strict=False)
+
+    @property
+    def scrollback(self) -> int:
+        return self._configuration.settings.scrollback
+
+    def on_removed(self, signal: Removed) -> None:
+        self.snapshots.remove(signal.session.id)
+
+    def learn(self, colours: Colours) -> None:
+        """Runs that start with no viewer are told the colours that the user's terminal had last."""
+        if colours != self.colours:
+            self.colours = colours
+            self._journal.put("meta", "colours", colours)
+
+
+class Screen:
+    """`with screen as emulator:` is the only way to the emulator."""
+
+    def __init__(self, screens: Screens, session: SessionRecord) -> None:
+        self._screens = screens
+        self._session = session
+        self._run = session.run
+        heading = screens.snapshots.heading(session.id)
+        self.offset = heading.offset if heading and heading.record.run.id == self._run.id else 0
+        self._emulator: Emulator | None = None
+        self._filter = SequenceFilter(self._run.token)
+        self._slice_bytes = 0
+        self.muted = False  # Output is examined for reports, but kept from the emulator.
+
+    def __enter__(self) -> Emulator:
+        self._screens.guard.enter(self._session.id)
+        return self._emulator or self._load()
+
+    def __exit__(self, *_: object) -> None:
+        self._screens.guard.leave()
+
+    def _load(self) -> Emulator:
+        screens, emulator = self._screens, None
+        if self.offset and (body := screens.snapshots.screen(self._session.id)):
+            try:
+                saved = msgspec.msgpack.decode(body, type=_Saved)
+                emulator = Emulator.restore(saved.screen, screens.scrollback)
+                self._filter = SequenceFilter(self._run.token, saved.pending)
+            except msgspec.DecodeError:
+                log.exception("the snapshot of %s is damaged", self._session.id)
+        if emulator is None:
+            emulator = Emulator(*self._run.first_size, screens.scrollback)
+            emulator.set_colours(screens.colours)
+        self._emulator, self._slice_bytes = emulator, emulator.slice_bytes
+        return emulator
+
+    @property
+    def is_midway(self) -> bool:
+        return self._filter.is_midway
+
+    def first_slice(self, output: bytes) -> bytes:
+        if len(output) <= self._slice_bytes:
+            return output
+        with self as emulator:
+            return output[: emulator.slice_bytes] if self.is_midway else emulator.first_slice(output)
+
+    def sift(self, output: bytes) -> Filtered:
+        if self._emulator is None:
+            with self:
+                pass
+        return self._filter.feed(output)
+
+    def feed(self, parsed: bytes) -> bytes:
+        if self.muted:
+            return b""
+        if self._run.strikes > 1:  # It has brought the emulator down twice: from now on, ASCII text only.
+            parsed = _ESCAPES.sub(b"", parsed)
+        with self as emulator:
+            return emulator.feed(parsed)
+
+    def resize(self, cols: int, rows: int) -> bytes:
+        with self as emulator:
+            report = emulator.resize(cols, rows)
+            self._slice_bytes = emulator.slice_bytes
+        return report
+
+    def break_off(self) -> None:
+        """What follows does not continue what came before."""
+        self.sift(b"\x18")
+
+    async def save(self, offset: int, journal: Journal) -> bool:
+        """Take a snapshot of the screen, which has taken the stream up to `offset`. False if the disk refused."""
+        screens = self._screens
+        with self as emulator:
+            body = msgspec.msgpack.encode(_Saved(emulator.checkpoint(), self._filter.pending))
+        heading = screens.snapshots.encode_heading(self._session, offset)
+        # The record must never be behind the snapshot, or what lies between would go unheard.
+        if not await journal.committed():
+            return False
+        try:
+            loop = asyncio.get_running_loop()
+            await loop.run_in_executor(screens.thread, screens.snapshots.save, self._session.id, heading, body)
+        except OSError as error:
+            log.error("cannot save the screen of %s: %s", self._session.id, error)
+            return False
+        self.offset = offset
+        return True
+
+    def compress(self) -> None:
+        if self._emulator:
+            with self as emulator:
+                emulator.compress()
+
+    def unload(self) -> None:
+        if self._emulator:
+            self._emulator.close()
+            self._emulator = None

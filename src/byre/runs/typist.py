@@ -1,0 +1,125 @@
+"""The driver for an agent in a terminal. It types each message, and watches for what becomes of it.
+
+A transcript says where a turn begins and ends: a typed turn is *bound* to the first prompt recorded after it. Without
+one, the turn lasts until the session is idle again, and its reply is what the screen has gained. A terminal promises
+nothing, so each phase has a time limit. None runs out while the agent's files may hold something unread.
+"""
+
+from byre.model.facts import RequestOpened, Settlement
+from byre.model.names import one_line
+from byre.model.turn import TurnRecord, new_text, resembles
+from byre.model.words import Outcome
+from byre.runs.console import Console
+from byre.runs.driver import Driver, Over, Progress
+
+_READ_WITHIN = 120.0
+_ACCEPTED_WITHIN = 30.0
+_TRANSCRIPT_LAG = 5.0  # An agent that has been idle this long will write no ending to its transcript.
+_SCREEN_QUIET = 1.5
+_ENTER_AGAIN, _MOST_ENTERS = 1.0, 3
+_LONGEST_FLICKER = 10.0
+_LINES_BEFORE, _LINES_AFTER = 100, 2000
+
+
+class Typist(Driver):
+    needs_watching = True
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._run = console.run
+        self._session = console.run.session
+        self._leftover = ""  # The start of a message that was cut short, and may be back in the input.
+
+    def check(self, message: str = "") -> None:
+        self._console.require_keyboard()
+        self._run.agent.adapter.pasteable(message)
+
+    def obstacle(self) -> str | None:
+        # Where byre sees no typing, what looks like its own message may be a person's draft.
+        if self._leftover and self._console.sees_typing and self._console.holds(self._leftover):
+            self._console.tap("C-c")
+            self._leftover = ""
+        return self._console.obstacle()
+
+    def refusal(self, message: str) -> str | None:
+        return self._console.refusal(message)
+
+    def hand_over(self, record: TurnRecord, message: str) -> None:
+        record.screen_before = self._console.text(_LINES_BEFORE)
+        self._console.submit(message)
+
+    def is_start_of(self, record: TurnRecord, message: str, prompt: str, at: float) -> bool:
+        # Agents rewrite prompts, so the text decides only if a person may have sent one since.
+        typed_since = self._run.record.evidence.typed_at > record.written_at
+        return at >= record.written_at and (not typed_since or resembles(message, prompt))
+
+    def turn_over(self, message: str, outcome: Outcome) -> None:
+        self._leftover = "" if outcome == "done" else message[:400]
+
+    def interrupt(self) -> None:
+        self._console.tap(*self._run.agent.adapter.interrupt_keys)
+
+    def settle(self, request: RequestOpened, settlement: Settlement | None) -> None:
+        self._console.answer_hook(request, settlement)
+
+    def watch(self, record: TurnRecord, message: str) -> Progress:
+        run, console = self._run, self._console
+        began = max(record.written_at, run.caught_up_at)
+        if console.is_writing:
+            if not record.bound and self._session.clock.now() - began > _READ_WITHIN:
+                return Over("failed", error="the program does not read its input; the message waits there")
+            return None
+        if run.verdict.activity in ("working", "blocked"):
+            return "accepted"
+        console.poll_soon()
+        began = max(began, run.record.evidence.rhythm.prodded)
+        transcribed = record.bound or bool(run.agent.adapter.reader and self._session.record.conversation)
+        # The agent's own commands, such as /clear, often leave nothing in its transcript.
+        is_command = message.startswith("/") and not (record.bound or run.agent.is_plain)
+        if is_command and (over := self._command_over(record, message)):
+            return over
+        if record.turn.phase == "written":
+            return self._await_acceptance(record, message, began, by_output=is_command or not transcribed)
+        at_prompt_since = max(began, self._session.since)
+        # A slow agent may show its prompt for a while before it sets to work. Another may blink there for ever.
+        quiet_since = max(at_prompt_since, min(console.last_output, at_prompt_since + _LONGEST_FLICKER))
+        unproven = transcribed or (run.agent.rules is not None and self._session.since < record.written_at)
+        if (
+            run.polled_at - quiet_since > (_TRANSCRIPT_LAG if unproven else _SCREEN_QUIET)
+            and not console.runs_a_command
+        ):
+            return self._unannounced_end(record, message)
+        return None
+
+    def _command_over(self, record: TurnRecord, message: str) -> Over | None:
+        agent, command = self._run.agent, message.split()[0]
+        if complaint := agent.adapter.unknown_command:
+            gained = new_text(record.screen_before, self._console.text(_LINES_BEFORE))
+            if any(complaint.search(line) and command[:40] in line for line in gained.splitlines()):
+                way_out = "to send it as text, put a word before it"
+                return Over("failed", error=f"{agent.name} has no command {one_line(command)}; {way_out}")
+        moved_on = record.conversation and self._session.record.conversation not in (None, record.conversation)
+        return Over("done") if moved_on else None
+
+    def _await_acceptance(self, record: TurnRecord, message: str, began: float, *, by_output: bool) -> Progress:
+        is_overdue = self._session.clock.now() - began > _ENTER_AGAIN
+        if self._console.holds(message):
+            # The message is never typed again, but a busy agent may have taken its Enter for part of the paste.
+            if is_overdue and record.enters < _MOST_ENTERS:
+                record.enters += 1
+                self._console.tap("Enter")
+        elif by_output and is_overdue and self._console.last_output > record.written_at:
+            return "accepted"
+        if self._run.polled_at - began > _ACCEPTED_WITHIN:
+            return Over("failed", error="the agent never showed that it had the message; it was not typed again")
+        return None
+
+    def _unannounced_end(self, record: TurnRecord, message: str) -> Over:
+        reply, verdict = "", self._run.verdict
+        if not record.bound:
+            reply, record.turn.source = new_text(record.screen_before, self._console.text(_LINES_AFTER)), "screen"
+        if verdict.activity == "error":
+            return Over("failed", reply, verdict.reason)
+        if not record.bound and message.startswith("/") and (draft := self._console.own_draft()):
+            return Over("failed", reply, f"the command did not run: the agent's input holds {one_line(draft)!r}")
+        return Over("interrupted" if record.bound or record.interrupting else "done", reply)

@@ -1,1 +1,0 @@
-"""The use cases, as they run inside the daemon."""

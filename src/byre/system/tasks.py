@@ -1,0 +1,98 @@
+"""Background work, and who owns it."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+from weakref import WeakSet
+
+from byre.model.errors import ByreError
+
+log = logging.getLogger(__name__)
+
+_Result = TypeVar("_Result")
+
+
+class TaskGroup:
+    """Tasks, timers and child groups that are cancelled together.
+
+    Unlike asyncio's, it is not tied to a block, and one task's failure is logged and spares the others.
+    """
+
+    def __init__(self, parent: "TaskGroup | None" = None) -> None:
+        self._parent = parent
+        self._children: set[TaskGroup] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()  # The loop itself holds tasks only weakly.
+        self._timers: WeakSet[asyncio.TimerHandle] = WeakSet()
+        self._cancelled = False
+        if parent:
+            parent._children.add(self)
+
+    def spawn(self, work: Coroutine[Any, Any, _Result]) -> asyncio.Task[_Result]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._finished)
+        if self._cancelled:
+            task.cancel()
+        return task
+
+    async def finish(self, work: Coroutine[Any, Any, _Result]) -> _Result:
+        """Await work that must not be left half done: it goes on if the caller is cancelled."""
+        await asyncio.wait([task := self.spawn(work)])
+        if task.cancelled():
+            raise ByreError("conflict", "it was removed meanwhile")
+        return task.result()
+
+    def later(self, delay: float, callback: Callable[[], object]) -> asyncio.TimerHandle:
+        self._timers.add(timer := asyncio.get_running_loop().call_later(delay, callback))
+        if self._cancelled:
+            timer.cancel()
+        return timer
+
+    def cancel(self) -> None:
+        """For good. The task that calls this is spared."""
+        self._cancelled = True
+        for child in list(self._children):
+            child.cancel()
+        for timer in list(self._timers):
+            timer.cancel()
+        for task in self._tasks - {asyncio.current_task()}:
+            task.cancel()
+        if self._parent:
+            self._parent._children.discard(self)
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        # A refusal is for whoever awaits the task.
+        if not task.cancelled() and (error := task.exception()) and not isinstance(error, ByreError):
+            log.error("%s failed", task.get_coro(), exc_info=error)
+
+
+class Alarm:
+    """One callback, at the earliest of the times that have been asked for."""
+
+    def __init__(self, tasks: TaskGroup, callback: Callable[[], object]) -> None:
+        self._tasks = tasks
+        self._callback = callback
+        self._timer: asyncio.TimerHandle | None = None
+
+    def within(self, delay: float) -> None:
+        if self._timer is None or self._timer.when() > asyncio.get_running_loop().time() + delay:
+            self.cancel()
+            self._timer = self._tasks.later(delay, self._ring)
+
+    def cancel(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
+
+    def _ring(self) -> None:
+        self._timer = None
+        self._callback()
+
+
+async def happens(event: asyncio.Event, within: float) -> bool:
+    try:
+        async with asyncio.timeout(within):
+            return await event.wait()
+    except TimeoutError:
+        return False

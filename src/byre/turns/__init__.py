@@ -1,0 +1,1 @@
+"""Messages to agents, the requests that they raise, and the conversation."""

@@ -1,0 +1,256 @@
+"""Sending turns, waiting for them and taking them back, across all sessions."""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from byre.agents.configuration import Configuration
+from byre.core.events import Events
+from byre.core.registry import Registry
+from byre.core.session import Changed, Heard, Session
+from byre.model.errors import ByreError
+from byre.model.events import Event
+from byre.model.facts import Text
+from byre.model.names import one_line
+from byre.model.turn import LONGEST_MESSAGE, Turn, TurnRecord
+from byre.runs.runs import Runs
+from byre.store.journal import Journal
+from byre.system.tasks import happens
+from byre.turns.queue import TurnQueue
+from byre.turns.steps import TurnSteps
+
+_EXPLAIN_AFTER = 3.0
+MOST_QUEUED = 1000
+_MOST_QUEUED_TEXT = 64 << 20
+CONTINUE = "Continue from where you were cut off."
+
+
+def check_message(text: str) -> None:
+    if not text.strip():
+        raise ByreError("invalid", "the message is empty")
+    if len(text) > LONGEST_MESSAGE or len(text.encode()) > LONGEST_MESSAGE:
+        raise ByreError("invalid", "a message may have 10 MiB; put the rest in a file and give the agent its path")
+
+
+class Turns:
+    def __init__(
+        self,
+        registry: Registry,
+        runs: Runs,
+        journal: Journal,
+        events: Events,
+        configuration: Configuration,
+        steps: TurnSteps,
+    ) -> None:
+        self._runs = runs
+        self._steps = steps
+        self._registry = registry
+        self._journal = journal
+        self._events = events
+        self._configuration = configuration
+        self._queues: dict[str, TurnQueue] = {}
+        self._open: dict[str, TurnRecord] = {}
+        self._unstored: set[str] = set()
+        self._waiters: dict[str, set[asyncio.Event]] = {}
+        self._awaiting_reset: set[str] = set()
+        self._sending: WeakKeyDictionary[Session, asyncio.Lock] = WeakKeyDictionary()  # Keeps the order of calls.
+
+    async def load(self) -> None:
+        messages = self._journal.load("messages", bytes)
+        records = sorted(self._journal.load("open_turns", TurnRecord).values(), key=lambda record: record.order)
+        said = await self._said_in([record for record in records if record.bound])
+        for record in records:
+            turn = record.turn
+            if (session := self._registry.get(turn.session)) is None:
+                self._journal.delete("open_turns", turn.id)
+                continue
+            queue = self.queue(session)
+            queue.take_over(record, messages.get(turn.id, b"").decode(), said.get(turn.id, []))
+            if self._journal.replaced:
+                # The backup cannot know what happened after it was made.
+                queue.end(record, "failed", error="the database was damaged, so what became of this turn is unknown")
+
+    async def _said_in(self, records: list[TurnRecord]) -> dict[str | None, list[Text]]:
+        """The text so far of each of these turns, from one pass over the events."""
+        said: dict[str | None, list[Text]] = {record.turn.id: [] for record in records}
+        since = min((record.order for record in records), default=self._events.last)
+        for (body,) in await self._journal.query("SELECT body FROM events WHERE id > ?", since):
+            event = msgspec.json.decode(body, type=Event)
+            if event.type == "turn.text" and event.turn in said:
+                said[event.turn].append(Text(**event.data))
+        return said
+
+    def queue(self, session: Session) -> TurnQueue:
+        if session.id not in self._queues:
+            self._queues[session.id] = TurnQueue(
+                session, self._runs, self._journal, self._events, self._steps, self._moved
+            )
+        return self._queues[session.id]
+
+    def on_changed(self, signal: Changed) -> None:
+        session = signal.session
+        if session.is_running or session.id in self._queues:
+            (queue := self.queue(session)).session_changed()
+            if queue.is_empty and not session.is_running:
+                del self._queues[session.id]
+        if session.shown.resets_at and session.is_running and session.id not in self._awaiting_reset:
+            self._awaiting_reset.add(session.id)
+            session.tasks.spawn(self._continue_at_reset(session))
+
+    async def _continue_at_reset(self, session: Session) -> None:
+        try:
+            while (resets_at := session.shown.resets_at) and session.is_running:
+                # In steps, since a laptop may be suspended.
+                await asyncio.sleep(min(60.0, max(1.0, resets_at - session.clock.wall() + 1)))
+                if (resets_at := session.shown.resets_at) and session.clock.wall() >= resets_at:
+                    queue = self.queue(session)
+                    if self._configuration.settings.continue_after_limit and queue.is_held and not queue.active:
+                        self._add(session, secrets.token_hex(8), CONTINUE, first=True)
+                    return
+        finally:
+            self._awaiting_reset.remove(session.id)
+
+    def on_heard(self, signal: Heard) -> None:
+        self.queue(signal.session).hear(signal.fact, signal.at, signal.channel)
+
+    def _moved(self, record: TurnRecord) -> None:
+        turn = record.turn
+        if turn.phase == "ended":
+            self._open.pop(turn.id, None)
+        else:
+            self._open[turn.id] = record
+        for waiter in self._waiters.get(turn.id, ()):
+            waiter.set()
+
+    async def sent_before(self, session: Session, key: str | None) -> Turn | None:
+        return await self._look_up(_turn_id(session, key)) if key else None
+
+    async def _look_up(self, turn_id: str) -> Turn | None:
+        if record := self._open.get(turn_id):
+            return record.turn
+        return await self._journal.get("ended_turns", turn_id, Turn)
+
+    async def send(
+        self, session: Session, text: str, key: str | None = None, *, first: bool = False, deny_requests: bool = False
+    ) -> Turn:
+        """Returns once the turn is on disk."""
+        check_message(text)
+        if run := self._runs.live(session):
+            run.driver.check(text)
+        async with self._sending.setdefault(session, asyncio.Lock()):
+            if earlier := await self.sent_before(session, key):
+                return await self._once_stored(earlier)
+            if self._journal.failure:
+                raise ByreError("failed", f"nothing was sent, because byre {self._journal.failure}; free some space")
+            if session.queued >= MOST_QUEUED:
+                raise ByreError("conflict", f"{MOST_QUEUED} turns are queued for {session.name!r}; wait for some")
+            if sum(map(len, self.queue(session).messages.values()), len(text)) > _MOST_QUEUED_TEXT:
+                raise ByreError("conflict", f"64 MiB of messages are queued for {session.name!r}; wait for some")
+            record = self._add(
+                session, _turn_id(session, key or secrets.token_hex(16)), text, first=first, deny_requests=deny_requests
+            )
+            self._unstored.add(record.turn.id)
+            self._journal.once_stored(lambda: self._unstored.discard(record.turn.id))
+        session.mark_seen()
+        # The agent gets to work while the disk catches up.
+        await self._once_stored(record.turn)
+        await self._journal.committed(durable=True)
+        return record.turn
+
+    async def _once_stored(self, turn: Turn) -> Turn:
+        await self._journal.committed()
+        if turn.id in self._unstored:
+            raise ByreError(
+                "unavailable",
+                f"the turn is not on disk, because byre {self._journal.failure}. Free some space: it is then sent, "
+                f"unless the daemon has stopped meanwhile. `byre wait --turn {turn.id}` tells which",
+            )
+        return turn
+
+    def _add(
+        self, session: Session, turn_id: str, text: str, *, first: bool = False, deny_requests: bool = False
+    ) -> TurnRecord:
+        queue = self.queue(session)
+        turn = Turn(id=turn_id, session=session.id, prompt=one_line(text), created=session.clock.wall())
+        order = queue.queued[0].order - 1 if first and queue.queued else self._events.last
+        record = TurnRecord(turn, order, deny_requests=deny_requests)
+        queue.add(record, text, first=first)
+        return record
+
+    async def find(self, turn_id: str) -> Turn:
+        if turn := await self._look_up(turn_id):
+            return turn
+        raise ByreError("not_found", f"there is no turn {turn_id!r}; use the whole id that `byre send` printed")
+
+    async def last_reply(self, session: Session) -> str | None:
+        """For where no transcript is being followed. An agent's protocol is ahead of its transcript, too."""
+        turn = await self._look_up(session.record.last_turn) if session.record.last_turn else None
+        headless = session.mode == "headless" and session.is_running
+        if turn is None or session.clock.from_wall(turn.created) < session.record.run.bookmark.since:
+            return None
+        return turn.reply if headless or session.record.transcript is None else None
+
+    async def wait(
+        self, turn: Turn, timeout: float | None, *, through_requests: bool, tell: Callable[[str, object], None]
+    ) -> Turn:
+        """Until it has ended or is blocked on a request, or the time is up. Collecting a reply marks it as read."""
+        moved = asyncio.Event()
+        self._waiters.setdefault(turn.id, set()).add(moved)
+        try:
+            async with asyncio.timeout(timeout):
+                while turn.phase != "ended" and (through_requests or turn.request is None):
+                    # A queue that moves needs no explaining.
+                    if not await happens(moved, _EXPLAIN_AFTER) and turn.waiting:
+                        tell("waiting", {"turn": turn.id, "why": turn.waiting})
+                    moved.clear()
+        except TimeoutError:
+            return turn
+        finally:
+            self._waiters[turn.id].remove(moved)
+            if not self._waiters[turn.id]:
+                del self._waiters[turn.id]
+        if session := self._registry.get(turn.session):
+            session.mark_awaited()
+            queue = self._queues.get(session.id)
+            if turn.phase == "ended" and (queue is None or queue.active is None):
+                session.mark_seen(collected=True)
+        return turn
+
+    def is_awaited(self, turn_id: str | None) -> bool:
+        return turn_id in self._waiters
+
+    async def cancel(self, turn_id: str) -> Turn:
+        turn = await self.find(turn_id)
+        if turn.phase == "queued":
+            self._queues[turn.session].end(self._open[turn.id], "interrupted", error="cancelled before it was sent")
+        elif turn.phase != "ended":
+            raise ByreError(
+                "conflict", f"the agent already has that turn; stop it with `byre interrupt {turn.session}`"
+            )
+        elif turn.source is not None:
+            raise ByreError("conflict", f"that turn has already ended ({turn.outcome})")
+        return turn
+
+    def abandon(self, session: Session, why: str) -> None:
+        queue = self.queue(session)
+        for record in queue.records:
+            queue.end(record, "failed", error=f"it was never sent: {why}")
+
+    def interrupt(self, session: Session) -> Turn | None:
+        """The turn that is being stopped, if byre knows it. An idle agent is left alone: its keys could mean more."""
+        if (run := self._runs.live(session)) is None:
+            raise ByreError("conflict", f"{session.name!r} is {session.state}, so there is nothing to interrupt")
+        run.driver.check()
+        if record := self.queue(session).active:
+            record.interrupting = True
+        if record or run.verdict.activity == "working" or run.agent.is_plain:
+            run.driver.interrupt()
+        return record.turn if record else None
+
+
+def _turn_id(session: Session, key: str) -> str:
+    return hashlib.sha256(f"{session.id}:{key}".encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""The folders that sessions work in: worktrees, their set-up, their changes, and merging."""

@@ -1,0 +1,90 @@
+"""How the daemon runs git: as the user would, in threads of its own, and under locks that git inherits.
+
+A hook may take minutes. So git never runs in asyncio's shared threads, which transcripts are read in, and waiting for
+a lock takes no thread at all. Each lock covers as little as it can:
+
+- a repository's, while git's list of worktrees changes, which runs no checkout and no commit hook;
+- a checkout's, while it is filled, committed in or removed;
+- a branch's, while something is merged into it.
+
+Whoever needs two takes the checkout's first.
+"""
+
+import asyncio
+import fcntl
+import os
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+from msgspec.structs import replace
+
+from byre.api.origin import Origin
+from byre.core.callers import environment_of
+from byre.git.program import Git
+from byre.git.repository import fingerprint
+from byre.model.errors import ByreError
+from byre.system.clock import clock
+from byre.system.paths import Home
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+_LOCK_WITHIN = 600.0
+_TRY_EVERY = 0.02
+
+
+async def in_own_thread(
+    work: Callable[_Parameters, _Result], *args: _Parameters.args, **kwargs: _Parameters.kwargs
+) -> _Result:
+    pool = ThreadPoolExecutor(1, "git")
+    running = pool.submit(partial(work, *args, **kwargs))
+    pool.shutdown(wait=False)
+    return await asyncio.wrap_future(running)
+
+
+async def git_for(home: Home, folder: str, origin: Origin | None) -> Git:
+    """The client's own git, with its identity and its settings."""
+
+    def find() -> Git:
+        with suppress(OSError):  # Whatever writes there next says why it cannot.
+            os.makedirs(home.git, mode=0o700, exist_ok=True)
+        return Git.find(folder, env, origin.umask if origin else None, home.git)
+
+    env = await environment_of(origin)
+    return await in_own_thread(find)
+
+
+async def git_inside(home: Home, repository: str, origin: Origin | None) -> Git:
+    return (await git_for(home, repository, origin)).inside(repository)
+
+
+@asynccontextmanager
+async def locked(git: Git, subject: str) -> AsyncIterator[Git]:
+    """A git that has `subject` to itself. It holds the lock too, so a new daemon waits for the last one's git."""
+    path, deadline = f"{git.temporary}/{fingerprint(subject)}.lock", clock.now() + _LOCK_WITHIN
+    while (lock := _try_lock(path)) is None:
+        if clock.now() > deadline:
+            raise ByreError("busy", f"an earlier git or its hook is still at work on {subject}; wait for it, or end it")
+        await asyncio.sleep(_TRY_EVERY)
+    try:
+        yield replace(git, holding=(*git.holding, lock))
+    finally:
+        with suppress(OSError):
+            os.unlink(path)  # Closing is not enough if a hook has left a process behind.
+        os.close(lock)
+
+
+def _try_lock(path: str) -> int | None:
+    try:
+        lock = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise ByreError("failed", f"cannot write {path}: {error.strerror}") from None
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        return None
+    return lock

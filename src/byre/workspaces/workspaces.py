@@ -1,0 +1,215 @@
+"""All workspaces: finding them, naming them, and giving every session one."""
+
+import asyncio
+import os
+import secrets
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple
+
+from byre.agents.program import require_folder
+from byre.core.events import Events
+from byre.core.registry import Registry
+from byre.core.session import Changed, Session
+from byre.core.signals import Signals
+from byre.git.program import legible
+from byre.model.errors import ByreError
+from byre.model.names import LONGEST_NAME, clean_name, one_line
+from byre.model.workspace import WorkspaceRecord, is_within
+from byre.store.journal import Journal
+from byre.system.repository import top_of
+
+
+class Spot(NamedTuple):
+    """Where a folder really is."""
+
+    path: str
+    top: str  # Of its checkout. Outside a repository, the folder itself.
+
+
+class Workspaces:
+    def __init__(self, registry: Registry, journal: Journal, events: Events, signals: Signals) -> None:
+        self._signals = signals
+        self._registry = registry
+        self._journal = journal
+        self._events = events
+        self._records: dict[str, WorkspaceRecord] = journal.load("workspaces", WorkspaceRecord)
+        self._shown = {record.id: record.describe() for record in self}
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._placed: dict[str, str] = {}  # The folder for which each session's workspace was chosen.
+        for session in registry:
+            if record := self._records.get(session.record.workspace or ""):
+                self._placed[session.id] = session.record.spec.cwd
+                session.load_workspace(record)
+            elif session.state != "ended":
+                self._follow(session)
+
+    def __iter__(self) -> Iterator[WorkspaceRecord]:
+        return (record for record in self.ever() if record.is_listed)
+
+    def ever(self) -> list[WorkspaceRecord]:
+        """With the worktrees that were removed."""
+        return list(self._records.values())
+
+    def lock(self, record: WorkspaceRecord) -> asyncio.Lock:
+        """Held while its folder is being prepared, merged or removed, and until a new session in it is on record."""
+        return self._locks[record.id]
+
+    def members(self, record: WorkspaceRecord) -> list[Session]:
+        return [session for session in self._registry if session.workspace is record]
+
+    def occupants(self, record: WorkspaceRecord) -> list[Session]:
+        """The sessions that have not ended and are anywhere inside its folder."""
+        return [
+            session
+            for session in self._registry
+            if session.state != "ended"
+            and any(
+                is_within(path, record.path) for path in (session.shown.cwd, getattr(session.workspace, "path", ""))
+            )
+        ]
+
+    def working_in(self, folder: str) -> list[Session]:
+        """Ended ones too."""
+        return [session for session in self._registry if is_within(session.shown.cwd, folder)]
+
+    def writers(self, record: WorkspaceRecord) -> list[Session]:
+        """The sessions that could change its work. Under a folder of the user's there may be other checkouts."""
+        return self.occupants(record) if record.worktree else self.members(record)
+
+    @contextmanager
+    def hold(self, record: WorkspaceRecord, why: str) -> Iterator[Callable[[], bool]]:
+        """No turn is handed to its sessions meanwhile. People cannot be held, so it yields a test of whether any
+        session has been typed in, been at work or been started since."""
+        sessions, worked = self.writers(record), set()
+
+        def marks() -> list[tuple[str, float]]:
+            return [(session.record.run.id, session.record.run.evidence.typed_at) for session in sessions]
+
+        def on_changed(signal: Changed) -> None:
+            if signal.session.is_working and signal.session in sessions:
+                worked.add(signal.session)
+
+        before = marks()
+        with self._signals.listening(Changed, on_changed), ExitStack() as holds:
+            for session in sessions:
+                holds.enter_context(session.hold(why))
+            yield lambda: bool(worked) or marks() != before
+
+    async def find(self, reference: str) -> WorkspaceRecord:
+        found = [record for record in self if reference == record.id] or [
+            record for record in self if record.name == clean_name(reference[:LONGEST_NAME])
+        ]
+        if not found and os.path.isabs(reference) and "\0" not in reference:
+            path = (await self.locate(reference)).path
+            found = [record for record in self if record.path in (path, reference)]
+        if not found:
+            raise ByreError("not_found", f"there is no workspace {reference!r}; `byre workspace ls` lists them")
+        return found[0]
+
+    async def locate(self, folder: str) -> Spot:
+        known = [record.path for record in self]
+
+        def look() -> Spot:
+            path = _as_known(os.path.realpath(folder), known)
+            return Spot(legible(path), legible(_as_known(top_of(path) or path, known)))
+
+        return await asyncio.to_thread(look)
+
+    def at(self, path: str) -> WorkspaceRecord | None:
+        return next((record for record in self if record.path == path), None)
+
+    def around(self, spot: Spot) -> WorkspaceRecord:
+        """The nearest one within the folder's checkout. If there is none, one is made for the checkout."""
+        near = [record for record in self if is_within(spot.path, record.path) and is_within(record.path, spot.top)]
+        return max(near, key=lambda record: len(record.path)) if near else self.save(self.blank(spot.top))
+
+    def blank(self, path: str, name: str = "") -> WorkspaceRecord:
+        return WorkspaceRecord(secrets.token_hex(4), name or self._default_name(path), path)
+
+    async def add(self, folder: str, name: str | None) -> WorkspaceRecord:
+        name = clean_name(name or "")
+        path = (await self.existing(folder)).path
+        record = self.at(path) or self.blank(path)
+        return self.rename(record, name) if name else self.save(record)
+
+    async def existing(self, folder: str) -> Spot:
+        if "\0" in folder:
+            raise ByreError("invalid", "a folder's name cannot hold a NUL character")
+        await asyncio.to_thread(require_folder, folder, "create it, or name another")
+        return await self.locate(folder)
+
+    def rename(self, record: WorkspaceRecord, text: str) -> WorkspaceRecord:
+        name = clean_name(text) or self._default_name(record.path, record)
+        if holder := next((other for other in self if other.name == name and other is not record), None):
+            raise ByreError("conflict", f"the name {name!r} belongs to the workspace at {holder.path}; choose another")
+        record.name = name
+        return self.save(record)
+
+    def save(self, record: WorkspaceRecord, *, durable: bool = True) -> WorkspaceRecord:
+        """Store the record, and announce whatever is now different about it and about its sessions."""
+        self._records[record.id] = record
+        self._journal.put("workspaces", record.id, record, durable=durable)
+        before = self._shown.pop(record.id, None)
+        if record.is_listed:
+            if before is None and any(other.name == record.name and other is not record for other in self):
+                record.name = self._default_name(record.path, record)
+            shown = self._shown[record.id] = record.describe()
+            if shown != before:
+                self._events.emit("workspace.changed" if before else "workspace.created", None, shown)
+        elif before:
+            self._events.emit("workspace.removed", None, before)
+        for session in self.members(record):
+            session.set_workspace(record)
+        return record
+
+    def drop(self, record: WorkspaceRecord) -> None:
+        self._records.pop(record.id, None)
+        self._journal.delete("workspaces", record.id)
+        if before := self._shown.pop(record.id, None):
+            self._events.emit("workspace.removed", None, before)
+        for session in self.members(record):
+            self._placed.pop(session.id, None)
+            session.set_workspace(None)
+
+    def _default_name(self, path: str, owner: WorkspaceRecord | None = None) -> str:
+        taken = {record.name for record in self if record is not owner}
+        stem = name = one_line(os.path.basename(path), LONGEST_NAME - 10) or "/"
+        number = 1
+        while name in taken:
+            name = f"{stem}-{(number := number + 1)}"
+        return name
+
+    def on_changed(self, signal: Changed) -> None:
+        self._follow(signal.session)
+
+    def _follow(self, session: Session) -> None:
+        """A session that was found outside byre, or has moved to another folder."""
+        cwd = session.record.spec.cwd
+        if session.workspace:
+            self._placed.setdefault(session.id, cwd)
+        if self._placed.get(session.id) != cwd and session.state != "ended":
+            self._placed[session.id] = cwd
+            session.tasks.spawn(self.place(session))
+
+    async def place(self, session: Session) -> None:
+        """Give the session the workspace that its folder is in."""
+        cwd = self._placed[session.id] = session.record.spec.cwd
+        spot = await self.locate(cwd)
+        if session.record.spec.cwd == cwd and not session.is_removed:
+            session.set_workspace(self.around(spot))
+
+
+def _as_known(path: str, known: list[str]) -> str:
+    """Some file systems take no notice of case, or of how an accent is written."""
+
+    def folded(text: str) -> str:
+        return unicodedata.normalize("NFC", text).casefold()
+
+    for other in () if path in known else known:
+        with suppress(OSError):
+            if folded(other) == folded(path) and os.path.samefile(other, path):
+                return other
+    return path
