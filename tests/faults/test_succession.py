@@ -17,7 +17,7 @@ if not os.path.exists(mark := os.environ["HOME"] + "/died"):
     def die(*_):
         open(mark, "w").close()
         os._exit(1)
-    spawn.start_keeper = die
+    keeper_process.start_keeper = die
 """
 
 

@@ -21,11 +21,15 @@ def bare(world):
 def registered(byre):
     """Once none is still being written."""
     eventually(lambda: not list(Path(byre.home.outside).glob("*.draft")))
-    return [found for _, found in outside.registrations(byre.home)]
+    registrations = [found for _, found in outside.registrations(byre.home)]
+    for found in registrations:
+        found.spec.checks.clear()  # They are salted, so they change when an agent registers again.
+    return registrations
 
 
 def newcomer(byre, *known):
-    [found] = eventually(lambda: [found for found in registered(byre) if found not in known])
+    conversations = {each.conversation for each in known}
+    [found] = eventually(lambda: [found for found in registered(byre) if found.conversation not in conversations])
     return found
 
 
