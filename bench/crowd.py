@@ -60,7 +60,7 @@ def _fill(ours: ByrePeer, count: int) -> list[str]:
     for _ in range(count):
         byre.sees(ours.start(program), "FULL")
     total = len(byre.call("sessions.list"))
-    eventually(lambda: len(os.listdir(byre.home.checkpoints)) >= total)
+    eventually(lambda: len(os.listdir(byre.home.screen_snapshots)) >= total)
     time.sleep(5)
     return program
 

@@ -34,7 +34,7 @@ def save(byre: Byre, shown: object) -> str:
         for table, schema in database.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'").fetchall():
             rows = database.execute(f"SELECT id, body FROM {table} ORDER BY rowid")
             saved["tables"][table] = {"schema": schema, "rows": [[key, body.decode()] for key, body in rows]}
-    for path in Path(byre.home.checkpoints).iterdir():
+    for path in Path(byre.home.screen_snapshots).iterdir():
         heading, _, screen = path.read_bytes().partition(b"\n")
         saved["checkpoints"][path.name] = [heading.decode(), base64.b64encode(screen).decode()]
     for path in [Path(byre.home.config_file), *home.glob(".pi/agent/sessions/*/*.jsonl")]:
@@ -59,7 +59,7 @@ def load(byre: Byre, text: str) -> dict:
             database.execute(content["schema"])
             database.executemany(f"INSERT INTO {table} VALUES (?, ?)", [(k, v.encode()) for k, v in content["rows"]])
     for name, (heading, screen) in saved["checkpoints"].items():
-        Path(byre.home.checkpoints, name).write_bytes(heading.encode() + b"\n" + base64.b64decode(screen))
+        Path(byre.home.screen_snapshots, name).write_bytes(heading.encode() + b"\n" + base64.b64decode(screen))
     for name, content in saved["files"].items():
         byre.world.write(name, content)
     return saved["shown"]
@@ -76,7 +76,7 @@ def _live_a_little(byre: Byre) -> dict:
     byre.run("notify", "add", "terminal", "--on", "blocked")
     web = byre.json("web", "--port", "0")
     byre.run("web", "--off")
-    eventually(lambda: len(list(Path(byre.home.checkpoints).iterdir())) == 2)
+    eventually(lambda: len(list(Path(byre.home.screen_snapshots).iterdir())) == 2)
     byre.kill_daemon(15)
     byre.power_off()
     byre.wait(lost, "lost")

@@ -133,7 +133,7 @@ def test_surplus_uploads_and_screens_are_removed_oldest_first(byre):
     running = puppet.start(byre)
     eventually(lambda: len(os.listdir(byre.home.runs)) == 1)
     byre.run("daemon", "stop")
-    uploads, screens = Path(byre.home.uploads), Path(byre.home.checkpoints)
+    uploads, screens = Path(byre.home.uploads), Path(byre.home.screen_snapshots)
     for name, age in {"in use": 60, "in use too": 120, "surplus": 7200}.items():
         fill(uploads / name / "file", housekeeping.UPLOADS * 2 // 3, age)
     fill(uploads / "old" / "file", 1, 8 * 86400)

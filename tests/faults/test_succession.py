@@ -48,9 +48,9 @@ def test_a_daemon_stays_while_there_is_no_package_and_makes_way_for_one_of_the_s
 def test_a_half_written_checkpoint_is_removed(byre):
     byre.run("ls")
     byre.kill_daemon()
-    Path(byre.home.checkpoints, "0123abcd.77.new").write_text("{")
+    Path(byre.home.screen_snapshots, "0123abcd.77.new").write_text("{")
     byre.run("ls")
-    assert os.listdir(byre.home.checkpoints) == []
+    assert os.listdir(byre.home.screen_snapshots) == []
 
 
 def test_a_client_leaves_the_start_to_another_unless_that_one_hangs(byre, monkeypatch):

@@ -7,7 +7,7 @@ import re
 import msgspec
 
 from byre.daemon.hosts import link as frames
-from byre.daemon.hosts.link import Breach, Link
+from byre.daemon.hosts.link import Link, ProtocolViolation
 from byre.daemon.hosts.mirror import Mirror
 from byre.daemon.hosts.protocol import News, Snapshot
 from fuzz.agents import stored
@@ -86,7 +86,7 @@ def check_mirror(data):
     for line in data.split(b"\n"):
         try:
             mirror.take(msgspec.json.decode(line, type=News | Snapshot))
-        except (Breach, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except (ProtocolViolation, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             continue  # The link is cut and made again.
     for session, turn, _ in records.events:
         assert all(re.fullmatch(r"far/[\w.-]+", name) for name in (session, turn) if name is not None)

@@ -1,4 +1,4 @@
-"""What a program prints: the filter, the emulator with its checkpoints, and the reports."""
+"""What a program prints: the filter, the emulator with its snapshots, and the reports."""
 
 import base64
 import gzip
@@ -11,10 +11,10 @@ from functools import cache
 import msgspec
 from recordings import cast
 
-from byre.terminal.emulator import Checkpoint, Emulator
-from byre.terminal.repaint import frame, glimpse, leave, repaint
+from byre.terminal.emulator import Emulator, ScreenSnapshot
+from byre.terminal.repaint import frame, leave, repaint, thumbnail
 from byre.terminal.reports import parse_resume, parse_status
-from byre.terminal.sequences import NEEDS_SIFTING, SequenceFilter
+from byre.terminal.sequences import NEEDS_FILTERING, SequenceFilter
 from fuzz.target import Target, chance_of, made_by, pieces, splicing
 
 TOKEN = "secret"
@@ -105,13 +105,13 @@ _FORBIDDEN = re.compile(
 )
 
 
-def sift(parts):
-    """Each part goes to a new filter that has only the last one's `pending`, as after a checkpoint."""
+def filter_parts(parts):
+    """Each part goes to a new filter that has only the last one's `pending`, as after a snapshot."""
     shown, parsed, marks, pending = b"", b"", [], b""
     for part in parts:
         sequences = SequenceFilter(TOKEN, pending)
         result = sequences.feed(part)
-        if not pending and not re.search(NEEDS_SIFTING, part):
+        if not pending and not re.search(NEEDS_FILTERING, part):
             assert (result.shown, result.marks, sequences.pending) == (part, [], b""), "the keeper would show this"
         assert _WHOLE.fullmatch(result.shown), f"{result.shown} holds half a sequence"
         shown, parsed, marks, pending = (
@@ -124,8 +124,8 @@ def sift(parts):
 
 
 def check_filter(data):
-    shown, _, _ = whole = sift([data])
-    assert sift(pieces(data, chance_of(data))) == whole
+    shown, _, _ = whole = filter_parts([data])
+    assert filter_parts(pieces(data, chance_of(data))) == whole
     assert not (found := _FORBIDDEN.search(shown)), f"a viewer gets {found}"
 
 
@@ -154,7 +154,7 @@ def check_emulator(data):
     with closing(Screen(Emulator(*sizes[0], 100))) as live:
         live.feed(data[:cut])
         live.emulator.resize(*sizes[1])
-        saved = msgspec.msgpack.decode(msgspec.msgpack.encode(live.emulator.checkpoint()), type=Checkpoint)
+        saved = msgspec.msgpack.decode(msgspec.msgpack.encode(live.emulator.snapshot()), type=ScreenSnapshot)
         live.shown = live.replies = b""
         with closing(Screen(Emulator.restore(saved, 100), live.sequences.pending)) as restored:
             live.feed(data[cut:])
@@ -164,7 +164,7 @@ def check_emulator(data):
         with closing(Emulator.restore(msgspec.structs.replace(saved, library="another"), 100)) as upgraded:
             assert (upgraded.size, upgraded.settings) == (saved.size, saved.settings)
         emulator = live.emulator
-        drawn = repaint(emulator) + frame(emulator, 30, 5) + glimpse(emulator, 30, 5) + leave(emulator)
+        drawn = repaint(emulator) + frame(emulator, 30, 5) + thumbnail(emulator, 30, 5) + leave(emulator)
         assert not (found := _FORBIDDEN.search(drawn)), f"a repaint holds {found}"
         assert len(emulator.view().lines) == sizes[1][1]
     with closing(Emulator(*sizes[1], 0)) as viewer:
@@ -211,7 +211,7 @@ def check_reports(data):
         assert re.match(r"/|[^-/][^/]*\Z", resume.argv[0]) and resume.cwd[:1] in "/"
     assert not re.search("[\0-\x1f\x7f-\x9f]", "".join(words))
     if not re.search(b"[\x07\x18\x1a\x1b]", data):
-        shown, _, marks = sift([b"\x1b]7501;%s\x07\x1b]7577;%s\x1b\\" % (data, signed)])
+        shown, _, marks = filter_parts([b"\x1b]7501;%s\x07\x1b]7577;%s\x1b\\" % (data, signed)])
         assert (shown, marks) == (b"", [report for report in (status, resume) if report])
 
 

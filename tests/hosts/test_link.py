@@ -7,7 +7,7 @@ import socket
 
 from byre.daemon.hosts.link import BYTES, HEADER, MESSAGE, OPEN, PART, WINDOW, Link
 from byre.keeper import wire
-from byre.keeper.permits import Outlet
+from byre.keeper.direct_echo import DirectEcho
 
 
 def linked(accept):
@@ -72,8 +72,12 @@ def test_a_keepers_echoes_fall_between_the_frames_of_a_flood():
         first, second = near.open("flood"), near.open("echo")
         flooding, echoing = await streams.get(), await streams.get()
         giver, taker = socket.socketpair(type=socket.SOCK_DGRAM)
-        outlet, shown = Outlet(os.dup(echoing.descriptor), echoing.label), bytearray()
-        outlet.take_permits(taker.detach(), b"never")
+        outlet, shown = DirectEcho(), bytearray()
+        descriptor, label = echoing.outlet()
+        outlet.hold(os.dup(descriptor))
+        outlet.handle(wire.OUTLET, label)
+        outlet.hold(taker.detach())
+        outlet.handle(wire.PERMITS, b"never")
 
         def echo(data):
             flooded.extend(data)
@@ -83,9 +87,9 @@ def test_a_keepers_echoes_fall_between_the_frames_of_a_flood():
 
         first.on_bytes, second.on_bytes, second.on_close = echo, echoed.extend, done.set
         first.on_close = echoing.close
-        assert echoing.is_clear
+        assert echoing.outlet()
         flooding.write(flood := os.urandom(8 * WINDOW))
-        assert not echoing.is_clear
+        assert not echoing.outlet()
         flooding.close()
         await done.wait()
         assert (flooded, echoed) == (flood, shown)

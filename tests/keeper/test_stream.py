@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from byre.keeper import wire
 from byre.keeper.backlog import Backlog
+from byre.keeper.direct_echo import DirectEcho
 from byre.keeper.inputs import Inputs
 from byre.keeper.lean import as_json
-from byre.keeper.permits import Outlet
 from byre.system import own
-from byre.terminal.sequences import NEEDS_SIFTING
+from byre.terminal.sequences import NEEDS_FILTERING
 
 
 def records(data):
@@ -77,13 +77,17 @@ def test_a_write_or_a_reply_that_is_ordered_again_happens_once():
     ],
 )
 @pytest.mark.parametrize("label", [b"", b"label"])
-def test_a_permit_shows_one_piece_that_needs_no_sifting(offset, output, shown, label):
+def test_a_permit_shows_one_piece_that_needs_no_filtering(offset, output, shown, label):
     giver, taker = socket.socketpair(type=socket.SOCK_DGRAM)
     screen, terminal = os.pipe()
-    outlet, permit = Outlet(terminal, label), wire.PERMIT.pack(offset, 1)
-    outlet.take_permits(os.dup(taker.fileno()), b"(a pattern that this Python cannot read")
+    outlet, permit = DirectEcho(), wire.PERMIT.pack(offset, 1)
+    outlet.hold(terminal)
+    outlet.handle(wire.OUTLET, label)
+    outlet.hold(os.dup(taker.fileno()))
+    outlet.handle(wire.PERMITS, b"(a pattern that this Python cannot read")
     assert outlet.show(5, b"unpermitted") == b""
-    outlet.take_permits(taker.detach(), NEEDS_SIFTING)
+    outlet.hold(taker.detach())
+    outlet.handle(wire.PERMITS, NEEDS_FILTERING)
     with giver, open(screen, "rb") as written:
         giver.send(permit)
         assert outlet.show(5, output) == wire.frame(wire.SHOWN, permit + wire.NUMBER.pack(len(output))) * shown

@@ -10,8 +10,8 @@ import pytest
 import rig
 from byre.local import service
 from byre.model.errors import ByreError
-from byre.runs.keeper_process import own_scope
 from byre.system import own
+from byre.system.detached import own_scope
 from byre.system.paths import Home
 from byre.system.platform import PLATFORM
 from byre.system.service import Job, jobs, plist, unit

@@ -36,11 +36,11 @@ def main():
     print(f"compressed: {(megabytes() - before) / 20:.1f} MB, in {packing * 1e3:.0f} ms")
 
     emulator = filled()
-    checkpoint = emulator.checkpoint()
-    print(f"checkpoint: {(len(checkpoint.snapshot) + len(checkpoint.repaint)) / 1e6:.1f} MB")
+    saved = emulator.snapshot()
+    print(f"snapshot: {(len(saved.snapshot) + len(saved.repaint)) / 1e6:.1f} MB")
     for name, action in {
-        "checkpoint": emulator.checkpoint,
-        "restore": lambda: Emulator.restore(checkpoint, 10_000),
+        "snapshot": emulator.snapshot,
+        "restore": lambda: Emulator.restore(saved, 10_000),
         "repaint": lambda: repaint(emulator),
         "frame": lambda: frame(emulator, 120, 40),
         "view": emulator.view,

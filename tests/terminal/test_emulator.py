@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from byre import __version__
 from byre.terminal.colours import Colours
-from byre.terminal.emulator import MAX_SIZE, MIN_SIZE, Checkpoint, Emulator
+from byre.terminal.emulator import MAX_SIZE, MIN_SIZE, Emulator, ScreenSnapshot
 from byre.terminal.ghostty import Terminal
 from byre.terminal.repaint import frame, leave, repaint
 from byre.terminal.view import Span
@@ -152,15 +152,15 @@ def test_random_bytes_and_resizes_break_nothing():
             program.emulator.resize(chance.randrange(60), chance.randrange(12))
         emulator = program.emulator
         assert all([repaint(emulator), leave(emulator), frame(emulator, 7, 3)])
-        assert Emulator.restore(emulator.checkpoint(), 1000).view().cursor == emulator.view().cursor
+        assert Emulator.restore(emulator.snapshot(), 1000).view().cursor == emulator.view().cursor
 
 
 @pytest.mark.parametrize("damage", [{}, {"snapshot": None}, {"snapshot": b"garbage"}, {"library": "another"}])
 def test_a_checkpoint_keeps_screens_and_settings_even_without_its_snapshot(damage, xterm):
     original = emulate(numbered(30) + EVERY_SETTING)
     original.set_colours(LIGHT)
-    stored = msgspec.msgpack.encode(msgspec.structs.replace(original.checkpoint(), **damage))
-    restored = Emulator.restore(msgspec.msgpack.decode(stored, type=Checkpoint), 1000)
+    stored = msgspec.msgpack.encode(msgspec.structs.replace(original.snapshot(), **damage))
+    restored = Emulator.restore(msgspec.msgpack.decode(stored, type=ScreenSnapshot), 1000)
     assert restored.settings == original.settings
     assert xterm(repaint(restored), restored.size) == xterm(repaint(original), original.size)
     rest = b"\x1b[?u\x1b[<u\x1b[?u\x1b[6n\x1b[?996n\x1b]11;?\x07\x1b[?2048$p\x1b[?1049l\x1b[?u\x1b[23t\x1b]7501;?\x07"
@@ -171,9 +171,9 @@ def test_a_checkpoint_keeps_screens_and_settings_even_without_its_snapshot(damag
 def test_a_snapshot_that_does_not_decode_is_not_stored_and_the_repaint_holds_all_history(monkeypatch):
     original = emulate(numbered(3000), scrollback=5000)
     monkeypatch.setattr(Terminal, "encode", lambda _: b"garbage")
-    checkpoint = original.checkpoint()
-    assert checkpoint.snapshot is None
-    assert Emulator.restore(checkpoint, 5000).text(5000) == original.text(5000)
+    saved = original.snapshot()
+    assert saved.snapshot is None
+    assert Emulator.restore(saved, 5000).text(5000) == original.text(5000)
 
 
 def test_text_goes_in_larger_slices_that_end_before_any_other_sequence():

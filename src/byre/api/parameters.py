@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeVar
 from msgspec import Meta, Struct, field
 
 from byre.api.origin import Cells, Origin
-from byre.model.driver import Wish
+from byre.model.driver import WantedRole
 from byre.model.request import Reply
 from byre.model.words import Colour, State
 
@@ -158,7 +158,7 @@ class Wait(Nothing, frozen=True, kw_only=True):
 
 
 class Attach(OneSession, frozen=True, kw_only=True):
-    wish: Wish = "drive"
+    wish: WantedRole = "drive"
     size: tuple[Cells, Cells]
     again: bool = False  # The terminal shows this session already, from before the daemon restarted.
     typed: str = ""  # Keys that the client has read already.
@@ -168,7 +168,7 @@ class Attach(OneSession, frozen=True, kw_only=True):
 class View(OneSession, frozen=True, kw_only=True):
     """The query of a terminal's WebSocket."""
 
-    wish: Wish = "drive"
+    wish: WantedRole = "drive"
     cols: Cells = 80
     rows: Cells = 24
     tile: bool = False  # Only watch, and get the last rows that fit this size, not the whole screen.

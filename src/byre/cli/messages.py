@@ -6,6 +6,7 @@ import sys
 
 from byre.cli.talk import note, report
 from byre.model.errors import ByreError
+from byre.system.text_files import decode_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,10 +25,10 @@ def message(text: str) -> str:
     if len(raw) > _LONGEST_MESSAGE:
         raise ByreError("invalid", "a message may have 10 MiB; put the rest in a file and give the agent its path")
     try:
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = decode_text(raw)
     except UnicodeDecodeError as error:
         raise ByreError("invalid", f"the message is not UTF-8 text (at byte {error.start})") from None
-    return text.replace("\r\n", "\n").rstrip("\n")
+    return text.rstrip("\n")
 
 
 def how_to_settle(request: dict[str, Any]) -> str:

@@ -14,7 +14,7 @@ from byre.model.errors import ByreError
 
 _Table = TypeVar("_Table", bound=Struct)
 _AGENT_NAME = re.compile(r"\w[\w.-]*")
-# Ctrl with H, I, J, M or [ is another key in disguise: Backspace, Tab, Enter, Escape.
+# Ctrl with H, I, J, M or [ is sent as another key: Backspace, Tab, Enter, Escape.
 _PREFIX = re.compile(r"(?:C-|ctrl[-+]|\^)([a-gkln-z\\\]^_]|space)", re.IGNORECASE)
 
 

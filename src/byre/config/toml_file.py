@@ -1,6 +1,5 @@
 """TOML files as people save them."""
 
-import codecs
 import re
 import tomllib
 import unicodedata
@@ -8,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from byre.model.errors import ByreError
+from byre.system.text_files import decode_text
 
 
 def read_text(path: Path) -> str:
     try:
-        raw = path.read_bytes()
-        return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        return decode_text(path.read_bytes())
     except OSError as error:
         raise ByreError("invalid", f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:

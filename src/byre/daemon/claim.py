@@ -1,6 +1,6 @@
 """What makes a process the one daemon of its home: its locks, and the socket that clients find it by.
 
-The lock file can be deleted, and the whole state folder with it. A newcomer then still finds the outer lock held, and
+The lock file can be deleted, and the whole state folder with it. A new daemon then still finds the outer lock held, and
 asks its holder to repair the rest.
 """
 
@@ -33,7 +33,7 @@ class Claim:
         while time.monotonic() < deadline:
             self._home.create()
             if self._lock_file():
-                self.outer.hold()  # Before asking, so that of two newcomers at least one sees the other.
+                self.outer.hold()  # Before asking, so that of two new daemons at least one sees the other.
                 if not self.outer.is_held_by_another():
                     self._listen()
                     return True
@@ -51,9 +51,9 @@ class Claim:
         return _differs(self._state, self._home.state)
 
     def renew(self) -> bool:
-        """Make again whatever has been deleted. False if another process has the lock now."""
+        """Recreate whatever has been deleted. False if another process has the lock now."""
         self.outer.hold()  # Closing any descriptor of that folder, as after listing it, drops the lock.
-        if not all(map(os.path.isdir, (self._home.runs, self._home.checkpoints))):
+        if not all(map(os.path.isdir, (self._home.runs, self._home.screen_snapshots))):
             self._home.create()
         if _differs(self._lock, self._home.lock) and not self._lock_file():
             return False
@@ -84,16 +84,7 @@ class Claim:
         return False
 
     def _listen(self) -> None:
-        with suppress(FileNotFoundError):
-            os.unlink(self._home.socket)
-        listener = socket.socket(socket.AF_UNIX)
-        try:
-            sockets.bind(listener, self._home.socket)
-            listener.listen(1024)
-        except OSError:
-            listener.close()
-            raise
-        self.listener, self._socket = listener, identity(self._home.socket)
+        self.listener, self._socket = sockets.listen(self._home.socket, 1024), identity(self._home.socket)
 
 
 def _differs(descriptor: int, path: str) -> bool:

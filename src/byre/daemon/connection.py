@@ -12,6 +12,7 @@ import msgspec
 
 from byre.model.turn import LONGEST_MESSAGE
 from byre.system import sockets
+from byre.system.write_buffer import WriteBuffer
 
 LONGEST_LINE = 6 * LONGEST_MESSAGE + (1 << 20)  # JSON spells some bytes with six.
 PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, INVALID_PARAMS, REFUSED = -32700, -32600, -32601, -32602, -32000
@@ -25,8 +26,9 @@ class Connection:
         self._on_message = on_message
         self._loop = asyncio.get_running_loop()
         self._received = bytearray()
-        self._unsent = bytearray()
-        self._drained = asyncio.Event()
+        self._unsent = WriteBuffer(sock.fileno())
+        self._unsent.on_drained, self._unsent.on_error = self.close_if_done, self._hang_up
+        self.drain = self._unsent.drain
         self._descriptors: list[int] = []
         self.pid = sockets.peer_pid(sock)
         self.on_notification: Callable[[str, Any], None] = lambda method, params: None
@@ -86,8 +88,9 @@ class Connection:
         self.close_if_done()
 
     def close_if_done(self) -> None:
-        if self.is_open and not (self._listening or self.calls or self._unsent):
+        if self.is_open and not (self._listening or self.calls or self._unsent.size):
             self.is_open = False
+            self._unsent.redirect(None)
             self._sock.close()
             while self._descriptors:
                 os.close(self._descriptors.pop())
@@ -103,32 +106,8 @@ class Connection:
         self._send({"jsonrpc": "2.0", "method": method, "params": params})
 
     def _send(self, message: object) -> None:
-        if len(self._unsent) > MOST_UNREAD:
+        if self._unsent.size > MOST_UNREAD:
             with suppress(OSError):
-                self._sock.shutdown(socket.SHUT_RDWR)
-            self._unsent.clear()  # The waiting writer finds nothing left, and reading finds the end.
+                self._sock.shutdown(socket.SHUT_RDWR)  # Writing then fails, and reading finds the end.
         elif self.is_open:
-            blocked = bool(self._unsent)
-            self._unsent += msgspec.json.encode(message) + b"\n"
-            if not blocked:
-                self._flush(watching=False)
-
-    def _flush(self, watching: bool = True) -> None:
-        try:
-            del self._unsent[: self._sock.send(self._unsent)]
-        except BlockingIOError:
-            pass
-        except OSError:
-            self._unsent.clear()
-            self._loop.call_soon(self._hang_up)
-        if self._unsent and not watching:
-            self._drained.clear()
-            self._loop.add_writer(self._sock, self._flush)
-        elif watching and not self._unsent:
-            self._loop.remove_writer(self._sock)
-            self._drained.set()
-            self.close_if_done()
-
-    async def drain(self) -> None:
-        if self._unsent:
-            await self._drained.wait()
+            self._unsent.write(msgspec.json.encode(message) + b"\n")

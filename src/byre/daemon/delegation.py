@@ -1,6 +1,6 @@
 """An agent gains no rights through another, unless a person has approved that very call.
 
-This stands before the router, so it holds for calls to other machines too.
+This wraps the router, so it holds for calls to other machines too.
 """
 
 import re
@@ -111,7 +111,7 @@ class Delegation:
             self._require_approved(session, "send", [reference, *words], f"give orders to {target.name!r}", why)
 
     def _require_approved(self, session: Session, tool: str, words: Sequence[str], what: str, why: str) -> None:
-        """A request that was denied needs no telling apart: the same call would be asked about again."""
+        """Denied requests need not be excluded: after a denial, the same call would be asked about again."""
         asked = self._asked[session.id]
         if not (found := next((r for r in asked if r.closed and _is_about(r.request, tool, words)), None)):
             raise ByreError(

@@ -15,8 +15,9 @@ from byre.agents.configuration import Configuration
 from byre.api.operation import Operation
 from byre.api.operations import OPERATIONS
 from byre.daemon.connection import INVALID_PARAMS, NO_SUCH_METHOD, REFUSED, Connection
-from byre.daemon.seat import Occupant, Seat
+from byre.daemon.seat import Seat
 from byre.model.errors import ByreError
+from byre.runs.viewer import Viewer
 from byre.store.journal import Journal
 from byre.system import installation
 from byre.system.tasks import TaskGroup
@@ -24,21 +25,21 @@ from byre.system.tasks import TaskGroup
 log = logging.getLogger(__name__)
 
 
-async def _at_once() -> None:
+async def _nothing_to_drain() -> None:
     pass
 
 
 class Caller(Struct, frozen=True):
     pid: int = 0  # 0 where it is no process that byre can see, as over HTTP.
     notify: Callable[[str, object], None] = lambda method, params: None
-    drain: Callable[[], Awaitable[None]] = _at_once  # Returns once it has taken what it was notified of.
+    drain: Callable[[], Awaitable[None]] = _nothing_to_drain  # Returns once it has taken what it was notified of.
     connection: Connection | None = None  # On the Unix socket, which alone can pass a descriptor.
     agent: str | None = None  # MACHINE/id, if it is an agent on a machine that has connected to this one.
     device: str | None = None  # Over HTTP.
 
 
 Handler = Callable[[Any, Caller], Awaitable[object]]
-SeatAt = Callable[[str, Occupant, Caller], Seat]
+SeatAt = Callable[[str, Viewer, Caller], Seat]
 
 
 class Table(dict[str, Handler]):
@@ -85,7 +86,7 @@ class Dispatcher:
         else:
             try:
                 params = decode(operation, message.get("params", {}))
-                self._require_memory(params, message.get("first_tried"))
+                self._require_safe_repeat(params, message.get("first_tried"))
             except ByreError as error:
                 connection.fail(call, INVALID_PARAMS, error.code, error.message)
                 return
@@ -96,7 +97,7 @@ class Dispatcher:
                 connection.on_hang_up.add(cancel)
             task.add_done_callback(lambda _: _finish(connection, cancel))
 
-    def _require_memory(self, params: object, first_tried: object) -> None:
+    def _require_safe_repeat(self, params: object, first_tried: object) -> None:
         """A key makes a call safe to repeat only while the database that held it lasts."""
         forgotten = isinstance(first_tried, float) and first_tried < self._journal.replaced_at <= time.time()
         if forgotten and getattr(params, "key", None):

@@ -1,4 +1,4 @@
-"""Telling an agent's calls from a person's. Not a sandbox: an agent that means to can get out from under its keeper."""
+"""Telling an agent's calls from a person's. Not a sandbox: a determined agent can leave its keeper's tree."""
 
 from msgspec import Struct
 

@@ -1,4 +1,4 @@
-"""Removing the files under the state folder that are old, too many, or no session's."""
+"""Removing the files under the state folder that are old, over a size limit, or left by a removed session."""
 
 import asyncio
 import os
@@ -19,12 +19,12 @@ _UPLOADS_IN_USE = 3600  # The agent may not have read so new a one yet.
 _EVERY = 600.0
 
 
-async def keep_house(home: Home, registry: Registry, journal: Journal, snapshots: ScreenSnapshots) -> None:
+async def sweep_periodically(home: Home, registry: Registry, journal: Journal, snapshots: ScreenSnapshots) -> None:
     while True:
         await asyncio.to_thread(_sweep_uploads, home.uploads)
         if not journal.damage:  # Otherwise a snapshot may be all that is left of a session.
             with suppress(OSError):
-                await _sweep_screens(home.checkpoints, registry, snapshots)
+                await _sweep_screens(home.screen_snapshots, registry, snapshots)
         await asyncio.sleep(_EVERY)
 
 

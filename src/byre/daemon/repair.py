@@ -1,4 +1,4 @@
-"""Noticing that files under the state folder have been deleted, and making them again from what is in memory."""
+"""Noticing that files under the state folder have been deleted, and recreating them from what is in memory."""
 
 import asyncio
 import logging
@@ -72,7 +72,7 @@ class Repair(Struct):
 
     async def _repair_runs(self) -> None:
         home, registry = self.home, self.registry
-        await self.runs.mend()
+        await self.runs.repair()
         folders = set(await asyncio.to_thread(os.listdir, home.runs))
         self._examined &= folders
         for run_id in folders - self._examined - {session.record.run.id for session in registry}:

@@ -1,4 +1,4 @@
-"""The daemon's life: it accepts clients until told to stop, and then keeps what it can."""
+"""The daemon accepts clients until it is told to stop, and then saves what it can."""
 
 import asyncio
 import logging
@@ -17,12 +17,12 @@ from byre.daemon.wiring import wire
 from byre.system import own
 from byre.system.paths import Home
 from byre.system.platform import PLATFORM
-from byre.system.tasks import TaskGroup
+from byre.system.tasks import Alarm, TaskGroup
 
 log = logging.getLogger(__name__)
 
 _OPEN_FILES = 10_240  # Two for each session and each viewer; macOS allows no more.
-_LAST_CHECKPOINTS = 5.0
+_LAST_SNAPSHOTS_WITHIN = 5.0
 _LOOK_FOR_DESKTOP = 5.0
 _THREADS = 32  # They mostly wait: for programs to start, and for folders that hang.
 
@@ -53,7 +53,7 @@ async def serve(home: Home, claim: Claim, ready: Callable[[], None]) -> None:
     clients.pause()
     # At shutdown this is the last chance to keep the screens. Otherwise the keepers hold what is missing.
     if suspending := [tasks.spawn(run.suspend()) for run in runs]:
-        await asyncio.wait(suspending, timeout=_LAST_CHECKPOINTS)
+        await asyncio.wait(suspending, timeout=_LAST_SNAPSHOTS_WITHIN)
     await journal.flush()
     # Exiting closes sockets in no fixed order, and `daemon stop` must not return while this one still accepts.
     claim.listener.close()
@@ -63,7 +63,7 @@ async def serve(home: Home, claim: Claim, ready: Callable[[], None]) -> None:
 
 async def _until_a_desktop_appears() -> None:
     """Returns only if this daemon began before its user had logged in at the desktop, whose rights it then lacks."""
-    # If there is one already, starting there has just failed, and a successor would fare no better.
+    # If there is one already, starting there has just failed, and a successor would fail too.
     if await asyncio.to_thread(lambda: not PLATFORM.desktop_problem() or PLATFORM.has_desktop()):
         await asyncio.Event().wait()
     while not await asyncio.to_thread(PLATFORM.has_desktop):
@@ -75,7 +75,7 @@ class _Acceptor:
         self._dispatcher = dispatcher
         self._loop = asyncio.get_running_loop()
         self._listener: socket.socket | None = None
-        self._retry: asyncio.TimerHandle | None = None
+        self._retry = Alarm(dispatcher.tasks, self._resume)
 
     def accept_on(self, listener: socket.socket) -> None:
         """In place of the last one, which is closed."""
@@ -86,11 +86,14 @@ class _Acceptor:
             self._listener.close()
         self._listener = listener
         listener.setblocking(False)
-        self._loop.add_reader(listener, self._accept, listener)
+        self._resume()
+
+    def _resume(self) -> None:
+        if self._listener:
+            self._loop.add_reader(self._listener, self._accept, self._listener)
 
     def pause(self) -> None:
-        if self._retry:
-            self._retry.cancel()
+        self._retry.cancel()
         if self._listener:
             self._loop.remove_reader(self._listener)
 
@@ -102,4 +105,4 @@ class _Acceptor:
         except OSError as error:  # Out of descriptors: let some close.
             log.error("cannot accept a client: %s", error)
             self.pause()
-            self._retry = self._loop.call_later(0.1, self._loop.add_reader, listener, self._accept, listener)
+            self._retry.within(0.1)

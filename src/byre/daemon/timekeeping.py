@@ -7,9 +7,10 @@ import msgspec
 from byre.store.journal import Journal
 from byre.system import processes
 from byre.system.clock import TICK, Setting, clock
+from byre.system.tasks import TaskGroup
 
 
-def keep_time(journal: Journal) -> None:
+def keep_time(journal: Journal, tasks: TaskGroup) -> None:
     loop, boot = asyncio.get_running_loop(), processes.boot_id()
 
     def store() -> None:
@@ -17,7 +18,7 @@ def keep_time(journal: Journal) -> None:
 
     def tick() -> None:
         clock.tick()
-        loop.call_later(TICK, tick)
+        tasks.later(TICK, tick)
 
     if stored := journal.meta.get("clock"):
         clock.resume(msgspec.convert(stored, Setting), boot)

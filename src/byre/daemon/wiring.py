@@ -1,4 +1,4 @@
-"""Makes the daemon's parts, joins them, and takes up where the last daemon left off."""
+"""Makes the daemon's parts, joins them, and resumes where the last daemon left off."""
 
 import logging
 from collections.abc import Callable
@@ -31,7 +31,7 @@ from byre.daemon.handlers.workspaces import WorkspaceHandlers
 from byre.daemon.hosts.roster import Roster
 from byre.daemon.hosts.router import Router
 from byre.daemon.hosts.serving import Serving
-from byre.daemon.housekeeping import keep_house
+from byre.daemon.housekeeping import sweep_periodically
 from byre.daemon.repair import Repair
 from byre.daemon.timekeeping import keep_time
 from byre.daemon.web.devices import DeviceRevoked
@@ -86,8 +86,8 @@ class Wired(NamedTuple):
 
 async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], None]) -> Wired:
     journal = Journal(Path(home.database))
-    keep_time(journal)
-    configuration, snapshots = Configuration(home), ScreenSnapshots(home.checkpoints)
+    keep_time(journal, tasks)
+    configuration, snapshots = Configuration(home), ScreenSnapshots(home.screen_snapshots)
     events, signals = Events(journal), Signals()
     registry = Registry(await load_records(home, journal, snapshots), journal, events, signals, clock, tasks)
 
@@ -154,7 +154,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     delegation = Delegation(registry, runs, configuration, requests, table)
     dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, retire, tasks)
 
-    # Who hears of what, in the order in which they do.
+    # Listeners are called in this order.
     signals.on(Heard, turns.on_heard, requests.on_heard, agent_worktrees.on_heard)
     signals.on(Changed, turns.on_changed, requests.on_changed, workspaces.on_changed, changes.on_changed)
     signals.on(Changed, copies.on_changed, sender.on_changed, sleep.on_changed, jobs.on_changed)
@@ -178,7 +178,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     if journal.replaced:
         journal.recovered()
         await journal.committed()
-    for work in (notifier.follow(), web.resume(), keep_house(home, registry, journal, snapshots)):
+    for work in (notifier.follow(), web.resume(), sweep_periodically(home, registry, journal, snapshots)):
         tasks.spawn(work)
     return Wired(dispatcher, Repair(home, claim, registry, runs, journal, recovery), runs, journal)
 

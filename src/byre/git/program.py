@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import NamedTuple, Self
 
 from msgspec import Struct
@@ -19,9 +19,10 @@ from msgspec.structs import replace
 
 from byre.model.errors import ByreError
 from byre.system.commands import ask, locate
+from byre.system.termination import kill_group
 
 OLDEST = (2, 38)  # The first with `merge-tree --write-tree`.
-_PATIENCE = 1800.0  # A checkout may have to download large files.
+_TIMEOUT = 1800.0  # A checkout may have to download large files.
 
 # A hook or a shell may have set these for some other repository.
 _MISLEADING = re.compile(
@@ -172,12 +173,10 @@ def some(paths: Iterable[str], most: int = 10) -> str:
 
 def _collect(child: subprocess.Popen[bytes], limit: int) -> bytes:
     def stop() -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            if child.returncode is None:
-                os.killpg(child.pid, signal.SIGTERM)
+        kill_group(child, signal.SIGTERM)  # On which git removes its locks.
 
     assert child.stdout
-    watchdog = threading.Timer(_PATIENCE, stop)
+    watchdog = threading.Timer(_TIMEOUT, stop)
     watchdog.daemon = True
     watchdog.start()
     with child:

@@ -19,7 +19,7 @@ class Backlog:
         # What outlives a drop. All of it is older than `_records`.
         self._saved: deque[tuple[int, bytes]] = deque(maxlen=_MOST_SAVED)
         self._reports: dict[bytes, bytes] = {}
-        self._seam = b""  # The end of the dropped output, where a report may have begun.
+        self._dropped_tail = b""  # The end of the dropped output, where a report may have begun.
         self._gap: tuple[int, float] | None = None
 
     def append(self, kind: bytes, at: float, payload: bytes) -> bytes:
@@ -35,7 +35,7 @@ class Backlog:
         while self._saved and self._saved[0][0] <= offset:
             self._saved.popleft()
         if self._gap and self._gap[0] <= offset:
-            self._gap, self._seam = None, b""
+            self._gap, self._dropped_tail = None, b""
             self._reports.clear()
 
     def since(self, offset: int) -> bytes:
@@ -51,14 +51,14 @@ class Backlog:
             self.held -= len(frame) + _OVERHEAD
             if frame[:1] == wire.OUTPUT:
                 self._gap = (end, wire.STAMP.unpack_from(frame, wire.HEADER.size)[1])
-                self._rescue_reports(frame[_PAYLOAD:])
+                self._keep_reports(frame[_PAYLOAD:])
             else:
                 self._saved.append((end, frame))
                 while len(self._saved) > 1 and sum(len(saved) for _, saved in self._saved) > _MOST_SAVED_BYTES:
                     self._saved.popleft()
 
-    def _rescue_reports(self, output: bytes) -> None:
-        text, position = self._seam + output, 0
+    def _keep_reports(self, output: bytes) -> None:
+        text, position = self._dropped_tail + output, 0
         start = text.find(_OSC + b"75")
         while start >= 0:
             if report := _report_at(text, start):
@@ -70,7 +70,7 @@ class Backlog:
                     del self._reports[next(iter(self._reports))]
                 position = start + len(report)
             start = text.find(_OSC + b"75", start + 1)
-        self._seam = text[max(position, len(text) - _LONGEST_REPORT) :]
+        self._dropped_tail = text[max(position, len(text) - _LONGEST_REPORT) :]
 
 
 def _report_at(text: bytes, start: int) -> bytes:

@@ -1,4 +1,4 @@
-"""The run's folder, which is the keeper's working folder. What somebody deletes there is made again."""
+"""The run's folder, which is the keeper's working folder. What somebody deletes there is recreated."""
 
 import _socket
 import os
@@ -16,7 +16,7 @@ class RunFolder:
             with open(name, "rb") as file:
                 self._files[name] = file.read()
 
-    def mend(self, path: str | None = None) -> _socket.socket | None:
+    def repair(self, path: str | None = None) -> _socket.socket | None:
         """Returns a new listener if the old one can no longer be reached.
 
         Without a `path`, a folder that has only been moved stays in use: the user may have moved the whole home.

@@ -5,7 +5,7 @@ import time
 
 from byre.keeper.lean import deque
 
-_MOST_REPLIES = 1024  # A program that asks and asks without reading gets no more answers.
+_MOST_REPLIES = 1024  # A program that keeps asking without reading gets no more answers.
 
 
 class Inputs:

@@ -1,7 +1,7 @@
 """The keeper's loop: it holds one program, records what it prints, and serves whichever daemon is there.
 
 While a daemon follows, a program that outruns it is slowed down, as by any terminal. While none does, a
-terminal program runs free and the oldest output gives way; a headless one is paused instead.
+terminal program is not slowed and its oldest output is dropped; a headless one is paused instead.
 """
 
 import _socket
@@ -13,22 +13,21 @@ import time
 
 from byre.keeper import wire
 from byre.keeper.backlog import Backlog
+from byre.keeper.direct_echo import DirectEcho, let_echo_pass
 from byre.keeper.folder import RunFolder
 from byre.keeper.inputs import Inputs
 from byre.keeper.lean import as_json, signal
-from byre.keeper.permits import Outlet
 from byre.keeper.program import Program, set_size
 from byre.system.paths import replace_file
 from byre.system.platform import PLATFORM
 
 UNATTENDED_LIMIT = 16 << 20  # How much may pile up while no daemon follows.
-_TERMINAL_LIMIT = 64 << 20  # With a daemon that cannot checkpoint, as on a full disk.
+_TERMINAL_LIMIT = 64 << 20  # With a daemon that cannot save snapshots, as on a full disk.
 _HEADLESS_LIMIT = 2 * wire.LONGEST_LINE
 _UNSENT_LIMIT = 256 << 10
-_PATIENCE = 5.0  # A daemon that takes nothing for this long counts as away.
-_MEND_EVERY = 1.0  # While no daemon is there to notice that something has been deleted.
+_AWAY_AFTER = 5.0  # A daemon that takes nothing for this long counts as away.
+_REPAIR_EVERY = 1.0  # While no daemon is there to notice that something has been deleted.
 _READ = 65536
-_ECHO_TAKES = 0.001
 _MOST_PEERS = 128
 _ROOM = _socket.CMSG_LEN(4)  # For one descriptor, and no more.
 
@@ -42,39 +41,17 @@ class _Peer:
         self.unsent = bytearray()
         self.stuck_since = 0.0
         self.hook = 0  # The offset of its message, for a hook that waits.
-        self._passed = -1  # The last descriptor that it has sent.
-        self.outlet: Outlet | None = None
+        self.echo = DirectEcho()
         self.leaving = False  # Close it once all is sent.
 
     def receive(self) -> bytes:
         data, extras, _, _ = self.sock.recvmsg(_READ, _ROOM)
         if extras:
-            self._hold(int.from_bytes(extras[0][2][:4], sys.byteorder))
+            self.echo.hold(int.from_bytes(extras[0][2][:4], sys.byteorder))
         return data
 
-    def _hold(self, descriptor: int) -> None:
-        if self._passed >= 0:
-            os.close(self._passed)
-        self._passed = descriptor
-
-    def take_outlet(self, label: bytes) -> None:
-        self.close_outlet()
-        if self._passed >= 0:
-            self.outlet, self._passed = Outlet(self._passed, label), -1
-
-    def close_outlet(self) -> None:
-        if outlet := self.outlet:
-            self.outlet = None
-            outlet.close()
-
-    def take_permits(self, pattern: bytes) -> None:
-        if self.outlet and self._passed >= 0:
-            self.outlet.take_permits(self._passed, pattern)
-            self._passed = -1
-
     def close(self) -> None:
-        self._hold(-1)
-        self.close_outlet()
+        self.echo.close()
         self.sock.close()
 
 
@@ -84,7 +61,7 @@ class Keeper:
     ) -> None:
         self._listener = listener
         self._folder = folder
-        self._mended = time.monotonic()
+        self._repaired_at = time.monotonic()
         self._program = program
         self._spec = spec
         self._signals = signals
@@ -93,7 +70,7 @@ class Keeper:
         self._inputs = Inputs()
         self._peers: dict[int, _Peer] = {}
         self._daemon: _Peer | None = None
-        self._attended = 0  # What was held when the last daemon left.
+        self._held_when_left = 0  # What was held when the last daemon left.
         self._line = bytearray()
         self._overlong = False
         self._signalled: int | None = None
@@ -111,13 +88,13 @@ class Keeper:
 
     def _turn(self) -> None:
         program, alone = self._program, not (self._daemon or self._saved)
-        if alone and time.monotonic() - self._mended >= _MEND_EVERY:
-            self._mend()
+        if alone and time.monotonic() - self._repaired_at >= _REPAIR_EVERY:
+            self._repair()
         reading = [self._signals, self._listener.fileno(), *self._peers]
         if not self._is_paused():
             reading += [end for end in (program.output, program.errors) if end >= 0]
         writing = [number for number, peer in self._peers.items() if peer.unsent]
-        timeout = _MEND_EVERY if writing or alone else None
+        timeout = _REPAIR_EVERY if writing or alone else None
         delay = self._inputs.delay() if program.input >= 0 else None
         if delay == 0:
             writing.append(program.input)
@@ -142,18 +119,18 @@ class Keeper:
             self._accept()
         if self._signals in readable:
             self._handle_signals()
-        if self._daemon and self._daemon.unsent and time.monotonic() - self._daemon.stuck_since > _PATIENCE:
+        if self._daemon and self._daemon.unsent and time.monotonic() - self._daemon.stuck_since > _AWAY_AFTER:
             self._drop(self._daemon)
 
-    def _mend(self, path: str | None = None) -> None:
-        self._mended = time.monotonic()
-        if listener := self._folder.mend(path):
+    def _repair(self, path: str | None = None) -> None:
+        self._repaired_at = time.monotonic()
+        if listener := self._folder.repair(path):
             self._listener.close()
             self._listener = listener
 
     def _limit(self) -> int:
         most = _HEADLESS_LIMIT if self._headless else _TERMINAL_LIMIT
-        return most if self._daemon else min(most, self._attended + UNATTENDED_LIMIT)
+        return most if self._daemon else min(most, self._held_when_left + UNATTENDED_LIMIT)
 
     def _is_paused(self) -> bool:
         if self._daemon and len(self._daemon.unsent) > _UNSENT_LIMIT:
@@ -188,10 +165,8 @@ class Keeper:
         if self._headless:
             self._record_lines(data)
         elif data:
-            outlet = self._daemon and len(data) <= wire.LONGEST_ECHO and self._daemon.outlet
-            if shown := outlet.show(self._backlog.end, data) if outlet else b"":
-                # The echo needs a core to get to the terminal, which the daemon would now take from it.
-                select.select((self._program.output,), (), (), _ECHO_TAKES)
+            if shown := self._daemon.echo.show(self._backlog.end, data) if self._daemon else b"":
+                let_echo_pass(self._program.output)
             self._record(wire.OUTPUT, data, shown)
         return bool(data)
 
@@ -232,7 +207,7 @@ class Keeper:
             return
         peer.close()
         if peer is self._daemon:
-            self._daemon, self._attended = None, self._backlog.held
+            self._daemon, self._held_when_left = None, self._backlog.held
         if peer.hook and not self._exited:
             self._record(wire.HOOK_LEFT, wire.NUMBER.pack(peer.hook))
 
@@ -260,7 +235,7 @@ class Keeper:
         try:
             data = peer.receive()
             for kind, body in peer.frames.feed(data):
-                self._obey(peer, kind, body)
+                self._handle(peer, kind, body)
         except BlockingIOError:
             return
         except (OSError, ValueError, struct.error):
@@ -268,7 +243,7 @@ class Keeper:
         if not data:
             self._drop(peer)
 
-    def _obey(self, peer: _Peer, kind: bytes, body: bytes) -> None:
+    def _handle(self, peer: _Peer, kind: bytes, body: bytes) -> None:
         if kind in (wire.HOOK, wire.WAITING_HOOK):
             if body and not self._exited:
                 self._record(kind, body)
@@ -283,17 +258,13 @@ class Keeper:
             self._daemon = peer
             self._send(peer, self._backlog.since(wire.NUMBER.unpack(body)[0]) + wire.frame(wire.CURRENT))
         elif peer is self._daemon:
-            self._obey_daemon(peer, kind, body)
+            self._handle_daemon(peer, kind, body)
 
-    def _obey_daemon(self, daemon: _Peer, kind: bytes, body: bytes) -> None:
-        if kind == wire.OUTLET:
-            daemon.take_outlet(body)
-        elif kind == wire.PERMITS:
-            daemon.take_permits(body)
-        elif kind == wire.CLOSE_OUTLET:
-            daemon.close_outlet()
-        elif kind == wire.MEND:
-            self._mend(os.fsdecode(body))
+    def _handle_daemon(self, daemon: _Peer, kind: bytes, body: bytes) -> None:
+        if kind in (wire.OUTLET, wire.PERMITS, wire.CLOSE_OUTLET):
+            daemon.echo.handle(kind, body)
+        elif kind == wire.REPAIR:
+            self._repair(os.fsdecode(body))
         elif kind == wire.RELEASE:
             self._released = self._exited
         elif kind == wire.END_INPUT and self._headless:
@@ -331,7 +302,7 @@ class Keeper:
     def _handle_signals(self) -> None:
         for number in os.read(self._signals, 256):
             if number != signal.SIGCHLD:
-                # The machine or the log-in is going down. Whatever the program then exits with, it was no quit.
+                # The machine or the log-in is going down. Whatever its exit status, nobody quit the program.
                 self._signalled = number
                 if not self._exited:
                     os.kill(self._program.pid, signal.SIGHUP)
@@ -360,11 +331,12 @@ class Keeper:
         status = {"code": code} if code >= 0 else {"signal": -code}
         facts = status | {"interrupted": self._signalled is not None, "failure": self._program.failure}
         self._record(wire.EXIT, as_json(facts).encode())
-        self._mend()
+        self._repair()
         try:
             replace_file(wire.TAIL, self._backlog.since(0))
             self._saved = True
         except FileNotFoundError:
             self._saved = True  # The home is gone, so no daemon will come.
         except OSError:
-            self._saved = self._signalled is not None  # The disk is full: stay, and tell the daemon in person.
+            # The disk is full: stay, so that the daemon can read it from here.
+            self._saved = self._signalled is not None

@@ -32,20 +32,21 @@ class Program:
         else:
             (stdin, self.input), (self.output, stdout), (self.errors, stderr) = os.pipe(), os.pipe(), os.pipe()
             standard = [stdin, stdout, stderr]
-        complaints, complain = os.pipe()
+        failures, failure_end = os.pipe()
         self.pid = os.fork()
         if self.pid == 0:
             try:
-                _become(argv, cwd, env, standard, umask, open_files)
+                _exec(argv, cwd, env, standard, umask, open_files)
             except (OSError, ValueError) as error:
                 os.write(
-                    complain, f"cannot run {argv[0]}: {getattr(error, 'strerror', error)}".encode(errors="replace")
+                    failure_end,
+                    f"cannot run {argv[0]}: {getattr(error, 'strerror', error)}".encode(errors="replace"),
                 )
             finally:
                 os._exit(127)
-        os.close(complain)
-        self.failure = os.read(complaints, 4096).decode(errors="replace")
-        os.close(complaints)
+        os.close(failure_end)
+        self.failure = os.read(failures, 4096).decode(errors="replace")
+        os.close(failures)
         # Holding the terminal's far end keeps what the program wrote last readable after it has gone.
         self._far_end = standard[0] if size else -1
         for descriptor in [] if size else standard:
@@ -61,7 +62,7 @@ class Program:
                 setattr(self, end, -1)
 
 
-def _become(argv: list[str], cwd: str, env: dict[str, str], standard: list[int], umask: int, open_files: int) -> None:
+def _exec(argv: list[str], cwd: str, env: dict[str, str], standard: list[int], umask: int, open_files: int) -> None:
     os.setsid()
     if os.isatty(standard[0]):
         fcntl.ioctl(standard[0], termios.TIOCSCTTY, 0)

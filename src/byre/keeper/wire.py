@@ -23,7 +23,7 @@ RESIZE = b"z"  # SIZE
 ANSWER = b"n"  # NUMBER, bytes: what the waiting hook with this offset is to print.
 END_INPUT = b"e"  # Close a headless program's standard input.
 RELEASE = b"q"  # The exit is on record: leave.
-MEND = b"m"  # The run's folder: make again what is missing there, the socket too. WELCOME tells if a keeper `mends`.
+REPAIR = b"m"  # The run's folder: recreate what is missing there, the socket too. Only if WELCOME has "mends".
 # Comes with a descriptor that echoes may be written to. If there is a body, the descriptor is a pipe, and each write
 # there is the body, the echo's LENGTH and the echo.
 OUTLET = b"o"

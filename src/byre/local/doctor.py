@@ -104,7 +104,7 @@ def _sizes(home: Home) -> str:
         f"{home.database}.damaged": "damaged databases",
         home.database: "database",
         home.index: "search index",
-        home.checkpoints: "screens",
+        home.screen_snapshots: "screens",
         home.git: "snapshots of worktrees",
         home.uploads: "uploads",
         home.runs: "runs",

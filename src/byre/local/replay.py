@@ -1,7 +1,6 @@
 """The states that byre would have shown for a recording, by the same rules as for a live terminal."""
 
 import gzip
-import io
 import json
 import math
 import zlib
@@ -15,6 +14,7 @@ from byre.model.errors import ByreError
 from byre.model.evidence import Evidence
 from byre.model.rhythm import SETTLED, Rhythm
 from byre.model.verdict import background
+from byre.system.text_files import decode_text
 from byre.terminal.emulator import Emulator
 from byre.terminal.sequences import SequenceFilter
 
@@ -94,8 +94,7 @@ def replay(path: Path, agent: Agent) -> list[dict[str, Any]]:
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     with path.open("rb") as raw:
-        start = raw.peek(2)[:2]
-        encoding = "utf-16" if start in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        for number, line in enumerate(io.TextIOWrapper(gzip.open(raw) if start == b"\x1f\x8b" else raw, encoding), 1):  # noqa: SIM115
+        lines = gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw  # noqa: SIM115
+        for number, line in enumerate(map(decode_text, lines), 1):
             if line.strip() and not line.startswith("#"):
                 yield number, line

@@ -5,10 +5,10 @@ from typing import Literal
 Role = Literal["driver", "watcher"]
 
 # "drive" insists on a free seat, "any" takes it if it is free, and "take" unseats the driver.
-Wish = Literal["drive", "any", "take", "watch"]
+WantedRole = Literal["drive", "any", "take", "watch"]
 
 
-def seat(wish: Wish, driven: bool) -> Role | None:
+def seat(wish: WantedRole, driven: bool) -> Role | None:
     """The role that a new viewer gets, or None if it must be told that the session is busy."""
     if wish == "watch":
         return "watcher"

@@ -3,9 +3,7 @@
 import asyncio
 import json
 import os
-import signal
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from tempfile import TemporaryFile
 
 from byre.model.errors import ByreError
@@ -13,6 +11,7 @@ from byre.model.names import one_line
 from byre.model.notice import Notice
 from byre.notify.payload import payload
 from byre.system.platform import PLATFORM
+from byre.system.termination import kill_group
 
 DESKTOP = PLATFORM.notifier
 _AS_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "\\\\"})
@@ -56,9 +55,7 @@ async def _run(argv: Sequence[str], variables: Mapping[str, str], given: bytes) 
             except TimeoutError:
                 raise ByreError("failed", f"{name} was stopped after {_TIMEOUT:g} s") from None
             finally:
-                if process.returncode is None:
-                    with suppress(OSError):
-                        os.killpg(process.pid, signal.SIGKILL)
+                kill_group(process)
             said = one_line(os.pread(stderr.fileno(), 2000, 0).decode(errors="replace"), 300)
     except OSError as error:
         raise ByreError("failed", f"{name} cannot be run: {error.strerror}") from None

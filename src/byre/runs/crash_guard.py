@@ -1,7 +1,7 @@
 """Finds out which session's output crashed or hung the emulator, so that the next daemon does not replay it.
 
 The emulator is native code in the daemon's process. A mapped file always names the session that used it last;
-a fatal signal, or a call that never returns, appends to that file. `kill -9` appends nothing and blames nobody.
+a fatal signal, or a call that never returns, appends to that file. `kill -9` appends nothing, so no session is blamed.
 """
 
 import faulthandler
@@ -24,7 +24,7 @@ class CrashGuard:
         self._calls = 0  # Odd while inside the emulator.
 
     def arm(self) -> None:
-        """Call once the culprit's strike is on record."""
+        """Call once the crash has been recorded against the culprit."""
         try:
             os.ftruncate(self._file, _NAME_BYTES)
             os.pwrite(self._file, bytes(_NAME_BYTES), 0)

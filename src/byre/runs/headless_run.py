@@ -40,7 +40,7 @@ class HeadlessRun(KeptRun):
             self.record.stderr = (self.record.stderr + payload[-_STDERR_KEPT:].decode(errors="replace"))[-_STDERR_KEPT:]
         elif kind in (wire.HOOK, wire.WAITING_HOOK):
             self.send(wire.ANSWER, wire.NUMBER.pack(end))
-            for fact in self._hear(payload):
+            for fact in self._hook_facts(payload):
                 self.note(fact, at, "hook")
         self.session.save()
         self._acknowledge_once_stored()
@@ -72,5 +72,5 @@ class HeadlessRun(KeptRun):
         # Nobody can quit a headless agent from the inside.
         return self.evidence.ready and not exit.code
 
-    async def _wind_down(self) -> str:
+    async def _finish_reading(self) -> str:
         return one_line(self.record.stderr[-400:], 400)

@@ -10,9 +10,10 @@ from byre.core.session import Changed, ProcessesChanged, Session
 from byre.model.errors import ByreError
 from byre.model.job import Job, JobRecord
 from byre.model.names import one_line
-from byre.runs.process_tree import terminate, tree_of
+from byre.runs.process_tree import tree_of
 from byre.system import processes
 from byre.system.own import is_own
+from byre.system.termination import terminate
 
 _SOON = 0.2
 _LASTING = 0.6  # What is over sooner, such as a hook or a status line's command, is never shown.
@@ -45,9 +46,9 @@ class Jobs:
     async def _survey_later(self, session: Session) -> None:
         await asyncio.sleep(_SOON)
         self._due.discard(session)
-        if newcomers := await self._survey(session, set()):
+        if new := await self._survey(session, set()):
             await asyncio.sleep(_LASTING)
-            if await self._survey(session, newcomers):
+            if await self._survey(session, new):
                 self._survey_soon(session)
 
     async def _survey(self, session: Session, admitted: set[int] | None) -> set[int]:

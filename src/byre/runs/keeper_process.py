@@ -3,9 +3,7 @@
 import marshal
 import os
 import resource
-import shutil
 import socket
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,7 +14,8 @@ from byre.agents.adapter import Command
 from byre.keeper import wire
 from byre.model.errors import ByreError
 from byre.model.records import SessionRecord
-from byre.system import linger, own, platform, sockets
+from byre.system import own, platform
+from byre.system.detached import start_detached
 from byre.system.paths import Home
 
 # The limit that the daemon was started with, before it raised its own.
@@ -36,18 +35,6 @@ def make_run_folder(folder: str) -> list[str]:
 def is_whole(folder: str) -> bool:
     """Whether the daemon and the agent's hooks can still reach the keeper."""
     return all(os.path.exists(f"{folder}/{name}") for name in (wire.SOCKET, _HOOK_NAME))
-
-
-def listen(folder: str) -> socket.socket:
-    """The keeper's socket is made here, so that it accepts exactly as long as a keeper lives or is about to."""
-    listener = socket.socket(socket.AF_UNIX)
-    try:
-        sockets.bind(listener, f"{folder}/{wire.SOCKET}")
-        listener.listen(128)
-    except OSError:
-        listener.close()
-        raise
-    return listener
 
 
 def orders_for(record: SessionRecord, command: Command, env: Mapping[str, str], home: Home) -> dict[str, object]:
@@ -74,30 +61,8 @@ def orders_for(record: SessionRecord, command: Command, env: Mapping[str, str], 
 def start_keeper(folder: str, listener: socket.socket, orders: Mapping[str, object]) -> None:
     command = [*own.KEEPER, str(listener.fileno())]
     forced = {name: value for name, value in os.environ.items() if name == platform.VARIABLE}
-    for wrapper, env in (*own_scope(command), ([], {})):
-        started = subprocess.run(
-            wrapper + command,
-            input=marshal.dumps(dict(orders)),  # Not on the command line: it holds the environment.
-            cwd=folder,
-            env=env | forced,
-            pass_fds=[listener.fileno()],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
+    given = marshal.dumps(dict(orders))  # Not on the command line: it holds the environment.
+    if error := start_detached(command, folder, [listener.fileno()], forced, given):
+        raise ByreError(
+            "failed", f"cannot start a keeper: {error}. If byre was just upgraded, run `byre daemon restart`"
         )
-        if started.returncode == 0:
-            return
-    complaint = started.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    raise ByreError(
-        "failed", f"cannot start a keeper: {complaint}. If byre was just upgraded, run `byre daemon restart`"
-    )
-
-
-def own_scope(command: list[str]) -> list[tuple[list[str], dict[str, str]]]:
-    """systemd stops a unit's every process together, so each keeper gets a unit of its own where it can."""
-    runtime, program = os.environ.get("XDG_RUNTIME_DIR", ""), shutil.which("systemd-run")
-    if not (program and os.path.exists(f"{runtime}/systemd/private")) or "$" in "".join(command):
-        return []
-    if not linger.own_unit() and linger.is_enabled(os.environ) is False:
-        return []  # Such a unit would be stopped at the last log-out, which the log-in's own scope outlasts.
-    return [([program, "--user", "--scope", "--quiet", "--collect", "--"], {"XDG_RUNTIME_DIR": runtime})]

@@ -18,16 +18,16 @@ from byre.model.facts import Fact
 from byre.model.verdict import Verdict, judge
 from byre.runs.keeper_process import make_run_folder
 from byre.runs.link import Link, Welcome
-from byre.runs.process_tree import terminate
 from byre.runs.run import BUSY, Run
 from byre.runs.screen import Screens
 from byre.store.journal import Journal
 from byre.system import processes
+from byre.system.termination import terminate
 
-_LEAVING_TAKES = 3.0  # A signalled agent stops its turn, and says so, before it exits.
+_EXIT_TAKES = 3.0  # A signalled agent stops its turn, and says so, before it exits.
 _TYPING_LASTS = 1.0
-_JUST_BEFORE = 10.0  # Input this recent explains an exit.
-_MENDED_WITHIN = 5.0
+_RECENT_INPUT = 10.0  # Input this recent explains an exit.
+_REPAIRED_WITHIN = 5.0
 _OUT_OF_REACH = "it still runs, but its keeper's socket was deleted; `byre restart` brings it back within reach"
 
 
@@ -44,7 +44,7 @@ class KeptRun(Run):
         self._unwritten: dict[int, bytes] = {}
         self._written: dict[int, asyncio.Event] = {}
         self._behind_stored = False
-        self._keeper_mends = True
+        self._keeper_repairs = True
 
     @property
     def gives_way(self) -> bool:
@@ -67,8 +67,8 @@ class KeptRun(Run):
         pass
 
     @abstractmethod
-    async def _wind_down(self) -> str:
-        """Finish reading what the program left, and return its last words."""
+    async def _finish_reading(self) -> str:
+        """Finish reading what the program left, and return the end of its output."""
 
     async def _preserve(self) -> bool:
         """Store whatever must outlive the keeper."""
@@ -98,10 +98,10 @@ class KeptRun(Run):
         return True
 
     async def _wait_for_socket(self) -> None:
-        """A keeper of the first format never makes it again. It holds the output, and saves that when it ends."""
+        """A keeper of the first format never recreates it. It holds the output, and saves that when it ends."""
         began = self._clock.now()
         while not (self.record.released or await self._try_to_connect()):
-            if self._clock.now() - began > _MENDED_WITHIN and not self.record.out_of_reach:
+            if self._clock.now() - began > _REPAIRED_WITHIN and not self.record.out_of_reach:
                 self.record.out_of_reach = True
                 self.conclude(self.verdict, self._clock.now())
             if self.record.out_of_reach:
@@ -117,10 +117,10 @@ class KeptRun(Run):
         if self.record.out_of_reach:
             raise ByreError("unavailable", f"nothing can be sent to {self.session.name!r}: {_OUT_OF_REACH}")
 
-    def mend(self) -> None:
+    def repair(self) -> None:
         """Something in its folder has been deleted."""
-        if self._keeper_mends:
-            self.send(wire.MEND, os.fsencode(self.folder))
+        if self._keeper_repairs:
+            self.send(wire.REPAIR, os.fsencode(self.folder))
         elif self.problem is None and not self.is_ending:
             with suppress(OSError):
                 make_run_folder(self.folder)  # An agent takes a hook that cannot be run for a refusal.
@@ -131,7 +131,7 @@ class KeptRun(Run):
                 )
 
     def _welcomed(self, welcome: Welcome) -> None:
-        self._keeper_mends = welcome.mends
+        self._keeper_repairs = welcome.repairs
         if self.record.out_of_reach:
             self.record.out_of_reach = False
             self.conclude(judge(self.evidence, self._clock.now()), self._clock.now())
@@ -183,7 +183,7 @@ class KeptRun(Run):
         if self.is_ending:
             self.tasks.spawn(self._release_if_alone())
         elif was_connected:
-            self.tasks.spawn(self.connect())  # The keeper may only have lost patience.
+            self.tasks.spawn(self.connect())  # The keeper may only have dropped a daemon that was slow.
         else:
             self._end(None, self._clock.now())
 
@@ -210,7 +210,7 @@ class KeptRun(Run):
         if done := self._written.pop(number, None):
             done.set()
 
-    def _hear(self, payload: bytes) -> list[Fact]:
+    def _hook_facts(self, payload: bytes) -> list[Fact]:
         message = parse_line(payload)
         return self.agent.adapter.hear(message) if message else []
 
@@ -223,7 +223,7 @@ class KeptRun(Run):
 
     async def _record_stop(self, exit: Exit | None, at: float) -> None:
         record, stored = self.record, self.session.record
-        last_words = await self._wind_down()
+        last_words = await self._finish_reading()
         for number in list(self._unwritten):
             self._forget_write(number)
         if exit is None and record.process:
@@ -231,7 +231,7 @@ class KeptRun(Run):
             await terminate([record.process], ask=signal.SIGHUP)
         if record.stop is None:
             await self._note_leftovers()
-            prompted = at - max(self.evidence.typed_at, self.evidence.prompted_at) < _JUST_BEFORE
+            prompted = at - max(self.evidence.typed_at, self.evidence.prompted_at) < _RECENT_INPUT
             run = Circumstances(
                 intent=record.intent,
                 ready=self.evidence.ready,
@@ -246,7 +246,7 @@ class KeptRun(Run):
                 record.stop = Stop("lost", "it stopped while it was out of reach")
             if self.evidence.ready:
                 finished = self.evidence.ending is not None and self.evidence.ending.outcome != "interrupted"
-                cut_short = at - record.busy_at < _LEAVING_TAKES and exit is not None and not finished
+                cut_short = at - record.busy_at < _EXIT_TAKES and exit is not None and not finished
                 stored.mid_turn = record.stop.state == "lost" and (record.activity in BUSY or cut_short)
             finished_alone = record.plain and not self.agent.is_shell and not record.intent
             if record.stop.state == "error" or (record.stop.state == "ended" and finished_alone):

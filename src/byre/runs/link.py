@@ -15,12 +15,15 @@ from msgspec import Struct
 from byre.keeper import wire
 from byre.system import sockets
 from byre.system.clock import clock
+from byre.system.tasks import TaskGroup
+from byre.system.write_buffer import WriteBuffer
 
 log = logging.getLogger(__name__)
 
 _READ = 120_000  # Any more, and the C library would map fresh memory for each read.
 _BUDGET = 0.002  # How long one keeper's records may hold the loop before the others get a turn.
-_SLIGHT, _GIVING_WAY = 0.0004, 4  # Beside typing, work that takes longer rests so many times as long.
+# While somebody types in another session, work that takes longer is followed by a pause, so many times as long.
+_SLIGHT, _PAUSE_FACTOR = 0.0004, 4
 
 
 class Follower(Protocol):
@@ -44,7 +47,7 @@ class Welcome(Struct, frozen=True):
     taken: int
     spec: dict[str, Any]
     terminal: int | None  # The receiver closes it.
-    mends: bool = False  # It makes its socket again if that is deleted.
+    repairs: bool = msgspec.field(default=False, name="mends")  # It recreates its socket if that is deleted.
 
 
 class Link:
@@ -54,7 +57,8 @@ class Link:
         self._loop = asyncio.get_running_loop()
         self._frames = wire.Frames()
         self._waiting: deque[tuple[bytes, int, float, bytes]] = deque()
-        self._unsent = bytearray()
+        self._unsent = WriteBuffer(sock.fileno() if sock else None)
+        self._tasks = TaskGroup()
         self._follower: Follower | None = None
         self._reading = False
 
@@ -112,49 +116,30 @@ class Link:
         self._loop.call_soon(self._deliver)
 
     def send(self, kind: bytes, body: bytes = b"") -> None:
-        self._send(wire.frame(kind, body))
-
-    def _send(self, data: bytes) -> None:
-        if self._sock and data:
-            blocked = bool(self._unsent)
-            self._unsent += data
-            if not blocked and not self._flush():
-                self._loop.add_writer(self._sock, self._flush_later, self._sock)
+        if self._sock:
+            self._unsent.write(wire.frame(kind, body))
 
     def send_with(self, kind: bytes, body: bytes, descriptor: int) -> bool:
         """False if the keeper cannot take it right now."""
-        if not self._sock or self._unsent:
+        if not self._sock or self._unsent.size:
             return False
         frame = wire.frame(kind, body)
         try:
             count = socket.send_fds(self._sock, [frame], [descriptor])
         except OSError:
             return False
-        self._send(frame[count:])
+        self._unsent.write(frame[count:])
         return True
-
-    def _flush(self) -> bool:
-        assert self._sock
-        try:
-            del self._unsent[: self._sock.send(self._unsent)]
-        except BlockingIOError:
-            pass
-        except OSError:
-            self._unsent.clear()  # Reading will find that it has gone.
-        return not self._unsent
-
-    def _flush_later(self, sock: socket.socket) -> None:
-        if self._flush():
-            self._loop.remove_writer(sock)
 
     def close(self) -> None:
         self._follower = None
+        self._tasks.cancel()
         self._disconnect()
 
     def _disconnect(self) -> None:
         if self._sock:
             self._loop.remove_reader(self._sock)
-            self._loop.remove_writer(self._sock)
+            self._unsent.redirect(None)
             self._sock.close()
             self._sock = None
 
@@ -193,9 +178,9 @@ class Link:
                 follower.take(kind, end, at, payload)
             except Exception:
                 log.exception("cannot take a record of kind %r", kind)
-            if (spent := time.monotonic() - began) > _SLIGHT and (pause := self._rest_after(spent)) is not None:
+            if (spent := time.monotonic() - began) > _SLIGHT and (pause := self._pause_after(spent)) is not None:
                 self._listen(False)
-                self._loop.call_later(pause, self._deliver)
+                self._tasks.later(pause, self._deliver)
                 return
         if self._sock:
             self._listen(True)
@@ -203,9 +188,9 @@ class Link:
             self._follower = None
             follower.hung_up()
 
-    def _rest_after(self, spent: float) -> float | None:
+    def _pause_after(self, spent: float) -> float | None:
         if self._follower and self._follower.gives_way:
-            return min(spent * _GIVING_WAY, max(spent, 10 * _BUDGET))
+            return min(spent * _PAUSE_FACTOR, max(spent, 10 * _BUDGET))
         if self._waiting and spent > _BUDGET:
             return spent if spent > 4 * _BUDGET else 0  # Costly output must not take over the daemon.
         return None

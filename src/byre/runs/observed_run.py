@@ -19,7 +19,6 @@ from byre.panes.host import Host, Picture
 from byre.runs.console import plain_title
 from byre.runs.file_poller import FilePoller, Subject, examine
 from byre.runs.pane import Pane, draw
-from byre.runs.process_tree import gone, send
 from byre.runs.run import Run
 from byre.runs.screen import Screen, Screens
 from byre.runs.typist import Typist
@@ -27,6 +26,7 @@ from byre.store.journal import Journal
 from byre.system import processes
 from byre.system.paths import Home
 from byre.system.tasks import Alarm
+from byre.system.termination import gone, send
 from byre.terminal.emulator import clamp_size
 
 _TRANSCRIPT_TRAILS = 2.0

@@ -23,6 +23,7 @@ from byre.runs.driver import Driver
 from byre.store.journal import Journal
 from byre.system import processes
 from byre.system.tasks import TaskGroup
+from byre.system.termination import gone
 
 BUSY = ("working", "blocked")
 _CHILDREN_EXIT_WITHIN = 0.3  # Those that go when their program does.
@@ -43,7 +44,7 @@ class Run(ABC):
         self.tasks = TaskGroup(session.tasks)  # Cancelled when the run is released.
         self.verdict = judge(self.evidence, session.clock.now())
         self.caught_up_at = 0.0  # Since when byre has taken all of its output, or 0.
-        self.polled_at = 0.0  # All that its files held by then has been heard.
+        self.polled_at = 0.0  # All that its files held by then has been read.
         self.problem: str | None = None  # What is wrong that its state does not show.
         self.is_ending = False
         self.settled = asyncio.Event()  # Set once the state can be trusted: it is current, or has stopped.
@@ -70,7 +71,7 @@ class Run(ABC):
 
     @abstractmethod
     def disconnect(self) -> None:
-        """Let go of all that following it holds."""
+        """Stop following it, and free what that took."""
 
     @abstractmethod
     def ask_to_quit(self, firmly: bool) -> None: ...
@@ -128,7 +129,7 @@ class Run(ABC):
     async def _note_leftovers(self) -> None:
         """Before the stop is announced, so that it is never `ended` first and `background` afterwards."""
         if not self.record.intent:
-            await process_tree.gone([job.process for job in await self._jobs()], _CHILDREN_EXIT_WITHIN)
+            await gone([job.process for job in await self._jobs()], _CHILDREN_EXIT_WITHIN)
             self.record.jobs = await self._jobs()
 
     async def has_work_behind(self) -> bool:

@@ -11,26 +11,27 @@ from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
 from byre.core.registry import Registry
 from byre.core.session import RunStarted, Session
+from byre.keeper import wire
 from byre.model.ending import Intent
 from byre.model.errors import ByreError
 from byre.runs import keeper_process
 from byre.runs.headless_run import HeadlessRun
 from byre.runs.kept_run import KeptRun
 from byre.runs.observed_run import ObservedRun
-from byre.runs.process_tree import terminate
 from byre.runs.run import Run
 from byre.runs.screen import Screen, Screens
 from byre.runs.terminal_run import TerminalRun
 from byre.store.journal import Journal
-from byre.system import processes
+from byre.system import processes, sockets
 from byre.system.paths import Home
 from byre.system.repository import branch_of
 from byre.system.tasks import TaskGroup, happens
+from byre.system.termination import terminate
 from byre.terminal.emulator import Emulator
 
-_FIRST_ASKING = 2.0
-_SECOND_ASKING = 3.0
-_FOR_THE_REST = 1.0
+_QUIT_WITHIN = 2.0
+_FORCED_QUIT_WITHIN = 3.0
+_OTHERS_QUIT_WITHIN = 1.0
 
 
 class Runs:
@@ -98,20 +99,20 @@ class Runs:
 
     def observe(self, session: Session) -> ObservedRun:
         run = ObservedRun(session, self._journal, self._configuration, self._screens, self._home, self._registry)
-        self._keep(run)
+        self._register(run)
         return run
 
     def _open_kept(self, session: Session) -> KeptRun:
         kind = HeadlessRun if session.mode == "headless" else TerminalRun
         run = kind(session, self._journal, self._configuration, self._screens, self._home.run(session.record.run.id))
-        self._keep(run)
+        self._register(run)
         return run
 
-    def _keep(self, run: Run) -> None:
+    def _register(self, run: Run) -> None:
         self._runs[run.session] = run
-        self._tasks.spawn(self._clear_away(run))
+        self._tasks.spawn(self._remove_when_released(run))
 
-    async def _clear_away(self, run: Run) -> None:
+    async def _remove_when_released(self, run: Run) -> None:
         await run.released.wait()
         if self._runs.get(run.session) is run:
             del self._runs[run.session]
@@ -123,7 +124,8 @@ class Runs:
         run = self._open_kept(session)
         orders = keeper_process.orders_for(session.record, command, session.env or {}, self._home)
         try:
-            with keeper_process.listen(run.folder) as listener:
+            # The socket is made here, so that it accepts exactly as long as a keeper lives or is about to.
+            with sockets.listen(f"{run.folder}/{wire.SOCKET}") as listener:
                 # The record first: a keeper that no record names would run unseen.
                 await self._journal.committed()
                 await asyncio.to_thread(keeper_process.start_keeper, run.folder, listener, orders)
@@ -135,12 +137,12 @@ class Runs:
             await run.exited.wait()
         session.signal(RunStarted)
 
-    async def mend(self) -> None:
-        """Have keepers make again what has been deleted from their folders."""
+    async def repair(self) -> None:
+        """Have keepers recreate what has been deleted from their folders."""
         kept = [run for run in self if isinstance(run, KeptRun) and run.is_current]
         damaged = await asyncio.to_thread(lambda: [run for run in kept if not keeper_process.is_whole(run.folder)])
         for run in damaged:
-            run.mend()
+            run.repair()
 
     # Stopping.
 
@@ -157,19 +159,19 @@ class Runs:
             await _stop(run)
         if intent == "close":
             session.env = None
-            await terminate(session.record.orphans, _FOR_THE_REST)
+            await terminate(session.record.orphans, _OTHERS_QUIT_WITHIN)
 
 
 async def _stop(run: Run) -> None:
     # Noted before anything dies: where orphans are not adopted, they could not be found afterwards.
     known = await run.processes()
-    for firmly, patience in ((False, _FIRST_ASKING), (True, _SECOND_ASKING)):
+    for firmly, patience in ((False, _QUIT_WITHIN), (True, _FORCED_QUIT_WITHIN)):
         if not run.exited.is_set():
             run.ask_to_quit(firmly)
             await happens(run.exited, patience)
-    await terminate(known, _FOR_THE_REST, find_more=run.processes)
-    if not await happens(run.exited, _SECOND_ASKING) and run.record.keeper:
-        processes.send_signal(run.record.keeper, signal.SIGKILL)  # It is stuck itself.
+    await terminate(known, _OTHERS_QUIT_WITHIN, find_more=run.processes)
+    if not await happens(run.exited, _FORCED_QUIT_WITHIN) and run.record.keeper:
+        processes.send_signal(run.record.keeper, signal.SIGKILL)  # The keeper itself is stuck.
     await run.exited.wait()
-    if await happens(run.preserved, _SECOND_ASKING):
+    if await happens(run.preserved, _FORCED_QUIT_WITHIN):
         run.release()

@@ -15,7 +15,7 @@ from byre.runs.crash_guard import CrashGuard
 from byre.store.journal import Journal
 from byre.store.screen_snapshots import ScreenSnapshots
 from byre.terminal.colours import Colours
-from byre.terminal.emulator import Checkpoint, Emulator
+from byre.terminal.emulator import Emulator, ScreenSnapshot
 from byre.terminal.sequences import Filtered, SequenceFilter
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ _ESCAPES = re.compile(rb"\x1b(?:\[[^@-~]*[@-~]|[\]P][^\x07\x1b]*\x07?|.)|[^\n\r\
 
 
 class _Saved(Struct):
-    screen: Checkpoint
+    screen: ScreenSnapshot
     pending: bytes
 
 
@@ -102,7 +102,7 @@ class Screen:
         with self as emulator:
             return output[: emulator.slice_bytes] if self.is_midway else emulator.first_slice(output)
 
-    def sift(self, output: bytes) -> Filtered:
+    def filter(self, output: bytes) -> Filtered:
         if self._emulator is None:
             with self:
                 pass
@@ -122,17 +122,17 @@ class Screen:
             self._slice_bytes = emulator.slice_bytes
         return report
 
-    def break_off(self) -> None:
+    def mark_gap(self) -> None:
         """What follows does not continue what came before."""
-        self.sift(b"\x18")
+        self.filter(b"\x18")
 
     async def save(self, offset: int, journal: Journal) -> bool:
         """Take a snapshot of the screen, which has taken the stream up to `offset`. False if the disk refused."""
         screens = self._screens
         with self as emulator:
-            body = msgspec.msgpack.encode(_Saved(emulator.checkpoint(), self._filter.pending))
+            body = msgspec.msgpack.encode(_Saved(emulator.snapshot(), self._filter.pending))
         heading = screens.snapshots.encode_heading(self._session, offset)
-        # The record must never be behind the snapshot, or what lies between would go unheard.
+        # The record must never be behind the snapshot, or what lies between would never be read for evidence.
         if not await journal.committed():
             return False
         try:

@@ -9,29 +9,26 @@ from byre.agents import work
 from byre.agents.configuration import Configuration
 from byre.core.session import Session
 from byre.keeper import wire
-from byre.model.driver import Wish
 from byre.model.ending import Exit
-from byre.model.errors import ByreError
 from byre.model.facts import RequestClosed, RequestOpened, Settlement
 from byre.model.names import one_line
 from byre.runs.console import Console
-from byre.runs.direct_echo import DirectEcho, Outlet
+from byre.runs.direct_echo import DirectEcho
 from byre.runs.kept_run import KeptRun
 from byre.runs.keyboard import Keyboard
 from byre.runs.link import Welcome
-from byre.runs.process_tree import send
 from byre.runs.screen import Screen, Screens
 from byre.runs.snapshot_schedule import SnapshotSchedule
 from byre.runs.state_detector import StateDetector
 from byre.runs.typist import Typist
-from byre.runs.viewers import Viewer, Viewers
+from byre.runs.viewers import Viewers
 from byre.store.journal import Journal
 from byre.system.platform import PLATFORM
+from byre.system.termination import send
 from byre.terminal.colours import Colours
 
 # A program gives up on a query within about this long. A later answer would arrive as typing.
 _STALE_QUERY = 2.0
-_FLOOD = 3000
 _GAP_MARK = b"\x1b[0m\r\n[byre: output was dropped here, because too much piled up while the daemon was away]\r\n"
 
 
@@ -47,9 +44,9 @@ class TerminalRun(KeptRun):
         self.driver = Typist(self.console)
         self.screen.muted = self.record.strikes > 0 and not self.screen.offset
         self._position = self.screen.offset
-        self._echo = DirectEcho(lambda: self._link)
-        self.viewers = Viewers(session, self.screen, self._order_size, self._echo)
-        self.keyboard = Keyboard(self._unwritten)
+        self._echo = DirectEcho(lambda: self._link, self.screen)
+        self.viewers = Viewers(session, self.screen, self._request_size, self._echo)
+        self.keyboard = Keyboard()
         self._snapshots = SnapshotSchedule(self._save_screen, self.screen.compress, self._position, self.tasks)
         self._saved: object = None
         self.detector = StateDetector(self, self.screen, self.keyboard, configuration, self._snapshots.touch)
@@ -59,7 +56,8 @@ class TerminalRun(KeptRun):
         return self.screen.first_slice(output)
 
     def _connected(self, welcome: Welcome) -> None:
-        self._echo.close()
+        self._echo.reset()
+        self.keyboard.pause(self.is_writing)
         self.keyboard.plug(welcome.terminal)
 
     def _caught_up(self) -> None:
@@ -68,7 +66,7 @@ class TerminalRun(KeptRun):
             # The screen has lost something. A change of size makes a full-screen program draw it all again.
             cols, rows = self.session.record.spec.size
             self._redraw = False
-            self._order_size(cols - 1, rows)
+            self._request_size(cols - 1, rows)
             self.tasks.later(0.2, lambda: self._restore_size((cols, rows)))
         self.viewers.refresh(ready=True)
         self.detector.poller.soon(urgent=self.evidence.ready or self.record.plain)
@@ -92,35 +90,34 @@ class TerminalRun(KeptRun):
             self.viewers.refresh()
             self.detector.look_soon()
         elif kind == wire.GAP:
-            self.screen.break_off()
+            self.screen.mark_gap()
             self._redraw = True
             self._output(end, at, _GAP_MARK + payload, fresh)
         elif kind == wire.WRITTEN:
             self.evidence.rhythm.prodded = at
-            self.keyboard.flush()
+            self.keyboard.pause(self.is_writing)
             self.detector.look_soon()
         elif fresh and kind in (wire.HOOK, wire.WAITING_HOOK, wire.HOOK_LEFT):
             self._hook(kind, end, at, payload)
         self._snapshots.advanced(end)
-        if len(payload) < _FLOOD:
-            self.viewers.permit_echo(end)
+        self._echo.advanced(end, len(payload))
 
     def _output(self, end: int, at: float, data: bytes, fresh: bool) -> None:
-        sifted = self.screen.sift(data)
-        if sifted.shown:
-            self.viewers.show(sifted.shown)
-        if sifted.parsed and (replies := self.screen.feed(sifted.parsed)):
+        filtered = self.screen.filter(data)
+        if filtered.shown:
+            self.viewers.show(filtered.shown)
+        if filtered.parsed and (replies := self.screen.feed(filtered.parsed)):
             self._answer(end, at, replies, fresh)
-        if sifted.retitled:
+        if filtered.retitled:
             for viewer in self.viewers:
                 viewer.retitled()
         if fresh:
             if not self.is_current:  # No timer ran while the daemon was away.
                 self.detector.judge(at)
-            if sifted.shown:
+            if filtered.shown:
                 self.console.last_output = at
                 self.evidence.rhythm.output(at)
-            for mark in sifted.marks:
+            for mark in filtered.marks:
                 self.detector.mark(mark, at)
         self.detector.look_soon()
 
@@ -137,7 +134,7 @@ class TerminalRun(KeptRun):
         if kind == wire.HOOK_LEFT:
             self.note(RequestClosed(str(wire.NUMBER.unpack(payload)[0])), at, "hook")
         else:
-            facts = self._hear(payload)
+            facts = self._hook_facts(payload)
             for fact in facts:
                 self.note(structs.replace(fact, key=str(end)) if isinstance(fact, RequestOpened) else fact, at, "hook")
             if kind == wire.WAITING_HOOK and not any(isinstance(fact, RequestOpened) for fact in facts):
@@ -148,27 +145,16 @@ class TerminalRun(KeptRun):
     def release_hook(self, key: str, answer: bytes = b"") -> None:
         self.send(wire.ANSWER, wire.NUMBER.pack(int(key)) + answer)
 
-    # Viewers and their input.
+    # Input.
 
-    def join(self, viewer: Viewer, wish: Wish, *, history: bool = True) -> None:
-        if driver := self.viewers.driver:
-            driver.leave_if_gone()
-        if self.viewers.join(viewer, wish, history=history) is None:
-            raise ByreError("busy", f"{self.session.name!r} is busy: another terminal drives it. Use --watch or --take")
-        self.session.set_viewers(len(self.viewers), driven=self.viewers.driver is not None)
+    def write(self, parts: list[tuple[int, bytes]], *, stored: bool = True) -> asyncio.Event:
+        self.keyboard.pause(True)
+        return super().write(parts, stored=stored)
 
-    def part(self, viewer: Viewer) -> None:
-        self.viewers.part(viewer)
-        self.snapshot_soon()
-        self.session.set_viewers(len(self.viewers), driven=self.viewers.driver is not None)
-
-    def type(self, data: bytes, *, deliberate: bool, outlet: Outlet | None = None) -> None:
+    def type(self, data: bytes, *, deliberate: bool) -> None:
         """From the driver. Focus and mouse movement are not `deliberate`."""
         self.keyboard.type(data)
-        if outlet:
-            self._echo.typed(outlet)
-            if self._echo.offset != self._position:
-                self.viewers.permit_echo(self._position)
+        self._echo.typed(self._position)
         if deliberate:
             self.console.note_input(submits=data.endswith((b"\r", b"\x03", b"\x15")))
             self._screens.typed = (self.session, self.evidence.typed_at)
@@ -192,14 +178,14 @@ class TerminalRun(KeptRun):
     def snapshot_soon(self) -> None:
         self._snapshots.touch()
 
-    def _order_size(self, cols: int, rows: int) -> None:
+    def _request_size(self, cols: int, rows: int) -> None:
         self.send(wire.RESIZE, wire.SIZE.pack(cols, rows))
 
     def _restore_size(self, size: tuple[int, int]) -> None:
         if driver := self.viewers.driver:
             self.viewers.resized(driver)
         else:
-            self._order_size(*size)
+            self._request_size(*size)
 
     def recolour(self, colours: Colours) -> None:
         self._screens.learn(colours)
@@ -219,14 +205,14 @@ class TerminalRun(KeptRun):
 
     def _left_by_signal(self, exit: Exit, prompted: bool) -> bool:
         record = self.record
-        # All input comes through byre, so a program that leaves with none was not quit.
+        # All input comes through byre, so nobody quit a program that exits without any.
         if record.plain:
             return self.agent.is_shell and not prompted and not self.session.record.spec.args
         if self.agent.adapter.hides_signals and self.evidence.ready and not prompted:
             return True
         return record.signalled or record.resumable
 
-    async def _wind_down(self) -> str:
+    async def _finish_reading(self) -> str:
         self.keyboard.plug(None)
         self.detector.poller.stop()
         if self.record.stop is None:
@@ -256,8 +242,8 @@ class TerminalRun(KeptRun):
             self.send(wire.ACK, wire.NUMBER.pack(offset))
         return saved
 
-    def mend(self) -> None:
-        super().mend()
+    def repair(self) -> None:
+        super().repair()
         self._saved = None
         self._snapshots.touch()
 
@@ -268,7 +254,7 @@ class TerminalRun(KeptRun):
     def disconnect(self) -> None:
         super().disconnect()
         self._snapshots.stop()
-        self._echo.close()
+        self._echo.set_driver(None)
         self.keyboard.plug(None)
         self.screen.unload()
 

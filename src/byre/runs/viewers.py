@@ -4,17 +4,20 @@ The driver gets a repaint and then the program's own bytes, so that its terminal
 mouse work as ever. Watchers get rendered frames. A viewer that falls behind is skipped ahead, and delays nobody.
 """
 
-import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Protocol
+
+from msgspec import Struct
 
 from byre.core.session import ScreenChanged, Session
-from byre.model.driver import Role, Wish, seat
+from byre.model.driver import seat
+from byre.model.errors import ByreError
 from byre.runs.direct_echo import DirectEcho
 from byre.runs.screen import Screen
+from byre.runs.viewer import JoinRequest, Viewer
+from byre.system.tasks import Alarm
 from byre.terminal.emulator import clamp_size
-from byre.terminal.repaint import frame, glimpse, leave, repaint
+from byre.terminal.repaint import frame, leave, repaint, thumbnail
 
 _FURTHEST_BEHIND = 4 << 20
 _FRAME_EVERY = 0.05
@@ -22,26 +25,10 @@ _NOTICE_LASTS = 5.0
 _WATCH, _UNWATCH = b"\x1b[?1049h", b"\x1b[?1049l"
 
 
-class Viewer(Protocol):
-    is_tile: bool  # Far smaller than the screen, and never the driver.
-
-    @property
-    def size(self) -> tuple[int, int]: ...
-
-    @property
-    def backlog(self) -> int:
-        """Bytes that it has not taken yet. It calls `Viewers.drained` when that falls to 0."""
-
-    def write(self, data: bytes) -> None: ...
-
-    def seated(self, role: Role) -> None: ...
-
-    def retitled(self) -> None: ...
-
-    def leave_if_gone(self) -> None:
-        """Another viewer has come, which a dead driver must not keep from the seat."""
-
-    def run_ended(self) -> None: ...
+class _Member(Struct):
+    request: JoinRequest
+    notice: str = ""  # The one that it is being shown.
+    told_size: tuple[int, int] | None = None
 
 
 class Viewers:
@@ -51,48 +38,57 @@ class Viewers:
         self._screen = screen
         self._resize = resize
         self.driver: Viewer | None = None
-        self.watchers: dict[Viewer, str] = {}  # Each with the notice that it is being shown.
+        self._members: dict[Viewer, _Member] = {}  # The driver and the watchers.
         self._previews = 0
         self._live = False  # The driver's terminal is in the emulator's state.
         self._history = True  # Its next repaint includes the scrollback.
         self._ready = False  # The emulator is up to date.
-        self._next_frame: asyncio.TimerHandle | None = None
+        self._next_frame = Alarm(session.tasks, self._send_frames)
         self._starved: set[Viewer] = set()  # Watchers that were too slow for the last frame.
 
-    def __len__(self) -> int:
-        return len(self.watchers) + (self.driver is not None)
-
     def __iter__(self) -> Iterator[Viewer]:
-        return iter([*([self.driver] if self.driver else []), *self.watchers])
+        return iter(list(self._members))
 
-    def join(self, viewer: Viewer, wish: Wish, *, history: bool = True) -> Role | None:
-        role = seat(wish, driven=self.driver is not None)
+    def join(self, viewer: Viewer, request: JoinRequest) -> None:
+        if (driver := self.driver) and request.tab and self._members[driver].request.tab == request.tab:
+            self.part(driver)
+            driver.unseated(ended=False)
+        elif driver:
+            driver.leave_if_gone()
+        role = "watcher" if request.tile else seat(request.wish, driven=self.driver is not None)
+        if role is None:
+            name = self._session.name
+            raise ByreError("busy", f"{name!r} is busy: another terminal drives it. Use --watch or --take")
+        self._members[viewer] = _Member(request)
         if role == "watcher":
             self._watch(viewer)
-        elif role == "driver":
-            if unseated := self.driver:
-                self.part(unseated)
-                self._watch(unseated)
-            self.driver, self._history = viewer, history
+        else:
+            self._fall_back()
+            replaced, self.driver, self._history = self.driver, viewer, not request.again
+            if replaced:
+                self._watch(replaced)
             viewer.seated("driver")
             self.resized(viewer)
-        return role
+        self._session.set_viewers(len(self._members), driven=self.driver is not None)
 
     def _watch(self, viewer: Viewer) -> None:
-        self.watchers[viewer] = ""
         viewer.write(_WATCH)
         viewer.seated("watcher")
         self._frame_soon()
 
     def part(self, viewer: Viewer) -> None:
+        if self._members.pop(viewer, None) is None:
+            return
         if viewer is self.driver:
             self._fall_back()
             self.driver = None
-        elif self.watchers.pop(viewer, None) is not None:
+        else:
             viewer.write(_UNWATCH)
+        self._session.set_viewers(len(self._members), driven=self.driver is not None)
 
     def _fall_back(self) -> None:
-        self._echo.close()
+        """Stop giving the driver the program's bytes, and put its terminal back in order."""
+        self._echo.set_driver(None)
         if self.driver and self._live:
             with self._screen as emulator:
                 self.driver.write(leave(emulator))
@@ -112,11 +108,6 @@ class Viewers:
                 driver.write(data)
         self._frame_soon()
 
-    def permit_echo(self, offset: int) -> None:
-        """The driver has been shown the output up to `offset`, as far as it is whole."""
-        if self._live and not self._screen.is_midway:
-            self._echo.permit(offset)
-
     def drained(self, viewer: Viewer) -> None:
         if viewer is self.driver or viewer in self._starved:
             self.refresh()
@@ -130,12 +121,13 @@ class Viewers:
                 if emulator.size == clamp_size(*driver.size):
                     self._live = True
                     driver.write(repaint(emulator, self._history))
+                    self._echo.set_driver(driver)
         self._frame_soon()
 
     def notify(self, viewer: Viewer, notice: str) -> None:
         """Show a watcher one line for a while."""
-        if viewer in self.watchers and self.watchers[viewer] != notice:
-            self.watchers[viewer] = notice
+        if viewer is not self.driver and (member := self._members.get(viewer)) and member.notice != notice:
+            member.notice = notice
             self._frame_soon()
             if notice:
                 self._session.tasks.later(_NOTICE_LASTS, lambda: self.notify(viewer, ""))
@@ -150,20 +142,28 @@ class Viewers:
             self._previews -= 1
 
     def _frame_soon(self) -> None:
-        if (self.watchers or self._previews) and self._ready and self._next_frame is None:
-            self._next_frame = self._session.tasks.later(_FRAME_EVERY, self._send_frames)
+        is_watched = len(self._members) > (self.driver is not None)
+        if (is_watched or self._previews) and self._ready:
+            self._next_frame.within(_FRAME_EVERY)
 
     def _send_frames(self) -> None:
-        self._next_frame = None
         self._session.signal(ScreenChanged)
-        self._starved = {watcher for watcher in self.watchers if watcher.backlog}
-        for watcher, notice in list(self.watchers.items()):
+        watchers = [viewer for viewer in self._members if viewer is not self.driver]
+        self._starved = {watcher for watcher in watchers if watcher.backlog}
+        for watcher in watchers:
             if watcher not in self._starved:
-                cols, rows = clamp_size(*watcher.size)
-                with self._screen as emulator:
-                    drawn = (glimpse if watcher.is_tile else frame)(emulator, cols, rows)
-                bar = f"\x1b7\x1b[{rows}H\x1b[0;7m{notice[:cols]:{cols}}\x1b[0m\x1b8" if notice else ""
-                watcher.write(b"\x1b[?2026h" + drawn + bar.encode() + b"\x1b[?2026l")
+                self._send_frame(watcher, self._members[watcher])
+
+    def _send_frame(self, watcher: Viewer, member: _Member) -> None:
+        size, request = watcher.size, member.request
+        if request.page and not request.tile and (size := self._session.record.spec.size) != member.told_size:
+            member.told_size = size
+            watcher.sized(size)
+        cols, rows = clamp_size(*size)
+        with self._screen as emulator:
+            drawn = (thumbnail if request.tile else frame)(emulator, cols, rows)
+        bar = f"\x1b7\x1b[{rows}H\x1b[0;7m{member.notice[:cols]:{cols}}\x1b[0m\x1b8" if member.notice else ""
+        watcher.write(b"\x1b[?2026h" + drawn + bar.encode() + b"\x1b[?2026l")
 
     def dismiss(self) -> None:
         """The run has ended. A driver that is behind still gets the last screen."""
@@ -173,4 +173,4 @@ class Viewers:
             self._live = True
         for viewer in self:
             self.part(viewer)
-            viewer.run_ended()
+            viewer.unseated(ended=True)

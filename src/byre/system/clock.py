@@ -1,4 +1,4 @@
-"""Time for timeouts and orderings, which neither a suspend nor a correction of the machine's clock can fool.
+"""Time for timeouts and orderings, which neither a suspend nor a correction of the machine's clock affects.
 
 Steady time counts seconds as the wall clock does, and begins equal to it, but never jumps. What people are shown stays
 in wall time. A stamp from a keeper or a transcript is converted before it is compared.

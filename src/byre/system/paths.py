@@ -21,7 +21,7 @@ class Home:
         self.screen_rules = f"{config}/screens"
         self.database = f"{state}/byre.db"
         self.index = f"{state}/history.db"
-        self.checkpoints = f"{state}/checkpoints"
+        self.screen_snapshots = f"{state}/checkpoints"
         self.runs = f"{state}/runs"
         self.outside = f"{state}/outside"
         self.transcripts = f"{state}/transcripts"
@@ -52,7 +52,7 @@ class Home:
         )
 
     def create(self) -> None:
-        for folder in (self.state, self.checkpoints, self.runs):
+        for folder in (self.state, self.screen_snapshots, self.runs):
             os.makedirs(folder, mode=0o700, exist_ok=True)
         os.chmod(self.state, 0o700)
 

@@ -26,7 +26,7 @@ def is_alive(process: Process) -> bool:
 
 
 def send_signal(process: Process, number: int) -> None:
-    """Signal this very process, or nothing."""
+    """Never signals another process that has reused the pid."""
     with suppress(ProcessLookupError, PermissionError):
         if is_alive(process):
             os.kill(process.pid, number)
@@ -98,7 +98,7 @@ def terminal(pid: int) -> int:
 
 
 def is_in_front(pid: int) -> bool:
-    """Whether it is of the job that has its terminal."""
+    """Whether it is in its terminal's foreground job."""
     try:
         return (found := PLATFORM.terminal(pid)) is not None and found.foreground == os.getpgid(pid)
     except OSError:

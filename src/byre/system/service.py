@@ -39,7 +39,7 @@ def jobs(home: Home, *, restore: bool) -> list[Job]:
 def unit(job: Job) -> bytes:
     """A systemd user unit."""
     # systemd refuses a program whose own path holds a quote, a backslash or a control character.
-    shield = ["/bin/sh", "-c", 'exec "$@"', "sh"] if re.search(r"""["'\\\x00-\x1f\x7f]""", job.argv[0]) else []
+    wrapper = ["/bin/sh", "-c", 'exec "$@"', "sh"] if re.search(r"""["'\\\x00-\x1f\x7f]""", job.argv[0]) else []
     lines = [
         "# Written by `byre daemon install`; `byre daemon uninstall` removes it.",
         "[Unit]",
@@ -53,7 +53,7 @@ def unit(job: Job) -> bytes:
             else ["Type=exec", "Restart=on-failure", "RestartSec=2"]
         ),
         # The colon turns off the expansion of $VARIABLES.
-        f"ExecStart=:{' '.join(map(_quoted, [*shield, *job.argv]))}",
+        f"ExecStart=:{' '.join(map(_quoted, [*wrapper, *job.argv]))}",
         *(f"Environment={_quoted(f'{name}={value}')}" for name, value in job.env.items()),
         "# Agents outlive this unit, and the kernel's killing of one process for memory.",
         "KillMode=process",

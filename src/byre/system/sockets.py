@@ -1,9 +1,15 @@
 """Unix sockets at paths of any length. Uses `_socket`, since importing `socket` would slow every command."""
 
+from __future__ import annotations
+
 import _socket
 import os
 
 from byre.system.platform import PLATFORM
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import socket
 
 _LONGEST_PATH = 100  # The limit is 108 bytes on Linux and 104 on macOS.
 
@@ -14,6 +20,22 @@ def connect(sock: _socket.socket, path: str) -> None:
 
 def bind(sock: _socket.socket, path: str) -> None:
     _reach(sock, "bind", path)
+
+
+def listen(path: str, backlog: int = 128) -> socket.socket:
+    """It replaces any socket that an earlier process left there."""
+    import socket
+
+    if os.path.lexists(path):
+        os.unlink(path)
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        bind(listener, path)
+        listener.listen(backlog)
+    except OSError:
+        listener.close()
+        raise
+    return listener
 
 
 def _reach(sock: _socket.socket, verb: str, path: str) -> None:

@@ -90,7 +90,7 @@ class Alarm:
         self._callback()
 
 
-async def happens(event: asyncio.Event, within: float) -> bool:
+async def happens(event: asyncio.Event, within: float | None) -> bool:
     try:
         async with asyncio.timeout(within):
             return await event.wait()

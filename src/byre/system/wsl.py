@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from byre.system.text_files import decode_text
+
 ROOT = Path("/")
 _RULE = ":WSLInterop:M::MZ::/init:PF"
 _REGISTER = f"echo '{_RULE}' | sudo tee /proc/sys/fs/binfmt_misc/register"
@@ -23,7 +25,7 @@ def drives(root: Path = ROOT) -> list[Path]:
 
 
 def interop_problem(root: Path = ROOT) -> str | None:
-    """Why no Windows program can run now, with the way out."""
+    """Why no Windows program can run now, and what to do about it."""
     if _setting(root, "interop", "enabled").lower() == "false":
         return "WSL interop is off; set enabled=true under [interop] in /etc/wsl.conf and restart WSL"
     # With systemd, some versions of WSL call it WSLInterop-late.
@@ -36,7 +38,7 @@ def interop_problem(root: Path = ROOT) -> str | None:
 
 
 def checks(env: Mapping[str, str], root: Path = ROOT) -> list[tuple[bool, str]]:
-    """For `doctor`: whether each is well, and what to say. Empty outside WSL."""
+    """For `doctor`: whether each passes, and what to say. Empty outside WSL."""
     if not is_wsl(env, root):
         return []
     problem = interop_problem(root)
@@ -60,6 +62,6 @@ def _setting(root: Path, section: str, key: str) -> str:
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text("utf-8-sig", errors="replace")
+        return decode_text(path.read_bytes(), "replace")
     except OSError:
         return ""

@@ -151,7 +151,7 @@ def _modified(code: int, modifiers: int) -> _Key:
 
 
 def _joined(found: list[Typed | Command]) -> list[Typed | Command]:
-    """What came together goes on together: a program tells Alt-x from Escape and x by that."""
+    """Bytes that were read together are written together: that is how a program tells Alt-x from Escape, x."""
     joined: list[Typed | Command] = []
     for item in found:
         last = joined[-1] if joined else None

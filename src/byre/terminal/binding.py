@@ -44,7 +44,7 @@ def _load() -> dict[str, Any]:
         if file.readline() == key:
             return _run(file.read())
     code = _compile()
-    with suppress(OSError):  # In an installation that is read-only, every start pays.
+    with suppress(OSError):  # In an installation that is read-only, each start does this work again.
         os.makedirs(os.path.dirname(cache), exist_ok=True)
         replace_file(cache, key + code)
     return _run(code)

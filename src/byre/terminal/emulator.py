@@ -33,7 +33,7 @@ def clamp_size(cols: int, rows: int) -> tuple[int, int]:
     return min(max(cols, MIN_SIZE[0]), MAX_SIZE[0]), min(max(rows, MIN_SIZE[1]), MAX_SIZE[1])
 
 
-class Checkpoint(Struct, frozen=True):
+class ScreenSnapshot(Struct, frozen=True):
     library: str
     size: tuple[int, int]
     snapshot: bytes | None  # Known to decode under `library`.
@@ -52,16 +52,16 @@ class Emulator:
         self.terminal.set_colours(self._colours)
 
     @classmethod
-    def restore(cls, checkpoint: Checkpoint, scrollback: int) -> "Emulator":
-        emulator = cls(*checkpoint.size, scrollback)
-        snapshot = checkpoint.snapshot if checkpoint.library == LIBRARY else None
+    def restore(cls, saved: ScreenSnapshot, scrollback: int) -> "Emulator":
+        emulator = cls(*saved.size, scrollback)
+        snapshot = saved.snapshot if saved.library == LIBRARY else None
         if decoded := snapshot and Terminal.decode(snapshot, scrollback):
             emulator.terminal.close()
             emulator.terminal = decoded
         else:
-            emulator.terminal.write(checkpoint.repaint)
-        emulator.settings = deepcopy(checkpoint.settings)
-        emulator.set_colours(checkpoint.colours)
+            emulator.terminal.write(saved.repaint)
+        emulator.settings = deepcopy(saved.settings)
+        emulator.set_colours(saved.colours)
         return emulator
 
     def feed(self, parsed: bytes) -> bytes:
@@ -150,14 +150,15 @@ class Emulator:
     def close(self) -> None:
         self.terminal.close()
 
-    def checkpoint(self) -> Checkpoint:
+    def snapshot(self) -> ScreenSnapshot:
         terminal = self.terminal
         snapshot = terminal.encode()
         with _decoded(snapshot, terminal.scrollback, history=True) as copy:
             drawn = redraw(terminal, copy, self.settings, _SPARE_HISTORY_ROWS if copy else terminal.scrollback)
         drawn += b"".join(b"\x1b[?%dh" % mode for mode in (*REPORT_MODES, 2026) if terminal.mode(mode))
         drawn += self.settings.unfinished
-        return Checkpoint(LIBRARY, self.size, snapshot if copy else None, drawn, deepcopy(self.settings), self._colours)
+        settings = deepcopy(self.settings)
+        return ScreenSnapshot(LIBRARY, self.size, snapshot if copy else None, drawn, settings, self._colours)
 
     @contextmanager
     def copy(self, history: bool) -> Iterator[Terminal | None]:

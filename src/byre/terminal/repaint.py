@@ -62,8 +62,8 @@ def frame(emulator: Emulator, cols: int, rows: int) -> bytes:
     return f"\x1b[0m{body}\x1b[{y - top + 1};{min(x + 1, cols)}H".encode(errors="replace")
 
 
-def glimpse(emulator: Emulator, cols: int, rows: int) -> bytes:
-    """For a tile: the last rows that say anything."""
+def thumbnail(emulator: Emulator, cols: int, rows: int) -> bytes:
+    """For a tile: the last rows that have text."""
     kept = emulator.rows_without_gaps(cols)[-rows:]
     body = "".join(f"\x1b[{number}H\x1b[2K{draw_row(row)}" for number, row in enumerate(kept, 1))
     rest = f"\x1b[{len(kept) + 1}H\x1b[J" if len(kept) < rows else ""

@@ -1,6 +1,6 @@
 """Splits a program's output into what viewers get, what the emulator gets, and what it reports.
 
-- Only whole sequences and whole characters come out, so a viewer can join, and a checkpoint be taken,
+- Only whole sequences and whole characters come out, so a viewer can join, and a snapshot be taken,
   after any `feed`; and any split of a stream gives the same result.
 - A sequence that is cancelled, malformed or too long is dropped whole. Were its start let through, it
   could join with the text after a cut and form a sequence that nobody has examined.
@@ -40,7 +40,7 @@ _UNFINISHED_CHARACTER = re.compile(rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf
 # A C1 control, which some terminals obey and the emulator does not, or a lead byte that a cut could make into one.
 _C1 = re.compile(rb"\xc2(?:[\x80-\x9f]|(?![\xa0-\xbf]))")
 # Where this is not found, a filter that holds nothing lets the output through unchanged.
-NEEDS_SIFTING = b"|".join([b"\\x05", _NOTABLE.pattern, _C1.pattern, _UNFINISHED_CHARACTER.pattern])
+NEEDS_FILTERING = b"|".join([b"\\x05", _NOTABLE.pattern, _C1.pattern, _UNFINISHED_CHARACTER.pattern])
 _CONTROLS = bytes([*range(0x20), 0x7F]).replace(b"\x1b", b"")
 _NOT_EXECUTED = bytes(set(range(256)) - set(b"\a\b\t\n\v\f\r\x0e\x0f"))
 

@@ -1,4 +1,4 @@
-"""Most of any flood is text and styles. Found to be so once, it needs no further search, and is cheap to draw."""
+"""Most of any flood is text and styles. Once recognised, it needs no further search, and is cheap to draw."""
 
 import re
 

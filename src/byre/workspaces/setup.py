@@ -18,10 +18,10 @@ from byre.git.program import Git
 from byre.git.repository import fingerprint, locate
 from byre.model.errors import ByreError
 from byre.model.workspace import WorkspaceRecord
-from byre.runs.process_tree import terminate
 from byre.store.journal import Journal
 from byre.system import processes
 from byre.system.paths import Home
+from byre.system.termination import terminate
 from byre.workspaces.git_access import in_own_thread
 from byre.workspaces.workspaces import Workspaces
 
@@ -29,7 +29,7 @@ _LONGEST = 1800.0
 _RELAY_EVERY = 0.1
 _MOST_RELAYED = 16 << 10  # Each time. If it fails, the log has all of it.
 _LAST_LINES = 15
-_LOG_KEPT_FOR = 7 * 86400  # That of a command that failed.
+_LOG_KEPT_FOR = 7 * 86400  # Only a command that failed leaves one.
 
 
 class Setups:
@@ -110,7 +110,7 @@ class Setups:
             os.unlink(log)
 
     async def stop(self, record: WorkspaceRecord) -> None:
-        """End one that is still running, as the last daemon's may be."""
+        """End a set-up command that still runs, such as one that the last daemon started."""
         tree = record.worktree
         assert tree
         if leader := tree.setting_up:

@@ -12,6 +12,7 @@ from byre.agents.adapter import Launch, Message
 from byre.agents.arguments import Arguments
 from byre.agents.shapes import items, table, text
 from byre.system.repository import top_of
+from byre.system.text_files import decode_text
 
 # Each event with the first version that has it. One unknown event makes an older version reject all the settings.
 _EVENTS = {
@@ -57,8 +58,9 @@ def instructions(cwd: Path) -> str:
         for path in (folder / "CLAUDE.md", folder / ".claude/CLAUDE.md"):
             with suppress(OSError, RuntimeError):
                 if path.resolve().is_relative_to(top) and path.is_file():
-                    with path.open(encoding="utf-8-sig", errors="replace") as file:
-                        texts.append(f"The project's instructions, from {path}:\n\n{file.read(_LONGEST_INSTRUCTIONS)}")
+                    with path.open("rb") as file:
+                        content = decode_text(file.read(4 * _LONGEST_INSTRUCTIONS), "replace")
+                    texts.append(f"The project's instructions, from {path}:\n\n{content}")
     return "\n\n".join(texts)[:_LONGEST_INSTRUCTIONS].replace("\0", "")
 
 
@@ -98,7 +100,7 @@ def _read_anchored(path: Path) -> Message | None:
 
 def _read(path: Path) -> Message | None:
     try:
-        return _parse(path.read_text("utf-8-sig"))
+        return _parse(decode_text(path.read_bytes()))
     except (OSError, ValueError):
         return None
 

@@ -16,18 +16,19 @@ from byre.api.parameters import Attach
 from byre.api.results import Departure
 from byre.core.session import Session
 from byre.core.signals import Alert
-from byre.daemon.attach.client_terminal import ClientTerminal
 from byre.daemon.attach.neighbours import Neighbours
 from byre.daemon.connection import Connection
 from byre.daemon.hosts.remote import OVERDUE_AFTER
 from byre.daemon.hosts.remote_seat import RemoteSeat
-from byre.daemon.seat import FEW_KEYS, LocalSeat, Occupant, Seat, Visit
+from byre.daemon.seat import Seat
 from byre.model.driver import Role
 from byre.model.errors import ByreError
 from byre.model.names import one_line
-from byre.runs.direct_echo import Outlet
 from byre.runs.runs import Runs
+from byre.runs.viewer import JoinRequest, Viewer
 from byre.system.platform import PLATFORM
+from byre.system.tasks import Alarm, TaskGroup
+from byre.system.write_buffer import WriteBuffer
 from byre.terminal.alert import alert
 from byre.terminal.attach_keys import AttachKeys, Command, Typed
 from byre.terminal.colours import Colours
@@ -35,10 +36,12 @@ from byre.terminal.questions import ASK_COLOURS
 
 _ESCAPE_TIME = 0.01
 _CHECK_CLIENT_EVERY = 0.5
+_RESET_WITHIN = 2.0  # How long a terminal gets to take the bytes that put it back in order.
+_FEW_KEYS = 8  # Less than this at once is typing and no paste, and congests nothing.
 
 
-class Attachment:
-    """An `Occupant`. It lasts for one `attach`, over as many sessions and machines as the user moves to."""
+class Attachment(Viewer):
+    """It lasts for one `attach`, over as many sessions and machines as the user moves to."""
 
     def __init__(
         self,
@@ -48,10 +51,14 @@ class Attachment:
         home: Session | None,
         runs: Runs,
         neighbours: Neighbours,
-        seat_at: Callable[[str, Occupant], Seat],
+        seat_at: Callable[[str, Viewer], Seat],
     ) -> None:
         self._connection = connection
-        self._terminal = ClientTerminal(terminal, self._drained)
+        os.set_blocking(terminal, False)
+        self._terminal = terminal
+        self._unsent = WriteBuffer(terminal)
+        self._unsent.on_drained = self._drained
+        self._tasks = TaskGroup()
         self._neighbours = neighbours
         self._runs = runs
         self._seat_at = seat_at
@@ -66,69 +73,67 @@ class Attachment:
         self._shows_wait = False
         self._colours = Colours()
         self._home = home  # The session inside which the client itself runs.
-        self._client = PLATFORM.pulse(connection.pid)
         self._checked = 0.0
-        self._escape: asyncio.TimerHandle | None = None
+        self._escape = Alarm(self._tasks, lambda: self._handle_keys(self._keys.flush()))
         self.size = (80, 24)
-        self.outlet: Outlet | None = self._terminal
-        self.write = self._terminal.write
 
     async def serve(self, attach: Attach, *, may_type: bool) -> Departure:
         self.size = attach.size
-        self._connection.on_notification = self._told
+        self._connection.on_notification = self._on_notification
         self._connection.on_hang_up.add(self._detach)
         try:
             with self._neighbours.followed(self.retitled):
-                return await self._tour(attach, may_type)
+                return await self._follow_moves(attach, may_type)
         finally:
-            self._client.close()
+            self._tasks.cancel()
             self._connection.on_hang_up.discard(self._detach)
-            await self._rise()
-            await self._terminal.give_back()
+            await self._leave_seat()
+            await self._unsent.drain(_RESET_WITHIN)
+            self._unsent.redirect(None)
 
-    async def _tour(self, attach: Attach, may_type: bool) -> Departure:
+    async def _follow_moves(self, attach: Attach, may_type: bool) -> Departure:
         session, typed, tab = attach.session, attach.typed, secrets.token_hex(8)
         wish = attach.wish if may_type else "watch"
-        visit = Visit(wish, first=not attach.again, again=attach.again, tab=tab, origin=attach.origin)
+        request = JoinRequest(wish, first=not attach.again, again=attach.again, tab=tab, origin=attach.origin)
         while True:
             seat = self._seat = self._seat_at(session, self)
             if seat.session.id in self._enclosing():
                 raise ByreError("conflict", f"this terminal is inside {seat.session.name!r}; attach to it from outside")
             try:
-                if departure := await self._take(seat, visit):
+                if departure := await self._take(seat, request):
                     return departure
             except ByreError as error:
-                if visit.first or error.code != "unavailable":
+                if request.first or error.code != "unavailable":
                     raise
                 self._moves.put_nowait("cut")
             self._listen(True)
-            self._act(self._keys.feed(typed.encode()) if typed else [])
+            self._handle_keys(self._keys.feed(typed.encode()) if typed else [])
             move, session = await self._next_move(seat)
             role, typed = self._role, ""
-            await self._rise()
+            await self._leave_seat()
             if move == "cut" and isinstance(seat, RemoteSeat):
                 move, session = await self._await_host(seat)
                 if move == "cut" and seat.remote.is_removed:
-                    raise ByreError("unavailable", f"{seat.remote.standing}; its agents go on running")
+                    raise ByreError("unavailable", f"{seat.remote.status}; its agents go on running")
             if move == "d":
                 return Departure("detached", seat.session)
             wish = "watch" if not may_type or (wish == "watch" and move != "t") else "take" if move == "t" else "any"
-            visit = Visit(wish, tab=tab)
+            request = JoinRequest(wish, tab=tab)
             if move == "cut":
-                visit = structs.replace(visit, wish="watch" if role == "watcher" else wish, again=True)
+                request = structs.replace(request, wish="watch" if role == "watcher" else wish, again=True)
 
-    async def _take(self, seat: Seat, visit: Visit) -> Departure | None:
+    async def _take(self, seat: Seat, request: JoinRequest) -> Departure | None:
         if not isinstance(seat, RemoteSeat):
-            return await seat.take(visit)
+            return await seat.take(request)
 
         def explain() -> None:
             if self._role is None:
                 self._show_wait(f"waiting for {seat.remote.name}")
                 self._listen(True)
 
-        overdue = self._loop.call_later(OVERDUE_AFTER, explain)
+        overdue = self._tasks.later(OVERDUE_AFTER, explain)
         try:
-            return await seat.take(visit)
+            return await seat.take(request)
         finally:
             overdue.cancel()
 
@@ -144,7 +149,7 @@ class Attachment:
             self.write(b"\r\x1b[K")
 
     async def _next_move(self, seat: Seat) -> tuple[str, str]:
-        """What ends this stay, and the session to go to."""
+        """The next move that leaves this seat, and the session to go to."""
         while (move := await self._moves.get()) in ("n", "p", "a"):
             if other := self._neighbours.of(seat.session.id, move, besides=self._enclosing()):
                 return move, other
@@ -152,7 +157,7 @@ class Attachment:
         return move, seat.session.id
 
     async def _await_host(self, seat: RemoteSeat) -> tuple[str, str]:
-        """Keys are dropped meanwhile: typed blind, they could land in anything."""
+        """Keys are dropped meanwhile: they would reach a screen that the user cannot see."""
         remote, told, is_over = seat.remote, "", False
 
         def look() -> None:
@@ -161,10 +166,10 @@ class Attachment:
                 return
             if is_over := remote.is_up or remote.is_removed:
                 self._moves.put_nowait("cut")
-            elif remote.trouble != told:
-                told = remote.trouble
+            elif remote.full_status != told:
+                told = remote.full_status
                 self._show_wait(f"reconnecting: {told}")
-                self.write(f"\x1b]2;{remote.standing}\x07".encode())
+                self.write(f"\x1b]2;{remote.status}\x07".encode())
 
         look()
         self._listen(True)
@@ -181,11 +186,11 @@ class Attachment:
         outer = [self._home] if self._home else []
         for session in outer:
             for viewer in run.viewers if (run := self._runs.terminal(session)) else ():
-                if isinstance(viewer, LocalSeat) and isinstance(other := viewer.occupant, Attachment):
-                    outer += [other._home] if other._home and other._home not in outer else []
+                if isinstance(viewer, Attachment) and viewer._home and viewer._home not in outer:
+                    outer.append(viewer._home)
         return {session.id for session in outer}
 
-    async def _rise(self) -> None:
+    async def _leave_seat(self) -> None:
         self._listen(False)
         if seat := self._seat:
             self._seat = self._role = None
@@ -199,7 +204,7 @@ class Attachment:
             self._seat.leave()
         self._moves.put_nowait("d")
 
-    def _told(self, method: str, params: Any) -> None:
+    def _on_notification(self, method: str, params: Any) -> None:
         with suppress(msgspec.ValidationError):
             if method == "resized":
                 self.size = msgspec.convert(params, tuple[Cells, Cells])
@@ -214,11 +219,17 @@ class Attachment:
             self._seat.drained()
             self.retitled()
 
-    # As an occupant.
+    # As a viewer.
 
     @property
     def backlog(self) -> int:
-        return len(self._terminal.unsent)
+        return self._unsent.size
+
+    def write(self, data: bytes) -> None:
+        self._unsent.write(data)
+
+    def outlet(self) -> tuple[int, bytes] | None:
+        return None if self._unsent.size else (self._terminal, b"")
 
     def seated(self, role: Role) -> None:
         assert self._seat
@@ -231,9 +242,6 @@ class Attachment:
             self._remind("Another terminal took over. " * unseated)
             self._resume()
         self.retitled()
-
-    def sized(self, size: tuple[int, int]) -> None:
-        """A terminal watches at its own size."""
 
     def _remind(self, news: str = "") -> None:
         if self._seat:
@@ -253,7 +261,7 @@ class Attachment:
     def leave_if_gone(self) -> None:
         """A stopped client's shell has taken the terminal back, and its keys are no longer ours."""
         self._checked = time.monotonic()
-        if self._connection.pid and not self._client.beats():
+        if (pid := self._connection.pid) and ((client := PLATFORM.status(pid)) is None or client.stopped):
             self._detach()
 
     def unseated(self, *, ended: bool) -> None:
@@ -264,18 +272,18 @@ class Attachment:
 
     def _listen(self, listening: bool) -> None:
         self._listening = listening
-        self._loop.remove_reader(self._terminal.descriptor)
+        self._loop.remove_reader(self._terminal)
         self._resume()
 
     def _resume(self) -> None:
         if self._listening:
-            self._loop.add_reader(self._terminal.descriptor, self._read)
+            self._loop.add_reader(self._terminal, self._read)
 
     def _read(self) -> None:
         if time.monotonic() - self._checked > _CHECK_CLIENT_EVERY:
             self.leave_if_gone()
         try:
-            data = os.read(self._terminal.descriptor, 4096) if self._listening else b""
+            data = os.read(self._terminal, 4096) if self._listening else b""
         except BlockingIOError:
             return
         except OSError:
@@ -283,16 +291,15 @@ class Attachment:
         if not data:
             self._detach()
             return
-        if (seat := self._seat) and self._role == "driver" and len(data) < FEW_KEYS and self._keys.passes(data):
+        if (seat := self._seat) and self._role == "driver" and len(data) < _FEW_KEYS and self._keys.passes(data):
             seat.type(data, deliberate=True)  # Nearly every key: each step here shows in its echo.
             return
-        if self._escape:
-            self._escape.cancel()
-        self._act(self._keys.feed(data))
+        self._escape.cancel()
+        self._handle_keys(self._keys.feed(data))
         if self._keys.is_waiting:
-            self._escape = self._loop.call_later(_ESCAPE_TIME, lambda: self._act(self._keys.flush()))
+            self._escape.within(_ESCAPE_TIME)
 
-    def _act(self, items: list[Typed | Command]) -> None:
+    def _handle_keys(self, items: list[Typed | Command]) -> None:
         seat = self._seat if self._seat and self._seat.is_driver else None
         for item in items:
             if isinstance(item, Command):
@@ -309,5 +316,6 @@ class Attachment:
             self._colours = self._keys.colours
             if self._colours != Colours():
                 seat.recolour(self._colours)
-        if seat and self._listening and seat.is_congested(self._resume):
-            self._loop.remove_reader(self._terminal.descriptor)
+        if seat and self._listening and seat.is_congested:
+            self._loop.remove_reader(self._terminal)
+            self._tasks.spawn(seat.drain()).add_done_callback(lambda _: self._resume())

@@ -9,13 +9,14 @@ from byre.core.registry import Registry
 from byre.core.session import Session
 from byre.core.signals import Signals
 from byre.daemon.dispatch import Caller
-from byre.daemon.seat import LocalSeat, Occupant, Seat
+from byre.daemon.seat import LocalSeat, Seat
 from byre.lifecycle.sending import Sender
 from byre.lifecycle.sleep import Sleep
 from byre.lifecycle.supervisor import Reason, Supervisor
 from byre.lifecycle.switching import switch
 from byre.model.session import Session as SessionInfo
 from byre.runs.runs import Runs
+from byre.runs.viewer import Viewer
 from byre.workspaces.cleanup import WorktreeCleanup
 
 
@@ -28,14 +29,14 @@ class LifecycleHandlers(Struct):
     sender: Sender
     cleanup: WorktreeCleanup
 
-    def seat(self, reference: str, occupant: Occupant, caller: Caller) -> Seat:
+    def seat(self, reference: str, viewer: Viewer, caller: Caller) -> Seat:
         """At a session of this machine, which is woken if it sleeps."""
 
         async def wake(session: Session, origin: Origin | None) -> None:
             if session.state == "asleep":
                 await self.supervisor.start(session, Reason(origin, caller.notify))
 
-        return LocalSeat(self.registry.find(reference), occupant, self.runs, wake)
+        return LocalSeat(self.registry.find(reference), viewer, self.runs, wake)
 
     async def sessions_new(self, params: p.New, caller: Caller) -> r.Noted:
         return _noted(*await self.sender.new(params, caller.pid, caller.notify))

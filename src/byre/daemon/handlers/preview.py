@@ -24,17 +24,17 @@ class PreviewHandlers(Struct):
 
     async def sessions_preview(self, params: Look, caller: Caller) -> Picture:
         session = self.registry.find(params.session)
-        news = asyncio.Event()
+        changed = asyncio.Event()
 
         def on_signal(signal: SessionSignal) -> None:
             if signal.session is session:
-                news.set()
+                changed.set()
 
         with self.signals.listening(SessionSignal, on_signal):
             while (picture := self._picture(session)).mark == params.after:
                 with run.viewers.previewed() if (run := self.runs.terminal(session)) else nullcontext():
-                    await news.wait()
-                news.clear()
+                    await changed.wait()
+                changed.clear()
         return picture
 
     def _picture(self, session: Session) -> Picture:

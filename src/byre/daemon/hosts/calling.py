@@ -12,14 +12,14 @@ from byre.api.operation import Operation
 from byre.api.origin import Origin
 from byre.daemon.dispatch import Caller
 from byre.daemon.hosts.link import Link
-from byre.daemon.hosts.naming import abroad, qualified, refusal
-from byre.daemon.hosts.protocol import Answer, Call, Refusal, Told
+from byre.daemon.hosts.naming import qualified, qualify_id, refusal
+from byre.daemon.hosts.protocol import Answer, Call, Notification, Refusal
 from byre.daemon.hosts.remote import Remote
 from byre.model.errors import ByreError
 from byre.model.names import one_line
 from byre.system.tasks import TaskGroup
 
-_REPLIES: msgspec.json.Decoder[Told | Answer | Refusal] = msgspec.json.Decoder(Told | Answer | Refusal)
+_REPLIES: msgspec.json.Decoder[Notification | Answer | Refusal] = msgspec.json.Decoder(Notification | Answer | Refusal)
 _ONLY_WAIT = ("sessions.wait", "turns.wait")
 
 
@@ -48,7 +48,7 @@ def _given(params: Struct) -> dict[str, Any]:
 
 
 async def call(remote: Remote, operation: Operation, params: Struct, caller: Caller, agent: str | None) -> Any:
-    message = Call(operation.name, _given(params), abroad(agent))
+    message = Call(operation.name, _given(params), qualify_id(agent))
     timeout = message.params.get("timeout")
     now = asyncio.get_running_loop().time
     deadline = None if timeout is None else now() + timeout
@@ -58,13 +58,13 @@ async def call(remote: Remote, operation: Operation, params: Struct, caller: Cal
     limit, warned, watching = asyncio.timeout(None), "", ExitStack()
 
     def warn() -> None:
-        """While the host answers, the timeout is its business."""
+        """While the host answers, it enforces the timeout itself."""
         nonlocal warned
         if not limit.expired():
             limit.reschedule(None if remote.is_up else deadline)
         if (state := remote.shown.state) != warned and state in outlasts:
             warned = state
-            caller.notify("warning", f"{remote.trouble}; still waiting")
+            caller.notify("warning", f"{remote.full_status}; still waiting")
 
     link = None if patient else await remote.reach()
     try:
@@ -81,7 +81,7 @@ async def call(remote: Remote, operation: Operation, params: Struct, caller: Cal
                 if deadline is not None:
                     message.params["timeout"] = max(0, deadline - now())
     except TimeoutError:
-        raise ByreError("timeout", f"timed out: {remote.trouble}") from None
+        raise ByreError("timeout", f"timed out: {remote.full_status}") from None
     finally:
         watching.close()
     await remote.catch_up(answer.seq)  # So that what the call did is in the next list.
@@ -92,7 +92,7 @@ async def _reach_to_repeat(remote: Remote, message: Call) -> Link:
     if "key" in message.params:
         with suppress(ByreError):
             return await remote.reach()
-    raise ByreError("unavailable", f"{remote.trouble}, so this may or may not have happened; look, then retry")
+    raise ByreError("unavailable", f"{remote.full_status}, so this may or may not have happened; look, then retry")
 
 
 async def _exchange(remote: Remote, link: Link, operation: Operation, message: Call, caller: Caller) -> Answer | None:
@@ -103,19 +103,19 @@ async def _exchange(remote: Remote, link: Link, operation: Operation, message: C
         if not reply.done():
             reply.set_result(value)
 
-    def hear(data: bytes) -> None:
-        match heard := _REPLIES.decode(data):
-            case Told("waiting", params):
+    def receive(data: bytes) -> None:
+        match received := _REPLIES.decode(data):
+            case Notification("waiting", params):
                 caller.notify("waiting", qualified(remote.name, msgspec.convert(params, _Waiting)))
-            case Told("warning", params):
+            case Notification("warning", params):
                 caller.notify("warning", f"on {remote.name}: {one_line(str(params), 1000)}")
-            case Told("setup", str(output)):
+            case Notification("setup", str(output)):
                 caller.notify("setup", output)
             case Answer(result, seq):
                 settle(Answer(qualified(remote.name, msgspec.convert(result, operation.gives)), seq))
             case Refusal():
-                settle(heard)
-        if isinstance(heard, Told):  # The host may tell no faster than the caller listens.
+                settle(received)
+        if isinstance(received, Notification):  # The host must not send faster than the caller reads.
             stream.hold()
             tasks.spawn(release())
 
@@ -128,7 +128,7 @@ async def _exchange(remote: Remote, link: Link, operation: Operation, message: C
             settle()
 
     stream, tasks = link.open(message), TaskGroup()
-    stream.on_message, stream.on_close = hear, settle
+    stream.on_message, stream.on_close = receive, settle
     try:
         with remote.watched(give_up_reading):
             outcome = await reply

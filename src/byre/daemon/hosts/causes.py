@@ -1,4 +1,4 @@
-"""Why a host's command gave no link, from what it printed, with the way out."""
+"""Why a host's command gave no link, from what it printed, and what to do about it."""
 
 import re
 import shlex
@@ -20,13 +20,13 @@ def is_prompt(printed: str) -> bool:
     return bool(_PROMPT.search(printed[-200:]))
 
 
-def last_words(printed: str) -> str:
+def last_lines(printed: str) -> str:
     return one_line(" ".join(printed.strip().splitlines()[-2:]), 300).removeprefix("byre: ").rstrip(".")
 
 
 def cause(command: Sequence[str], status: int | None, out: str, errors: str) -> ByreError:
-    """`status` is None if it still runs. The code is "missing" for what will not mend by itself."""
-    printed, said = f"{out}\n{errors}", last_words(errors) or last_words(out)
+    """`status` is None if it still runs. The code is "missing" for what a retry will not fix."""
+    printed, said = f"{out}\n{errors}", last_lines(errors) or last_lines(out)
     denied = re.search(r"Permission denied \(([\w,-]+)\)", errors)
     if is_prompt(out) or is_prompt(errors) or (denied and re.search("password|keyboard-interactive", denied[1])):
         return ByreError("missing", f"it asks for a password ({said}), and {_NO_PASSWORD}")

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -16,9 +15,10 @@ from byre.daemon.hosts.protocol import MARK, Greeting, are_compatible
 from byre.model.errors import ByreError
 from byre.model.names import one_line
 from byre.system.tasks import happens
+from byre.system.termination import kill_group
 
 _GREETS_WITHIN = 25.0
-_LAST_WORDS = 1.0  # Its complaint may come a moment after its output has closed.
+_ERRORS_COME_WITHIN = 1.0  # Its error message may come a moment after its output has closed.
 _LONGEST_BANNER = 1 << 16
 _KEPT_ERRORS = 4096
 # The link lasts for days. It must not hold the ports, the agent or the master socket meant for the user's own log-ins.
@@ -47,7 +47,7 @@ class Line:
         self._loop = asyncio.get_running_loop()
         pipe = subprocess.PIPE
         try:
-            # With no terminal and no askpass, a question fails and does not hang.
+            # With no terminal and no askpass, a prompt fails and does not hang.
             self._process = subprocess.Popen(
                 command,
                 stdin=pipe,
@@ -66,7 +66,7 @@ class Line:
         self._stdin, self._stdout, self._stderr = (pipe.fileno() for pipe in self._pipes)
         self._printed = {self._stdout: b"", self._stderr: b""}
         self._closed = {self._stdout: asyncio.Event(), self._stderr: asyncio.Event()}
-        self._stirred = asyncio.Event()
+        self._has_printed = asyncio.Event()
         for descriptor in self._printed:
             self._loop.add_reader(descriptor, self._read, descriptor)
 
@@ -77,7 +77,7 @@ class Line:
         self._printed[descriptor] = printed[-_KEPT_ERRORS:] if descriptor == self._stderr else printed
         if not data or len(self._printed[descriptor]) > _LONGEST_BANNER:
             self._loop.remove_reader(descriptor)
-        self._stirred.set()
+        self._has_printed.set()
 
     def _text(self, descriptor: int) -> str:
         return self._printed[descriptor].decode(errors="replace")
@@ -87,9 +87,9 @@ class Line:
         with suppress(TimeoutError):
             async with asyncio.timeout(_GREETS_WITHIN):
                 while not (self._closed[self._stdout].is_set() or self._has_greeted()):
-                    self._stirred.clear()
+                    self._has_printed.clear()
                     asks = any(causes.is_prompt(self._text(descriptor)) for descriptor in self._printed)
-                    if not await happens(self._stirred, _LAST_WORDS) and asks:
+                    if not await happens(self._has_printed, _ERRORS_COME_WITHIN) and asks:
                         break
         if not self._has_greeted():
             status = await self._status() if self._closed[self._stdout].is_set() else None
@@ -111,14 +111,14 @@ class Line:
         return greeted
 
     async def _status(self) -> int | None:
-        await happens(self._closed[self._stderr], _LAST_WORDS)
+        await happens(self._closed[self._stderr], _ERRORS_COME_WITHIN)
         with suppress(subprocess.TimeoutExpired):
-            return await asyncio.to_thread(self._process.wait, _LAST_WORDS)
+            return await asyncio.to_thread(self._process.wait, _ERRORS_COME_WITHIN)
         return None
 
-    async def last_words(self) -> str:
-        await happens(self._closed[self._stderr], _LAST_WORDS / 4)
-        return causes.last_words(self._text(self._stderr))
+    async def last_lines(self) -> str:
+        await happens(self._closed[self._stderr], _ERRORS_COME_WITHIN / 4)
+        return causes.last_lines(self._text(self._stderr))
 
     def hang_up(self) -> None:
         if hasattr(self, "link"):
@@ -127,10 +127,8 @@ class Line:
             self._loop.remove_reader(descriptor)
         for pipe in self._pipes:
             pipe.close()
-        if self._process.returncode is None:  # Not reaped, so its number is still its own.
-            with suppress(OSError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._loop.run_in_executor(None, self._process.wait)
+        kill_group(self._process)
+        self._loop.run_in_executor(None, self._process.wait)
 
 
 def _checked(text: bytes) -> Greeting:

@@ -20,6 +20,8 @@ import msgspec
 
 from byre.daemon.connection import LONGEST_LINE, MOST_UNREAD
 from byre.keeper import wire
+from byre.system.tasks import TaskGroup, happens
+from byre.system.write_buffer import WriteBuffer
 
 BEAT, OPEN, PART, MESSAGE, BYTES, CREDIT, CLOSE = range(7)
 HEADER = struct.Struct("!BIH")
@@ -28,16 +30,16 @@ BEAT_EVERY = 1.5
 _FRAME = 4096
 _SLICE = _FRAME - HEADER.size
 _CREDIT = WINDOW // 4  # What one CREDIT frame grants. An echo costs none.
-# Counted in beats and not in seconds, so that a pause of this process is not held against the other.
+# Counted in beats and not in seconds, so that a pause of this process does not make the other seem dead.
 _SLOW_AFTER, _DEAD_AFTER = 3, 14
 
 
-class Breach(Exception):
+class ProtocolViolation(Exception):
     """The other side does not keep to the protocol."""
 
 
 def _refuse(data: bytes) -> None:
-    raise Breach("something that was not asked for")
+    raise ProtocolViolation("something that was not asked for")
 
 
 def _nothing() -> None:
@@ -45,8 +47,6 @@ def _nothing() -> None:
 
 
 class Stream:
-    """Also an `Outlet`."""
-
     def __init__(self, link: "Link", number: int) -> None:
         self.link = link
         self.on_message: Callable[[bytes], None] = _refuse
@@ -55,8 +55,7 @@ class Stream:
         self.on_close: Callable[[], object] = _nothing  # By the other side, or with the link.
         self.backlog = 0  # Bytes that wait for credit.
         self.is_open = True
-        self.descriptor = link.outgoing
-        self.label = HEADER.pack(BYTES, number, 0)[: -wire.LENGTH.size]
+        self._label = HEADER.pack(BYTES, number, 0)[: -wire.LENGTH.size]
         self._number = number
         self._waiting: deque[tuple[int, bytearray]] = deque()
         self._credit = WINDOW
@@ -64,9 +63,10 @@ class Stream:
         self._held = False
         self._message = bytearray()
 
-    @property
-    def is_clear(self) -> bool:
-        return self.is_open and self._credit > 0 and not self._waiting and self.link.is_clear
+    def outlet(self) -> tuple[int, bytes] | None:
+        """See `Viewer.outlet`."""
+        is_clear = self.is_open and self._credit > 0 and not self._waiting and self.link.is_clear
+        return (self.link.outgoing, self._label) if is_clear else None
 
     def echoed(self, count: int) -> None:
         self._credit -= count
@@ -104,11 +104,11 @@ class Stream:
         if not (self.is_open or self._waiting):
             self.abort()
 
-    async def drain(self) -> None:
+    async def drain(self, within: float | None = None) -> None:
         if self._waiting:
             drained = asyncio.Event()
             self.on_drained = drained.set
-            await drained.wait()
+            await happens(drained, within)
 
     def hold(self) -> None:
         """Grant no more credit, which stops the sender within a window."""
@@ -147,7 +147,7 @@ class Stream:
             self._owed += len(data)
             # Twice, since an echo is written before it is counted.
             if self._owed > 2 * WINDOW or len(self._message) > 2 * LONGEST_LINE:
-                raise Breach("more than it may")
+                raise ProtocolViolation("more than it may")
             if kind == BYTES:
                 self.on_bytes(data)
             else:
@@ -171,13 +171,15 @@ class Link:
         self._accept = accept
         self._numbers = count(1)
         self._received = b""
-        self._unsent: deque[bytes] = deque()
+        self._unsent = WriteBuffer(outgoing, merge=False)
+        self._unsent.on_error = self.close
         self._keeps_frames_whole = stat.S_ISFIFO(os.fstat(outgoing).st_mode) and select.PIPE_BUF >= _FRAME
         self._silent = 0
         for descriptor in (incoming, outgoing):
             os.set_blocking(descriptor, False)
         self._loop.add_reader(incoming, self._read)
-        self._timer = self._loop.call_later(BEAT_EVERY, self._beat)
+        self._tasks = TaskGroup()
+        self._tasks.later(BEAT_EVERY, self._beat)
 
     @property
     def is_slow(self) -> bool:
@@ -185,7 +187,7 @@ class Link:
 
     @property
     def is_clear(self) -> bool:
-        return self._keeps_frames_whole and not self._unsent
+        return self._keeps_frames_whole and not self._unsent.size
 
     def open(self, message: object) -> Stream:
         number = next(self._numbers)
@@ -198,13 +200,12 @@ class Link:
         if self.ended.done():
             return
         self.ended.set_result(why)
-        self._timer.cancel()
+        self._tasks.cancel()
         self._loop.remove_reader(self._incoming)
-        self._loop.remove_writer(self.outgoing)
+        self._unsent.redirect(None)
         os.close(self._incoming)
         os.close(self.outgoing)
         self.outgoing = -1
-        self._unsent.clear()
         self.on_pace()
         for stream in list(self.streams.values()):
             stream.receive(CLOSE, b"")
@@ -213,33 +214,13 @@ class Link:
         self.write(HEADER.pack(kind, number, len(data)) + data)
 
     def write(self, frame: bytes) -> None:
-        if self._unsent:
-            self._unsent.append(frame)
-        elif rest := self._write(frame):
-            self._unsent.append(rest)
-            self._loop.add_writer(self.outgoing, self._flush)
-
-    def _write(self, frame: bytes) -> bytes:
-        """Returns what did not fit."""
-        try:
-            return frame[os.write(self.outgoing, frame) :]
-        except BlockingIOError:
-            return frame
-        except OSError:
-            self._loop.call_soon(self.close)
-            return b""
-
-    def _flush(self) -> None:
-        while self._unsent:
-            if rest := self._write(self._unsent.popleft()):
-                self._unsent.appendleft(rest)
-                return
-        self._loop.remove_writer(self.outgoing)
+        if self.outgoing >= 0:
+            self._unsent.write(frame)
 
     def _beat(self) -> None:
-        self._timer = self._loop.call_later(BEAT_EVERY, self._beat)
+        self._tasks.later(BEAT_EVERY, self._beat)
         self._silent += 1
-        if not self._unsent:
+        if not self._unsent.size:
             self.emit(BEAT, 0)
         if self._silent > _DEAD_AFTER:
             self.close(f"nothing came from it for {_DEAD_AFTER * BEAT_EVERY:.0f} s")
@@ -268,7 +249,7 @@ class Link:
             while size - start >= HEADER.size and self.outgoing >= 0:
                 kind, number, length = HEADER.unpack_from(data, start)
                 if kind > CLOSE:
-                    raise Breach(f"stray output, {data[start : start + 40]!r}")
+                    raise ProtocolViolation(f"stray output, {data[start : start + 40]!r}")
                 if (end := start + HEADER.size + length) > size:
                     break
                 if kind == OPEN:
@@ -276,7 +257,7 @@ class Link:
                 elif kind != BEAT and (stream := self.streams.get(number)):
                     stream.receive(kind, data[end - length : end])
                 start = end
-        except (Breach, ValueError, RecursionError) as error:
+        except (ProtocolViolation, ValueError, RecursionError) as error:
             self.close(f"it sent what byre cannot take: {error}")
         except Exception:  # The frames that follow are lost, so the link cannot go on.
             self.close("byre failed on what it sent; daemon.log has more")
@@ -285,6 +266,6 @@ class Link:
 
     def _opened(self, number: int) -> None:
         if self._accept is None:
-            raise Breach("a call of its own, which a host may not make")
+            raise ProtocolViolation("a call of its own, which a host may not make")
         stream = self.streams[number] = Stream(self, number)
         self._accept(stream)

@@ -1,4 +1,4 @@
-"""A host's sessions and requests as last known. They are committed with the events that tell of them here."""
+"""A host's sessions and requests as last known. They are committed with this machine's events about them."""
 
 import time
 from collections import deque
@@ -9,7 +9,7 @@ import msgspec
 from msgspec import structs
 
 from byre.core.events import Events
-from byre.daemon.hosts.link import Breach
+from byre.daemon.hosts.link import ProtocolViolation
 from byre.daemon.hosts.naming import Closed, qualified
 from byre.daemon.hosts.protocol import News, Snapshot
 from byre.model.errors import ByreError
@@ -29,8 +29,8 @@ class Mirror:
         self._host = host
         self._journal = journal
         self._events = events
-        self._known: dict[str, SessionInfo] = {}  # As the host told them.
-        self._doubt = ""
+        self._known: dict[str, SessionInfo] = {}  # As the host sent them.
+        self._stale_because = ""
         self._numbers: deque[tuple[int, int]] = deque(maxlen=_NUMBERS_KEPT)  # Of each recent event: there, and here.
         self.sessions: dict[str, SessionInfo] = {}  # As they are shown.
         self.requests: dict[str, Request] = {}
@@ -60,10 +60,10 @@ class Mirror:
             return self.sessions[begun[0]]
         raise ByreError("not_found", f"{key!r} is no session's name or id; `byre ls --all` lists them")
 
-    def doubt(self, why: str) -> None:
+    def mark_stale(self, why: str) -> None:
         """While there is a `why`, each session's reason begins with it, so no interface takes its state for fresh."""
-        if why != self._doubt:
-            self._doubt = why
+        if why != self._stale_because:
+            self._stale_because = why
             for session in self._known.values():
                 self._show(session)
 
@@ -73,7 +73,7 @@ class Mirror:
         else:
             for event in message.events:
                 self._numbers.append((event.seq, self._events.last + 1))
-                self._hear(qualified(self._host, event))
+                self._receive(qualified(self._host, event))
         self.seq = message.seq
         self._journal.put("meta", f"host.seq {self._host}", (self.home, self.seq))
 
@@ -97,7 +97,7 @@ class Mirror:
         for request in requests:
             self._open(request)
 
-    def _hear(self, event: Event) -> None:
+    def _receive(self, event: Event) -> None:
         data = event.data
         if isinstance(data, SessionInfo):
             self._remove(data.id) if event.type == "session.removed" else self._keep(data)
@@ -112,7 +112,7 @@ class Mirror:
 
     def _require_room(self) -> None:
         if len(self._known) + len(self.requests) > _MOST:
-            raise Breach(f"more than {_MOST} sessions and requests")
+            raise ProtocolViolation(f"more than {_MOST} sessions and requests")
 
     def _keep(self, session: SessionInfo) -> None:
         if session != self._known.get(session.id):
@@ -122,8 +122,8 @@ class Mirror:
             self._show(session)
 
     def _show(self, session: SessionInfo) -> None:
-        if self._doubt and session.state != "ended":
-            session = structs.replace(session, reason="; ".join(filter(None, (self._doubt, session.reason))))
+        if self._stale_because and session.state != "ended":
+            session = structs.replace(session, reason="; ".join(filter(None, (self._stale_because, session.reason))))
         before, self.sessions[session.id] = self.sessions.get(session.id), session
         if session != before:
             kind = "created" if before is None else "state" if before.state != session.state else "changed"

@@ -1,4 +1,4 @@
-"""What a host says, in this machine's terms: its ids become HOST/id, and its text cannot pass for anything else.
+"""What a host says, in this machine's terms: its ids become HOST/id, and its one-line text is sanitised.
 
 Fields are known by their names, so an operation that uses the same words needs nothing added here.
 """
@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, structs
 
-from byre.daemon.hosts.link import Breach
+from byre.daemon.hosts.link import ProtocolViolation
 from byre.model.errors import EXIT_STATUS, ByreError
 from byre.model.events import Event
 from byre.model.facts import Text, Thinking, ToolCall, ToolResult
@@ -33,7 +33,7 @@ class Closed(Struct):
     how: str
 
 
-_CARRIES: dict[str, type] = {
+_EVENT_DATA: dict[str, type] = {
     **dict.fromkeys(("session.created", "session.state", "session.changed", "session.removed"), SessionInfo),
     **dict.fromkeys(("turn.queued", "turn.waiting", "turn.started", "turn.ended"), Turn),
     "request.opened": Request,
@@ -43,7 +43,7 @@ _CARRIES: dict[str, type] = {
 _FACTS = {"turn.text": Text, "turn.thinking": Thinking, "turn.tool_call": ToolCall, "turn.tool_result": ToolResult}
 
 
-def abroad(agent: str | None) -> str | None:
+def qualify_id(agent: str | None) -> str | None:
     """An agent's session here, as a host records it."""
     return agent and f"{socket.gethostname()}/{agent}"
 
@@ -56,7 +56,7 @@ def _translated(host: str, field: str, value: Any) -> Any:
     if isinstance(value, Event):
         if value.type in _FACTS:  # Checked, and then left as it is: its ids are the agent's.
             msgspec.convert(value.data, _FACTS[value.type])
-        value = structs.replace(value, data=msgspec.convert(value.data, _CARRIES.get(value.type, dict)))
+        value = structs.replace(value, data=msgspec.convert(value.data, _EVENT_DATA.get(value.type, dict)))
     if isinstance(value, Struct):
         fields = {name: _translated(host, name, inner) for name, inner in structs.asdict(value).items()}
         return structs.replace(value, **fields)
@@ -68,10 +68,10 @@ def _translated(host: str, field: str, value: Any) -> Any:
         return value
     if field == "parent" and "/" in value:  # An agent on this machine, or on yet another.
         agent = value.partition("/")[2]
-        return agent if abroad(agent) == value and _ID.fullmatch(agent) else None
+        return agent if qualify_id(agent) == value and _ID.fullmatch(agent) else None
     if field in _IDS:
         if not _ID.fullmatch(value):
-            raise Breach(f"the id {value[:40]!r}")
+            raise ProtocolViolation(f"the id {value[:40]!r}")
         return f"{host}/{value}"
     if field in _ONE_LINE and not (value.isprintable() and len(value) <= _ONE_LINE[field]):
         return one_line(value, _ONE_LINE[field])

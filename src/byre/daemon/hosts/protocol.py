@@ -7,11 +7,11 @@ import msgspec
 from msgspec import Struct
 
 from byre.api.origin import Cells
-from byre.daemon.seat import Visit
 from byre.model.driver import Role
 from byre.model.events import Event
 from byre.model.request import Request
 from byre.model.session import Session as SessionInfo
+from byre.runs.viewer import JoinRequest
 from byre.terminal.colours import Colours
 
 # The greeting's form never changes, so that any two versions can at least tell that they differ.
@@ -33,7 +33,7 @@ def are_compatible(one: str, other: str) -> bool:
 
 
 class Call(Struct, tag=True):
-    """Answered by any number of `Told`, then an `Answer` or a `Refusal`."""
+    """Answered by any number of `Notification`, then an `Answer` or a `Refusal`."""
 
     method: str
     params: dict[str, Any]
@@ -46,23 +46,23 @@ class Follow(Struct, tag=True):
     since: int | None
 
 
-class Sit(Struct, tag=True):
+class Join(Struct, tag="Sit"):
     """Answered by an `Answer` or a `Refusal`. Raw bytes are keys one way, and what the terminal shows the other."""
 
     session: str
-    visit: Visit
+    request: JoinRequest = msgspec.field(name="visit")
     size: tuple[Cells, Cells]
     agent: str | None = None
 
 
-class Told(Struct, tag=True):
+class Notification(Struct, tag="Told"):
     method: str
     params: Any
 
 
 class Answer(Struct, tag=True):
     result: Any
-    seq: int = 0  # The events up to this one tell of what the call did.
+    seq: int = 0  # The events up to this one describe what the call did.
 
 
 class Refusal(Struct, tag=True):
@@ -99,8 +99,8 @@ class Unseated(Struct, tag=True):
     ended: bool  # The run has. Otherwise the viewer has left, or was replaced.
 
 
-class Stirred(Struct, tag=True):
-    """Input that is no key: focus, or the mouse moving."""
+class Motion(Struct, tag="Stirred"):
+    """Input that is not a key: focus, or the mouse moving."""
 
     data: bytes
 
@@ -108,7 +108,7 @@ class Stirred(Struct, tag=True):
 class Typed(Struct, tag=True):
     """Comes before a page's keys, so that the host can drop those that the link held up."""
 
-    at: float  # Seconds since the first `Seated` was heard.
+    at: float  # Seconds since the first `Seated` came.
 
 
 class Recolour(Struct, tag=True):
@@ -127,4 +127,6 @@ class Leave(Struct, tag=True):
     pass
 
 
-Opening = Call | Follow | Sit
+Opening = Call | Follow | Join
+FromViewer = Sized | Motion | Typed | Recolour | Notice | NewLine | Leave
+ToViewer = Answer | Refusal | Seated | Titled | Sized | Unseated

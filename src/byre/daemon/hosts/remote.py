@@ -1,4 +1,4 @@
-"""One host inside the daemon: its link, which is made again whenever it is lost, and its mirror."""
+"""One host inside the daemon: its link, which is reconnected whenever it is lost, and its mirror."""
 
 import asyncio
 import os
@@ -24,13 +24,13 @@ from byre.system.tasks import TaskGroup, happens
 
 OVERDUE_AFTER = 1.5  # For an answer that takes no work. A host that has only just frozen still counts as up.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 15.0
-_LONGEST_PAUSE_IF_REFUSED = 300.0  # Servers ban those who keep failing to log in.
+_LONGEST_PAUSE_IF_REFUSED = 300.0  # Servers ban clients that keep failing to log in.
 _CONNECTS_WITHIN = 10.0
-# What leads a command to its host, and is no secret. The first kind belongs to one log-in, and goes stale.
-_OF_A_LOGIN = ("SSH_AUTH_SOCK", "KRB5CCNAME", "WSL_INTEROP")
+# Variables that a command needs to reach its host, and that are not secret. Those of a log-in go stale.
+_PER_LOGIN = ("SSH_AUTH_SOCK", "KRB5CCNAME", "WSL_INTEROP")
 _LASTING = ("PATH", "KUBECONFIG", "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "AWS_PROFILE")
 _FOLLOWED: msgspec.json.Decoder[News | Snapshot] = msgspec.json.Decoder(News | Snapshot)
-_WORDS = {"connecting": "is being connected to", "up": "is up", "slow": "is not answering", "down": "is down"}
+_STATE_PHRASES = {"connecting": "is being connected to", "up": "is up", "slow": "is not answering", "down": "is down"}
 
 
 class HostRecord(Struct):
@@ -39,7 +39,7 @@ class HostRecord(Struct):
     away_since: float | None = None
 
     def remember(self, env: Mapping[str, str]) -> None:
-        self.variables = {name: env[name] for name in (*_OF_A_LOGIN, *_LASTING) if env.get(name, "\0").isprintable()}
+        self.variables = {name: env[name] for name in (*_PER_LOGIN, *_LASTING) if env.get(name, "\0").isprintable()}
 
 
 class HostChanged(Signal, frozen=True):
@@ -60,26 +60,26 @@ class Remote:
         )
         self.is_removed = False
         self._signals = Signals()
-        self._tasks = tasks
+        self.tasks = tasks
         self._record = record
         self._journal = journal
         self._events = events
         self._env: Mapping[str, str] | None = None  # A client's. Only the record's few variables reach the disk.
         self._link: Link | None = None
         self._retry = asyncio.Event()
-        self._keeping: asyncio.Task[None] | None = None
+        self._connecting: asyncio.Task[None] | None = None
 
     @property
     def is_up(self) -> bool:
         return self.shown.state == "up"
 
     @property
-    def standing(self) -> str:
-        return f"{self.name} {'was removed' if self.is_removed else _WORDS[self.shown.state]}"
+    def status(self) -> str:
+        return f"{self.name} {'was removed' if self.is_removed else _STATE_PHRASES[self.shown.state]}"
 
     @property
-    def trouble(self) -> str:
-        return self.standing + f" ({self.shown.reason})" * bool(self.shown.reason and not self.is_removed)
+    def full_status(self) -> str:
+        return self.status + f" ({self.shown.reason})" * bool(self.shown.reason and not self.is_removed)
 
     def start(self, line: Line | None = None, env: Mapping[str, str] | None = None) -> None:
         """With a `line`, that replaces the link there is."""
@@ -89,21 +89,21 @@ class Remote:
             self._record.remember(env)
             self._save(durable=True)
         self.shown = structs.replace(self.shown, command=tuple(self._record.command))
-        self._become("connecting", announce=True)
-        self._keeping = self._tasks.spawn(self._keep(line))
+        self._set_state("connecting", announce=True)
+        self._connecting = self.tasks.spawn(self._stay_connected(line))
 
     def remove(self) -> None:
         self._stop()
         self.is_removed = True
         self.mirror.clear()
         self._journal.delete("meta", f"host {self.name}")
-        self._become("down", "removed")
+        self._set_state("down", "removed")
         self._events.emit("host.removed", None, self.shown)
 
     def _stop(self) -> None:
         self._link = None
-        if self._keeping:
-            self._keeping.cancel()
+        if self._connecting:
+            self._connecting.cancel()
 
     def _save(self, *, durable: bool = False) -> None:
         self._journal.put("meta", f"host {self.name}", self._record, durable=durable)
@@ -112,7 +112,7 @@ class Remote:
         """A client's environment may hold what the command lacks, such as the ssh agent of a new log-in."""
         known = self._record.variables
         if self.shown.state == "down" and (
-            self._env is None or any(env.get(name, known.get(name)) != known.get(name) for name in _OF_A_LOGIN)
+            self._env is None or any(env.get(name, known.get(name)) != known.get(name) for name in _PER_LOGIN)
         ):
             self._env = {name: value for name, value in env.items() if name not in _LASTING}
             self._env |= {name: value for name, value in known.items() if name in _LASTING or name not in env}
@@ -135,10 +135,10 @@ class Remote:
             async with asyncio.timeout(None if patient else _CONNECTS_WITHIN):
                 await self.until(lambda: self.is_up or self.is_removed if patient else self.shown.state != "connecting")
         if not (self.is_up and self._link):
-            raise ByreError("unavailable", self.trouble + "; byre keeps trying" * (not self.is_removed))
+            raise ByreError("unavailable", self.full_status + "; byre keeps trying" * (not self.is_removed))
         return self._link
 
-    def _become(self, state: HostState, reason: str = "", *, announce: bool = False) -> None:
+    def _set_state(self, state: HostState, reason: str = "", *, announce: bool = False) -> None:
         before = self.shown
         since = before.since if (state == "up") == self.is_up else time.time()
         self.shown = structs.replace(before, state=state, reason=reason, since=since)
@@ -147,10 +147,10 @@ class Remote:
             self._save()
         if (announce or (state, reason) != (before.state, before.reason)) and not self.is_removed:
             self._events.emit("host.changed", None, self.shown)
-        self.mirror.doubt("" if self.is_up else f"last known: {self.standing}")
+        self.mirror.mark_stale("" if self.is_up else f"last known: {self.status}")
         self._signals.emit(HostChanged())
 
-    async def _keep(self, line: Line | None) -> None:
+    async def _stay_connected(self, line: Line | None) -> None:
         pause = _FIRST_PAUSE
         while True:
             began, longest = time.monotonic(), _LONGEST_PAUSE
@@ -160,11 +160,11 @@ class Remote:
                 await self._follow(line)
                 pause = _FIRST_PAUSE if time.monotonic() - began > _LONGEST_PAUSE else pause
             except ByreError as error:
-                self._become("down", error.message)
+                self._set_state("down", error.message)
                 if error.code == "missing":
                     pause, longest = max(pause, 2.0), _LONGEST_PAUSE_IF_REFUSED
             except OSError as error:
-                self._become("down", f"this machine cannot make the link: {error.strerror}")
+                self._set_state("down", f"this machine cannot make the link: {error.strerror}")
             finally:
                 if line:
                     line.hang_up()
@@ -178,34 +178,34 @@ class Remote:
             mirror.home, mirror.seq = line.greeting.home, None
         self._link, self.shown = link, structs.replace(self.shown, version=line.greeting.version)
 
-        def judge() -> None:
+        def update_state() -> None:
             if link is not self._link:
                 return
             if link.ended.done():
-                # A link that was well until now, as when the daemon there restarts, is likely to be back at once.
+                # A link that was healthy until now, as when the daemon there restarts, is likely to be back at once.
                 why = one_line(link.ended.result(), 300)
-                self._become("connecting" if self.is_up and not why else "down", why or "the link was cut")
+                self._set_state("connecting" if self.is_up and not why else "down", why or "the link was cut")
             elif link.is_slow:
-                self._become("slow")
+                self._set_state("slow")
             elif caught_up:
-                self._become("up", _remark(line))
+                self._set_state("up", _remark(line))
 
         def take(data: bytes) -> None:
             nonlocal caught_up
             if link is self._link:
                 mirror.take(message := _FOLLOWED.decode(data))
                 self._signals.emit(HostChanged())
-                stream.hold()  # A host cannot tell of more than this machine can store.
+                stream.hold()  # A host must not send faster than this machine can store.
                 self._journal.after(stream.release)
                 if isinstance(message, Snapshot):
                     caught_up = True
-                    judge()
+                    update_state()
 
         stream = link.open(Follow(mirror.seq))
-        stream.on_message, stream.on_close, link.on_pace = take, link.close, judge
-        judge()
-        if not await asyncio.shield(link.ended) and (said := await line.last_words()):
-            self._become(self.shown.state, said)
+        stream.on_message, stream.on_close, link.on_pace = take, link.close, update_state
+        update_state()
+        if not await asyncio.shield(link.ended) and (said := await line.last_lines()):
+            self._set_state(self.shown.state, said)
 
 
 def _remark(line: Line) -> str:

@@ -1,36 +1,38 @@
-"""A viewer on the machine that has connected to this one: the `Occupant` behind its `RemoteSeat`."""
+"""A viewer on the machine that has connected to this one: the other half of its `RemoteSeat`."""
 
 from collections.abc import Callable
 
 import msgspec
 
 from byre.daemon.expiry import Lateness
-from byre.daemon.hosts import protocol as say
+from byre.daemon.hosts import protocol
 from byre.daemon.hosts.link import Stream
-from byre.daemon.seat import FEW_KEYS, Occupant, Seat, Visit
+from byre.daemon.seat import Seat
 from byre.model.driver import Role
-from byre.runs.direct_echo import Outlet
+from byre.runs.viewer import JoinRequest, Viewer
+from byre.system.tasks import TaskGroup
 
-_Order = say.Sized | say.Stirred | say.Typed | say.Recolour | say.Notice | say.NewLine | say.Leave
-_ORDERS: msgspec.json.Decoder[_Order] = msgspec.json.Decoder(_Order)
+_COMMANDS: msgspec.json.Decoder[protocol.FromViewer] = msgspec.json.Decoder(protocol.FromViewer)
 
 
-class RemoteViewer:
-    def __init__(self, stream: Stream, size: tuple[int, int], seat_for: Callable[[Occupant], Seat]) -> None:
+class RemoteViewer(Viewer):
+    def __init__(
+        self, stream: Stream, size: tuple[int, int], seat_for: Callable[[Viewer], Seat], tasks: TaskGroup
+    ) -> None:
         self.size = size
-        self.outlet: Outlet | None = stream
+        self._tasks = tasks
         self._stream = stream
         self._title = ""
         self._lateness = Lateness()
         self._seat = seat_for(self)
 
-    async def sit(self, visit: Visit) -> None:
+    async def join(self, request: JoinRequest) -> None:
         stream = self._stream
-        stream.on_message, stream.on_bytes = self._obey, self._type
-        departure = await self._seat.take(visit)
+        stream.on_message, stream.on_bytes = self._handle, self._type
+        departure = await self._seat.take(request)
         self._lateness = Lateness()
         stream.on_close, stream.on_drained = self._seat.leave, self._drained
-        stream.send(say.Answer(departure))
+        stream.send(protocol.Answer(departure))
         if departure or not stream.is_open:
             self._seat.leave()
             stream.close()
@@ -41,29 +43,32 @@ class RemoteViewer:
 
     def _type(self, data: bytes) -> None:
         self._seat.type(data, deliberate=True)
-        if len(data) >= FEW_KEYS and self._seat.is_congested(self._stream.release):
+        if self._seat.is_congested:
             self._stream.hold()
+            self._tasks.spawn(self._seat.drain()).add_done_callback(lambda _: self._stream.release())
 
-    def _obey(self, data: bytes) -> None:
-        match _ORDERS.decode(data):
-            case say.Sized(size):
+    def _handle(self, data: bytes) -> None:
+        match _COMMANDS.decode(data):
+            case protocol.Sized(size):
                 self.size = size
                 self._seat.resized()
-            case say.Stirred(keys):
+            case protocol.Motion(keys):
                 self._seat.type(keys, deliberate=False)
-            case say.Recolour(colours):
+            case protocol.Recolour(colours):
                 self._seat.recolour(colours)
-            case say.Notice(text):
+            case protocol.Notice(text):
                 self._seat.notify(text)
-            case say.NewLine():
+            case protocol.NewLine():
                 self._seat.new_line()
-            case say.Typed(at) if self._lateness.is_late(at):
+            case protocol.Typed(at) if self._lateness.is_late(at):
                 # So the keys behind these are dropped too, and the page comes back to the screen as it is now.
-                self._seat.leave()
-                self.unseated(ended=False)
-            case say.Leave():
-                self._seat.leave()
-                self.unseated(ended=False)
+                self._leave()
+            case protocol.Leave():
+                self._leave()
+
+    def _leave(self) -> None:
+        self._seat.leave()
+        self.unseated(ended=False)
 
     @property
     def backlog(self) -> int:
@@ -72,23 +77,28 @@ class RemoteViewer:
     def write(self, data: bytes) -> None:
         self._stream.write(data)
 
+    def outlet(self) -> tuple[int, bytes] | None:
+        return self._stream.outlet()
+
+    def echoed(self, count: int) -> None:
+        self._stream.echoed(count)
+
     def seated(self, role: Role) -> None:
         self.retitled()
-        self._stream.send(say.Seated(role))
+        self._stream.send(protocol.Seated(role))
 
     def sized(self, size: tuple[int, int]) -> None:
-        self._stream.send(say.Sized(size))
+        self._stream.send(protocol.Sized(size))
 
     def retitled(self) -> None:
         if self._seat.title != self._title and not self.backlog:
             self._title = self._seat.title
-            self._stream.send(say.Titled(self._title))
+            self._stream.send(protocol.Titled(self._title))
 
     def leave_if_gone(self) -> None:
         if self._stream.link.is_slow:
-            self._seat.leave()
-            self.unseated(ended=False)
+            self._leave()
 
     def unseated(self, *, ended: bool) -> None:
-        self._stream.send(say.Unseated(ended))
+        self._stream.send(protocol.Unseated(ended))
         self._stream.close()

@@ -40,9 +40,9 @@ class Roster:
         for key, record in journal.meta.items():
             kind, _, name = key.partition(" ")
             if kind == "host":
-                self._enrol(name, msgspec.convert(record, HostRecord)).mirror.load(journal.meta)
+                self._add(name, msgspec.convert(record, HostRecord)).mirror.load(journal.meta)
 
-    def _enrol(self, name: str, record: HostRecord) -> Remote:
+    def _add(self, name: str, record: HostRecord) -> Remote:
         remote = self._remotes[name] = Remote(name, record, self._journal, self._events, self._tasks)
         return remote
 
@@ -86,7 +86,7 @@ class Roster:
             raise ByreError(
                 "invalid", f"cannot add {name}: that is this very machine, whose sessions are listed anyway"
             )
-        remote = known or self._enrol(name, HostRecord([]))
+        remote = known or self._add(name, HostRecord([]))
         remote.start(line, env)
         with suppress(TimeoutError):
             async with asyncio.timeout(_LISTS_WITHIN):

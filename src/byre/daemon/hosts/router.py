@@ -16,10 +16,11 @@ from byre.daemon.hosts.naming import REFERENCES
 from byre.daemon.hosts.remote import OVERDUE_AFTER, Remote
 from byre.daemon.hosts.remote_seat import RemoteSeat
 from byre.daemon.hosts.roster import Roster
-from byre.daemon.seat import Occupant, Seat
+from byre.daemon.seat import Seat
 from byre.model.errors import ByreError
 from byre.model.request import Request
 from byre.model.session import Session as SessionInfo
+from byre.runs.viewer import Viewer
 from byre.system.tasks import TaskGroup
 
 
@@ -79,9 +80,9 @@ class Router:
     def _warn(self, caller: Caller) -> None:
         for remote in self._roster:
             if not remote.is_up:
-                caller.notify("warning", f"{remote.trouble}; what is shown of it is as last known")
+                caller.notify("warning", f"{remote.full_status}; what is shown of it is as last known")
 
-    def _apart(self, references: list[str]) -> dict[Remote | None, list[str]]:
+    def _by_host(self, references: list[str]) -> dict[Remote | None, list[str]]:
         groups: dict[Remote | None, list[str]] = {}
         for remote, there in map(self._roster.split, references):
             groups.setdefault(remote, []).append(there)
@@ -111,8 +112,7 @@ class Router:
         remote, there = self._roster.split(params.session)
         if remote is None:
             return await self._perform("sessions.show", params, caller)
-        waiting = f"waiting for {remote.name}"
-        overdue = asyncio.get_running_loop().call_later(OVERDUE_AFTER, caller.notify, "warning", waiting)
+        overdue = remote.tasks.later(OVERDUE_AFTER, lambda: caller.notify("warning", f"waiting for {remote.name}"))
         try:
             return await self._perform("sessions.show", params, caller)
         except ByreError:
@@ -130,7 +130,7 @@ class Router:
         return events
 
     async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[SessionInfo]:
-        forgotten, groups = [], self._apart(params.sessions)
+        forgotten, groups = [], self._by_host(params.sessions)
         groups.setdefault(None, [])
         for remote, there in groups.items():
             part = p.Forget(sessions=there, lost=params.lost and not remote)
@@ -138,7 +138,7 @@ class Router:
         return forgotten
 
     async def sessions_wait(self, params: p.Wait, caller: Caller) -> list[SessionInfo]:
-        groups = self._apart(params.sessions) or {None: []}
+        groups = self._by_host(params.sessions) or {None: []}
         tasks = TaskGroup()
         waits = [
             tasks.spawn(self._on(remote, structs.replace(params, sessions=there), "sessions.wait", caller))
@@ -165,11 +165,11 @@ class Router:
 
         return await self._own["events.follow"](p.Follow(since=params.since), Caller(caller.pid, notify, caller.drain))
 
-    def seat(self, reference: str, occupant: Occupant, caller: Caller) -> Seat:
+    def seat(self, reference: str, viewer: Viewer, caller: Caller) -> Seat:
         remote, there = self._roster.split(reference)
         if remote is None:
-            return self._own.seat(reference, occupant, caller)
-        return RemoteSeat(remote, remote.mirror.find(there), occupant, self._guard.agent_behind(caller))
+            return self._own.seat(reference, viewer, caller)
+        return RemoteSeat(remote, remote.mirror.find(there), viewer, self._guard.agent_behind(caller))
 
 
 async def _first_to_succeed(waits: list[asyncio.Task[list[SessionInfo]]]) -> list[SessionInfo]:

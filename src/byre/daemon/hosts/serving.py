@@ -1,4 +1,4 @@
-"""This machine as a host. It serves only what is its own, so two machines may list each other."""
+"""This machine as a host. It serves only its own sessions, so two machines may list each other."""
 
 import asyncio
 import os
@@ -18,14 +18,14 @@ from byre.core.registry import Registry
 from byre.core.session import Changed
 from byre.daemon.dispatch import Caller, Dispatcher, decode
 from byre.daemon.guard_rail import GuardRail
-from byre.daemon.hosts import protocol as say
+from byre.daemon.hosts import protocol
 from byre.daemon.hosts.link import Link, Stream
 from byre.daemon.hosts.remote_viewer import RemoteViewer
 from byre.model.errors import ByreError
 from byre.model.events import Event
 from byre.store.journal import Journal
 
-_OPENINGS: msgspec.json.Decoder[say.Opening] = msgspec.json.Decoder(say.Opening)
+_OPENINGS: msgspec.json.Decoder[protocol.Opening] = msgspec.json.Decoder(protocol.Opening)
 _LONGEST_START = 3600.0
 
 
@@ -34,7 +34,7 @@ class Serving:
         """`own` has the handlers that know nothing of hosts."""
         # After damage, the numbers of events are no longer those that another machine has seen.
         home = None if journal.replaced else msgspec.convert(journal.meta.get("home"), str | None)
-        self.greeting = say.Greeting(__version__, home or secrets.token_hex(8), secrets.token_hex(8))
+        self.greeting = protocol.Greeting(__version__, home or secrets.token_hex(8), secrets.token_hex(8))
         self._registry = registry
         self._journal = journal
         self._events = events
@@ -61,18 +61,18 @@ class Serving:
         finally:
             link.close()
 
-    def _open(self, stream: Stream, opening: say.Opening, bridge: int) -> None:
+    def _open(self, stream: Stream, opening: protocol.Opening, bridge: int) -> None:
         def notify(method: str, params: object) -> None:
-            stream.send(say.Told(method, params))
+            stream.send(protocol.Notification(method, params))
 
         caller = Caller(bridge, notify, agent=getattr(opening, "agent", None))
         stream.on_message = lambda data: None
         match opening:
-            case say.Follow(since):
+            case protocol.Follow(since):
                 stream.on_close = self._answering(stream, self._follow(stream, since)).cancel
-            case say.Sit():
-                self._answering(stream, self._sit(stream, opening, caller))
-            case say.Call(method):
+            case protocol.Join():
+                self._answering(stream, self._join(stream, opening, caller))
+            case protocol.Call(method):
                 task = self._answering(stream, self._call(stream, opening, caller))
                 if method in OPERATIONS and OPERATIONS[method].waits:
                     stream.on_close = task.cancel
@@ -81,32 +81,33 @@ class Serving:
         def conclude(task: asyncio.Task[None]) -> None:
             if not task.cancelled() and (error := task.exception()):
                 if isinstance(error, ByreError):
-                    stream.send(say.Refusal(error.code, error.message.encode(errors="replace").decode()))
+                    stream.send(protocol.Refusal(error.code, error.message.encode(errors="replace").decode()))
                 stream.close()
 
         task = self._dispatcher.tasks.spawn(work)
         task.add_done_callback(conclude)
         return task
 
-    async def _sit(self, stream: Stream, sit: say.Sit, caller: Caller) -> None:
-        guest = RemoteViewer(stream, sit.size, lambda occupant: self._own.seat(sit.session, occupant, caller))
-        await guest.sit(structs.replace(sit.visit, wish="watch") if self._guard.is_agent(caller) else sit.visit)
+    async def _join(self, stream: Stream, join: protocol.Join, caller: Caller) -> None:
+        tasks = self._dispatcher.tasks
+        viewer = RemoteViewer(stream, join.size, lambda viewer: self._own.seat(join.session, viewer, caller), tasks)
+        await viewer.join(structs.replace(join.request, wish="watch") if self._guard.is_agent(caller) else join.request)
 
-    async def _call(self, stream: Stream, call: say.Call, caller: Caller) -> None:
+    async def _call(self, stream: Stream, call: protocol.Call, caller: Caller) -> None:
         if (operation := OPERATIONS.get(call.method)) is None:
             raise ByreError("unsupported", f"byre {__version__} has no operation {call.method!r}; upgrade it there")
         if operation.local or operation.streams or call.method.startswith("hosts."):
             raise ByreError("forbidden", f"{call.method} works only on its own machine")
-        recipe = call.params.get("create") or call.params
-        if isinstance(recipe, dict) and isinstance(cwd := recipe.get("cwd"), str) and "\0" not in cwd:
-            recipe["cwd"] = await asyncio.to_thread(_folder, cwd)
+        launch = call.params.get("create") or call.params
+        if isinstance(launch, dict) and isinstance(cwd := launch.get("cwd"), str) and "\0" not in cwd:
+            launch["cwd"] = await asyncio.to_thread(_folder, cwd)
         params = decode(operation, call.params)
-        if caller.agent and (key := recipe.get("key")):
+        if caller.agent and (key := launch.get("key")):
             self._parents[key] = caller.agent
             # Not at the call's end: one that is given up may still be making its session.
-            asyncio.get_running_loop().call_later(_LONGEST_START, self._parents.pop, key, None)
+            self._dispatcher.tasks.later(_LONGEST_START, lambda: self._parents.pop(key, None))
         result = await self._dispatcher.perform(operation, params, caller)
-        stream.send(say.Answer(result, 0 if operation.reads else self._events.published))
+        stream.send(protocol.Answer(result, 0 if operation.reads else self._events.published))
         stream.close()
 
     def on_changed(self, signal: Changed) -> None:
@@ -118,8 +119,8 @@ class Serving:
     async def _follow(self, stream: Stream, since: int | None) -> None:
         events, registry = self._events, self._registry
         requests: Any = await self._own["requests.list"](p.Nothing(), Caller())
-        snapshot = msgspec.Raw(msgspec.json.encode(say.Snapshot([e.shown for e in registry], requests, events.last)))
         now = events.last
+        snapshot = msgspec.Raw(msgspec.json.encode(protocol.Snapshot([e.shown for e in registry], requests, now)))
         await self._journal.committed()
         while since is not None and since < now and (page := await events.page(since)):
             since = min(page[-1].seq, now)
@@ -132,7 +133,7 @@ class Serving:
         stream.close()
 
     async def _tell(self, stream: Stream, events: list[Event], seq: int) -> None:
-        stream.send(say.News([event for event in events if event.session and "/" not in event.session], seq))
+        stream.send(protocol.News([event for event in events if event.session and "/" not in event.session], seq))
         await stream.drain()
 
 

@@ -30,7 +30,8 @@ class TooManyGuesses(Exception):
 class _Record(Struct):
     device: Device
     digest: str
-    sheltered: bool = False  # It has only ever come by the Unix socket, which no other user can take.
+    # It has only ever come by the Unix socket, which no other user can take.
+    socket_only: bool = msgspec.field(default=False, name="sheltered")
 
 
 def _digest(secret: str) -> str:
@@ -53,7 +54,7 @@ class Devices:
         return [record.device for record in self._records.values()]
 
     def add(self, name: str, *, by_socket: bool = False) -> tuple[Device, str]:
-        """The new device, and its token, which cannot be had again."""
+        """The new device, and its token, which is not stored."""
         token, now = secrets.token_urlsafe(32), time.time()
         record = _Record(
             Device(secrets.token_hex(4), clean_name(name) or "unnamed", now, now), _digest(token), by_socket
@@ -65,8 +66,8 @@ class Devices:
     def holder_of(self, token: str, *, by_socket: bool) -> Device | None:
         if (record := self._records.get(_digest(token))) is None:
             return None
-        if record.sheltered and not by_socket:
-            record.sheltered = False
+        if record.socket_only and not by_socket:
+            record.socket_only = False
             self._journal.put("meta", _KEY + record.device.id, record, durable=True)
         if time.time() - record.device.used > _NOTE_USE_EVERY:
             record.device = structs.replace(record.device, used=time.time())
@@ -75,7 +76,7 @@ class Devices:
 
     def revoke_exposed(self, *, scripts: bool) -> list[Device]:
         """A browser gives its token to whoever answers at the page's address. A script does only when it is run."""
-        exposed = [record.device for record in self._records.values() if not record.sheltered]
+        exposed = [record.device for record in self._records.values() if not record.socket_only]
         return [self.revoke(device.id) for device in exposed if scripts or device.name != SCRIPT]
 
     def revoke(self, reference: str) -> Device:

@@ -13,6 +13,7 @@ from byre.daemon.dispatch import Caller, Dispatcher
 from byre.daemon.web.gate import PROTOCOL
 from byre.model.errors import ByreError
 from byre.model.events import Event
+from byre.system.tasks import TaskGroup
 
 _BEAT_EVERY = 10.0  # Silence for longer tells a client that the link is dead, and makes a proxy close it.
 
@@ -24,40 +25,36 @@ async def serve(request: web.Request, dispatcher: Dispatcher, follow: Follow) ->
         follow = structs.replace(follow, since=int(last))
     stream = _Socket() if request.headers.get("Upgrade", "").lower() == "websocket" else _Stream()
     news: list[Event] = []
-    following = asyncio.Event()
+    following, opened = asyncio.Event(), asyncio.Event()
 
     def notify(method: str, params: object) -> None:
         following.set()
         if isinstance(params, Event):
             news.append(params)
 
-    opened = asyncio.Event()
-
     async def drain() -> None:
         await opened.wait()
-        await stream.send(news)
+        with suppress(ConnectionError):
+            await stream.send(news)
         news.clear()
 
     async def keep_open() -> None:
         await following.wait()  # Until then it may be refused, with a status of its own.
-        await stream.response.prepare(request)
-        opened.set()
-        while await stream.beat():
-            pass
+        with suppress(ConnectionError):
+            await stream.response.prepare(request)
+            opened.set()
+            while await stream.beat():
+                pass
 
     caller = Caller(notify=notify, drain=drain)
-    tasks = [
-        asyncio.create_task(dispatcher.perform(OPERATIONS["events.follow"], follow, caller)),
-        asyncio.create_task(keep_open()),
-    ]
+    tasks = TaskGroup(dispatcher.tasks)
     try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        work = tasks.spawn(dispatcher.perform(OPERATIONS["events.follow"], follow, caller)), tasks.spawn(keep_open())
+        done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
         for task in done:
-            with suppress(ConnectionError):
-                task.result()
+            task.result()
     finally:
-        for task in tasks:
-            task.cancel()
+        tasks.cancel()
     return stream.response
 
 
@@ -66,9 +63,8 @@ class _Stream:
         self.response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
 
     async def send(self, events: list[Event]) -> None:
-        with suppress(ConnectionError):
-            lines = (b"id: %d\ndata: %s\n\n" % (event.seq, msgspec.json.encode(event)) for event in events)
-            await self.response.write(b"".join(lines))
+        lines = (b"id: %d\ndata: %s\n\n" % (event.seq, msgspec.json.encode(event)) for event in events)
+        await self.response.write(b"".join(lines))
 
     async def beat(self) -> bool:
         await self.response.write(b":\n\n")
@@ -81,8 +77,7 @@ class _Socket:
         self.response = web.WebSocketResponse(protocols=[PROTOCOL], compress=False, max_msg_size=1024)
 
     async def send(self, events: list[Event]) -> None:
-        with suppress(ConnectionError):
-            await self.response.send_str(msgspec.json.encode(events).decode())
+        await self.response.send_str(msgspec.json.encode(events).decode())
 
     async def beat(self) -> bool:
         await self.response.send_str("[]")

@@ -53,7 +53,7 @@ class Gate:
     def __init__(self, address: Address, devices: Devices) -> None:
         self._address = address
         self._devices = devices
-        self._inside: defaultdict[str, list[asyncio.Transport]] = defaultdict(list)  # Calls under way, by device.
+        self._calls: defaultdict[str, list[asyncio.Transport]] = defaultdict(list)  # Calls under way, by device.
 
     @web.middleware
     async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -69,18 +69,18 @@ class Gate:
             message = "send `Authorization: Bearer TOKEN`; `byre web --json` gives a token"
             return refusal(401, "unauthorized", message, {"WWW-Authenticate": "Bearer"})
         request[DEVICE] = device
-        self._inside[device.id].append(link)
+        self._calls[device.id].append(link)
         try:
             return await _answer(request, handler)
         finally:
-            self._inside[device.id].remove(link)
+            self._calls[device.id].remove(link)
 
     def cut(self, device: str) -> None:
-        for link in self._inside[device]:
+        for link in self._calls[device]:
             link.abort()
 
     def cut_all(self) -> None:
-        for device in self._inside:
+        for device in self._calls:
             self.cut(device)
 
 

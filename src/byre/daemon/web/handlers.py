@@ -63,7 +63,7 @@ class WebHandlers:
             except ByreError as error:
                 log.error("cannot serve the page: %s", error)
                 if not self._port and self._wanted and not self._wanted.cert:
-                    self._unpair(scripts=error.code == "conflict")  # Somebody does have the port.
+                    self._unpair(scripts=error.code == "conflict")  # Another program has the port.
                 await self._release()
                 self._journal.untold = f"the page is not being served: {error}"
 
@@ -84,10 +84,10 @@ class WebHandlers:
         self._journal.put("meta", "web", address, durable=True)
 
     async def _take_port(self, address: Address) -> Address:
-        """Anybody may have had this port until now, and may have the one that is left."""
+        """Another program may have had this port until now, and may take the old one afterwards."""
         last, journal = self._wanted, self._journal
         if self._port and self._port.place[1] == address.port:
-            await self._release()  # It would be in its own way.
+            await self._release()  # Otherwise binding it again would fail.
         port = Port.bind(address.bind, address.port)
         await self._release()
         if not (address.cert and (last is None or last.cert)):  # Nobody else has the certificate's key.
@@ -106,7 +106,7 @@ class WebHandlers:
         self._codes = Codes()
         revoked = self.devices.revoke_exposed(scripts=scripts)
         if revoked or self._wanted:
-            # A stranger's script may live on in a browser, and could read a new token kept for the same origin.
+            # That program's script may live on in a browser, and could read a new token kept for the same origin.
             self._label = f"byre-{secrets.token_hex(3)}"
             self._journal.put("meta", "web label", self._label, durable=True)
         if revoked:

@@ -4,18 +4,17 @@ import asyncio
 import errno
 import os
 import socket
-import subprocess
 from contextlib import ExitStack, suppress
 
 from byre.daemon.web import port_holder
 from byre.model.errors import ByreError
-from byre.runs.keeper_process import own_scope
 from byre.system import own, sockets
+from byre.system.detached import start_detached
 
 _ANSWERS_WITHIN = 10.0
 _NO_IPV6 = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 # A browser takes `localhost` for either loopback address, so neither may be left to somebody else.
-_TWINS = {"127.0.0.1": "::1", "0.0.0.0": "::1", "::1": "127.0.0.1", "::": "127.0.0.1"}
+_OTHER_LOOPBACK = {"127.0.0.1": "::1", "0.0.0.0": "::1", "::1": "127.0.0.1", "::": "127.0.0.1"}
 
 
 class Port:
@@ -34,8 +33,8 @@ class Port:
             with ExitStack() as undo:
                 family = socket.AF_INET6 if ":" in address else socket.AF_INET
                 listeners = [undo.enter_context(socket.create_server((address, port), family=family))]
-                if address in _TWINS:
-                    listeners += _bind_twin(_TWINS[address], listeners[0].getsockname()[1])
+                if address in _OTHER_LOOPBACK:
+                    listeners += _bind_if_available(_OTHER_LOOPBACK[address], listeners[0].getsockname()[1])
                 undo.pop_all()
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno else str(error)
@@ -63,27 +62,15 @@ class Port:
     def start_holder(self, folder: str) -> None:
         """It blocks. Raises OSError if there can be no holder."""
         path = f"{folder}/{port_holder.SOCKET}"
-        with listen_at(path) as control:
+        with sockets.listen(path) as control:
             self._holder = socket.socket(socket.AF_UNIX)
             self._holder.settimeout(_ANSWERS_WITHIN)
             sockets.connect(self._holder, path)
             descriptors = [sock.fileno() for sock in (control, *self.listeners)]
             command = [*own.BARE_PYTHON, port_holder.__file__, *map(str, descriptors)]
-            for wrapper, env in (*own_scope(command), ([], {})):
-                started = subprocess.run(
-                    wrapper + command,
-                    cwd=folder,
-                    env=env,
-                    pass_fds=descriptors,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.PIPE,
-                    start_new_session=True,
-                )
-                if started.returncode == 0:
-                    self._holder.recv(1)  # The sockets that it lends are open here already.
-                    return
-        raise OSError(started.stderr.decode(errors="replace").strip())
+            if error := start_detached(command, folder, descriptors, {}):
+                raise OSError(error)
+        self._holder.recv(1)  # The sockets that it sends are open here already.
 
     async def release(self) -> None:
         """Returns once the port is free."""
@@ -95,17 +82,7 @@ class Port:
                 await asyncio.to_thread(self._holder.recv, 1)
 
 
-def listen_at(path: str) -> socket.socket:
-    """A Unix socket, in place of any that an earlier process left there."""
-    with suppress(FileNotFoundError):
-        os.unlink(path)
-    listener = socket.socket(socket.AF_UNIX)
-    sockets.bind(listener, path)
-    listener.listen()
-    return listener
-
-
-def _bind_twin(address: str, port: int) -> list[socket.socket]:
+def _bind_if_available(address: str, port: int) -> list[socket.socket]:
     try:
         return [socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)]
     except OSError as error:

@@ -24,18 +24,18 @@ from byre.daemon.web.address import Address
 from byre.daemon.web.answers import answer, body_of, json_of, refusal
 from byre.daemon.web.devices import Codes, Devices, TooManyGuesses
 from byre.daemon.web.gate import DEVICE, Gate, add_headers, came_by_socket
-from byre.daemon.web.port import listen_at
 from byre.daemon.web.terminal import Terminal
 from byre.model.errors import ByreError
 from byre.model.names import one_line
 from byre.store.journal import Journal
+from byre.system import sockets
 from byre.system.paths import Home
 
 PAGE = Path(__file__).with_name("static")
 PROXY_SOCKET = "web.sock"
 
 log = logging.getLogger(__name__)
-# What a stranger sends that is not HTTP is no fault of byre's, and must not fill its log.
+# Requests that are not HTTP must not fill the log.
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 
@@ -71,7 +71,7 @@ class Server:
         for listener in listeners:  # Copies, since stopping closes them and the port must stay bound.
             await web.SockSite(self._runner, listener.dup(), ssl_context=tls).start()
         if address.public_url and not tls:
-            listener = listen_at(f"{self._home.state}/{PROXY_SOCKET}")
+            listener = sockets.listen(f"{self._home.state}/{PROXY_SOCKET}")
             await web.SockSite(self._runner, listener).start()
 
     def cut_off(self, device: str) -> None:

@@ -1,4 +1,4 @@
-"""A page's terminal: an `Occupant` on a WebSocket. Binary messages are the terminal's bytes, text is JSON."""
+"""A page's terminal: a viewer on a WebSocket. Binary messages are the terminal's bytes, text is JSON."""
 
 import asyncio
 import struct
@@ -14,13 +14,12 @@ from byre.api.parameters import Nothing, View
 from byre.daemon.dispatch import Caller, Table
 from byre.daemon.expiry import Lateness
 from byre.daemon.hosts.remote_seat import RemoteSeat
-from byre.daemon.seat import Visit
 from byre.daemon.web.gate import DEVICE, PROTOCOL
 from byre.model.driver import Role
 from byre.model.errors import ByreError
 from byre.model.request import Request
 from byre.model.turn import LONGEST_MESSAGE
-from byre.runs.direct_echo import Outlet
+from byre.runs.viewer import JoinRequest, Viewer
 from byre.system.tasks import TaskGroup
 from byre.terminal.attach_keys import colours_in, is_deliberate
 
@@ -57,21 +56,21 @@ class _Colours(Struct, tag="colours"):
     answers: Annotated[str, Meta(max_length=4096)]  # As a terminal would answer queries for them.
 
 
-_Order = _Ack | _Resize | _NewLine | _Typed | _Resume | _Colours
-_ORDERS: msgspec.json.Decoder[_Order] = msgspec.json.Decoder(_Order)
+_Command = _Ack | _Resize | _NewLine | _Typed | _Resume | _Colours
+_COMMANDS: msgspec.json.Decoder[_Command] = msgspec.json.Decoder(_Command)
 
 
-class Terminal:
+class Terminal(Viewer):
     def __init__(self, request: web.Request, view: View, table: Table, tasks: TaskGroup) -> None:
         self._tasks = tasks
         self._table = table
         self._lateness = Lateness()
-        self._objection = ""  # To the keys that come next.
+        self._drop_reason = ""  # For the keys that come next.
         self._dropping = False  # Until the page knows: the rest of a line must not arrive without its start.
         self._request = request
         # After a reload or a network drop, the seat may still be held by this very tab's old socket.
         tab = f"{request[DEVICE].id} {view.tab}" if view.tab else ""
-        self._visit = Visit(view.wish, first=True, page=True, tile=view.tile, tab=tab)
+        self._join = JoinRequest(view.wish, first=True, page=True, tile=view.tile, tab=tab)
         self._socket = web.WebSocketResponse(
             protocols=[PROTOCOL], heartbeat=_PING_EVERY, compress=False, max_msg_size=LONGEST_MESSAGE
         )
@@ -79,7 +78,6 @@ class Terminal:
         self._gathered: list[bytes] = []
         self._seat = table.seat(view.session, self, Caller())
         self.size = (view.cols, view.rows)
-        self.outlet: Outlet | None = None
 
     async def serve(self) -> web.WebSocketResponse:
         session = self._seat.session
@@ -92,7 +90,7 @@ class Terminal:
         self._lateness = Lateness()
         await self._socket.prepare(self._request)
         try:
-            if await self._seat.take(self._visit):
+            if await self._seat.take(self._join):
                 self._tell(type="stopped")
                 await self._socket.close()
             else:
@@ -109,18 +107,16 @@ class Terminal:
     async def _listen(self) -> None:
         async for message in self._socket:
             if message.type == WSMsgType.TEXT:
-                await self._obey(_ORDERS.decode(message.data))
+                await self._handle(_COMMANDS.decode(message.data))
             elif message.type == WSMsgType.BINARY and message.data and self._seat.is_driver:
                 deliberate = is_deliberate(message.data)
                 if deliberate and not self._admits_keys():
                     continue
                 self._seat.type(message.data, deliberate=deliberate)
-                relieved = asyncio.Event()
-                while self._seat.is_congested(relieved.set):
-                    await relieved.wait()
-                    relieved.clear()
+                while self._seat.is_congested:
+                    await self._seat.drain()
 
-    async def _object_to(self, typed: _Typed) -> str:
+    async def _reason_to_drop(self, typed: _Typed) -> str:
         if self._lateness.is_late(typed.at):
             return "the connection stalled"
         requests = cast("list[Request]", await self._table["requests.list"](Nothing(), Caller()))
@@ -128,27 +124,27 @@ class Terminal:
         return "the agent has asked something new" if waiting and typed.request not in waiting else ""
 
     def _admits_keys(self) -> bool:
-        if self._objection and not self._dropping:
+        if self._drop_reason and not self._dropping:
             self._dropping, self._lateness = True, Lateness()
-            self._tell(type="dropped", reason=self._objection)
+            self._tell(type="dropped", reason=self._drop_reason)
         return not self._dropping
 
-    async def _obey(self, order: _Order) -> None:
-        match order:
+    async def _handle(self, command: _Command) -> None:
+        match command:
             case _Ack():
-                self._unacknowledged = max(0, self._unacknowledged - order.bytes)
+                self._unacknowledged = max(0, self._unacknowledged - command.bytes)
                 if not self.backlog:
                     self._seat.drained()
             case _Resize():
-                self.size = (order.cols, order.rows)
+                self.size = (command.cols, command.rows)
                 self._seat.resized()
             case _Typed() if not self._dropping:
-                self._objection = await self._object_to(order)
+                self._drop_reason = await self._reason_to_drop(command)
             case _Resume():
-                self._dropping, self._objection = False, ""
+                self._dropping, self._drop_reason = False, ""
             case _NewLine() if self._admits_keys():
                 self._seat.new_line()
-            case _Colours() if colours := colours_in(order.answers.encode()):
+            case _Colours() if colours := colours_in(command.answers.encode()):
                 self._seat.recolour(colours)
 
     def _flush(self) -> None:
@@ -173,7 +169,7 @@ class Terminal:
             with suppress(ConnectionError):
                 link.write(header + data)
 
-    # As an occupant.
+    # As a viewer.
 
     @property
     def backlog(self) -> int:
@@ -195,9 +191,6 @@ class Terminal:
 
     def sized(self, size: tuple[int, int]) -> None:
         self._tell(type="size", size=size)
-
-    def retitled(self) -> None:
-        """The page has titles from the event stream."""
 
     def leave_if_gone(self) -> None:
         if not (link := self._request.transport) or link.is_closing():

@@ -1,4 +1,4 @@
-"""Linux's inotify, asked only when somebody wants to know.
+"""Linux's inotify, read only on demand.
 
 The kernel queues an event before the write that causes it returns, so an empty queue proves that nothing has changed.
 Until it is read, the queue costs this process nothing.

@@ -35,19 +35,6 @@ class Terminal:
         self.foreground = foreground  # The process group that has it.
 
 
-class Pulse:
-    """Whether one process is alive and not stopped. It is asked before each echo of a key."""
-
-    def __init__(self, platform: Platform, pid: int) -> None:
-        self._platform, self._pid = platform, pid
-
-    def beats(self) -> bool:
-        return (status := self._platform.status(self._pid)) is not None and not status.stopped
-
-    def close(self) -> None:
-        pass
-
-
 class Platform:
     ticks_per_second: int
     service_manager: str  # "systemd" or "launchd".
@@ -89,9 +76,6 @@ class Platform:
             return Status(process.ppid(), round(started * self.ticks_per_second), state == psutil.STATUS_STOPPED)
         except (OSError, ValueError, psutil.Error):
             return None
-
-    def pulse(self, pid: int) -> Pulse:
-        return Pulse(self, pid)
 
     def children(self, pid: int) -> list[int]:
         import psutil
