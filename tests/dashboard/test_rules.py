@@ -1,11 +1,12 @@
 from byre.dashboard.board import Board
+from byre.dashboard.passages import conversation_lines
 from byre.dashboard.pastes import PasteParser
 from byre.dashboard.picture import fitted
-from byre.dashboard.thread import Thread
 
 
 def session(name, **fields):
     usual = {"state": "idle", "unread": False, "host": None, "root": None, "cwd": "/shop", "branch": None}
+    usual["closed"] = False
     return usual | {"id": name, "name": name, "order": name, "agent": "pi", "title": "", "reason": ""} | fields
 
 
@@ -14,10 +15,6 @@ def board_of(*sessions):
     board.load(list(sessions), [])
     board.arrange()
     return board
-
-
-def event(kind, **data):
-    return {"type": kind, "data": data}
 
 
 def test_sessions_go_by_host_and_workspace_and_keep_their_place_whatever_their_state():
@@ -29,7 +26,7 @@ def test_sessions_go_by_host_and_workspace_and_keep_their_place_whatever_their_s
         session("e", state="ended"),
     )
     assert ([one["id"] for one in board.listed], board.chosen) == (list("bdca"), "c")
-    board.take({"type": "session.state", "data": session("c", state="ended", reason="closed")})
+    board.take({"type": "session.state", "data": session("c", state="ended", closed=True)})
     board.arrange()
     assert ([one["id"] for one in board.listed], board.chosen) == (list("bda"), "a")
 
@@ -42,19 +39,18 @@ def test_tab_goes_to_the_blocked_first_and_never_by_what_a_host_that_is_away_las
         session("d", state="blocked", host="far"),
     )
     board.chosen = "a"
-    assert board.next_wanting() == "c"
+    assert board.next_needing_attention() == "c"
     board.chosen = "c"
-    assert board.next_wanting() == "b"
+    assert board.next_needing_attention() == "b"
     board.words = "NEEDS far"
     board.arrange()
-    assert (board.chosen, board.next_wanting()) == ("d", None)
+    assert (board.chosen, board.next_needing_attention()) == ("d", None)
 
 
-def test_a_turn_under_way_is_told_once_and_as_text():
-    recorded = [("user", "before", None), ("agent", "done", None), ("user", "now", None), ("agent", "One", None)]
-    kept = [event("turn.started", prompt="now"), event("turn.text", text="One"), event("turn.text", text=" two")]
-    thread = Thread(recorded, kept, early=[kept[-1], event("turn.text", text=" \x1b[2J[b]three")])
-    said = [line.plain for line in thread.lines(40) if line]
+def test_a_conversation_is_drawn_as_text():
+    told = [("user", "before"), ("agent", "done"), ("user", "now"), ("agent", "One two \x1b[2J[b]three")]
+    passages = [{"role": role, "text": text, "tool": None} for role, text in told]
+    said = [line.plain for line in conversation_lines(passages, 40) if line]
     assert said == ["› before", "done", "› now", "One two \\x1b[2J[b]three"]
 
 

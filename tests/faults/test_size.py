@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
+import pytest
 
 from byre.client import channel
 from byre.core.events import Events
@@ -66,6 +67,24 @@ def test_the_last_reply_of_a_session_that_has_not_ended_is_never_dropped(tmp_pat
         retention.prune(connection)
         first, second = connection.execute("SELECT body FROM ended_turns ORDER BY rowid LIMIT 2")
     assert [json.loads(body)["reply"] for (body,) in (first, second)] == [MEGABYTE, None]
+
+
+@pytest.mark.parametrize(("count", "reply"), [(40, MEGABYTE), (25_000, "x" * 700)], ids=["long", "many"])
+def test_a_busy_session_does_not_push_out_the_turns_of_a_quiet_one(tmp_path, count, reply):
+    released_database(tmp_path / "db", 0)
+    quiet = [Turn(id=f"quiet{n}", session="quiet", reply="q" * 5000, created=0.0) for n in range(3)]
+    busy = [Turn(id=f"busy{n}", session="busy", reply=reply, created=0.0) for n in range(count)]
+    with closing(database.open_database(tmp_path / "db")[0]) as connection:
+        connection.execute("BEGIN")
+        rows = [("damaged", b"{"), *((turn.id, msgspec.json.encode(turn)) for turn in quiet + busy)]
+        for table in ("ended_turns", "turn_logs"):
+            connection.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
+        connection.execute("COMMIT")
+        retention.prune(connection)
+        for table, most in (("ended_turns", 18e6), ("turn_logs", 10e6)):
+            kept = dict(connection.execute(f"SELECT id, body FROM {table}"))
+            assert [msgspec.json.decode(kept[turn.id], type=Turn) for turn in (*quiet, busy[-1])] == [*quiet, busy[-1]]
+            assert sum(map(len, kept.values())) < most
 
 
 def test_a_flood_of_events_is_pruned_as_it_comes_but_for_the_text_of_an_open_turn(tmp_path):

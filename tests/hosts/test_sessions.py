@@ -81,14 +81,14 @@ def test_a_request_on_a_host_is_in_the_inbox_and_only_a_person_settles_it(byre, 
     refusals = (world.project / "refusals").read_text()
     assert ("may not settle a request" in refusals, "may not add a host" in refusals) == (True, True)
 
-    kept = byre.call("turns.events", session="box/asker")
+    page = byre.client.conversation("box/asker")
     assert byre.call("requests.list") == [request]
     byre.run("approve", request["id"])
     assert byre.run("wait", "--turn", turn["id"]).stdout == "all done\n"
     assert ((box.world.project / "approved").exists(), byre.json("inbox")) == (True, [])
-    # A page drops the events whose numbers are not beyond those that it has fetched.
-    mirrored = [event for event in byre.events() if event.type.startswith("turn.")]
-    assert [event.type for event in mirrored if event.seq <= kept[-1]["seq"]] == [event["type"] for event in kept]
+    passages = page.passages + byre.client.conversation("box/asker", after=page.next).passages
+    assert [passage.role for passage in passages] == ["user", "tool_call", "tool_result", "agent"]
+    assert {(passage.turn, passage.id.partition("/")[0]) for passage in passages} == {(turn["id"], "box")}
 
 
 def test_the_page_reaches_a_terminal_on_a_host_and_uploads_to_it(byre, box):

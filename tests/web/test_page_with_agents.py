@@ -116,6 +116,28 @@ def test_a_headless_conversation_streams_stays_text_and_takes_what_the_composer_
     expect(passages).to_contain_text("holding released")
 
 
+def test_earlier_turns_stay_in_view_and_a_failure_is_found_on_coming_back(byre, web, open_page):
+    session = byre.new("pi", "--headless", "-n", "talk")
+    byre.command("cat", "-n", "other")
+    for number in range(22):
+        byre.ask(session, f"number {number}")
+    page = open_page()
+    prompts = page.locator(".prompt")
+    expect(prompts).to_have_count(20)
+    button(page, "Show earlier turns").click()
+    expect(prompts).to_have_text([f"number {number}" for number in range(22)])
+    expect(button(page, "Show earlier turns")).to_have_count(0)
+    byre.kill_daemon()
+    byre.ask(session, "number 22")
+    expect(prompts).to_have_text([f"number {number}" for number in range(23)])
+
+    row(page, "other").click()
+    assert byre.ask(session, "go @@fail:400").outcome == "failed"
+    row(page, "talk").click()
+    expect(prompts.last).to_have_text("go @@fail:400")
+    expect(page.locator(".passages .failure")).to_have_count(1)
+
+
 def test_the_status_strip_shows_what_is_known_and_nothing_else(byre, open_page):
     byre.command("cat")
     page = open_page(timezone_id="UTC", locale="en-GB")

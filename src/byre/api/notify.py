@@ -13,12 +13,12 @@ Address = Annotated[str, Meta(max_length=4000)]
 Secret = Annotated[str, Meta(pattern="^[A-Za-z0-9_=-]{16,200}$")]
 
 
-class _Wishes(Nothing, frozen=True, kw_only=True):
+class _Preferences(Nothing, frozen=True, kw_only=True):
     on: Annotated[tuple[Occasion, ...], Meta(min_length=1)] = OCCASIONS
     text: bool = False  # Let conversation text leave the machine.
 
 
-class AddChannel(_Wishes, frozen=True, kw_only=True):
+class AddChannel(_Preferences, frozen=True, kw_only=True):
     kind: Literal["desktop", "terminal", "command", "webhook", "ntfy"]
     name: str = ""
     url: Address = ""
@@ -26,7 +26,7 @@ class AddChannel(_Wishes, frozen=True, kw_only=True):
     origin: Origin | None = None
 
 
-class Subscribe(_Wishes, frozen=True, kw_only=True):
+class Subscribe(_Preferences, frozen=True, kw_only=True):
     endpoint: Address
     p256dh: Secret
     auth: Secret

@@ -27,7 +27,7 @@ class Refusal(Struct):
 
 @cache
 def document(*, private: bool = False) -> dict[str, Any]:
-    """Every route in it is kept for good, unless it is asked to include the `private` ones."""
+    """Only the public routes, unless `private` is set."""
     operations = [one for one in OPERATIONS.values() if not one.local and (one.public or private)]
     kinds = [Refusal, Event, p.Redeem, p.View, p.Follow, r.Paired, r.Upload]
     kinds += [kind for operation in operations for kind in (operation.takes, operation.gives)]

@@ -29,6 +29,13 @@ _TABLE = [
         tool="read_conversation",
     ),
     Operation(
+        "sessions.conversation",
+        p.ReadConversation,
+        r.ConversationPage,
+        "A page of a session's conversation, or what is new in it.",
+        reads=True,
+    ),
+    Operation(
         "sessions.wait",
         p.Wait,
         list[Session],
@@ -87,14 +94,6 @@ _TABLE = [
         tool="wait_for_turn",
     ),
     Operation("turns.cancel", p.OneTurn, Turn, "Drop a turn that is still queued."),
-    Operation(
-        "turns.events",
-        p.OneSession,
-        list[Event],
-        "The kept events of a session's unended turns; of all its turns if byre cannot read its transcript.",
-        reads=True,
-        public=False,
-    ),
     Operation("requests.list", p.Nothing, list[Request], "Every open approval and question, oldest first.", reads=True),
     Operation("requests.approve", p.Approve, Request, "Approve a request."),
     Operation("requests.deny", p.Deny, Request, "Deny a request, with a reason for the agent."),

@@ -39,7 +39,7 @@ class New(Nothing, frozen=True, kw_only=True):
     worktree: bool = False  # Work in a worktree of the folder's repository. `branch` and `base` imply it.
     branch: str | None = None
     base: str | None = None
-    task: str | None = None  # Stands for `prompt` in finding the worktree, for a caller that sends the prompt itself.
+    task: str | None = None  # Names the worktree in place of `prompt`, if the caller sends that itself.
     host: str | None = None  # Start it on this other machine.
     key: Key | None = None  # A second call with the same key makes no second session.
     origin: Origin | None = None  # Without it, the run gets the user's log-in environment.
@@ -150,6 +150,12 @@ class Transcript(OneSession, frozen=True, kw_only=True):
     turns: Count | None = None  # Only the last so many.
 
 
+class ReadConversation(OneSession, frozen=True, kw_only=True):
+    turns: Annotated[int, Meta(ge=0, le=1_000_000)] = 20  # 0: only `queued`.
+    before: str | None = None
+    after: str | None = None
+
+
 class Wait(Nothing, frozen=True, kw_only=True):
     sessions: list[str]
     until: list[State] = []
@@ -225,7 +231,7 @@ class Web(Nothing, frozen=True, kw_only=True):
 
 class Pair(Nothing, frozen=True, kw_only=True):
     name: str = ""  # Empty: the browser names itself.
-    here: bool = False  # For a browser on this machine, which need not go round by a proxy.
+    here: bool = False  # For a browser on this machine, which needs no proxy.
 
 
 class Redeem(Nothing, frozen=True, kw_only=True):

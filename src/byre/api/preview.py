@@ -28,7 +28,7 @@ TABLE = [
         "sessions.preview",
         Look,
         Picture,
-        "A session's screen in colour, now or at its next change. It takes no seat and clears nothing.",
+        "A session's screen in colour, now or at its next change. It neither attaches nor marks anything as read.",
         reads=True,
         waits=True,
         public=False,

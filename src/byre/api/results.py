@@ -5,7 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 from byre.model.session import Session
-from byre.model.words import Mode, State
+from byre.model.turn import Turn
+from byre.model.words import Mode, Outcome, State
 
 
 class Details(Session, frozen=True, kw_only=True):
@@ -29,6 +30,20 @@ class Passage(Struct, frozen=True):
     role: Literal["user", "agent", "thinking", "tool_call", "tool_result", "error"]
     text: str
     tool: str | None = None
+    id: str = ""
+    turn: str | None = None  # None: byre did not see that turn.
+    call: str | None = None  # The same for a tool's call and its result.
+    outcome: Outcome | None = None  # Of a turn that an `error` ends, or of a tool that failed.
+    partial: bool = False  # More text may follow.
+
+
+class ConversationPage(Struct):
+    passages: list[Passage]
+    live: list[Passage] = []  # They follow `passages` and may still change. The next page has them again.
+    queued: list[Turn] = []
+    earlier: str | None = None  # The cursor for `before`. None: there is nothing earlier.
+    next: str | None = None  # The cursor for `after`.
+    continues: bool = False  # It goes on from `after`. Otherwise it replaces all that was read before.
 
 
 class Opinion(Struct, frozen=True):
@@ -63,7 +78,7 @@ class AgentInfo(Struct, frozen=True):
     modes: list[Mode]
     resumes: bool
     transcripts: bool  # byre can read its conversations.
-    plain: bool = False  # It is a shell or a command, to which a message is mere typing.
+    plain: bool = False  # It is a shell or a command, into which a message is just typed.
 
 
 class DaemonStatus(Struct, frozen=True):

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Awaitable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from rich.text import Text
 
 from byre.cli import look
-from byre.cli.passages import print_passages
 from byre.cli.talk import called
 from byre.client.async_channel import call, follow
 from byre.client.channel import new_key, origin
@@ -28,6 +26,7 @@ from byre.system.paths import Home
 
 _EARLIER_TURNS = 20
 _TOOL_LINES = 8
+_BETWEEN_READS = 0.03
 _OVERTAKEN = "nothing was done: the request changed as you typed. Look again; ↑ brings your line back"
 _QUOTED = re.compile(r'"([^"]+)"')
 _VERDICT = re.compile(r"(?:(y|yes)|(a|always)|(?:n|no)(?:[\s,:]+(.*))?)", re.IGNORECASE | re.DOTALL)
@@ -43,7 +42,9 @@ class _View:
         # When the line was begun: the request that it would answer, and whether that had only just come or gone.
         self._begun: tuple[str | None, bool] | None = None
         self._line = ""  # The agent's unfinished line, which is shown above the prompt until it is whole.
-        self._role = "agent"
+        self._cursor: str | None = None
+        self._printed: dict[str, int] = {}  # How much of each passage's text, by its id.
+        self._changed, self._reading = asyncio.Event(), asyncio.Lock()
         self._out = look.console()
         self._prefix = _prefix()
         self._input: PromptSession[str] = PromptSession(
@@ -123,12 +124,11 @@ class _View:
     async def show(self) -> bool:
         session = self._session["id"]
         since = (await call("daemon.status", {}))["last_event"]
-        with suppress(ByreError):
-            print_passages(await call("sessions.transcript", {"session": session, "turns": _EARLIER_TURNS}))
+        await self._report(self._print_new())
         for request in await call("requests.list", {}):
             if request["session"] == session:
                 await self._open(request)
-        tasks = [asyncio.create_task(self._listen(since)), asyncio.create_task(self._type())]
+        tasks = [asyncio.create_task(work) for work in (self._listen(since), self._type(), self._read_changes())]
         done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in pending:
             task.cancel()
@@ -150,7 +150,7 @@ class _View:
 
     async def _enter(self, text: str) -> None:
         meant, hurried = self._begun or (self._asking, self._guard.target_is_new)
-        # A message stays one if a request opens while it is being written. A bare verdict may be meant for either.
+        # A line begun as a message is sent as one even if a request has opened since, unless it is a bare verdict.
         is_verdict = text.strip().lower() in ("y", "yes", "a", "always", "n", "no")
         if meant is None and not (is_verdict and (hurried or self._requests)):
             await self._try("turns.send", session=self._session["id"], text=text, key=new_key(), origin=origin())
@@ -181,47 +181,51 @@ class _View:
                     self._turn_guard.target_changed()
                 self._session = data
                 if data["mode"] != "headless" or data["state"] == "ended":
+                    await self._report(self._print_new())
                     break
-            elif kind in ("turn.text", "turn.thinking"):
-                await self._stream(
-                    "agent" if kind == "turn.text" else "thinking", data["text"], data.get("fresh", False)
-                )
-            elif kind != "turn.waiting":
-                await self._stream("agent", "", fresh=True)
-                await self._tell(kind, data)
+            elif kind.startswith("turn."):
+                self._changed.set()
+            elif kind == "request.opened":
+                await self._report(self._print_new())  # The call that it is about comes first.
+                await self._open(data)
+            elif kind == "request.closed":
+                self._set_requests([request for request in self._requests if request["id"] != data["id"]])
+                await self._print(Text(f"  {data['how']}", "dim"))
             self._input.app.invalidate()
         return bool(self._session["mode"] != "headless")
 
-    async def _stream(self, role: str, text: str, fresh: bool) -> None:
-        if self._line and (fresh or role != self._role):
-            await self._print(wording.passage(self._role, self._line))
-            self._line = ""
-        whole, newline, self._line = (self._line + text).rpartition("\n")
-        self._role = role
-        if newline:
-            await self._print(wording.passage(role, whole))
+    async def _read_changes(self) -> bool:
+        while True:
+            await self._changed.wait()
+            self._changed.clear()
+            await self._report(self._print_new())
+            await asyncio.sleep(_BETWEEN_READS)
 
-    async def _tell(self, kind: str, data: dict[str, Any]) -> None:
-        if kind == "turn.started":
-            await self._print(wording.passage("user", data["prompt"]) + Text("\n"))
-        elif kind == "turn.tool_call":
-            await self._print(wording.passage("tool_call", data["input"], data["name"]))
-        elif kind == "turn.tool_result":
-            lines = data["output"].splitlines()
-            await self._print(
-                wording.passage("tool_result", "\n".join(lines[:_TOOL_LINES] + ["…"] * (len(lines) > _TOOL_LINES)))
-            )
-        elif kind == "turn.ended":
-            await self._print(
-                ""
-                if data["outcome"] == "done"
-                else wording.passage("error", data["error"] or data["outcome"]) + Text("\n")
-            )
-        elif kind == "request.opened":
-            await self._open(data)
-        elif kind == "request.closed":
-            self._set_requests([request for request in self._requests if request["id"] != data["id"]])
-            await self._print(Text(f"  {data['how']}", "dim"))
+    async def _print_new(self) -> None:
+        async with self._reading:
+            params = {"session": self._session["id"], "turns": _EARLIER_TURNS, "after": self._cursor}
+            page = await call("sessions.conversation", params)
+            self._cursor, self._line = page["next"], ""
+            if lines := [line for passage in page["passages"] + page["live"] for line in self._unprinted(passage)]:
+                await self._print(Text("\n").join(lines))
+            self._input.app.invalidate()
+
+    def _unprinted(self, passage: dict[str, Any]) -> list[Text]:
+        role, printed = passage["role"], self._printed.get(passage["id"])
+        text = passage["text"][printed:]
+        if passage["partial"]:
+            whole, newline, self._line = text.rpartition("\n")
+            text = whole + newline
+        if not text and (printed is not None or role != "tool_call"):
+            return []
+        self._printed[passage["id"]] = (printed or 0) + len(text)
+        if role == "tool_result" and len(lines := text.splitlines()) > _TOOL_LINES:
+            text = "\n".join([*lines[:_TOOL_LINES], "…"])
+        shown = wording.passage(role, text, passage["tool"])
+        if role == "user":
+            return [Text(), shown, Text()]
+        # A passage drops its last newlines, but those between the parts of one must stay.
+        return [shown] + [Text()] * (passage["partial"] and text.endswith("\n\n"))
 
     async def _open(self, request: dict[str, Any]) -> None:
         if all(known["id"] != request["id"] for known in self._requests):

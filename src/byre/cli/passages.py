@@ -14,7 +14,7 @@ from byre.model.printable import printable
 def print_passages(passages: Iterable[dict[str, Any]]) -> None:
     out = look.console()
     for item in passages:
-        out.print(wording.passage(**item), end="\n\n", soft_wrap=True)
+        out.print(wording.passage(item["role"], item["text"], item["tool"]), end="\n\n", soft_wrap=True)
 
 
 def print_requests(requests: list[dict[str, Any]], names: dict[str, str]) -> None:

@@ -207,7 +207,7 @@ def _farewell(why: str, session: dict[str, Any]) -> int:
     if state != "ended":
         print(printable(f"[{state}: {session['reason']}; `byre resume {name}` starts it again]"), file=sys.stderr)
         return 1
-    if session["reason"] == "closed":
+    if session["closed"]:
         print(printable(f"[{name} was closed]"))
         return 0
     return int(session["exit_code"] or 0)

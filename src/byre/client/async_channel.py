@@ -34,7 +34,7 @@ async def call(method: str, params: Mapping[str, Any], env: Mapping[str, str] | 
                     if "id" in message:
                         return channel.result_of(message)
         except Severed as severed:
-            channel.forgive(method, severed)
+            channel.raise_unless_retryable(method, severed)
             await asyncio.sleep(0.02)
     raise AssertionError("`attempts` raises when it runs out")
 

@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
+from byre.api.results import ConversationPage
 from byre.api.workspaces import Diff, Merged
 from byre.client.channel import new_key
 from byre.model.host import Host
@@ -136,6 +137,14 @@ def read(session: str, *, lines: int | None = None) -> Call[str]:
 
 def last_reply(session: str) -> Call[str]:
     return Call("sessions.last", {"session": session}, _text)
+
+
+def conversation(
+    session: str, *, turns: int = 20, before: str | None = None, after: str | None = None
+) -> Call[ConversationPage]:
+    """The last `turns` turns, those `before` a page's `earlier`, or what has come `after` its `next`."""
+    params = {"session": session, "turns": turns, "before": before, "after": after}
+    return Call("sessions.conversation", params, _as(ConversationPage))
 
 
 def inbox() -> Call[list[Request]]:

@@ -30,7 +30,7 @@ _NOT_REPEATABLE = {
     "requests.answer",
 }
 _MOST_ATTEMPTS = 100
-_LOOKS_FOR_ANOTHERS = 100  # So many times a client looks for the daemon that another is starting.
+_STARTUP_POLLS = 100  # How often a client looks for a daemon that another client is starting.
 # The daemon gets nothing else of its starter's environment: no secret, nothing that could leak into a run, and no
 # TMPDIR, which may be removed long before the daemon ends.
 _DAEMON_NEEDS = ("HOME", "PATH", "LANG", "SHELL", "USER", "LOGNAME", "PYTHONPATH", "BYRE_HOME", "BYRE_PLATFORM")
@@ -39,6 +39,10 @@ _READING_UMASK = _thread.allocate_lock()  # It can be read only by setting it, f
 
 class Severed(Exception):
     """The daemon went away before it had answered."""
+
+
+class Outdated(Severed):
+    """It refused the call untouched, and exits for a newer one."""
 
 
 def origin(env: Mapping[str, str] | None = None) -> dict[str, Any]:
@@ -92,7 +96,7 @@ def _start_unless_another_does(home: Home, env: Mapping[str, str]) -> _socket.so
         _start_daemon(home, env)
         return None
     try:
-        for _ in range(_LOOKS_FOR_ANOTHERS):
+        for _ in range(_STARTUP_POLLS):
             try:
                 fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
@@ -135,7 +139,7 @@ def _start_daemon(home: Home, env: Mapping[str, str]) -> None:
 
 def _comes_up(home: Home) -> bool:
     """Whether a daemon that a service manager was told to start begins to listen."""
-    for _ in range(_LOOKS_FOR_ANOTHERS * 2):
+    for _ in range(_STARTUP_POLLS * 2):
         if sock := try_connect(home):
             sock.close()
             return True
@@ -146,7 +150,7 @@ def _comes_up(home: Home) -> bool:
 def request(
     method: str, params: Mapping[str, Any], *, versioned: bool = True, first_tried: float | None = None
 ) -> bytes:
-    """A daemon that is older than a `versioned` request makes way for a new one."""
+    """A `versioned` request makes an older daemon exit, so that a new one is started."""
     message: dict[str, Any] = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
     if first_tried:
         message["first_tried"] = first_tried
@@ -156,7 +160,7 @@ def request(
 def result_of(response: dict[str, Any]) -> Any:
     if error := response.get("error"):
         if error["data"]["code"] == "outdated":
-            raise Severed("outdated")
+            raise Outdated
         raise ByreError(error["data"]["code"], error["message"])
     return response["result"]
 
@@ -170,8 +174,8 @@ def attempts(method: str, params: Mapping[str, Any]) -> Iterator[bytes]:
     raise ByreError("unavailable", f"the daemon went away {_MOST_ATTEMPTS} times during {method}; see its log")
 
 
-def forgive(method: str, severed: Exception) -> None:
-    if method in _NOT_REPEATABLE and severed.args != ("outdated",):
+def raise_unless_retryable(method: str, severed: Exception) -> None:
+    if method in _NOT_REPEATABLE and not isinstance(severed, Outdated):
         raise ByreError("unavailable", "the daemon went away, so this may or may not have happened; look, then retry")
 
 
@@ -230,7 +234,7 @@ def call(
                     return result_of(message)
                 hear(message["method"], message["params"])
         except Severed as severed:
-            forgive(method, severed)
+            raise_unless_retryable(method, severed)
             time.sleep(0.02)
     raise AssertionError("`attempts` raises when it runs out")
 
@@ -249,7 +253,7 @@ def follow(params: dict[str, Any], env: Mapping[str, str] | None = None) -> Iter
 
 
 def event_in(message: dict[str, Any], params: dict[str, Any]) -> dict[str, Any] | None:
-    """Keeps `params` such that following with them goes on after this message."""
+    """Updates `params`, so that following again with them resumes after this message."""
     if "id" in message:
         result_of(message)
     elif message["method"] == "following":

@@ -178,6 +178,7 @@ class Session:
             pane=run.place.label if run.place and self.is_running else None,
             title=record.first_prompt or run.title or (one_line(shlex.join(spec.args)) if run.plain else ""),
             branch=record.branch or (workspace.branch if workspace else None),
+            closed=record.state == "ended" and run.intent == "close",
             exit_code=run.exit.code if run.exit else None,
             background=work_behind(run),
             viewers=self._viewers,

@@ -128,7 +128,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     )
     handlers = table_of(
         SessionHandlers(registry, runs, signals, configuration, Listing(registry, tasks), history, observer, changes),
-        ConversationHandlers(registry, runs, journal, turns),
+        ConversationHandlers(registry, runs, turns),
         PreviewHandlers(registry, runs, signals),
         TurnHandlers(registry, runs, guard, turns, requests, sender),
         lifecycle,

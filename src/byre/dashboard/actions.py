@@ -1,4 +1,4 @@
-"""What the keys do to sessions. Each action holds on to the session or request that it began with."""
+"""What the keys do to sessions. Each action applies to the session or request that was selected when it began."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

@@ -19,7 +19,7 @@ from textual.timer import Timer
 from byre.dashboard import bars, keys, terminal
 from byre.dashboard.background import background
 from byre.dashboard.bars import Notice
-from byre.dashboard.board import Board, Event, Session, wants_you
+from byre.dashboard.board import Board, Event, Session, needs_attention
 from byre.dashboard.lines import Lines
 from byre.dashboard.link import Link, ask
 from byre.dashboard.outbox import Outbox
@@ -43,7 +43,7 @@ _HEIGHTS = [(0, "low"), (30, "high")]
 _ALERT_LASTS = 2.0  # An older one came while the terminal was lent to `attach`, which showed it.
 _BETWEEN_UPDATES = 0.1
 _AGES_EVERY = 15.0
-_LOOKED_FOR = 1.0  # Passing over a session is not reading it.
+_READ_AFTER = 1.0  # A session is marked as read only once it has been selected this long.
 
 
 class Dashboard(App[None], inherit_bindings=False):
@@ -86,13 +86,13 @@ class Dashboard(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self.exit)
-        self.screen_change_signal.subscribe(self, self._dialog_came_or_went, immediate=True)
+        self.screen_change_signal.subscribe(self, self._on_dialog_toggled, immediate=True)
         self.app_resume_signal.subscribe(self, self._resumed, immediate=True)
         self._connect()
         self._update()
         self.set_interval(_AGES_EVERY, self._update)
 
-    def _dialog_came_or_went(self, screen: Screen[object]) -> None:
+    def _on_dialog_toggled(self, screen: Screen[object]) -> None:
         self._pane.card.disarm()  # A dialog's last key, pressed twice, must not settle the request behind it.
         self.screen_stack[0].set_class(screen.has_class("covering"), "covered")
         self._update_soon()
@@ -127,7 +127,7 @@ class Dashboard(App[None], inherit_bindings=False):
         if not board.listed:
             self._welcome.update()
         self._totals.show(partial(bars.totals, board, self._palette))
-        self._notes.say(*bars.standing_notes(board, self._palette))
+        self._notes.say(*bars.lasting_problems(board, self._palette))
         self._footer.show(partial(keys.footer, board))
         count = bars.standings(board)["blocked"]
         title = f"[{count} need{'s' * (count == 1)} you] " * (count > 0) + "byre"
@@ -136,7 +136,7 @@ class Dashboard(App[None], inherit_bindings=False):
             self._driver.write(f"\x1b]2;{title}\x07")
 
     def _follow_target(self) -> None:
-        """A key that was meant for one session or turn must not fall on that which takes its place."""
+        """A key meant for one session or turn must not apply to the one that replaces it."""
         selected, (session, turn) = self._board.selected, self._target
         self._target = (selected["id"], selected["turn"]) if selected else (None, None)
         if session and session != self._target[0]:
@@ -165,7 +165,7 @@ class Dashboard(App[None], inherit_bindings=False):
                 self._notice.warn(str(error))
 
     def _require_deliberate(self, event: events.Key, action: str) -> None:
-        self._update()  # So that the action finds what the guard has judged, and nothing newer.
+        self._update()  # The action must see the same state as the guard.
         if event in REPEATED:
             self._pane.card.disarm(REPEATS_WITHIN)
             raise ByreError("conflict", TOO_SOON)
@@ -179,8 +179,8 @@ class Dashboard(App[None], inherit_bindings=False):
             "up": lambda: self._select(board.step(-1)),
             "first": lambda: self._select(board.step(-len(board.listed))),
             "last": lambda: self._select(board.step(len(board.listed))),
-            "next_wanting": partial(self._go_to_wanting, 1),
-            "previous_wanting": partial(self._go_to_wanting, -1),
+            "next_needing_attention": partial(self._go_to_next_needing_attention, 1),
+            "previous_wanting": partial(self._go_to_next_needing_attention, -1),
             "only_wanting": lambda: self._narrow(board.words, not board.only_wanting),
             "show_all": self._show_all,
             "flip": self._flip,
@@ -207,7 +207,7 @@ class Dashboard(App[None], inherit_bindings=False):
         return Actions(self, *parts, self._colours, self._guard, self._lend, self._show)
 
     def _select(self, session: str | None) -> None:
-        """Only the user's own choice clears `unread`: a dashboard that was left open proves nothing."""
+        """Only selecting a session marks it as read. An open dashboard does not."""
         if session is None:
             return
         self._board.chosen, self._target = session, (None, None)
@@ -215,23 +215,23 @@ class Dashboard(App[None], inherit_bindings=False):
         if self._looking:
             self._looking.stop()
         if (shown := self._board.selected) and shown["unread"]:
-            self._looking = self.set_timer(_LOOKED_FOR, lambda: background(self, partial(self._seen, shown)))
+            self._looking = self.set_timer(_READ_AFTER, lambda: background(self, partial(self._seen, shown)))
 
     async def _seen(self, session: Session) -> None:
         now = self._board.selected
         if now and (now["id"], now["since"]) == (session["id"], session["since"]) and not self._board.is_stale(now):
-            with suppress(ByreError, OSError):  # It then stays unread, which is the truth.
+            with suppress(ByreError, OSError):  # It then stays unread.
                 await ask("sessions.seen", session=session["id"])
 
-    def _go_to_wanting(self, direction: int) -> None:
-        if session := self._board.next_wanting(direction):
+    def _go_to_next_needing_attention(self, direction: int) -> None:
+        if session := self._board.next_needing_attention(direction):
             self._select(session)
         else:
             self._notice.tell("Nothing in the list needs you.")
 
     def _narrow(self, words: str, only_wanting: bool) -> None:
         board = self._board
-        if only_wanting and not board.only_wanting and not (board.selected and wants_you(board.selected)):
+        if only_wanting and not board.only_wanting and not (board.selected and needs_attention(board.selected)):
             board.chosen = None
         board.words, board.only_wanting, self._target = words, only_wanting, (None, None)
         self._update()
@@ -262,7 +262,7 @@ class Dashboard(App[None], inherit_bindings=False):
     def _resumed(self, _: object) -> None:
         self._window_title = ""
         self._pane.card.disarm()
-        self._connect()  # A new list is quicker, and truer, than an hour of events.
+        self._connect()  # Listing again is quicker than replaying the events that were missed.
         self.screen.refresh()
 
 

@@ -15,7 +15,7 @@ _NEWS_LASTS = 6.0
 
 
 def standings(board: Board) -> Counter[str]:
-    """Only of what is known to be so now."""
+    """Sessions whose state may be stale are left out."""
     return Counter(wording.standing(session) for session in board.present if not board.is_stale(session))
 
 
@@ -35,8 +35,8 @@ def totals(board: Board, palette: Palette, width: int) -> list[Text]:
     return [spread(hints(*parts), trouble, width)]
 
 
-def standing_notes(board: Board, palette: Palette) -> list[Text]:
-    """What stays true until something is done about it."""
+def lasting_problems(board: Board, palette: Palette) -> list[Text]:
+    """Problems that last until the user acts."""
     notes = [label(f"✗ {sentence(board.away)}", "red")] if board.away else []
     notes += [label(f"▲ {sentence(problem)}", palette.amber) for problem in board.problems]
     if board.words or board.only_wanting:

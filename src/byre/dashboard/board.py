@@ -12,7 +12,7 @@ Host = dict[str, Any]
 Event = dict[str, Any]
 
 
-def wants_you(session: Session) -> bool:
+def needs_attention(session: Session) -> bool:
     return bool(session["unread"] or session["state"] == "blocked")
 
 
@@ -39,7 +39,7 @@ class Board:
     drafts: dict[str, str] = field(default_factory=dict)  # By session.
     delays: dict[str, str] = field(default_factory=dict)  # Why a session's queued messages wait.
     loaded: bool = False
-    away: str = ""  # Why the daemon cannot be heard. All else here is then only the last that was known.
+    away: str = ""  # Why the daemon cannot be reached. Everything else here is then stale.
     problems: list[str] = field(default_factory=list)
     words: str = ""  # The filter.
     only_wanting: bool = False
@@ -52,7 +52,7 @@ class Board:
         self.loaded = True
 
     def take(self, event: Event) -> bool:
-        """Returns whether the event was of concern."""
+        """Returns whether the event changed anything."""
         kind, data = event["type"], event["data"]
         if kind == "session.removed":
             self.sessions.pop(data["id"], None)
@@ -87,7 +87,7 @@ class Board:
             if session["state"] != "ended"
             or session["unread"]
             or session["id"] in self.drafts
-            or (session["id"] == self.chosen and session["reason"] != "closed")
+            or (session["id"] == self.chosen and not session["closed"])
         ]
 
     def requests_of(self, session: Session | None) -> list[Request]:
@@ -123,7 +123,7 @@ class Board:
         return self.is_stale(session), wording.urgency(session)
 
     def _passes(self, session: Session) -> bool:
-        if self.only_wanting and not wants_you(session) and session["id"] != self.chosen:
+        if self.only_wanting and not needs_attention(session) and session["id"] != self.chosen:
             return False
         if not self.words:
             return True
@@ -135,9 +135,9 @@ class Board:
         ids = [session["id"] for session in self.listed]
         return ids[min(max(ids.index(self.chosen) + rows, 0), len(ids) - 1)] if self.chosen in ids else None
 
-    def next_wanting(self, direction: int = 1) -> str | None:
-        """Round those that are blocked, and then those that are unread."""
-        wanting = (session for session in self.listed if wants_you(session) and not self.is_stale(session))
+    def next_needing_attention(self, direction: int = 1) -> str | None:
+        """Cycles through the blocked sessions, and then the unread ones."""
+        wanting = (session for session in self.listed if needs_attention(session) and not self.is_stale(session))
         ring = [session["id"] for session in sorted(wanting, key=lambda session: session["state"] != "blocked")]
         if self.chosen in ring:
             return str(ring[(ring.index(self.chosen) + direction) % len(ring)])

@@ -1,4 +1,4 @@
-"""Small things that the list, the pane and the bars all say."""
+"""Wording that the list, the pane and the bars share."""
 
 import time
 
@@ -15,7 +15,7 @@ def age(since: float) -> str:
 
 
 def sentence(text: str) -> str:
-    """A refusal, which the daemon words to follow "byre: "."""
+    """A message of the daemon's, as a sentence."""
     return text if text.startswith("byre") else text[:1].upper() + text[1:]
 
 

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from rich.text import Text
 
-from byre.dashboard.board import Board, Session, is_outside, is_running, wants_you
+from byre.dashboard.board import Board, Session, is_outside, is_running, needs_attention
 from byre.dashboard.lines import hint, hints, spread
 
 Offered = Callable[[Board], object]
@@ -43,7 +43,7 @@ GROUPS = {
         Key("up k", "up", "↑ k", "previous session"),
         Key("home g", "first", "g", "first session"),
         Key("end G", "last", "G", "last session"),
-        Key("tab", "next_wanting", "tab", "next that wants you", "next for you", _any(wants_you)),
+        Key("tab", "next_needing_attention", "tab", "next that wants you", "next for you", _any(needs_attention)),
         Key("shift+tab", "previous_wanting", "⇧tab", "previous that wants you"),
         Key("exclamation_mark", "only_wanting", "!", "only those that want you"),
         Key("slash", "filter", "/", "filter the list", "filter", lambda board: len(board.sessions) > 1),

@@ -27,7 +27,7 @@ _KEY_NAMES = {"escape": "esc", "question_mark": "?", "slash": "/", "exclamation_
 
 
 def label(text: str | None, style: str = "") -> Text:
-    """Anybody's words, on one line."""
+    """Untrusted text, on one line."""
     return Text(one_line(text or "", 500), style)
 
 
@@ -44,7 +44,7 @@ def wrapped(paragraphs: Iterable[Text], width: int) -> list[Text]:
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
-    """Both on one line of exactly this width. The left gives way."""
+    """Both on one line of exactly this width. The left is truncated if need be."""
     left, room = left.copy(), width - right.cell_len - bool(right)
     left.truncate(max(room, 1), overflow="ellipsis", pad=True)
     return Text.assemble(left, " " * bool(right), right)

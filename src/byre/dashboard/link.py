@@ -1,4 +1,4 @@
-"""Keeps the board true: one list, then events, and all over again whenever the daemon has been away."""
+"""Keeps the board up to date: it lists, follows events, and lists again after each reconnection."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
@@ -11,7 +11,7 @@ from byre.dashboard.board import Board, Event
 from byre.model.errors import ByreError
 
 _FIRST_RETRY, _SLOWEST_RETRY = 0.05, 5.0
-_PULSE = 5.0
+_HEARTBEAT = 5.0
 _ANSWERS_WITHIN = 3.0
 
 
@@ -48,18 +48,18 @@ class Link:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._take_pulse())
+            tasks.create_task(self._check_heartbeat())
             while True:
                 try:
                     await self._follow()
                 except Severed:
-                    self._say_away("the daemon went away")
+                    self._set_away("the daemon went away")
                 except (ByreError, OSError) as error:
-                    self._say_away(str(error))
+                    self._set_away(str(error))
                 await asyncio.sleep(self._retry)
                 self._retry = min(self._retry * 2, _SLOWEST_RETRY)
 
-    def _say_away(self, why: str) -> None:
+    def _set_away(self, why: str) -> None:
         if why != self._board.away:
             self._board.away = why
             self._changed()
@@ -95,21 +95,21 @@ class Link:
         self._listed_at, self._retry, self._following = status["last_event"], _FIRST_RETRY, True
         self._heard({"type": "reload", "session": None, "turn": None, "data": {}}, False)
 
-    async def _take_pulse(self) -> None:
+    async def _check_heartbeat(self) -> None:
         """A daemon that hangs sends no event, just like one with nothing to tell."""
         while True:
-            await asyncio.sleep(_PULSE)
+            await asyncio.sleep(_HEARTBEAT)
             alarm = asyncio.get_running_loop().call_later(
-                _ANSWERS_WITHIN, self._say_away, self._board.away or "the daemon does not answer"
+                _ANSWERS_WITHIN, self._set_away, self._board.away or "the daemon does not answer"
             )
             try:
                 problems = (await ask("daemon.status"))["problems"]
             except (ByreError, OSError):
-                continue  # `_follow` meets the same, and says so.
+                continue  # `_follow` gets the same error, and reports it.
             finally:
                 alarm.cancel()
             if problems != self._board.problems:
                 self._board.problems = problems
                 self._changed()
             if self._following:
-                self._say_away("")
+                self._set_away("")

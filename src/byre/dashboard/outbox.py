@@ -1,4 +1,4 @@
-"""Messages, from their first letter until their agent has them. One that does not arrive becomes a draft again."""
+"""Messages, from draft until their agent has them. One that does not arrive becomes a draft again."""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ from byre.model.turn import resembles
 
 
 @dataclass(eq=False)
-class _Letter:
+class _Message:
     session: Session
     text: str
     key: str = field(default_factory=channel.new_key)  # Trying again after an unclear failure sends it only once.
@@ -24,7 +24,7 @@ class Outbox:
     def __init__(self, board: Board, notice: Notice) -> None:
         self._board = board
         self._notice = notice
-        self._letters: list[_Letter] = []
+        self._messages: list[_Message] = []
 
     def draft(self, session: Session) -> str:
         return self._board.drafts.get(session["id"], "")
@@ -41,26 +41,26 @@ class Outbox:
         self.keep(session, "\n".join(filter(None, (returned, new))))
 
     def can_take_back(self, session: Session) -> bool:
-        return any(letter.turn for letter in self._of(session["id"]))
+        return any(message.turn for message in self._of(session["id"]))
 
-    def _of(self, session_id: str) -> list[_Letter]:
-        return [letter for letter in self._letters if letter.session["id"] == session_id]
+    def _of(self, session_id: str) -> list[_Message]:
+        return [message for message in self._messages if message.session["id"] == session_id]
 
     async def send(self, session: Session, text: str) -> None:
         """`text` is the end of the draft, and stays so until the daemon has it."""
-        tried = (letter for letter in self._of(session["id"]) if letter.text == text and not letter.turn)
-        if (letter := next(tried, None)) is None:
-            self._letters.append(letter := _Letter(session, text))  # Its events may come before the answer does.
-        turn = await ask("turns.send", session=session["id"], text=text, key=letter.key, origin=channel.origin())
-        letter.turn = turn["id"]
-        if letter.failure is not None:
-            raise ByreError("failed", letter.failure)
+        tried = (message for message in self._of(session["id"]) if message.text == text and not message.turn)
+        if (message := next(tried, None)) is None:
+            self._messages.append(message := _Message(session, text))  # Its events may come before the answer does.
+        turn = await ask("turns.send", session=session["id"], text=text, key=message.key, origin=channel.origin())
+        message.turn = turn["id"]
+        if message.failure is not None:
+            raise ByreError("failed", message.failure)
         self.revise(session, text, "")
-        waits = turn["phase"] == "queued" and letter in self._letters
+        waits = turn["phase"] == "queued" and message in self._messages
         self._notice.tell(f"{'Queued for' if waits else 'Sent to'} {session['name']}.")
 
     async def take_back(self, session: Session) -> None:
-        if not (queued := [letter for letter in self._of(session["id"]) if letter.turn]):
+        if not (queued := [message for message in self._of(session["id"]) if message.turn]):
             raise ByreError("not_found", f"no message from this dashboard is queued for {session['name']}")
         queued[-1].recalled = True
         await ask("turns.cancel", turn=queued[-1].turn)
@@ -69,19 +69,19 @@ class Outbox:
         if event["type"] not in ("turn.started", "turn.ended"):
             return
         turn = event["data"]
-        for letter in self._of(event["session"]):
-            if letter.turn == turn["id"] if letter.turn else resembles(letter.text, turn["prompt"]):
-                self._letters.remove(letter)
+        for message in self._of(event["session"]):
+            if message.turn == turn["id"] if message.turn else resembles(message.text, turn["prompt"]):
+                self._messages.remove(message)
                 if turn["outcome"] == "failed":
-                    self._undelivered(letter, f"The message to {letter.session['name']} failed: {turn['error']}")
-                elif letter.recalled and turn["outcome"] == "interrupted":
-                    self._undelivered(letter, "The message was taken back")
+                    self._undelivered(message, f"The message to {message.session['name']} failed: {turn['error']}")
+                elif message.recalled and turn["outcome"] == "interrupted":
+                    self._undelivered(message, "The message was taken back")
                 elif turn["outcome"] is None:
-                    self._notice.tell(f"Sent to {letter.session['name']}.")
+                    self._notice.tell(f"Sent to {message.session['name']}.")
                 return
 
-    def _undelivered(self, letter: _Letter, failure: str) -> None:
-        session, letter.failure = letter.session, failure
-        if letter.turn:  # Otherwise its dialog is still open.
-            self.keep(session, "\n".join(filter(None, (letter.text, self.draft(session)))))
-            self._notice.tell(f"{letter.failure}. It is a draft again.", lasting=True)
+    def _undelivered(self, message: _Message, failure: str) -> None:
+        session, message.failure = message.session, failure
+        if message.turn:  # Otherwise its dialog is still open.
+            self.keep(session, "\n".join(filter(None, (message.text, self.draft(session)))))
+            self._notice.tell(f"{message.failure}. It is a draft again.", lasting=True)

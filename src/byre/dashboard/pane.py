@@ -35,7 +35,7 @@ class Pane(Widget):
     def update(self) -> None:
         session = self._board.selected
         stale = session is not None and self._board.is_stale(session)
-        self.preview.turn_to(session, stale=stale)
+        self.preview.set_session(session, stale=stale)
         self.card.present([] if stale else self._board.requests_of(session))
         if session:
             self._heading.show(lambda width: [self._title(session, stale, width)])

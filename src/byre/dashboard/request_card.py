@@ -73,7 +73,7 @@ class RequestCard(Widget):
             self.disarm()
 
     def take(self) -> Request | None:
-        """The request, if the user has had time to see it. Either way the wait begins anew."""
+        """The request, if the user has had time to see it. Every call restarts the wait."""
         request = self.request if self._armed else None
         self.disarm(REPEATS_WITHIN)
         return request

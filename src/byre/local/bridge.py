@@ -5,7 +5,7 @@ import stat
 import time
 
 from byre.client import channel
-from byre.client.channel import Channel, Severed
+from byre.client.channel import Channel, Outdated, Severed
 from byre.model.errors import ByreError
 
 
@@ -30,6 +30,6 @@ def serve() -> None:
                     channel.result_of(message)
                     return
         except Severed as severed:
-            if severed.args != ("outdated",):  # Only then is it certain that nothing has been said yet.
+            if not isinstance(severed, Outdated):  # Only then is it certain that nothing has been said yet.
                 raise ByreError("unavailable", "the daemon there stopped") from None
             time.sleep(0.02)

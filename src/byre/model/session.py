@@ -41,6 +41,7 @@ class Session(Struct, frozen=True, kw_only=True):
     conflicts: tuple[Conflict, ...] = ()  # The sessions, or the base, with which its work would not merge.
     host: str | None = None  # The other machine that it is on.
     turn: str | None = None  # The one that the agent has been handed, until it ends.
+    closed: bool = False  # It has ended, and somebody has closed it.
 
     @property
     def is_listed(self) -> bool:

@@ -26,10 +26,23 @@ MIGRATIONS = [
     CREATE TABLE open_requests (id TEXT PRIMARY KEY, body BLOB NOT NULL);
     CREATE TABLE closed_requests (id TEXT PRIMARY KEY, body BLOB NOT NULL);
     """,
+    """
+    ALTER TABLE ended_turns ADD COLUMN session TEXT
+        AS (CASE WHEN json_valid(CAST(body AS TEXT)) THEN json_extract(CAST(body AS TEXT), '$.session') END);
+    CREATE INDEX ended_turns_by_session ON ended_turns (session);
+    CREATE TABLE turn_logs (id TEXT PRIMARY KEY, body BLOB NOT NULL, session TEXT
+        AS (CASE WHEN json_valid(CAST(body AS TEXT)) THEN json_extract(CAST(body AS TEXT), '$.session') END));
+    CREATE INDEX turn_logs_by_session ON turn_logs (session);
+    CREATE TRIGGER forget_turns AFTER DELETE ON sessions BEGIN
+        DELETE FROM ended_turns WHERE session = old.id;
+        DELETE FROM turn_logs WHERE session = old.id;
+    END;
+    """,
 ]
 
-_RECENT_PAST = 1 << 20  # So much of each table that only grows is backed up.
-_NOT_BACKED_UP = ("messages", "writes")  # A recovery fails the turns that these belong to.
+_RECENT_PAST = 1 << 20  # Bytes that are backed up of each table that is pruned.
+# A recovery fails the turns that messages and writes belong to, and conversations can be shown without logs.
+_NOT_BACKED_UP = ("messages", "writes", "turn_logs")
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -48,7 +61,7 @@ def open_database(path: Path) -> tuple[sqlite3.Connection, str | None]:
 def replace_database(path: Path) -> tuple[sqlite3.Connection, str]:
     """Set the database aside, never deleting it, and go on from the backup.
 
-    Until `mark_recovered`, every daemon is told of it: a backup taken for the present would send its turns again.
+    Every daemon is told until `mark_recovered`: one that took the backup as current would send its turns again.
     """
     _mark_of(path).touch(mode=0o600)
     notice = (
@@ -96,7 +109,7 @@ def back_up_essentials(path: Path) -> None:
             copy.execute(definition)
             if kind == "table" and name not in _NOT_BACKED_UP:
                 oldest = oldest_within(copy, f"live.{name}", _RECENT_PAST) if name in LIMITS else 0
-                copy.execute(f"INSERT INTO main.{name} SELECT * FROM live.{name} WHERE rowid >= ?", (oldest,))
+                copy.execute(f"INSERT INTO main.{name} SELECT id, body FROM live.{name} WHERE rowid >= ?", (oldest,))
         copy.execute(f"PRAGMA main.user_version = {copy.execute('PRAGMA live.user_version').fetchone()[0]}")
         copy.commit()
 

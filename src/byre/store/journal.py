@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _Row = TypeVar("_Row")
 _Key = tuple[str, str | int]  # Table and id.
 
-_PRESENT = ("meta", "sessions", "workspaces", "writes", "messages", "open_turns", "open_requests")
+_LIVE_TABLES = ("meta", "sessions", "workspaces", "writes", "messages", "open_turns", "open_requests")
 _UPKEEP_EVERY = 60.0
 _PRUNE_AFTER = 4 << 20  # Bytes committed.
 _RETRY_AFTER = 2.0
@@ -38,7 +38,7 @@ class Journal:
         self._path = path
         self._connection, self.damage = open_database(path)
         self._files = self._files_now()
-        self.replaced = self.damage is not None  # What it held at the start may be older than what had happened.
+        self.replaced = self.damage is not None  # It was loaded from a backup, so it may be out of date.
         self.failure: str | None = None  # Why commits fail, while they do.
         self.untold: str | None = None  # What the next client is to be warned of.
         self.on_replaced: Callable[[], None] = lambda: None
@@ -54,9 +54,9 @@ class Journal:
         self._pruning: asyncio.TimerHandle | None = None
         self._unpruned = 0
         self._backing_up = threading.Lock()
-        self._upkept = -_UPKEEP_EVERY
-        self._present: dict[_Key, Any] = {}  # The rows of `_PRESENT`, to fill a new database with.
-        self._ruined = False  # The database is damaged, and could not be replaced yet.
+        self._last_upkeep = -_UPKEEP_EVERY
+        self._live_rows: dict[_Key, Any] = {}  # The rows of `_LIVE_TABLES`, to fill a new database with.
+        self._unusable = False  # The database is damaged, and could not be replaced yet.
         self.meta: Mapping[str, Any] = self.load("meta", object)  # As it was at the start.
         replaced_at = self.meta.get("replaced at")
         self.replaced_at = replaced_at if isinstance(replaced_at, float) else 0.0  # Older calls may be forgotten.
@@ -70,12 +70,12 @@ class Journal:
             except (msgspec.DecodeError, TypeError, UnicodeDecodeError) as error:
                 log.error("cannot read %s %s: %s", table, key, error)
                 self.damage = self.damage or f"the record {key} in {self._path} is damaged and was left out"
-        if table in _PRESENT:
-            self._present = {(table, key): row for key, row in rows.items()} | self._present
+        if table in _LIVE_TABLES:
+            self._live_rows = {(table, key): row for key, row in rows.items()} | self._live_rows
         return rows
 
     def recovered(self) -> None:
-        """All that follows from a replaced database has been put."""
+        """Call once every change that a replaced database calls for has been put."""
         self.replaced_at = time.time()
         self.put("meta", "replaced at", self.replaced_at, durable=True)
         self.once_stored(lambda: mark_recovered(self._path))
@@ -87,9 +87,9 @@ class Journal:
         """Every commit survives the daemon's death. A durable one also survives a power cut, and waits for the disk."""
         self._changes[table, key] = value
         if value is None:
-            self._present.pop((table, key), None)
-        elif table in _PRESENT:
-            self._present[table, key] = value
+            self._live_rows.pop((table, key), None)
+        elif table in _LIVE_TABLES:
+            self._live_rows[table, key] = value
         self._durable |= durable
         self._schedule()
 
@@ -97,7 +97,7 @@ class Journal:
         self.put(table, key, None)
 
     def after(self, callback: Callable[[], None]) -> None:
-        """Call back, in order, once all that was put so far is committed. If the disk refuses, life goes on too."""
+        """Call back, in order, once all that was put so far is committed. It is also called if the commit fails."""
         self._callbacks.append(callback)
         self._schedule()
 
@@ -126,18 +126,18 @@ class Journal:
         return await loop.run_in_executor(self._thread, lambda: self._connection.execute(statement, values).fetchall())
 
     async def flush(self) -> None:
-        """Before the daemon leaves."""
+        """Commit and back up, before the daemon exits."""
         await self.committed()
         self.rewrite_if_deleted()
         await self.committed()
         if not await asyncio.to_thread(self._back_up):
-            self._start_over()
+            self._recover()
         await self.committed()
 
     def rewrite_if_deleted(self) -> None:
         """Commits to a deleted database, or to its deleted log, succeed and are lost."""
-        if not self._ruined and self._files_now() != self._files:
-            self._start_over()
+        if not self._unusable and self._files_now() != self._files:
+            self._recover()
 
     def _files_now(self) -> object:
         return identity(str(self._path)), identity(f"{self._path}-wal")
@@ -145,7 +145,7 @@ class Journal:
     def schedule_upkeep(self) -> None:
         """Prune and back up before long."""
         if not self._upkeep:
-            delay = max(1.0, self._upkept + _UPKEEP_EVERY - time.monotonic())
+            delay = max(1.0, self._last_upkeep + _UPKEEP_EVERY - time.monotonic())
             self._upkeep = asyncio.get_running_loop().call_later(delay, self._start_upkeep)
 
     def _schedule(self) -> None:
@@ -163,7 +163,7 @@ class Journal:
         for key, value in changes.items():
             try:
                 rows[key] = _encode(value)
-            except (ValueError, TypeError, OverflowError):  # It must not take the rest of the batch with it.
+            except (ValueError, TypeError, OverflowError):  # The rest of the batch is still committed.
                 log.exception("cannot store %s", key)
         self._unpruned += sum(len(body) for body in rows.values() if body)
         commit = asyncio.get_running_loop().run_in_executor(self._thread, self._commit, rows, durable)
@@ -174,7 +174,8 @@ class Journal:
         execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         execute("BEGIN IMMEDIATE")
         try:
-            for (table, key), body in rows.items():
+            # Deletions come last, since deleting a session deletes its turns, those of this batch too.
+            for (table, key), body in sorted(rows.items(), key=lambda row: row[1] is None):
                 if body is None:
                     execute(f"DELETE FROM {table} WHERE id = ?", (key,))
                 else:
@@ -198,7 +199,7 @@ class Journal:
             callbacks, self._deferred = self._deferred + callbacks, []
             self.schedule_upkeep()
             if self._unpruned > _PRUNE_AFTER and not self._pruning:
-                self._pruning = loop.call_later(1.0, self._start_pruning)  # Readers that keep up have had it by then.
+                self._pruning = loop.call_later(1.0, self._start_pruning)  # Lets readers of events catch up first.
         for callback in callbacks:
             try:
                 callback()
@@ -214,8 +215,8 @@ class Journal:
         events = [key for key in self._changes if key[0] == "events"]
         for key in events[: -retention.LIMITS["events"].rows]:
             del self._changes[key]
-        if self._ruined or (isinstance(error, sqlite3.Error) and is_damage(error)):
-            self._start_over()
+        if self._unusable or (isinstance(error, sqlite3.Error) and is_damage(error)):
+            self._recover()
         # Only one: a retry that fails sets the next, so a timer for each failure would end in a busy loop.
         self._retry = self._retry or asyncio.get_running_loop().call_later(_RETRY_AFTER, self._try_again)
 
@@ -223,15 +224,15 @@ class Journal:
         self._retry = None
         self._schedule()
 
-    def _start_over(self) -> None:
-        """The backup gives the past. The present is in memory, and is newer."""
+    def _recover(self) -> None:
+        """Replace the database with its backup, and write the live rows from memory over it."""
         try:
             self._connection, self.damage = self._thread.submit(self._replace).result()
         except (OSError, sqlite3.Error, ByreError) as error:
             log.error("cannot replace the damaged database: %s", error)
-            self._ruined = True
+            self._unusable = True
             return
-        self._ruined, self._changes = False, self._present | self._changes
+        self._unusable, self._changes = False, self._live_rows | self._changes
         self.on_replaced()
         self.recovered()
 
@@ -243,18 +244,20 @@ class Journal:
             self._connection.close()
             connection, notice = replace_database(self._path)
         self._files = self._files_now()
-        for table in _PRESENT:
-            connection.execute(f"DELETE FROM {table}")
+        for table in _LIVE_TABLES:  # Only what has gone since the backup, since deleting a session deletes its turns.
+            stored = connection.execute(f"SELECT id FROM {table}").fetchall()
+            gone = [(key,) for (key,) in stored if (table, key) not in self._live_rows]
+            connection.executemany(f"DELETE FROM {table} WHERE id = ?", gone)
         return connection, notice
 
     def _start_upkeep(self) -> None:
-        self._upkeep, self._upkept = None, time.monotonic()
+        self._upkeep, self._last_upkeep = None, time.monotonic()
         self._start_pruning()
         connection = self._connection
 
         def conclude(sound: asyncio.Future[bool]) -> None:
             if not sound.result() and connection is self._connection:
-                self._start_over()
+                self._recover()
 
         asyncio.get_running_loop().run_in_executor(None, self._back_up).add_done_callback(conclude)
 

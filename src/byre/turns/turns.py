@@ -4,16 +4,14 @@ import asyncio
 import hashlib
 import secrets
 from collections.abc import Callable
+from functools import partial
 from weakref import WeakKeyDictionary
-
-import msgspec
 
 from byre.agents.configuration import Configuration
 from byre.core.events import Events
 from byre.core.registry import Registry
 from byre.core.session import Changed, Heard, Session
 from byre.model.errors import ByreError
-from byre.model.events import Event
 from byre.model.facts import Text
 from byre.model.names import one_line
 from byre.model.turn import LONGEST_MESSAGE, Turn, TurnRecord
@@ -21,6 +19,7 @@ from byre.runs.runs import Runs
 from byre.store.journal import Journal
 from byre.system.tasks import happens
 from byre.turns.queue import TurnQueue
+from byre.turns.recorder import Recorder
 from byre.turns.steps import TurnSteps
 
 _EXPLAIN_AFTER = 3.0
@@ -52,6 +51,7 @@ class Turns:
         self._journal = journal
         self._events = events
         self._configuration = configuration
+        self.recorder = Recorder(journal)
         self._queues: dict[str, TurnQueue] = {}
         self._open: dict[str, TurnRecord] = {}
         self._unstored: set[str] = set()
@@ -62,32 +62,23 @@ class Turns:
     async def load(self) -> None:
         messages = self._journal.load("messages", bytes)
         records = sorted(self._journal.load("open_turns", TurnRecord).values(), key=lambda record: record.order)
-        said = await self._said_in([record for record in records if record.bound])
+        said = await self.recorder.load([record for record in records if record.bound])
         for record in records:
             turn = record.turn
             if (session := self._registry.get(turn.session)) is None:
                 self._journal.delete("open_turns", turn.id)
                 continue
             queue = self.queue(session)
-            queue.take_over(record, messages.get(turn.id, b"").decode(), said.get(turn.id, []))
+            texts = [fact for fact in said.get(turn.id, ()) if isinstance(fact, Text)]
+            queue.take_over(record, messages.get(turn.id, b"").decode(), texts)
             if self._journal.replaced:
                 # The backup cannot know what happened after it was made.
                 queue.end(record, "failed", error="the database was damaged, so what became of this turn is unknown")
 
-    async def _said_in(self, records: list[TurnRecord]) -> dict[str | None, list[Text]]:
-        """The text so far of each of these turns, from one pass over the events."""
-        said: dict[str | None, list[Text]] = {record.turn.id: [] for record in records}
-        since = min((record.order for record in records), default=self._events.last)
-        for (body,) in await self._journal.query("SELECT body FROM events WHERE id > ?", since):
-            event = msgspec.json.decode(body, type=Event)
-            if event.type == "turn.text" and event.turn in said:
-                said[event.turn].append(Text(**event.data))
-        return said
-
     def queue(self, session: Session) -> TurnQueue:
         if session.id not in self._queues:
             self._queues[session.id] = TurnQueue(
-                session, self._runs, self._journal, self._events, self._steps, self._moved
+                session, self._runs, self._journal, self._events, self._steps, partial(self._moved, session)
             )
         return self._queues[session.id]
 
@@ -104,7 +95,7 @@ class Turns:
     async def _continue_at_reset(self, session: Session) -> None:
         try:
             while (resets_at := session.shown.resets_at) and session.is_running:
-                # In steps, since a laptop may be suspended.
+                # Sleep in short steps, since a suspend stops the loop's timers.
                 await asyncio.sleep(min(60.0, max(1.0, resets_at - session.clock.wall() + 1)))
                 if (resets_at := session.shown.resets_at) and session.clock.wall() >= resets_at:
                     queue = self.queue(session)
@@ -115,10 +106,15 @@ class Turns:
             self._awaiting_reset.remove(session.id)
 
     def on_heard(self, signal: Heard) -> None:
-        self.queue(signal.session).hear(signal.fact, signal.at, signal.channel)
+        queue = self.queue(signal.session)
+        queue.hear(signal.fact, signal.at, signal.channel)
+        if queue.open and signal.channel == "protocol":
+            self.recorder.hear(queue.open.turn, signal.fact)
 
-    def _moved(self, record: TurnRecord) -> None:
+    def _moved(self, session: Session, record: TurnRecord) -> None:
         turn = record.turn
+        queue = self._queues.get(session.id)  # It is dropped as soon as a stopped session's last turn ends.
+        self.recorder.moved(session, record, queue.messages.get(turn.id, turn.prompt) if queue else turn.prompt)
         if turn.phase == "ended":
             self._open.pop(turn.id, None)
         else:
@@ -156,7 +152,7 @@ class Turns:
             self._unstored.add(record.turn.id)
             self._journal.once_stored(lambda: self._unstored.discard(record.turn.id))
         session.mark_seen()
-        # The agent gets to work while the disk catches up.
+        # The turn is already queued, so the agent does not wait for the disk.
         await self._once_stored(record.turn)
         await self._journal.committed(durable=True)
         return record.turn
@@ -187,7 +183,7 @@ class Turns:
         raise ByreError("not_found", f"there is no turn {turn_id!r}; use the whole id that `byre send` printed")
 
     async def last_reply(self, session: Session) -> str | None:
-        """For where no transcript is being followed. An agent's protocol is ahead of its transcript, too."""
+        """From the last turn, if no transcript is followed or the agent's protocol may be ahead of it."""
         turn = await self._look_up(session.record.last_turn) if session.record.last_turn else None
         headless = session.mode == "headless" and session.is_running
         if turn is None or session.clock.from_wall(turn.created) < session.record.run.bookmark.since:
@@ -203,7 +199,7 @@ class Turns:
         try:
             async with asyncio.timeout(timeout):
                 while turn.phase != "ended" and (through_requests or turn.request is None):
-                    # A queue that moves needs no explaining.
+                    # Say why it waits only once it has stalled.
                     if not await happens(moved, _EXPLAIN_AFTER) and turn.waiting:
                         tell("waiting", {"turn": turn.id, "why": turn.waiting})
                     moved.clear()
@@ -241,7 +237,7 @@ class Turns:
             queue.end(record, "failed", error=f"it was never sent: {why}")
 
     def interrupt(self, session: Session) -> Turn | None:
-        """The turn that is being stopped, if byre knows it. An idle agent is left alone: its keys could mean more."""
+        """Returns the turn, if byre knows it. An idle agent gets no keys, since they could clear or quit it."""
         if (run := self._runs.live(session)) is None:
             raise ByreError("conflict", f"{session.name!r} is {session.state}, so there is nothing to interrupt")
         run.driver.check()

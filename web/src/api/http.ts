@@ -1,6 +1,7 @@
 /** Calls to the daemon. The token lives in localStorage, which unlike a cookie belongs to this port alone. */
 
 import { signal } from "@preact/signals";
+import type { Operations, Upload } from "./types";
 
 export const token = signal(localStorage.getItem("token"));
 
@@ -30,15 +31,19 @@ async function post<Result>(path: string, body: BodyInit, signal?: AbortSignal):
   throw new Refusal(answer?.error?.code ?? "unreachable", answer?.error?.message ?? "byre cannot be reached.");
 }
 
-export function call<Result>(operation: string, params: object = {}, signal?: AbortSignal): Promise<Result> {
-  return post(operation, JSON.stringify(params), signal);
+export type Operation = keyof Operations;
+export type Takes<Name extends Operation> = Operations[Name]["takes"];
+export type Gives<Name extends Operation> = Operations[Name]["gives"];
+
+export function call<Name extends Operation>(operation: Name, params: Takes<Name>, signal?: AbortSignal) {
+  return post<Gives<Name>>(operation, JSON.stringify(params), signal);
 }
 
 export async function upload(file: File, session: string): Promise<string> {
   if (file.size > 25 << 20) throw new Refusal("invalid", `${file.name} is larger than 25 MiB.`);
   // The path goes into a prompt or a shell, where it has to be one word.
   const name = file.name.replace(/[^\p{L}\p{N}._-]+/gu, "_").slice(-48) || "file";
-  return (await post<{ path: string }>(`uploads?${new URLSearchParams({ name, session })}`, file)).path;
+  return (await post<Upload>(`uploads?${new URLSearchParams({ name, session })}`, file)).path;
 }
 
 export function openSocket(path: string, query: Record<string, string | number | boolean>): WebSocket {

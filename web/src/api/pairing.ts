@@ -15,7 +15,7 @@ function named(names: Record<string, string>): string | undefined {
 export async function pair(code: string): Promise<void> {
   const name = `${named(BROWSERS) ?? "A browser"} on ${named(SYSTEMS) ?? "another system"}`;
   try {
-    const paired = await call<{ token: string }>("pair", { code, name });
+    const paired = await call("pair", { code, name });
     localStorage.setItem("token", paired.token);
     token.value = paired.token;
     pairingProblem.value = "";
@@ -24,7 +24,7 @@ export async function pair(code: string): Promise<void> {
   }
 }
 
-/** A browser that is paired already stays the device that it is. The code must still go: others may have seen the link. */
+/** A paired browser keeps its token. The code is voided anyway, since others may have seen the link. */
 export async function pairFromLink(): Promise<void> {
   const code = location.hash.match(/^#pair=(.+)/)?.[1];
   if (!code) return;

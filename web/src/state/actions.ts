@@ -1,8 +1,8 @@
 /** What the user can do to sessions. */
 
 import { signal } from "@preact/signals";
-import { call } from "../api/http";
-import type { Details, Noted, Restoration, Session } from "../api/types";
+import { call, type Takes } from "../api/http";
+import type { Origin, Session } from "../api/types";
 import { colourAnswers, likelySize } from "../terminal/look";
 import { touch } from "./attention";
 import { attempt, tell } from "./notices";
@@ -16,17 +16,19 @@ export function select(session: Session): void {
   touch(session);
 }
 
-export function act(operation: string, session: Session, params: object = {}): Promise<Session | undefined> {
-  return attempt(call<Session>(`sessions.${operation}`, { session: session.id, ...params }));
+type Verb = "adopt" | "colour" | "focus" | "fork" | "move" | "rename" | "restart" | "sleep" | "switch";
+
+export function act<V extends Verb>(verb: V, session: Session, params?: Omit<Takes<`sessions.${V}`>, "session">) {
+  return attempt<Session>(call<`sessions.${Verb}`>(`sessions.${verb}`, { session: session.id, ...params }));
 }
 
-/** A phone leaves the size of a session that exists as the desk had it. */
-export function origin(isNew = false): object {
+/** A phone does not resize an existing session. */
+export function origin(isNew = false): Origin {
   return { size: isNew || !isPhone.peek() ? likelySize() : null, colours: colourAnswers() };
 }
 
 export async function resume(reference: string): Promise<void> {
-  const session = await attempt(call<Session>("sessions.resume", { session: reference, origin: origin() }));
+  const session = await attempt(call("sessions.resume", { session: reference, origin: origin() }));
   if (session) select(session);
 }
 
@@ -36,7 +38,7 @@ export async function fork(session: Session): Promise<void> {
 }
 
 export async function close(session: Session): Promise<void> {
-  const closed = await attempt(call<Noted>("sessions.close", { session: session.id }));
+  const closed = await attempt(call("sessions.close", { session: session.id }));
   for (const note of closed?.notes ?? []) tell(note, "note");
   if (closed) leave(session);
 }
@@ -52,7 +54,7 @@ export interface Stop {
 export const pendingStop = signal<Stop | null>(null);
 
 export async function stopOrAsk(verb: string, session: Session, run: () => unknown): Promise<void> {
-  const details = await attempt(call<Details>("sessions.show", { session: session.id }));
+  const details = await attempt(call("sessions.show", { session: session.id }));
   if (!details) return;
   if (!details.at_stake) return void run();
   pendingStop.value = { verb, session, atStake: details.at_stake, run };
@@ -62,7 +64,7 @@ export async function stopOrAsk(verb: string, session: Session, run: () => unkno
 export async function restore(): Promise<void> {
   const machines = [...new Set([null, ...lost.peek().map(({ host }) => host)])];
   const answers = await Promise.all(
-    machines.map((host) => attempt(call<Restoration[]>("sessions.restore", { host, origin: origin() }))),
+    machines.map((host) => attempt(call("sessions.restore", { host, origin: origin() }))),
   );
   const results = answers.flatMap((answer) => answer ?? []);
   const left = results.filter(({ action }) => action === "failed" || action === "skipped");
@@ -92,7 +94,7 @@ export function step(forward: boolean): void {
   if (session) select(session);
 }
 
-export function selectWanting(): void {
+export function selectNeedingAttention(): void {
   const session = fromHere().find(({ state }) => state === "blocked") ?? fromHere().find(wantsAttention);
   if (session) select(session);
   else tell("No session needs you.");

@@ -1,4 +1,4 @@
-/** Calling the user: the tab's title and icon, the app's badge, and a chime. */
+/** Getting the user's attention: the tab's title and icon, the app's badge, and a chime. */
 
 import { effect } from "@preact/signals";
 import { call } from "../api/http";
@@ -8,7 +8,7 @@ import { selected } from "./place";
 import { sound } from "./preferences";
 import { sessions, wanting } from "./sessions";
 
-/** Time for somebody who is at the session anyway to touch it. */
+/** No chime if the user interacts with the session within this time. */
 const GRACE = 1200;
 
 const touched = new Map<string, string>();
@@ -18,7 +18,7 @@ function ending(session: Session): string {
   return `${session.id} ${session.since} ${session.unread}`;
 }
 
-/** A key, a click or a scroll in the session. Focus is none: a forgotten tab has it too. */
+/** A key, a click or a scroll in the session. An open tab alone does not mark it as read. */
 export function touch(session: Session): void {
   if (touched.get(session.id) === ending(session) || !(session.unread || session.state === "idle")) return;
   touched.set(session.id, ending(session));
@@ -43,7 +43,7 @@ function chimeUnlessTouched(announced: Session): void {
   const [now, key] = [sessions.peek().get(announced.id), ending(announced)];
   if (!audio || sound.peek() === "off" || !now || ending(now) !== key || touched.get(now.id) === key) return;
   const chimed: string[] = JSON.parse(localStorage.getItem("chimed") ?? "[]");
-  if (chimed.includes(key)) return; // Another tab has.
+  if (chimed.includes(key)) return; // Another tab has chimed.
   localStorage.setItem("chimed", JSON.stringify([key, ...chimed.slice(0, 30)]));
   chime(now.state !== "idle");
 }

@@ -9,7 +9,7 @@ import {
   origin,
   restore,
   resume,
-  selectWanting,
+  selectNeedingAttention,
   show,
   step,
   stopOrAsk,
@@ -100,7 +100,7 @@ export function allCommands(): Command[] {
   const commands: Maybe[] = [
     { label: "Command palette", code: "KeyK", run: setting(sheet, "palette") },
     { label: "New session", code: "KeyN", run: setting(sheet, "new") },
-    { label: "Next that needs you", code: "KeyA", run: selectWanting },
+    { label: "Next that needs you", code: "KeyA", run: selectNeedingAttention },
     { label: "Next session", code: "ArrowDown", run: () => step(true) },
     { label: "Previous session", code: "ArrowUp", run: () => step(false) },
     { label: "Inbox", code: "KeyU", run: () => go("inbox") },

@@ -45,7 +45,7 @@ export function pauseActions(): void {
   survey();
 }
 
-/** Either way the pause begins anew, so that no run of taps gets through. */
+/** Every call restarts the pause, so that repeated taps never get through. */
 export function allowsAction(): boolean {
   const allowed = performance.now() >= pausedUntil;
   pauseActions();

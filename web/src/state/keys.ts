@@ -1,11 +1,11 @@
-/** Keys and interrupts say what the person saw, and expire, so that none lands on what came later. */
+/** Keys and interrupts name the request or turn that was shown, and expire, so that none applies to a later one. */
 
 import { call, Refusal } from "../api/http";
 import type { Session } from "../api/types";
 import { attempt } from "./notices";
 import { requests } from "./sessions";
 
-/** The daemon gives a stamp as long again. Neither side compares its clock with the other's. */
+/** The daemon accepts a stamp for another 3 s. Neither side compares its clock with the other's. */
 const STAMPED_WITHIN = 3000;
 
 let queue: Promise<unknown> = Promise.resolve();
@@ -16,23 +16,24 @@ export function shownRequest(session: string): string {
 }
 
 /** One at a time, since two calls may overtake each other. */
-function sendPromptly(operation: string, session: Session, params: object): void {
+function sendPromptly(session: Session, sendWith: (stamp: number) => Promise<unknown>): void {
   const pressedAt = Date.now();
   const send = async () => {
-    const stamp = await call<number>("sessions.stamp", { session: session.id });
+    const stamp = await call("sessions.stamp", { session: session.id });
     if (Date.now() - pressedAt > STAMPED_WITHIN) {
       throw new Refusal("timeout", "Nothing was done: the connection stalled. Look, then press again.");
     }
-    await call(operation, { session: session.id, stamp, ...params });
+    await sendWith(stamp);
   };
   queue = queue.then(() => attempt(send()));
 }
 
-/** It needs no seat. */
+/** Works without being the terminal's driver. */
 export function press(session: Session, keys: string[], request = shownRequest(session.id)): void {
-  sendPromptly("sessions.keys", session, { keys, request });
+  sendPromptly(session, (stamp) => call("sessions.keys", { session: session.id, stamp, keys, request }));
 }
 
 export function interrupt(session: Session): void {
-  sendPromptly("sessions.interrupt", session, { turn: session.turn ?? "" });
+  const turn = session.turn ?? "";
+  sendPromptly(session, (stamp) => call("sessions.interrupt", { session: session.id, stamp, turn }));
 }

@@ -1,8 +1,8 @@
 /** The link to the daemon. Every connection starts from a fresh snapshot, so no gap in the events can matter. */
 
 import { batch, signal } from "@preact/signals";
+import type { Event } from "../api/events";
 import { call, openSocket } from "../api/http";
-import type { Agent, DaemonStatus, Event, Host, Request, Session, Workspace } from "../api/types";
 import { tell } from "./notices";
 import { agents, drop, hosts, keep, requests, sessions, userHome, workspaceRecords } from "./sessions";
 
@@ -51,13 +51,13 @@ function apply(event: Event): void {
 }
 
 async function load(stop: AbortSignal): Promise<number> {
-  const status = await call<DaemonStatus>("daemon.status", {}, stop);
+  const status = await call("daemon.status", {}, stop);
   const [all, open, known, folders, machines] = await Promise.all([
-    call<Session[]>("sessions.list", { all: true }, stop),
-    call<Request[]>("requests.list", {}, stop),
-    call<Agent[]>("agents.list", {}, stop),
-    call<Workspace[]>("workspaces.list", {}, stop),
-    call<Host[]>("hosts.list", {}, stop),
+    call("sessions.list", { all: true }, stop),
+    call("requests.list", {}, stop),
+    call("agents.list", {}, stop),
+    call("workspaces.list", {}, stop),
+    call("hosts.list", {}, stop),
   ]);
   batch(() => {
     userHome.value = status.user_home;
@@ -97,7 +97,7 @@ async function connect(attempt: AbortController): Promise<void> {
 }
 
 /** Keeps the link up until the returned function is called. */
-export function stayLinked(): () => void {
+export function keepConnected(): () => void {
   const stopped = new AbortController();
   let attempt = new AbortController();
   let retryNow = () => {};

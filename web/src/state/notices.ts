@@ -4,7 +4,7 @@ import { signal } from "@preact/signals";
 
 export interface Notice {
   text: string;
-  /** A note is no problem, but stays as long as one, to be read. */
+  /** A note is not an error, but is shown for as long as one. */
   kind: "news" | "note" | "problem";
 }
 

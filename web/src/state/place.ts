@@ -41,7 +41,7 @@ export function leave(session: Session): void {
     (workspace) => workspace.sessions,
   );
   const index = list.findIndex(({ id }) => id === session.id);
-  pauseActions(); // A command meant for this one must not fall on its neighbour.
+  pauseActions(); // A command meant for this session must not apply to the next.
   settleOn(list[index + 1] ?? list[index - 1]);
 }
 
@@ -68,7 +68,7 @@ export function followPlace(): void {
     // These are about the selected session, and must not pass to the one that takes its place.
     if (now?.id !== was?.id && ["menu", "stop", "type"].includes(sheet.peek() ?? "")) openSheet(null);
     // One that has finished by itself stays, for its last screen to be read.
-    const closed = now?.state === "ended" && now.reason === "closed" && was?.state !== "ended";
+    const closed = now?.closed && was?.state !== "ended";
     if (was && (!now || (now.id === was.id && closed))) leave(was);
   });
 }

@@ -1,12 +1,8 @@
 /** Web Push: notifications on this device while the page is closed. */
 
 import { call } from "../api/http";
+import type { Push } from "../api/types";
 import { go } from "./place";
-
-export interface Push {
-  key: string;
-  channel: { text: boolean; problem: string } | null;
-}
 
 declare const trustedTypes: { createPolicy<Rules>(name: string, rules: Rules): Rules } | undefined;
 
@@ -25,12 +21,12 @@ export async function subscribe(key: string, text: boolean): Promise<Push> {
   const { pushManager } = await navigator.serviceWorker.ready;
   await (await pushManager.getSubscription())?.unsubscribe(); // It may be for another home's key.
   const subscription = await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: key });
-  const { endpoint, keys } = subscription.toJSON();
-  return call("push.subscribe", { endpoint, p256dh: keys?.p256dh, auth: keys?.auth, text });
+  const { p256dh = "", auth = "" } = subscription.toJSON().keys ?? {};
+  return call("push.subscribe", { endpoint: subscription.endpoint, p256dh, auth, text });
 }
 
 export async function unsubscribe(): Promise<Push> {
-  const push = await call<Push>("push.unsubscribe");
+  const push = await call("push.unsubscribe", {});
   const registration = await navigator.serviceWorker.getRegistration();
   await (await registration?.pushManager.getSubscription())?.unsubscribe();
   return push;

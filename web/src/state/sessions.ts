@@ -1,11 +1,11 @@
 /** The daemon's sessions and requests, as its events keep them. */
 
 import { computed, signal } from "@preact/signals";
-import type { Agent, Host, Request, Session, Workspace } from "../api/types";
+import type { AgentInfo, Host, Request, Session, Workspace } from "../api/types";
 
 export const sessions = signal<ReadonlyMap<string, Session>>(new Map());
 export const requests = signal<readonly Request[]>([]);
-export const agents = signal<readonly Agent[]>([]);
+export const agents = signal<readonly AgentInfo[]>([]);
 export const workspaceRecords = signal<ReadonlyMap<string, Workspace>>(new Map());
 export const hosts = signal<readonly Host[]>([]);
 export const userHome = signal("");
@@ -26,7 +26,7 @@ export function wantsAttention(session: Session): boolean {
   return session.unread || session.state === "blocked";
 }
 
-export function agentOf(session: Session): Agent | undefined {
+export function agentOf(session: Session): AgentInfo | undefined {
   return agents.value.find((agent) => agent.name === session.agent);
 }
 

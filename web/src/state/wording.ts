@@ -53,7 +53,7 @@ export function some(names: string[], most = 3): string {
 }
 
 /** What is approved must not hide or reorder part of itself, so controls and invisible marks are spelt out. */
-export function spelt(text: string): string {
+export function escaped(text: string): string {
   const hidden = /(?![\n\t\u200d])[\p{Cc}\p{Cf}]/gu;
   return text.replaceAll("\r\n", "\n").replace(hidden, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 }

@@ -20,7 +20,7 @@ type Told =
   | { type: "stopped" }
   | { type: "dropped"; reason: string };
 
-/** A reload hands this on and a duplicated tab does not, since it is in storage only while the page is away. */
+/** It survives a reload but not a duplicated tab, since it is stored only while the page is unloaded. */
 const tab = sessionStorage.getItem("tab") ?? randomKey();
 sessionStorage.removeItem("tab");
 addEventListener("pagehide", () => sessionStorage.setItem("tab", tab));
@@ -39,7 +39,7 @@ export class Viewer {
   private socket?: WebSocket;
   /** What the driver typed while its next socket was opening. */
   private held: (() => Message)[] = [];
-  /** The daemon tells how late a key is by its time since this moment. */
+  /** Keys are timed from this moment, so that the daemon can tell how late they are. */
   private clockStart = 0;
   private retry?: number;
   private resizing?: number;
@@ -92,7 +92,7 @@ export class Viewer {
       if (socket === this.socket) this.order({ type: "ack", bytes: drawn });
       drawn = timer = 0;
     };
-    // Until now the old screen stays, which is better than none while the daemon is away.
+    // The old screen is kept until now, so that something shows while the daemon is down.
     socket.onopen = () => {
       this.terminal.write("\x1bc");
       this.clockStart = performance.now();
@@ -122,7 +122,7 @@ export class Viewer {
       this.terminal.resize(...told.size);
     } else if (told.type === "seated") {
       this.seat.value = told.role;
-      // Coming back after a drop must unseat nobody, nor turn a watcher into the driver.
+      // Reconnecting must not replace the driver, nor turn a watcher into one.
       this.wish = told.role === "driver" ? "any" : "watch";
       this.order({ type: "colours", answers: colourAnswers() });
     } else if (told.type === "dropped") {
@@ -140,7 +140,7 @@ export class Viewer {
     this.fit.fit();
   }
 
-  /** A driver fits the session to the page. Anybody else fits the letters to the session, and pans beyond that. */
+  /** A driver resizes the session to the page. A watcher scales the font instead, and pans if that is not enough. */
   private layOut(): void {
     if (this.seat.peek() === "driver" || this.kind === "tile") {
       this.fillHost();

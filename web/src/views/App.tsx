@@ -2,7 +2,7 @@ import { LoaderCircle, Unplug, X } from "lucide-preact";
 import { useEffect } from "preact/hooks";
 import { token } from "../api/http";
 import { onShortcut } from "../state/commands";
-import { epoch, link, stayLinked } from "../state/link";
+import { epoch, keepConnected, link } from "../state/link";
 import { dismiss, notices } from "../state/notices";
 import { place, selected } from "../state/place";
 import { isPhone } from "../state/preferences";
@@ -20,7 +20,7 @@ export function App() {
 }
 
 function Paired() {
-  useEffect(stayLinked, []);
+  useEffect(keepConnected, []);
   useEffect(() => {
     addEventListener("keydown", onShortcut, { capture: true });
     return () => removeEventListener("keydown", onShortcut, { capture: true });

@@ -3,13 +3,13 @@ import { ChevronRight, MessageSquarePlus, TriangleAlert } from "lucide-preact";
 import { Fragment } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { call, randomKey } from "../api/http";
-import type { Diff, FileChange, Session } from "../api/types";
+import type { FileChange, Session } from "../api/types";
 import { origin } from "../state/actions";
 import { attempt, tell } from "../state/notices";
 import { commentOn, type Line, linesOf } from "../state/patch";
 import { agentOf } from "../state/sessions";
-import { plural, spelt } from "../state/wording";
-import { Sentence, submitting, Tally } from "./parts";
+import { escaped, plural } from "../state/wording";
+import { LineCounts, Sentence, submitting } from "./parts";
 
 const MOST_LINES = 3000;
 const MOST_BYTES = 400 << 10;
@@ -56,12 +56,12 @@ export function ChangedFile(props: Props) {
       >
         <ChevronRight size={15} class="chevron" />
         <span class="path">
-          <span class="about">{spelt((file.old_path ? `${file.old_path} → ` : "") + file.path.slice(0, cut))}</span>
-          {spelt(file.path.slice(cut))}
+          <span class="about">{escaped((file.old_path ? `${file.old_path} → ` : "") + file.path.slice(0, cut))}</span>
+          {escaped(file.path.slice(cut))}
         </span>
         {props.clashes && <TriangleAlert size={14} class="clash" aria-label="conflicts" />}
         {file.status !== "modified" && <span class="tag">{file.status}</span>}
-        {file.opaque ? <span class="tag">{file.opaque}</span> : <Tally {...file} />}
+        {file.opaque ? <span class="tag">{file.opaque}</span> : <LineCounts {...file} />}
       </button>
       {open && <Patch {...props} />}
     </section>
@@ -77,7 +77,7 @@ function Patch({ session, range, file, comment, onComment }: Props) {
     if (summary) return;
     const stop = new AbortController();
     const paths = [file.path, ...(file.old_path ? [file.old_path] : [])];
-    call<Diff>("sessions.diff", { session: session.id, range, paths, limit: MOST_BYTES }, stop.signal).then(
+    call("sessions.diff", { session: session.id, range, paths, limit: MOST_BYTES }, stop.signal).then(
       ({ text, truncated }) => setPatch(truncated ? tooLarge : linesOf(text)),
       (error) => stop.signal.aborted || setPatch(error.message),
     );
@@ -109,7 +109,7 @@ function Patch({ session, range, file, comment, onComment }: Props) {
 
 function Row({ line, onPick }: { line: Line; onPick?: () => void }) {
   const { kind, before, after } = line;
-  if (kind === "hunk" || kind === "remark") return <div class={`line ${kind}`}>{spelt(line.text)}</div>;
+  if (kind === "hunk" || kind === "remark") return <div class={`line ${kind}`}>{escaped(line.text)}</div>;
   const label = after ? `Comment on line ${after}` : `Comment on removed line ${before}`;
   return (
     <div class={`line ${kind}`}>
@@ -119,7 +119,7 @@ function Row({ line, onPick }: { line: Line; onPick?: () => void }) {
         <span class="sign">{SIGNS[kind]}</span>
         {onPick && <span class="invite" />}
       </button>
-      <code>{spelt(line.text)}</code>
+      <code>{escaped(line.text)}</code>
     </div>
   );
 }

@@ -7,7 +7,7 @@ import { plural } from "../state/wording";
 import { ChangedFile, type Comment } from "./ChangedFile";
 import { Conflicts } from "./Conflicts";
 import { Merging } from "./Merging";
-import { Empty, IconButton, Sentence, Tally } from "./parts";
+import { Empty, IconButton, LineCounts, Sentence } from "./parts";
 
 const PAGE = 200;
 const OPEN_FILES = 12;
@@ -43,7 +43,7 @@ export function Changes({ session }: { session: Session }) {
     // A line must not move from under a comment, and only what was shown may be merged.
     if (comment || merging) return;
     const stop = new AbortController();
-    call<Diff>("sessions.diff", { session: session.id, format: "none" }, stop.signal).then(
+    call("sessions.diff", { session: session.id, format: "none" }, stop.signal).then(
       (found) => {
         if (stop.signal.aborted) return;
         setDiff(found);
@@ -70,7 +70,7 @@ export function Changes({ session }: { session: Session }) {
   if (!diff) return <Empty icon={LoaderCircle} title="Reading the changes" />;
   const { files } = diff;
   const sum = (key: "added" | "removed") => files.reduce((total, file) => total + file[key], 0);
-  // About its base, the diff is newer than the session.
+  // For conflicts with the base, the diff is more recent than the session.
   const withBase = diff.conflicts.length ? [{ session: null, files: diff.conflicts }] : [];
   const conflicts = [...session.conflicts.filter((conflict) => conflict.session), ...withBase];
   const clashing = new Set(conflicts.flatMap((conflict) => conflict.files));
@@ -84,7 +84,7 @@ export function Changes({ session }: { session: Session }) {
           {diff.mergeable && <span class="clipped">{diff.base}</span>}
         </div>
         <span class="about clipped">
-          {plural(files.length, "file")} <Tally added={sum("added")} removed={sum("removed")} />
+          {plural(files.length, "file")} <LineCounts added={sum("added")} removed={sum("removed")} />
           {diff.uncommitted > 0 && ` · ${diff.uncommitted} uncommitted`}
         </span>
         <IconButton icon={RefreshCw} label="Read the changes again" onClick={reload} />

@@ -10,7 +10,7 @@ import { isPhone } from "../state/preferences";
 import { lastName } from "../state/wording";
 import { IconButton, submitting } from "./parts";
 
-/** With `leads` it takes the keyboard, there being no terminal to have it. */
+/** `leads`: no terminal is shown, so it takes the focus. */
 export function Composer({ session, queued, leads }: { session: Session; queued: Turn[]; leads: boolean }) {
   const draft = draftOf(session.id);
   const { text, files } = draft.value;

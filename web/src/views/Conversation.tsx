@@ -1,7 +1,7 @@
-import { Brain, ChevronRight, CircleX, LoaderCircle, MessagesSquare, Wrench } from "lucide-preact";
+import { Brain, ChevronRight, CircleStop, CircleX, LoaderCircle, MessagesSquare, Wrench } from "lucide-preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Passage, Session } from "../api/types";
-import type { Thread } from "../state/thread";
+import type { ConversationState } from "../state/conversation";
 import { Detail } from "./Detail";
 import { Markdown } from "./Markdown";
 import { Empty, Sentence } from "./parts";
@@ -10,30 +10,30 @@ const NEAR_THE_END = 60;
 
 type Item = Passage & { result?: string };
 
-/** A tool's result goes with its call, and a streamed thought becomes one. */
+/** A tool's result goes with its call, and thoughts in a row become one. */
 function itemsOf(passages: Passage[]): Item[] {
   const items: Item[] = [];
-  let unanswered: Item[] = [];
+  const calls = new Map<string | null, Item>();
   for (const passage of passages) {
-    const [last, call] = [items.at(-1), passage.role === "tool_result" ? unanswered.shift() : undefined];
+    const [last, call] = [items.at(-1), passage.role === "tool_result" ? calls.get(passage.call) : undefined];
     if (call) {
       call.result = passage.text;
+      call.outcome = passage.outcome;
     } else if (passage.role === "thinking" && last?.role === "thinking") {
       last.text += `\n\n${passage.text}`;
     } else if (passage.text.trim() || passage.role === "tool_call") {
       const item = { ...passage };
       items.push(item);
-      if (item.role === "tool_call") unanswered.push(item);
-      if (item.role === "user") unanswered = [];
+      if (item.role === "tool_call") calls.set(item.call, item);
     }
   }
   return items;
 }
 
-export function Conversation({ session, thread }: { session: Session; thread: Thread }) {
-  // While a new thread loads, the last one stays.
+export function Conversation({ session, state }: { session: Session; state: ConversationState }) {
+  // While another conversation loads, the last one stays.
   const shown = useRef<Passage[] | null>(null);
-  shown.current = thread.passages.value ?? shown.current;
+  shown.current = state.passages.value ?? shown.current;
   const scroller = useRef<HTMLDivElement>(null);
   const following = useRef(true);
   useLayoutEffect(() => {
@@ -56,31 +56,31 @@ export function Conversation({ session, thread }: { session: Session; thread: Th
   return (
     <div class="conversation" ref={scroller}>
       <div class="passages">
-        {thread.hasEarlier.value && (
-          <button type="button" class="button earlier" onClick={() => thread.readEarlier()}>
+        {state.earlier.value && (
+          <button type="button" class="button earlier" onClick={() => state.readEarlier()}>
             Show earlier turns
           </button>
         )}
-        {items.map((item, index) => (
-          <Said key={index} item={item} />
+        {items.map((item) => (
+          <PassageView key={item.id} item={item} />
         ))}
         {session.state === "working" && (
           <div class="busy">
             <LoaderCircle size={14} class="spin" /> Working
           </div>
         )}
-        {!items.length && session.state !== "working" && <Nothing thread={thread} loaded={shown.current !== null} />}
+        {!items.length && session.state !== "working" && <Nothing state={state} loaded={shown.current !== null} />}
       </div>
     </div>
   );
 }
 
-function Nothing({ thread, loaded }: { thread: Thread; loaded: boolean }) {
-  if (thread.problem.value) {
+function Nothing({ state, loaded }: { state: ConversationState; loaded: boolean }) {
+  if (state.problem.value) {
     return (
       <Empty icon={CircleX} title="The conversation cannot be read">
         <p>
-          <Sentence text={thread.problem.value} />
+          <Sentence text={state.problem.value} />
         </p>
       </Empty>
     );
@@ -93,13 +93,13 @@ function Nothing({ thread, loaded }: { thread: Thread; loaded: boolean }) {
   );
 }
 
-function Said({ item }: { item: Item }) {
+function PassageView({ item }: { item: Item }) {
   if (item.role === "agent") return <Markdown text={item.text} />;
   if (item.role === "user") return <div class="prompt">{item.text}</div>;
   if (item.role !== "error") return <Folded item={item} />;
   return (
-    <div class="failure">
-      <CircleX size={15} /> <span>{item.text}</span>
+    <div class={item.outcome === "interrupted" ? "interruption" : "failure"}>
+      {item.outcome === "interrupted" ? <CircleStop size={15} /> : <CircleX size={15} />} <span>{item.text}</span>
     </div>
   );
 }
@@ -114,6 +114,7 @@ function Folded({ item }: { item: Item }) {
         {thinking ? <Brain size={14} /> : <Wrench size={14} />}
         <b>{thinking ? "Thinking" : (item.tool ?? "Result")}</b>
         {!thinking && <code class="clipped">{item.text.slice(0, 200).split("\n")[0]}</code>}
+        {item.outcome === "failed" && <CircleX size={14} class="failed" aria-label="Failed or denied" />}
       </summary>
       {open && (thinking ? <Markdown text={item.text} /> : <Detail text={item.text} />)}
       {open && item.result && <pre class="detail result">{item.result}</pre>}

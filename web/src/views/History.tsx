@@ -13,9 +13,7 @@ export function History() {
   useEffect(() => {
     const replaced = new AbortController();
     const search = async () => {
-      const result = await call<Match[]>("history.search", { words, limit: 50 }, replaced.signal).catch(
-        (error: Error) => error,
-      );
+      const result = await call("history.search", { words, limit: 50 }, replaced.signal).catch((error: Error) => error);
       if (!replaced.signal.aborted) setFound(result);
     };
     const timer = setTimeout(search, words ? 250 : 0);

@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
 import { call } from "../api/http";
-import type { Details, Diff, Merged, Session } from "../api/types";
+import type { Diff, Session } from "../api/types";
 import { tell } from "../state/notices";
 import { plural } from "../state/wording";
-import { Complaint } from "./parts";
+import { FormError } from "./parts";
 import { Sheet } from "./Sheet";
 
 export function Merging({ session, diff, onDone }: { session: Session; diff: Diff; onDone: () => void }) {
@@ -18,12 +18,12 @@ export function Merging({ session, diff, onDone }: { session: Session; diff: Dif
     setMerging(true);
     try {
       const asks = form.has("close") && !warned;
-      const atStake = asks && (await call<Details>("sessions.show", { session: session.id })).at_stake;
+      const atStake = asks && (await call("sessions.show", { session: session.id })).at_stake;
       if (atStake) {
         setWarned(true);
         throw new Error(`${atStake}. Press Merge again to close it all the same.`);
       }
-      const merged = await call<Merged>("sessions.merge", {
+      const merged = await call("sessions.merge", {
         session: session.id,
         commit: diff.uncommitted > 0,
         squash: form.has("squash"),
@@ -65,7 +65,7 @@ export function Merging({ session, diff, onDone }: { session: Session; diff: Dif
             <input type="checkbox" name="close" /> Then close the session and remove its worktree
           </label>
         )}
-        <Complaint text={problem} />
+        <FormError text={problem} />
         <div class="choices">
           <button type="button" class="button" onClick={onDone}>
             Cancel

@@ -1,12 +1,11 @@
 import { useMemo, useState } from "preact/hooks";
 import { call, randomKey } from "../api/http";
-import type { Noted } from "../api/types";
 import { origin, select } from "../state/actions";
 import { tell } from "../state/notices";
 import { openSheet, selected } from "../state/place";
 import { agents, hosts, rootOf, sessions, userHome, workspaceRecords } from "../state/sessions";
 import { shortPath } from "../state/wording";
-import { Complaint } from "./parts";
+import { FormError } from "./parts";
 import { Sheet } from "./Sheet";
 import { WorktreeFields } from "./WorktreeFields";
 
@@ -46,7 +45,7 @@ export function NewSession() {
     try {
       const trusted = given("trust");
       if (trusted) await call("workspaces.trust", { path: cwd, command: JSON.parse(trusted) });
-      const session = await call<Noted>("sessions.new", {
+      const session = await call("sessions.new", {
         agent: agent?.name,
         host,
         cwd,
@@ -143,7 +142,7 @@ export function NewSession() {
           copy of its own
         </label>
         {worktree && <WorktreeFields folder={host ? null : cwd} starting={starting} />}
-        <Complaint text={problem} />
+        <FormError text={problem} />
         <div class="choices">
           <button type="button" class="button" onClick={() => openSheet(null)}>
             Cancel

@@ -1,7 +1,8 @@
 import { useEffect, useState } from "preact/hooks";
 import { call } from "../api/http";
+import type { Push } from "../api/types";
 import { attempt } from "../state/notices";
-import { canPush, type Push, subscribe, unsubscribe } from "../state/push";
+import { canPush, subscribe, unsubscribe } from "../state/push";
 import { Sheet } from "./Sheet";
 
 export function Notifications() {
@@ -13,7 +14,7 @@ export function Notifications() {
     setPush((await attempt(work)) ?? push);
     setBusy(false);
   };
-  useEffect(() => void (canPush && change(call("push.status"))), []);
+  useEffect(() => void (canPush && change(call("push.status", {}))), []);
   const channel = push?.channel;
   return (
     <Sheet label="Notifications">

@@ -1,14 +1,16 @@
-import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { select } from "../state/actions";
+import { useConversation } from "../state/conversation";
 import { epoch } from "../state/link";
 import { listed } from "../state/place";
-import { agentOf, wantsAttention } from "../state/sessions";
-import { Thread } from "../state/thread";
+import { wantsAttention } from "../state/sessions";
 import { placeOf, plural } from "../state/wording";
 import { Viewer } from "../terminal/viewer";
 import { NoSessions } from "./NoSessions";
-import { Standing, TopBar } from "./parts";
+import { StateBadge, TopBar } from "./parts";
+
+const TILE_TURNS = 3;
 
 export function Overview() {
   const count = listed.value.length;
@@ -42,7 +44,7 @@ function Tile({ session }: { session: Session }) {
     if (tile.current) observer.observe(tile.current);
     return () => observer.disconnect();
   }, []);
-  const Inside = session.mode === "terminal" ? SmallScreen : LastWords;
+  const Inside = session.mode === "terminal" ? SmallScreen : ConversationTail;
   return (
     <article ref={tile} class={`tile${wantsAttention(session) ? " wanting" : ""}`} data-state={session.state}>
       <header data-colour={session.colour}>
@@ -50,7 +52,7 @@ function Tile({ session }: { session: Session }) {
           {session.name}
         </button>
         <span class="where clipped">{placeOf(session)}</span>
-        <Standing session={session} />
+        <StateBadge session={session} />
       </header>
       <div class="inside" inert>
         {inSight && <Inside session={session} />}
@@ -70,19 +72,14 @@ function SmallScreen({ session }: { session: Session }) {
   return <div class="screen" ref={host} />;
 }
 
-function LastWords({ session }: { session: Session }) {
-  const readsTranscript = Boolean(agentOf(session)?.transcripts);
-  const thread = useMemo(
-    () => new Thread(session.id, readsTranscript),
-    [readsTranscript, session.conversation, epoch.value],
-  );
-  useEffect(() => thread.follow(), [thread]);
-  const said = thread.passages.value?.filter(({ role }) => role !== "thinking" && role !== "tool_result").slice(-6);
+function ConversationTail({ session }: { session: Session }) {
+  const { passages } = useConversation(session, TILE_TURNS);
+  const said = passages.value?.filter(({ role }) => role !== "thinking" && role !== "tool_result").slice(-6);
   return (
     <div class="last-words">
       {said?.length === 0 && <p class="tool_call">Nothing has been said yet.</p>}
-      {said?.map(({ role, text, tool }, index) => (
-        <p key={index} class={role}>
+      {said?.map(({ id, role, text, tool }) => (
+        <p key={id} class={role}>
           {role === "tool_call"
             ? `${tool} ${text.slice(0, 200).split("\n")[0]?.replace(/^\{$/, "")}`
             : text.slice(-800)}

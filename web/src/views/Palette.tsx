@@ -5,7 +5,7 @@ import { select } from "../state/actions";
 import { allCommands, allowsKey, type Command, keysOf } from "../state/commands";
 import { listed } from "../state/place";
 import { placeOf } from "../state/wording";
-import { Standing } from "./parts";
+import { StateBadge } from "./parts";
 import { closeThen, Sheet } from "./Sheet";
 
 interface Entry extends Command {
@@ -20,7 +20,7 @@ function entriesFor(typed: string): Entry[] {
       id: session.id,
       label: session.name,
       about: [placeOf(session), session.title].filter(Boolean).join(" · "),
-      aside: <Standing session={session} />,
+      aside: <StateBadge session={session} />,
       run: () => select(session),
     })),
     ...allCommands()

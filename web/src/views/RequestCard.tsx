@@ -1,15 +1,16 @@
 import { Check, MessageCircleQuestionMark, SquareTerminal, TriangleAlert } from "lucide-preact";
 import { useState } from "preact/hooks";
-import { call } from "../api/http";
+import { call, type Takes } from "../api/http";
 import type { Question, Request, Session } from "../api/types";
 import { act, select, show } from "../state/actions";
 import { attempt } from "../state/notices";
 import { sessions } from "../state/sessions";
-import { placeOf, spelt } from "../state/wording";
+import { escaped, placeOf } from "../state/wording";
 import { Detail } from "./Detail";
 import { Age, submitting, useFocused } from "./parts";
 
-type Settle = (how: "approve" | "deny" | "answer", params?: object) => Promise<void>;
+type How = "approve" | "deny" | "answer";
+type Settle = <H extends How>(how: H, params?: Omit<Takes<`requests.${H}`>, "request">) => Promise<void>;
 
 /** "Bash: ls" above a detail that says "ls" is just "Bash". */
 function titleOf({ summary, detail }: Request): string {
@@ -24,7 +25,8 @@ export function RequestCard({ request, named = false }: { request: Request; name
   if (!session) return null;
   const settle: Settle = async (how, params) => {
     setSettling(true);
-    if (!(await attempt(call(`requests.${how}`, { request: request.id, ...params })))) setSettling(false);
+    if (!(await attempt(call<`requests.${How}`>(`requests.${how}`, { request: request.id, ...params }))))
+      setSettling(false);
   };
   const asks = request.kind === "question" && !request.needs_attach;
   const deny = (
@@ -47,9 +49,9 @@ export function RequestCard({ request, named = false }: { request: Request; name
         <Age since={request.created} />
       </header>
       <fieldset disabled={settling}>
-        {!asks && <h3>{spelt(titleOf(request))}</h3>}
+        {!asks && <h3>{escaped(titleOf(request))}</h3>}
         {request.detail && <Detail text={request.detail.trim()} />}
-        {request.always && <p class="grants">“Always” allows {spelt(request.grants)}.</p>}
+        {request.always && <p class="grants">“Always” allows {escaped(request.grants)}.</p>}
         {request.needs_attach ? (
           <Attach session={session} />
         ) : denying ? (

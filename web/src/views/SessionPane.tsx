@@ -1,13 +1,12 @@
 import { Ellipsis, FileDiff, MessagesSquare, Search, SquareTerminal, Unplug } from "lucide-preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { act, resume, show, viewOf, viewsOf } from "../state/actions";
 import { touch } from "../state/attention";
-import { epoch } from "../state/link";
+import { useConversation } from "../state/conversation";
 import { finding, openSheet, renaming } from "../state/place";
 import { isPhone } from "../state/preferences";
-import { agentOf, hosts, isRunning, requests } from "../state/sessions";
-import { Thread } from "../state/thread";
+import { hosts, isRunning, requests } from "../state/sessions";
 import { clock, shortPath } from "../state/wording";
 import type { Seat } from "../terminal/viewer";
 import { Changes } from "./Changes";
@@ -15,11 +14,12 @@ import { Composer } from "./Composer";
 import { Conflicts } from "./Conflicts";
 import { Conversation } from "./Conversation";
 import { KeyButtons } from "./KeyButtons";
-import { IconButton, Sentence, Standing, submitting, TopBar, useFocused } from "./parts";
+import { IconButton, Sentence, StateBadge, submitting, TopBar, useFocused } from "./parts";
 import { RequestCard } from "./RequestCard";
 import { StatusStrip } from "./StatusStrip";
 import { TerminalView } from "./TerminalView";
 
+const TURNS_AT_ONCE = 20;
 const VIEWS = {
   terminal: [SquareTerminal, "Terminal"],
   conversation: [MessagesSquare, "Conversation"],
@@ -28,12 +28,7 @@ const VIEWS = {
 
 export function SessionPane({ session }: { session: Session }) {
   const view = viewOf(session);
-  const readsTranscript = view === "conversation" && Boolean(agentOf(session)?.transcripts);
-  const thread = useMemo(
-    () => new Thread(session.id, readsTranscript),
-    [readsTranscript, session.conversation, epoch.value],
-  );
-  useEffect(() => thread.follow(), [thread]);
+  const conversation = useConversation(session, view === "conversation" ? TURNS_AT_ONCE : 0);
   const [seat, setSeat] = useState<Seat>("joining");
 
   // A driver at a desk has the agent's own dialog, which a card would only squeeze.
@@ -49,7 +44,7 @@ export function SessionPane({ session }: { session: Session }) {
       {/* Over a terminal it would resize the agent whenever it came or went. The list says it too. */}
       {view === "conversation" && <Conflicts conflicts={session.conflicts} base={session.base} />}
       {view === "terminal" && <TerminalView session={session} onSeat={setSeat} />}
-      {view === "conversation" && <Conversation session={session} thread={thread} />}
+      {view === "conversation" && <Conversation session={session} state={conversation} />}
       {view === "changes" && <Changes session={session} />}
       {open.length > 0 && (
         <div class="open-requests">
@@ -59,7 +54,7 @@ export function SessionPane({ session }: { session: Session }) {
         </div>
       )}
       {view === "terminal" && isPhone.value && isRunning(session) && <KeyButtons session={session} />}
-      <Composer session={session} queued={thread.queued.value} leads={view === "conversation"} />
+      <Composer session={session} queued={conversation.queued.value} leads={view === "conversation"} />
       <StatusStrip session={session} />
     </div>
   );
@@ -71,7 +66,7 @@ function Heading({ session }: { session: Session }) {
     <TopBar>
       <div class="heading" data-colour={session.colour}>
         {renaming.value === session.id ? <Renaming session={session} /> : <h2 class="clipped">{session.name}</h2>}
-        <Standing session={session} />
+        <StateBadge session={session} />
         <span class="where clipped">{session.host ? `${session.host}:${session.cwd}` : shortPath(session.cwd)}</span>
       </div>
       {viewsOf(session).length > 1 && (

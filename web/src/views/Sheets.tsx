@@ -1,6 +1,6 @@
 import { Ban } from "lucide-preact";
 import { useState } from "preact/hooks";
-import { COLOURS, type Session } from "../api/types";
+import type { Session } from "../api/types";
 import { act, pendingStop, type Stop } from "../state/actions";
 import { allCommands, keysOf, sessionCommands } from "../state/commands";
 import { press, shownRequest } from "../state/keys";
@@ -11,6 +11,8 @@ import { Notifications } from "./Notifications";
 import { Palette } from "./Palette";
 import { Sentence, submitting } from "./parts";
 import { closeThen, Sheet } from "./Sheet";
+
+const COLOURS = ["red", "yellow", "green", "blue", "purple"] as const;
 
 export function Sheets() {
   const session = selected.value;
@@ -81,7 +83,7 @@ function asText(text: string): string[] {
   return /^(?:[cms]-)*(?:\w{2,8}|.)$/iu.test(text) ? [...text] : [text];
 }
 
-/** For a dialog that wants text, into which a message is never typed. */
+/** Types text into an agent's dialog, which a queued message never does. */
 function Typing({ session }: { session: Session }) {
   const [text, setText] = useState("");
   const [request] = useState(shownRequest(session.id)); // The sheet covers any that comes later.

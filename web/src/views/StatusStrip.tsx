@@ -8,7 +8,7 @@ interface Figure {
 }
 
 function context({ context_tokens: tokens, context_window: window }: Usage): Figure | undefined {
-  if (tokens === undefined) return window ? { text: `${count(window)} window` } : undefined;
+  if (tokens == null) return window ? { text: `${count(window)} window` } : undefined;
   if (!window) return { text: `${count(tokens)} in context` };
   const used = (100 * tokens) / window;
   return { text: `context ${used > 0 && used < 1 ? "<1" : Math.round(used)}% of ${count(window)}`, used };
@@ -17,7 +17,7 @@ function context({ context_tokens: tokens, context_window: window }: Usage): Fig
 /** What is unknown is left out, never shown as zero. */
 function figuresOf({ agent, usage }: Session): Figure[] {
   const { input_tokens: input, output_tokens: output, cost_usd: cost } = usage;
-  const tokens = [input !== undefined && `${count(input)} in`, output !== undefined && `${count(output)} out`];
+  const tokens = [input != null && `${count(input)} in`, output != null && `${count(output)} out`];
   const figures = [
     usage.model,
     usage.effort && `effort ${usage.effort}`,
@@ -27,7 +27,7 @@ function figuresOf({ agent, usage }: Session): Figure[] {
       used,
     })),
     tokens.filter(Boolean).join(", "),
-    cost !== undefined && (cost > 0 && cost < 0.005 ? "<$0.01" : `$${cost.toFixed(2)}`),
+    cost != null && (cost > 0 && cost < 0.005 ? "<$0.01" : `$${cost.toFixed(2)}`),
     [agent, usage.version].filter(Boolean).join(" "),
   ];
   return figures.flatMap((figure) => (!figure ? [] : typeof figure === "string" ? { text: figure } : figure));
@@ -38,7 +38,7 @@ export function StatusStrip({ session }: { session: Session }) {
     <ul class="status-strip" aria-label="Status">
       {figuresOf(session).map(({ text, used }) => (
         <li key={text}>
-          {used !== undefined && (
+          {used != null && (
             <span class={`gauge${used >= 85 ? " high" : ""}`} style={{ "--used": `${Math.min(100, used)}%` }} />
           )}
           {text}

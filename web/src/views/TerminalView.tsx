@@ -6,7 +6,7 @@ import type { Session } from "../api/types";
 import { epoch } from "../state/link";
 import { finding, renaming, sheet } from "../state/place";
 import { isDark, isPhone } from "../state/preferences";
-import { furnish } from "../terminal/furnish";
+import { addFeatures } from "../terminal/features";
 import { type Seat, Viewer } from "../terminal/viewer";
 import { IconButton, useFocused } from "./parts";
 
@@ -15,9 +15,9 @@ export function TerminalView({ session, onSeat }: { session: Session; onSeat: (s
   const [viewer, setViewer] = useState<Viewer>();
   useLayoutEffect(() => {
     if (!host.current) return;
-    // A phone never takes the seat unasked: that would resize the session under whoever is at the desk.
+    // A phone drives only when asked to, since that resizes the session for everyone.
     const viewer = new Viewer(host.current, session.id, isPhone.peek() ? "watch" : "any");
-    furnish(viewer, host.current);
+    addFeatures(viewer, host.current);
     setViewer(viewer);
     return () => {
       finding.value = false;

@@ -5,7 +5,7 @@ import { move, select } from "../state/actions";
 import { renaming, selected } from "../state/place";
 import { type Group, wantsAttention } from "../state/sessions";
 import { shortPath, some, workspaceName } from "../state/wording";
-import { Standing, Tally } from "./parts";
+import { LineCounts, StateBadge } from "./parts";
 
 const DRAG_FROM = 5;
 
@@ -93,7 +93,7 @@ export function WorkspaceList({ group: { root, host, sessions } }: { group: Grou
             >
               <span class="name clipped">{session.name}</span>
               {session.unread && <span class="dot" role="img" aria-label="unread" />}
-              <Standing session={session} />
+              <StateBadge session={session} />
               <span class="about clipped">
                 {session.agent}
                 {session.title && ` · ${session.title}`}
@@ -115,7 +115,7 @@ function Work({ session: { base, branch, changes, conflicts } }: { session: Sess
         <span class="work">
           <GitBranch size={12} />
           <span class="clipped">{branch}</span>
-          {changes && <Tally {...changes} />}
+          {changes && <LineCounts {...changes} />}
         </span>
       )}
       {files.length > 0 && (

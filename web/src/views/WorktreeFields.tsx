@@ -1,9 +1,10 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Event } from "../api/events";
 import { call } from "../api/http";
-import type { Event, Setup } from "../api/types";
+import type { Setup } from "../api/types";
 import { listeners } from "../state/link";
 import { workspaceRecords } from "../state/sessions";
-import { spelt } from "../state/wording";
+import { escaped } from "../state/wording";
 
 /** The part of the new session's form that is about its worktree. `folder` is null on another machine. */
 export function WorktreeFields({ folder, starting }: { folder: string | null; starting: boolean }) {
@@ -16,7 +17,7 @@ export function WorktreeFields({ folder, starting }: { folder: string | null; st
     if (!folder) return;
     const stop = new AbortController();
     // If the folder is wrong, starting says so.
-    const ask = () => call<Setup>("workspaces.setup", { path: folder }, stop.signal).then(setSetup, () => {});
+    const ask = () => call("workspaces.setup", { path: folder }, stop.signal).then(setSetup, () => {});
     const typing = setTimeout(ask, 200);
     return () => {
       clearTimeout(typing);
@@ -56,7 +57,7 @@ export function WorktreeFields({ folder, starting }: { folder: string | null; st
             <input type="checkbox" name="trust" data-guard={setup.command} value={JSON.stringify(setup.command)} />{" "}
             Trust this repository's set-up command
           </label>
-          <pre class="output">{spelt(setup.command)}</pre>
+          <pre class="output">{escaped(setup.command)}</pre>
         </div>
       )}
       {output && (

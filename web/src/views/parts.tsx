@@ -39,7 +39,7 @@ export function Age({ since }: { since: number }) {
 }
 
 /** A state is always a sign and a word, never a colour alone. */
-export function Standing({ session }: { session: Session }) {
+export function StateBadge({ session }: { session: Session }) {
   const standing = session.state === "idle" && session.unread ? "unread" : session.state;
   const [Icon, word] = STANDINGS[standing];
   return (
@@ -52,7 +52,7 @@ export function Standing({ session }: { session: Session }) {
   );
 }
 
-export function Tally({ added, removed }: { added: number; removed: number }) {
+export function LineCounts({ added, removed }: { added: number; removed: number }) {
   if (!(added || removed)) return null;
   return (
     <span class="tally">
@@ -77,14 +77,14 @@ export function IconButton(props: { icon: LucideIcon; label: string; guard?: str
   );
 }
 
-/** What the daemon words to follow "byre: ", as a sentence of its own, with its `commands` set as code. */
+/** A message of the daemon's, capitalised, with its `commands` set as code. */
 export function Sentence({ text }: { text: string }) {
   const parts = (/^byre\b/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1)).split(/`([^`\n]+)`/);
   return <>{parts.map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>;
 }
 
 /** Why a form was refused, brought into sight. */
-export function Complaint({ text }: { text: string }) {
+export function FormError({ text }: { text: string }) {
   const paragraph = useRef<HTMLParagraphElement>(null);
   useLayoutEffect(() => {
     paragraph.current?.scrollIntoView({ block: "nearest" });

@@ -1,7 +1,6 @@
 """A host's sessions and requests as last known. They are committed with this machine's events about them."""
 
 import time
-from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -21,7 +20,6 @@ from byre.model.session import Session as SessionInfo
 from byre.store.journal import Journal
 
 _MOST = 50_000  # Sessions and requests of one host.
-_NUMBERS_KEPT = 2000
 
 
 class Mirror:
@@ -31,7 +29,6 @@ class Mirror:
         self._events = events
         self._known: dict[str, SessionInfo] = {}  # As the host sent them.
         self._stale_because = ""
-        self._numbers: deque[tuple[int, int]] = deque(maxlen=_NUMBERS_KEPT)  # Of each recent event: there, and here.
         self.sessions: dict[str, SessionInfo] = {}  # As they are shown.
         self.requests: dict[str, Request] = {}
         self.home = ""
@@ -72,16 +69,9 @@ class Mirror:
             self._replace(qualified(self._host, message.sessions), qualified(self._host, message.requests))
         else:
             for event in message.events:
-                self._numbers.append((event.seq, self._events.last + 1))
                 self._receive(qualified(self._host, event))
         self.seq = message.seq
         self._journal.put("meta", f"host.seq {self._host}", (self.home, self.seq))
-
-    def renumbered(self, events: list[Event]) -> list[Event]:
-        """Events that were mirrored already, numbered so that a client can tell which of the stream's come after."""
-        later = (here for there, here in self._numbers if events and there > events[-1].seq)
-        first = next(later, self._events.last + 1) - len(events)
-        return [structs.replace(event, seq=seq) for seq, event in enumerate(events, first)]
 
     def clear(self) -> None:
         self._replace([], [])

@@ -122,13 +122,6 @@ class Router:
             overdue.cancel()
         return r.Details(**structs.asdict(remote.mirror.find(there)), args=[], transcript=None, resume_command=None)
 
-    async def turns_events(self, params: p.OneSession, caller: Caller) -> Any:
-        events, (remote, _) = await self._perform("turns.events", params, caller), self._roster.split(params.session)
-        if remote and events:
-            await remote.catch_up(events[-1].seq)
-            return remote.mirror.renumbered(events)
-        return events
-
     async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[SessionInfo]:
         forgotten, groups = [], self._by_host(params.sessions)
         groups.setdefault(None, [])

@@ -1,4 +1,4 @@
-/** What the main terminal has and a tile has not: keys, links, the clipboard, touch, and the fast renderer. */
+/** Features of the main terminal, which tiles lack: keys, links, the clipboard, touch, and the fast renderer. */
 
 import { WebLinksAddon } from "@xterm/addon-web-links";
 import type { Terminal } from "@xterm/xterm";
@@ -8,7 +8,7 @@ import { attempt } from "../state/notices";
 import { isMac, isPhone } from "../state/preferences";
 import type { Viewer } from "./viewer";
 
-export function furnish(viewer: Viewer, host: HTMLElement): void {
+export function addFeatures(viewer: Viewer, host: HTMLElement): void {
   const { terminal } = viewer;
   terminal.attachCustomKeyEventHandler((event) => passesOn(viewer, event));
   // A watcher's wheel pans the page instead.
