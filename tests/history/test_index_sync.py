@@ -19,7 +19,7 @@ class Searcher:
 
     async def find(self, words=""):
         told = []
-        await self.sync.now([Source(**store) for store in self.archive.stores], lambda *news: told.append(news))
+        await self.sync.sync([Source(**store) for store in self.archive.stores], lambda *news: told.append(news))
         self.ran_indexer = any(method == "progress" for method, _ in told)
         return sorted(self.archive.find(words))
 

@@ -9,7 +9,7 @@ import pytest
 
 from byre.agents.builtin import ADAPTERS
 from byre.agents.transcript_facts import folder_of, is_provably_empty
-from byre.history import excerpts
+from byre.history import extraction
 from byre.model.errors import ByreError
 
 
@@ -105,8 +105,8 @@ def test_a_damaged_transcript_is_reported_and_the_rest_is_read(archive):
 
 @pytest.mark.parametrize("shift", range(12))
 def test_the_words_beside_a_huge_image_are_found(archive, monkeypatch, shift):
-    monkeypatch.setattr(excerpts, "_LONG_LINE", 1000 + shift)
-    monkeypatch.setattr(excerpts, "_LONG_STRING", 100 + shift)
+    monkeypatch.setattr(extraction, "_LONG_LINE", 1000 + shift)
+    monkeypatch.setattr(extraction, "_LONG_STRING", 100 + shift)
     image = {"type": "image", "data": '\\"\n\x01数\\\\' * 500}
     archive.write("a", [image, {"type": "text", "text": 'say "apple" \\'}], "pear")
     archive.update()

@@ -6,7 +6,7 @@ from msgspec import structs
 from byre.model.driver import seat
 from byre.model.ending import Circumstances, Exit, ending
 from byre.model.errors import ByreError
-from byre.model.eviction import Sleeper, drowsiest_first, objection
+from byre.model.eviction import SleepCandidate, eviction_order, why_awake
 from byre.model.facts import Question
 from byre.model.request import fit_answers
 
@@ -46,16 +46,16 @@ def test_only_a_free_seat_or_taking_it_makes_a_driver():
     "change",
     [
         *({"state": state} for state in ("starting", "working", "blocked", "background", "error")),
-        *({flag: True} for flag in ("driven", "draft", "turns", "working_behind")),
+        *({flag: True} for flag in ("driven", "draft", "turns", "has_background_work")),
         *({flag: False} for flag in ("resumable", "recognised")),
     ],
     ids=str,
 )
 def test_only_an_idle_agent_with_nothing_to_lose_is_put_to_sleep(change):
-    oldest, old, recent = (Sleeper(id=str(age), state="idle", used_at=age) for age in (1, 2, 3))
+    oldest, old, recent = (SleepCandidate(id=str(age), state="idle", used_at=age) for age in (1, 2, 3))
     oldest = structs.replace(oldest, **change)
-    assert objection(oldest)
-    assert drowsiest_first([recent, oldest, old]) == [old, recent]
+    assert why_awake(oldest)
+    assert eviction_order([recent, oldest, old]) == [old, recent]
 
 
 COLOUR = Question("Colour?", ("Red", "Blue, dark"), free_text=False)

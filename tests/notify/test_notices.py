@@ -4,7 +4,7 @@ from rig.byre import eventually, kill
 
 
 def shorten_the_minute(byre, seconds):
-    byre.patch_daemon(f"from byre.notify import notices; notices.A_WHILE = {seconds}")
+    byre.patch_daemon(f"from byre.notify import notices; notices.ATTENDED_FOR = {seconds}")
 
 
 def heard(receiver):

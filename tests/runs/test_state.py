@@ -176,3 +176,10 @@ def test_an_agent_in_a_folder_whose_name_is_not_utf_8_is_recognised_like_any_oth
     say(byre, session, r"mkdir $'caf\xe9'; cd caf*; mine $'\xff'")
     byre.until(session, agent="mine")
     assert byre.json("rename", session, "still answering")["name"] == "still answering"
+
+
+def test_explain_names_the_command_that_keeps_a_shell_working(byre):
+    session = byre.new("shell")
+    say(byre, session, "sleep 600")
+    byre.wait(session, "working")
+    assert "the command that it runs → working: sleep 600" in byre.run("explain", session).stdout

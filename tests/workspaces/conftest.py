@@ -5,7 +5,7 @@ import pytest
 from byre.git.choosing import Task, choose
 from byre.git.program import Git
 from byre.git.snapshot import in_scratch
-from byre.git.work import survey
+from byre.git.work import read_work
 from byre.git.worktrees import check_out, register
 from rig.byre import eventually
 from rig.checkout import FIRST, Checkout
@@ -49,7 +49,7 @@ class Bench:
         return in_scratch(self.git.at(str(checkout.path)), f"{self.main.path}/.git", str(self.home / "scratch"))
 
     def work(self, checkout):
-        return survey(self.scratch(checkout), getattr(checkout, "tree", None))
+        return read_work(self.scratch(checkout), getattr(checkout, "tree", None))
 
 
 @pytest.fixture

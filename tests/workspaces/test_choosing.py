@@ -6,6 +6,7 @@ import pytest
 
 from byre.git import worktrees
 from byre.git.copies import copy_ignored
+from byre.git.losses import Loss
 from byre.git.program import Git
 from byre.model.errors import ByreError
 
@@ -44,7 +45,7 @@ def test_a_leftover_is_adopted_and_never_removed_and_the_users_own_are_refused(b
     assert bench.choose("old").worktree.branch == "byre/old-2"
     adopted = bench.add("old", branch="byre/old")
     assert adopted.path == leftover.path
-    assert worktrees.remove(bench.git, str(adopted.path), adopted.tree, ["*"]) == ["byre did not make it"]
+    assert worktrees.remove(bench.git, str(adopted.path), adopted.tree, ["*"]) == [Loss("byre did not make it")]
 
     bench.main("git worktree add -q -b byre/mine ../mine")
     assert bench.choose("mine").worktree.branch == "byre/mine-2"

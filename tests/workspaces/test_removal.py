@@ -64,7 +64,7 @@ def furnished(bench):
 
 
 def remove(bench, task, *disposable):
-    return "; ".join(worktrees.remove(bench.git, str(task.path), task.tree, disposable))
+    return "; ".join(loss.reason for loss in worktrees.remove(bench.git, str(task.path), task.tree, disposable))
 
 
 @pytest.mark.parametrize("work", WORK)
@@ -86,11 +86,11 @@ def test_copies_generated_files_and_commits_on_its_branch_do_not_keep_it(bench):
     assert "scratch.local" in remove(bench, task)
     assert remove(bench, task, "scratch.*") == ""
     assert not task.path.exists()
-    assert worktrees.retire_branch(bench.git, task.tree, is_a_base=False) == "is not merged into main"
+    assert worktrees.delete_merged_branch(bench.git, task.tree, is_a_base=False) == "is not merged into main"
     assert bench.main("git show byre/task:x") == "x"
     bench.main("git merge -q byre/task")
-    assert worktrees.retire_branch(bench.git, task.tree, is_a_base=True) == "another worktree needs"
-    assert worktrees.retire_branch(bench.git, task.tree, is_a_base=False) is None
+    assert worktrees.delete_merged_branch(bench.git, task.tree, is_a_base=True) == "another worktree needs"
+    assert worktrees.delete_merged_branch(bench.git, task.tree, is_a_base=False) is None
     assert bench.main("git branch --format='%(refname:short)'") == "main"
 
 
@@ -102,7 +102,7 @@ def test_the_users_branch_stays_and_so_does_the_only_name_of_a_commit(bench):
     bench.main("git switch -q main")
     for task in (theirs, detached):
         assert remove(bench, task) == ""
-        assert worktrees.retire_branch(bench.git, task.tree, is_a_base=False)
+        assert worktrees.delete_merged_branch(bench.git, task.tree, is_a_base=False)
     assert bench.main("git branch --format='%(refname:short)'").split() == ["byre/task", "main", "mine"]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from byre.git import snapshot
-from byre.git.work import clashes, render
+from byre.git.work import conflicts_between, render
 
 
 def test_work_is_committed_staged_modified_and_untracked_and_reading_it_writes_nothing(bench, monkeypatch):
@@ -59,7 +59,7 @@ def test_the_users_own_worktree_is_compared_with_the_main_branch_and_a_new_repos
 def test_work_clashes_where_git_could_not_merge_it(bench, ours, theirs, files):
     one, other = bench.add("one"), bench.add("other")
     one(ours), other(theirs)
-    assert clashes(bench.scratch(one), bench.work(one), bench.work(other)) == files
+    assert conflicts_between(bench.scratch(one), bench.work(one), bench.work(other)) == files
 
 
 def test_what_the_base_did_in_between_is_no_clash_except_with_the_main_checkout(bench):
@@ -67,5 +67,5 @@ def test_what_the_base_did_in_between_is_no_clash_except_with_the_main_checkout(
     bench.main.commit("echo main > b.txt")
     late = bench.add("late")
     early("echo early > b.txt; echo same > c"), late("echo same > c")
-    assert clashes(bench.scratch(early), bench.work(early), bench.work(late)) == []
-    assert clashes(bench.scratch(early), bench.work(early), bench.work(bench.main)) == ["b.txt"]
+    assert conflicts_between(bench.scratch(early), bench.work(early), bench.work(late)) == []
+    assert conflicts_between(bench.scratch(early), bench.work(early), bench.work(bench.main)) == ["b.txt"]

@@ -23,7 +23,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Text | str]], spare: Sequence[str] = ()) -> None:
-    """Empty columns are left out. The last column is cut to fit; before that, `spare` ones go, in order."""
+    """Empty columns are left out. To fit the width, `spare` columns are dropped in order, then the last is cut."""
     out = console()
     cells = [[cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row] for row in rows]
     widths = {

@@ -33,15 +33,15 @@ def _run(words: list[str]) -> int:
         whole_parser().parse_args(words)
         return 2
     if name not in COMMANDS:
-        from byre.cli.short_form import run_agent
+        from byre.cli.agent_command import run_agent
 
         return run_agent(name, rest)
     command, passed = load(name), []
-    # PASSES_ON is true, or the option that makes it so, for a command whose words after -- are an agent's.
-    passes_on = getattr(command, "PASSES_ON", False)
+    # FORWARDS_ARGS is True, or the option that turns it on, for a command that passes on the words after --.
+    forwards = getattr(command, "FORWARDS_ARGS", False)
     if "--" in rest:
         own = rest[: rest.index("--")]
-        if passes_on is True or any(word.partition("=")[0] == passes_on for word in own):
+        if forwards is True or any(word.partition("=")[0] == forwards for word in own):
             rest, passed = own, rest[len(own) + 1 :]
     parser = command_parser(name)
     args = parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)
@@ -66,10 +66,10 @@ def main() -> int:
         try:
             sys.stdout.flush()
         except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would complain again on its way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Otherwise the flush at exit would fail again.
         if isinstance(error, BrokenPipeError):
             return 141
         note(str(error))
         return 1
-    gc.freeze()  # Or Python would search everything for garbage on its way out, which takes milliseconds.
+    gc.freeze()  # Skips the garbage collection at exit, which takes milliseconds.
     return status

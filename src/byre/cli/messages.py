@@ -1,4 +1,4 @@
-"""Taking a message from the command line, and printing what became of its turn."""
+"""Reads a message from the command line, and prints the result of its turn."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def how_to_settle(request: dict[str, Any]) -> str:
     return f"byre approve {request['id']}, or byre deny {request['id']}"
 
 
-def conclude(args: Namespace, turn: dict[str, Any]) -> int:
+def print_turn(args: Namespace, turn: dict[str, Any]) -> int:
     """Print an awaited turn, and return the exit status."""
     report(args, turn, turn["reply"] or "")
     if turn["outcome"] == "done":
@@ -47,10 +47,8 @@ def conclude(args: Namespace, turn: dict[str, Any]) -> int:
             note("this is the screen's new text, since the reply is in no transcript that byre reads")
         return 0
     if turn["outcome"]:
-        note(
-            f"the turn {'failed' if turn['outcome'] == 'failed' else 'was interrupted'}"
-            + f": {turn['error']}" * bool(turn["error"])
-        )
+        outcome = "failed" if turn["outcome"] == "failed" else "was interrupted"
+        note(f"the turn {outcome}: {turn['error']}" if turn["error"] else f"the turn {outcome}")
         return 1
     again = f"`byre wait --turn {turn['id']}`"
     if request := turn["request"]:

@@ -1,4 +1,4 @@
-"""Paging and colouring a diff the way the user has told git to."""
+"""Pages and colours a diff according to the user's git settings."""
 
 import os
 import re
@@ -7,8 +7,8 @@ import subprocess
 import sys
 from contextlib import suppress
 
-# What a file holds must not steer the terminal. Colours, tabs and line ends pass.
-_STEERING = re.compile(
+# A file's content must not control the terminal. Colours, tabs and line ends are allowed.
+_CONTROLS = re.compile(
     rb"\x1b(?!\[[0-9;]*m)|\r(?!(?:\x1b\[m)?\n)|[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]|\xc2[\x80-\x9f]"
 )
 
@@ -28,18 +28,18 @@ def wants_colour(folder: str) -> bool:
 
 
 def _pager(folder: str) -> str | None:
-    own = _ask_git(folder, "config", "pager.diff")
-    if own is not None and own.lower() in ("false", "no", "off", "0"):
+    setting = _ask_git(folder, "config", "pager.diff")
+    if setting is not None and setting.lower() in ("false", "no", "off", "0"):
         return None
-    if own and own.lower() not in ("true", "yes", "on", "1") and "GIT_PAGER" not in os.environ:
-        return own
+    if setting and setting.lower() not in ("true", "yes", "on", "1") and "GIT_PAGER" not in os.environ:
+        return setting
     return _ask_git(folder, "var", "GIT_PAGER")
 
 
 def show(text: bytes, folder: str | None) -> None:
     """Through the pager that git would use in `folder`, if that is given and this is a terminal."""
     if text and os.isatty(1):
-        text = _STEERING.sub(lambda found: b"\\x%02x" % found[0][-1], text)
+        text = _CONTROLS.sub(lambda found: b"\\x%02x" % found[0][-1], text)
         if folder and (command := _pager(folder)) and _page(command, text):
             return
     sys.stdout.buffer.write(text)
@@ -48,8 +48,8 @@ def show(text: bytes, folder: str | None) -> None:
 
 def _page(command: str, text: bytes) -> bool:
     child = subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, env={"LESS": "FRX", "LV": "-c", **os.environ})
-    before = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the pager's.
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)  # The pager handles Ctrl-C.
     with suppress(BrokenPipeError):
         child.communicate(text)
     signal.signal(signal.SIGINT, before)
-    return child.wait() != 127  # The shell's word for a program that is not there.
+    return child.wait() != 127  # The shell's status for "command not found".

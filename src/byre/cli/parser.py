@@ -1,13 +1,13 @@
 """The list of commands, and the kinds of argument that they share.
 
-A command is a module in `commands`: its docstring is its help, `declare` adds its arguments, `run` does it.
+A command is a module in `commands`: its docstring is its help, `declare` adds its arguments if it has any, and `run`
+does it.
 """
 
 from __future__ import annotations
 
 import argparse
 import os
-import sys
 
 from byre import __version__
 from byre.model.durations import seconds_in
@@ -38,9 +38,8 @@ STATES = ["starting", "working", "blocked", "idle", "background", "error", "asle
 class _Help(argparse.RawDescriptionHelpFormatter):
     def __init__(self, prog: str) -> None:
         # With a width given, argparse need not import shutil.
-        super().__init__(
-            prog, max_help_position=28, width=min(110, os.get_terminal_size().columns or 110) if os.isatty(1) else 110
-        )
+        width = min(110, os.get_terminal_size().columns or 110) if os.isatty(1) else 110
+        super().__init__(prog, max_help_position=28, width=width)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -55,7 +54,8 @@ class _Parser(argparse.ArgumentParser):
     def _with_values(self, words: Sequence[str]) -> list[str]:
         words = list(words)
         if all(action.option_strings for action in self._actions):
-            return words  # The word could be nothing else, so a wrong one gets the list of choices.
+            # With no positional arguments the word must be the value, so a wrong one gets the list of choices.
+            return words
         optional = {name: action for action in self._actions if action.nargs == "?" for name in action.option_strings}
         for index in range((words.index("--") if "--" in words else len(words)) - 1):
             if (action := optional.get(words[index])) and words[index + 1] not in (action.choices or ()):
@@ -64,25 +64,25 @@ class _Parser(argparse.ArgumentParser):
 
 
 def load(name: str) -> ModuleType:
-    __import__(f"byre.cli.commands.{name}")
-    return sys.modules[f"byre.cli.commands.{name}"]
+    return __import__(f"byre.cli.commands.{name}", fromlist=["run"])
 
 
 def summary(name: str) -> str:
     return str(load(name).__doc__).partition("\n")[0]
 
 
-def _furnish(parser: argparse.ArgumentParser, name: str) -> argparse.ArgumentParser:
+def _add_command_arguments(parser: argparse.ArgumentParser, name: str) -> argparse.ArgumentParser:
     command = load(name)
     parser.description, parser.formatter_class, parser.allow_abbrev = command.__doc__, _Help, False
-    command.declare(parser)
-    if getattr(command, "PRINTS", True):
+    if hasattr(command, "declare"):
+        command.declare(parser)
+    if getattr(command, "HAS_JSON", True):
         parser.add_argument("--json", action="store_true", help="print JSON")
     return parser
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
-    return _furnish(_Parser(f"byre {name}", formatter_class=_Help), name)
+    return _add_command_arguments(_Parser(f"byre {name}", formatter_class=_Help), name)
 
 
 def whole_parser(agents: Sequence[str] = ()) -> argparse.ArgumentParser:
@@ -98,7 +98,7 @@ def whole_parser(agents: Sequence[str] = ()) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"byre {__version__}")
     commands = parser.add_subparsers(prog="byre", help=None if agents else argparse.SUPPRESS)
     for name in COMMANDS:
-        for action in _furnish(commands.add_parser(name, help=summary(name)), name)._actions:
+        for action in _add_command_arguments(commands.add_parser(name, help=summary(name)), name)._actions:
             if action.metavar == "AGENT" and agents:
                 action.choices = agents
     for agent in agents:

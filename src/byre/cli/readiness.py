@@ -1,4 +1,4 @@
-"""Following a restore until each session is ready. It imports little, since the agents need the cores."""
+"""Waits until each restored session is ready. It imports little, to leave the CPU to the starting agents."""
 
 import sys
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _READY_WITHIN = 120
 
 
 def wait_until_ready(results: list[dict[str, Any]]) -> None:
-    """Brings each result up to date: an agent may yet refuse its conversation."""
+    """Updates each result, since an agent may still fail to resume its conversation."""
     pending = {result["session"]["id"]: result for result in results if result["action"] in _STARTED}
     if not sys.stderr.isatty():
         list(_follow(pending))

@@ -1,4 +1,4 @@
-"""Telling how a restore went, and opening tabs on the result."""
+"""Prints the result of a restore, and opens tabs for the restored sessions."""
 
 import os
 import sys
@@ -37,11 +37,11 @@ def print_summary(results: list[_Restoration], *, dry_run: bool, told_to_go_on: 
     width = max(name.cell_len for name in names)
     for name, result in zip(names, results, strict=True):
         sign, style, done, would = _WORDS[result["action"]]
-        told = told_to_go_on and not dry_run and result["action"] == "resumed" and not result["reason"]
-        cut = "was in mid-turn" + ", told to go on" * told
+        continued = told_to_go_on and not dry_run and result["action"] == "resumed" and not result["reason"]
+        mid_turn = "was in mid-turn" + ", told to go on" * continued
         session = result["session"]
         where = wording.folder(session) + f" on {one_line(session['branch'] or '', 40)}" * bool(session["base"])
-        remarks = [where, cut * result["mid_turn"], one_line(result["reason"], 1000)]
+        remarks = [where, mid_turn * result["mid_turn"], one_line(result["reason"], 1000)]
         name.truncate(width, pad=True)
         out.print(
             Text(sign, style),
@@ -62,7 +62,7 @@ def find_program(name: str) -> Program:
 
 
 def open_tabs(program: Program, only: Collection[str] | None = None, host: str | None = None) -> bool:
-    """One for each terminal session that runs with no viewer. Returns whether all of them opened."""
+    """Open a tab for each running terminal session that has no viewer. Returns whether all of them opened."""
     home, opened = Home.locate(), True
     env = {
         name: os.environ[name] for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME") if name in os.environ

@@ -48,7 +48,7 @@ def _name(session: _Session) -> str:
 
 
 def _print_conflicts(sessions: list[_Session], names: dict[str, str]) -> None:
-    """Below the table, where the files have room. Sessions that clash in the same files share a line."""
+    """Printed below the table, where file names fit. Sessions that conflict in the same files share a line."""
     groups: dict[tuple[str, ...], list[dict[str, None]]] = {}
     lines = []
     for session in sessions:
@@ -109,7 +109,10 @@ def _about(session: _Session) -> Text:
 
 
 def print_details(session: _Session, names: dict[str, str]) -> None:
-    usage, changes = wording.usage_fields(session["usage"]), session["changes"]
+    usage, changes = wording.usage_fields(session["usage"]), session["changes"] or {"files": 0}
+    total = (
+        changes["files"] and f"{wording.counted(changes['files'], 'file')}, +{changes['added']} -{changes['removed']}"
+    )
     conflicts = [(names.get(c["session"], c["session"]) or _base(session), c["files"]) for c in session["conflicts"]]
     look.print_fields(
         [
@@ -126,13 +129,8 @@ def print_details(session: _Session, names: dict[str, str]) -> None:
             ("worktree of", session["base"] and session["root"]),
             ("branch", session["branch"]),
             ("base", session["base"]),
-            (
-                "changes",
-                changes
-                and changes["files"]
-                and f"{wording.counted(changes['files'], 'file')}, +{changes['added']} -{changes['removed']}",
-            ),
-            *(("conflict", f"with {rival} in {', '.join(files)}") for rival, files in conflicts),
+            ("changes", total),
+            *(("conflict", f"with {other} in {', '.join(files)}") for other, files in conflicts),
             ("title", session["title"]),
             ("pid", session["pid"] and str(session["pid"])),
             ("started", wording.clock(session["created"])),
@@ -167,11 +165,11 @@ def print_usage(sessions: list[_Session]) -> None:
     rows: list[list[Text | str]] = [
         [Text(_name(session), "bold"), *wording.usage_fields(session["usage"]).values()] for session in sessions
     ]
-    totals = {
+    total = {
         key: sum(known)
         for key in ("input_tokens", "output_tokens", "cost_usd")
         if (known := [session["usage"][key] for session in sessions if key in session["usage"]])
     }
-    if len(sessions) > 1 and totals:
-        rows.append([Text("total", "dim"), *wording.usage_fields(totals).values()])
+    if len(sessions) > 1 and total:
+        rows.append([Text("total", "dim"), *wording.usage_fields(total).values()])
     look.print_table(["NAME", *wording.usage_fields({})], rows, spare=["EFFORT"])

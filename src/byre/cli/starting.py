@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 
 from byre.cli.parser import add_env, folder, given_env
@@ -17,9 +18,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def add_recipe(parser: ArgumentParser) -> None:
-    place = parser.add_argument("-C", dest="cwd", metavar="DIR", help="the folder to work in")
-    place.complete = {"bash": "_shtab_compgen_dirs", "zsh": "_files -/"}  # type: ignore[attr-defined]
+def add_launch_options(parser: ArgumentParser) -> None:
+    directory = parser.add_argument("-C", dest="cwd", metavar="DIR", help="the folder to work in")
+    directory.complete = {"bash": "_shtab_compgen_dirs", "zsh": "_files -/"}  # type: ignore[attr-defined]
     parser.add_argument("-w", "--worktree", action="store_true", help="work on a branch and in a worktree of its own")
     parser.add_argument("--branch", metavar="B", help="the worktree's branch, new or not; implies -w")
     parser.add_argument("--base", metavar="REF", help="branch from this, and merge into it; implies -w")
@@ -54,19 +55,14 @@ def start(params: dict[str, Any], colours: str = "") -> dict[str, Any]:
 
 def _hear(method: str, params: Any) -> None:
     if method == "setup":
-        print(printable(_plain(params)), end="", file=sys.stderr, flush=True)
+        text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", re.sub(r"\r\n?", "\n", params))
+        print(printable(text), end="", file=sys.stderr, flush=True)
     else:
         hear(method, params)
 
 
-def _plain(output: str) -> str:
-    import re
-
-    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", re.sub(r"\r\n?", "\n", output))
-
-
 def offer_trust(params: dict[str, Any]) -> None:
-    """A person is asked about a repository's own set-up command. Without one, it is left out and that is said."""
+    """Ask whether to trust a repository's set-up command. Without a terminal it is skipped, with a note."""
     if params["worktree"] and not params["host"] and os.isatty(0) and os.isatty(2):
         setup = ask("workspaces.setup", path=params["cwd"], origin=channel.origin())
         if not setup["trusted"]:
@@ -78,11 +74,11 @@ def offer_trust(params: dict[str, Any]) -> None:
 def start_and_attach(params: dict[str, Any]) -> int:
     from byre.cli import viewer
 
-    if params.get("worktree"):  # It may print, and take long enough for Ctrl-C to matter.
+    if params.get("worktree"):  # The set-up may print and may need Ctrl-C, so it runs outside raw mode.
         with viewer.raw_mode():
             typed = viewer.ask_colours()
         return viewer.attach(start(params, typed)["id"], "any", typed)
-    # Raw from the first question to the attach, or a late answer would be echoed.
+    # Raw mode lasts from the colour query to the start, so that a late reply is not echoed.
     with viewer.raw_mode():
         typed = viewer.ask_colours()
         session = start(params, typed)

@@ -1,4 +1,4 @@
-"""The client's half of `attach`: it lends its terminal to the daemon, and sees to it that it gets it back in order."""
+"""The client's side of `attach`: it passes its terminal to the daemon, and resets the terminal afterwards."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import time
 import tty
 from contextlib import contextmanager, suppress
 
-from byre.cli.talk import called, hear
+from byre.cli.talk import ask, called, hear
 from byre.client import channel
 from byre.client.channel import Channel, Severed
 from byre.model.errors import ByreError
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 _SAVE_TITLE, _RESTORE_TITLE = b"\x1b[22;0t", b"\x1b[23;0t"
-_LEAVING = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
-_ANSWERS_WITHIN = 0.3
-_PARTING = 3.0
+_EXIT_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
+_REPLY_TIMEOUT = 0.3
+_DETACH_TIMEOUT = 3.0
 
 
 def has_terminal() -> bool:
@@ -49,8 +49,8 @@ def raw_mode() -> Iterator[None]:
 
 
 def ask_colours() -> str:
-    """What the terminal answers, and whatever was typed meanwhile. Agents ask for colours as soon as they start."""
-    answers, deadline = b"", time.monotonic() + _ANSWERS_WITHIN
+    """Query the terminal's colours, which agents ask for as they start. Also returns whatever was typed meanwhile."""
+    answers, deadline = b"", time.monotonic() + _REPLY_TIMEOUT
     os.write(1, ASK_COLOURS)
     while not re.search(rb"\x1b\[\?[\d;]*c", answers):
         if not (select.select([0], [], [], max(0, deadline - time.monotonic()))[0] and (more := os.read(0, 4096))):
@@ -59,51 +59,51 @@ def ask_colours() -> str:
     return answers.decode(errors="ignore")
 
 
-class _Loan:
+class _Attachment:
     def __init__(self, session: str, wish: str, typed: str) -> None:
         self._params = {"session": session, "wish": wish, "typed": typed, "again": False}
         self.signalled: int | None = None
         self.warnings: list[str] = []
 
-    def lend(self, terminal: int, signals: int) -> dict[str, Any] | None:
-        """The departure, or None if this process was signalled while no daemon could tidy up."""
+    def run(self, terminal: int, signals: int) -> dict[str, Any] | None:
+        """The daemon's result, or None if this process was signalled while no daemon was answering."""
         while not self.signalled:
-            line = Channel(channel.connect())
+            daemon = Channel(channel.connect())
             try:
                 if self._params["again"]:
-                    channel.call("daemon.status", {})  # The old picture stays up until there is a new one.
+                    channel.call("daemon.status", {})  # Keep the old screen until the new daemon answers.
                     os.write(1, RESET_MODES)
                 params = self._params | {"size": _size(), "origin": channel.origin()}
-                line.send(channel.request("sessions.attach", params), terminal)
-                return self._wait(line, signals)
+                daemon.send(channel.request("sessions.attach", params), terminal)
+                return self._wait(daemon, signals)
             except Severed:
                 time.sleep(0.02)
             finally:
-                line.sock.close()
+                daemon.sock.close()
         return None
 
     @property
-    def was_seated(self) -> bool:
+    def was_attached(self) -> bool:
         return bool(self._params["again"])
 
-    def _wait(self, line: Channel, signals: int) -> dict[str, Any]:
+    def _wait(self, daemon: Channel, signals: int) -> dict[str, Any]:
         waiting = select.poll()
-        for descriptor in (line.sock.fileno(), signals):
+        for descriptor in (daemon.sock.fileno(), signals):
             waiting.register(descriptor, select.POLLIN)
         while True:
-            ready = [descriptor for descriptor, _ in waiting.poll(_PARTING * 1000 if self.signalled else None)]
+            ready = [descriptor for descriptor, _ in waiting.poll(_DETACH_TIMEOUT * 1000 if self.signalled else None)]
             if not ready:
                 raise Severed
             for number in os.read(signals, 64) if signals in ready else b"":
                 if number == signal.SIGWINCH:
-                    line.send(json.dumps({"jsonrpc": "2.0", "method": "resized", "params": _size()}).encode() + b"\n")
+                    daemon.send(json.dumps({"jsonrpc": "2.0", "method": "resized", "params": _size()}).encode() + b"\n")
                 else:
                     self.signalled = number
                     with suppress(OSError):
-                        line.sock.shutdown(_socket.SHUT_WR)
-            for message in line.receive() if line.sock.fileno() in ready else ():
+                        daemon.sock.shutdown(_socket.SHUT_WR)
+            for message in daemon.receive() if daemon.sock.fileno() in ready else ():
                 if "id" in message:
-                    self._params["again"] = self.was_seated and "error" in message
+                    self._params["again"] = self.was_attached and "error" in message
                     return dict(channel.result_of(message))
                 if message["method"] == "seated":
                     wish = "any" if message["params"]["role"] == "driver" else "watch"
@@ -118,7 +118,7 @@ def _size() -> tuple[int, int]:
 
 @contextmanager
 def _terminal() -> Iterator[int]:
-    """Opened anew, because the daemon makes it non-blocking, and the shell shares descriptor 0 with us."""
+    """Reopened, because the daemon makes it non-blocking, and descriptor 0 is shared with the shell."""
     try:
         terminal = os.open(os.ttyname(0), os.O_RDWR | os.O_NOCTTY)
     except OSError:  # After `su`, it belongs to somebody else.
@@ -135,7 +135,7 @@ def _signals() -> Iterator[int]:
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-    before = {number: signal.signal(number, lambda *_: None) for number in (*_LEAVING, signal.SIGWINCH)}
+    before = {number: signal.signal(number, lambda *_: None) for number in (*_EXIT_SIGNALS, signal.SIGWINCH)}
     try:
         yield signals
     finally:
@@ -146,19 +146,22 @@ def _signals() -> Iterator[int]:
         os.close(wake)
 
 
-def _visit(loan: _Loan) -> dict[str, Any] | None:
+def _run_in_raw_mode(attachment: _Attachment) -> dict[str, Any] | None:
     with _signals() as signals, raw_mode():
         os.write(1, _SAVE_TITLE)
         try:
             with _terminal() as terminal:
-                return loan.lend(terminal, signals)
+                return attachment.run(terminal, signals)
         finally:
             with suppress(OSError):
-                os.write(1, RESET * loan.was_seated + _RESTORE_TITLE)
+                os.write(1, RESET * attachment.was_attached + _RESTORE_TITLE)
 
 
-def _choose(busy: ByreError) -> str:
-    print(printable(str(busy).partition(". Use")[0]) + ". [w]atch, [t]ake over or [q]uit? ", end="", flush=True)
+def _ask_watch_or_take(session: str, busy: ByreError) -> str:
+    name = called(ask("sessions.show", session=session))
+    print(
+        printable(f"{name!r} is busy: another terminal drives it. [w]atch, [t]ake over or [q]uit? "), end="", flush=True
+    )
     with raw_mode():
         key = os.read(0, 16)[:1].lower()
     print()
@@ -170,20 +173,20 @@ def _choose(busy: ByreError) -> str:
 def attach(session: str, wish: str = "drive", typed: str = "") -> int:
     """Returns the exit status: the program's own, if it has ended."""
     while True:
-        loan = _Loan(session, wish, typed)
+        attachment = _Attachment(session, wish, typed)
         try:
-            departure = _visit(loan)
+            departure = _run_in_raw_mode(attachment)
         except ByreError as error:
             if error.code != "busy":
                 raise
-            wish = _choose(error)
+            wish = _ask_watch_or_take(session, error)
             continue
-        for warning in loan.warnings:
+        for warning in attachment.warnings:
             hear("warning", warning)
-        if departure is None or (loan.signalled and loan.signalled != signal.SIGTSTP):
-            return 128 + (loan.signalled or 0)
+        if departure is None or (attachment.signalled and attachment.signalled != signal.SIGTSTP):
+            return 128 + (attachment.signalled or 0)
         session, typed = departure["session"]["id"], ""
-        if loan.signalled:
+        if attachment.signalled:
             os.kill(os.getpid(), signal.SIGTSTP)
         elif departure["why"] == "headless":
             from byre.cli.conversation import converse
@@ -191,23 +194,22 @@ def attach(session: str, wish: str = "drive", typed: str = "") -> int:
             if not converse(session, watching=wish == "watch"):
                 return 0
         else:
-            return _farewell(departure["why"], departure["session"])
+            return _report_exit(departure["why"], departure["session"])
 
 
-def _farewell(why: str, session: dict[str, Any]) -> int:
+def _report_exit(why: str, session: dict[str, Any]) -> int:
     import shlex
 
     name, state = shlex.quote(called(session)), session["state"]
     if why == "detached":
         print(printable(f"[detached; `byre attach {name}` returns]"))
-        return 0
-    if state == "asleep":
+    elif state == "asleep":
         print(printable(f"[asleep; `byre attach {name}` wakes it]"))
-        return 0
-    if state != "ended":
+    elif state != "ended":
         print(printable(f"[{state}: {session['reason']}; `byre resume {name}` starts it again]"), file=sys.stderr)
         return 1
-    if session["closed"]:
+    elif session["closed"]:
         print(printable(f"[{name} was closed]"))
-        return 0
-    return int(session["exit_code"] or 0)
+    else:
+        return int(session["exit_code"] or 0)
+    return 0

@@ -26,15 +26,15 @@ def numbered(stem: str) -> Iterator[str]:
     return itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
 
 
-def candidates(about: str, existing: Collection[str]) -> Iterator[str]:
-    # A branch named byre leaves no room for a folder of that name.
-    return numbered(("byre-" if "byre" in existing else "byre/") + about)
+def candidates(stem: str, existing: Collection[str]) -> Iterator[str]:
+    # git cannot have both a branch `byre` and a branch `byre/x`.
+    return numbered(("byre-" if "byre" in existing else "byre/") + stem)
 
 
-def obstacle(branch: str, existing: Collection[str]) -> str | None:
-    """The branch that keeps this one from being made. Case does not tell files apart everywhere."""
-    mine = branch.casefold() + "/"
-    return next((o for o in existing if mine.startswith(o.casefold() + "/") or o.casefold().startswith(mine)), None)
+def colliding(branch: str, existing: Collection[str]) -> str | None:
+    """An existing branch whose name rules this one out. Case is ignored, as some file systems do."""
+    prefix = branch.casefold() + "/"
+    return next((o for o in existing if prefix.startswith(o.casefold() + "/") or o.casefold().startswith(prefix)), None)
 
 
 def require_valid(git: Git, branch: str) -> None:

@@ -1,4 +1,4 @@
-"""Which worktree a task gets: the one that it had, a leftover, or a new one. Nothing is changed here."""
+"""Chooses a task's worktree: its earlier one, a leftover, or a new one. Nothing is changed here."""
 
 import os
 import re
@@ -20,11 +20,11 @@ class Task(Struct, frozen=True):
     prompt: str
     branch: str | None
     base: str | None
-    key: str | None  # Of the call, which is made again if the daemon dies.
+    key: str | None  # The call's idempotency key. The call is repeated if the daemon dies.
 
     @property
     def digests(self) -> list[str]:
-        """What makes it the same task as an earlier one: the same call, or the same agent, name and prompt."""
+        """A task is the same as an earlier one if it has the same call key, or the same agent, name and prompt."""
         return [digest for digest in (self.call_digest, self.task_digest) if digest]
 
     @property
@@ -39,8 +39,8 @@ class Task(Struct, frozen=True):
 
 class Choice(Struct, frozen=True):
     path: str
-    source: str  # The top of the checkout from which it was asked for.
-    worktree: Worktree  # One of those that were known, or a new one.
+    source: str  # The top of the checkout in which the request was made.
+    worktree: Worktree  # A known one, or a new one.
 
 
 def choose(git: Git, task: Task, home: str, known: Mapping[str, Worktree], occupied: Collection[str] = ()) -> Choice:
@@ -52,8 +52,8 @@ def choose(git: Git, task: Task, home: str, known: Mapping[str, Worktree], occup
         branch_names.require_valid(git, task.branch)
     base, start = resolve_base(git, task.base)
     home, existing, present = os.path.realpath(home), branches(git), checkouts(git, source)
-    mine = {path: tree for path, tree in known.items() if tree.repository == repository}
-    root = mine[source].root if source in mine else source
+    ours = {path: tree for path, tree in known.items() if tree.repository == repository}
+    root = ours[source].root if source in ours else source
 
     def holder_of(branch: str) -> Checkout | None:
         return next((checkout for checkout in present if checkout.branch == branch), None)
@@ -61,23 +61,23 @@ def choose(git: Git, task: Task, home: str, known: Mapping[str, Worktree], occup
     def is_leftover(checkout: Checkout) -> bool:
         if checkout is present[0] or not is_within(checkout.path, home):
             return False
-        return checkout.path not in mine or mine[checkout.path].removed
+        return checkout.path not in ours or ours[checkout.path].removed
 
     def is_free(branch: str) -> bool:
-        return not (branch_names.obstacle(branch, existing) or any(tree.branch == branch for tree in mine.values()))
+        return not (branch_names.colliding(branch, existing) or any(tree.branch == branch for tree in ours.values()))
 
-    path = _earlier(task, mine, occupied, holder_of(task.branch) if task.branch else None)
-    if path and not mine[path].removed:
-        branch = mine[path].branch
+    path = _earlier_worktree(task, ours, occupied, holder_of(task.branch) if task.branch else None)
+    if path and not ours[path].removed:
+        branch = ours[path].branch
         if (holder := holder_of(branch)) and all(c.path != path or c.missing for c in present) and holder.path != path:
             raise _in_use(branch, holder)
         if task.base:
-            mine[path].base, mine[path].start = base, start
-        return Choice(path, source, mine[path])
+            ours[path].base, ours[path].start = base, start
+        return Choice(path, source, ours[path])
 
-    about = branch_names.slug(task.name) or branch_names.slug(task.prompt)
-    names = branch_names.candidates(about or branch_names.slug(task.agent) or "task", existing)
-    branch = task.branch or (mine[path].branch if path else "")
+    stem = branch_names.slug(task.name) or branch_names.slug(task.prompt)
+    names = branch_names.candidates(stem or branch_names.slug(task.agent) or "task", existing)
+    branch = task.branch or (ours[path].branch if path else "")
     branch = branch or next(filter(is_free, names))
     if base == f"refs/heads/{branch}" and not holder_of(branch):
         raise ByreError("invalid", f"the branch {branch} cannot be its own base; name another with --base")
@@ -90,33 +90,33 @@ def choose(git: Git, task: Task, home: str, known: Mapping[str, Worktree], occup
     if branch in existing:
         fresh.made_branch = False
         if path and not task.base:
-            return Choice(path, source, mine[path])
-    elif other := branch_names.obstacle(branch, existing):
+            return Choice(path, source, ours[path])
+    elif other := branch_names.colliding(branch, existing):
         raise ByreError("conflict", f"git cannot have a branch {branch} beside the branch {other}; choose another name")
     elif task.branch and not task.base and remote_branch(git, branch):
         fresh.made_branch = False
     return Choice(path or _free_folder(home, fresh, {*known, *(c.path for c in present)}), source, fresh)
 
 
-def _earlier(
-    task: Task, mine: Mapping[str, Worktree], occupied: Collection[str], holder: Checkout | None
+def _earlier_worktree(
+    task: Task, ours: Mapping[str, Worktree], occupied: Collection[str], holder: Checkout | None
 ) -> str | None:
-    if holder and holder.path in mine:
+    if holder and holder.path in ours:
         return holder.path
     if task.branch:
-        return next((path for path, tree in mine.items() if tree.branch == task.branch), None)
-    retried = [path for path, tree in mine.items() if task.call_digest in tree.tasks]
-    taken_up = [path for path, tree in mine.items() if task.task_digest in tree.tasks and path not in occupied]
-    return next(iter(retried or reversed(taken_up)), None)
+        return next((path for path, tree in ours.items() if tree.branch == task.branch), None)
+    retried = [path for path, tree in ours.items() if task.call_digest in tree.tasks]
+    repeated = [path for path, tree in ours.items() if task.task_digest in tree.tasks and path not in occupied]
+    return next(iter(retried or reversed(repeated)), None)
 
 
 def _in_use(branch: str, holder: Checkout) -> ByreError:
-    way = "`git worktree prune` frees it" if holder.missing else "work there without -w, or name another --branch"
-    return ByreError("conflict", f"the branch {branch} is checked out in {legible(holder.path)}; {way}")
+    hint = "`git worktree prune` frees it" if holder.missing else "work there without -w, or name another --branch"
+    return ByreError("conflict", f"the branch {branch} is checked out in {legible(holder.path)}; {hint}")
 
 
 def project_folder(home: str, root: str, repository: str) -> str:
-    """Where the worktrees go that are made from one checkout."""
+    """The parent folder of all worktrees made from one checkout."""
     return f"{home}/{branch_names.slug(os.path.basename(root)) or 'repository'}-{fingerprint(repository)[:4]}"
 
 

@@ -1,4 +1,4 @@
-"""Committing a checkout's uncommitted work: what its snapshot holds, and nothing that came later."""
+"""Commits exactly the uncommitted work that a snapshot holds, and nothing written since."""
 
 from msgspec import Struct
 
@@ -10,7 +10,7 @@ from byre.model.errors import ByreError
 
 class Committed(Struct, frozen=True):
     head: str
-    altered: bool  # It holds something else than was staged. A hook may format files, and stage them again.
+    altered: bool  # The commit differs from what was staged, as when a hook formats files.
 
 
 def commit_all(git: Git, work: Snapshot, message: str) -> Committed:
@@ -19,7 +19,7 @@ def commit_all(git: Git, work: Snapshot, message: str) -> Committed:
     try:
         git.run("add", "--all", "--sparse")
         staged = git.line("write-tree")
-        _require_as_seen(git, work)
+        _require_unchanged(git, work)
         if staged == git.line("rev-parse", "HEAD^{tree}"):
             return Committed(git.line("rev-parse", "HEAD"), altered=False)
         git.run("commit", "--quiet", "--cleanup=whitespace", "--file=-", feed=message.encode())
@@ -37,8 +37,8 @@ def first_after(git: Git, parent: str | None, reference: str) -> str | None:
     return commits[-1] if commits else None
 
 
-def _require_as_seen(git: Git, work: Snapshot) -> None:
-    """By the files and not by the tree, since an encrypting filter may give another blob each time."""
+def _require_unchanged(git: Git, work: Snapshot) -> None:
+    """Compares files and not trees, since an encrypting filter may give a different blob each time."""
     now, seen = read_status(git), work.status
     if now.head != seen.head or now.paths - seen.paths or stamp_of(git.folder, seen.paths) != work.stamp:
         raise ByreError("conflict", "the work changed while it was being committed; look again")

@@ -12,16 +12,16 @@ from byre.model.workspace import is_within
 
 
 def copy_ignored(git: Git, source: str, patterns: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """The digest of each copy, and what the user should be told. `git` is in the worktree, and nothing is replaced."""
+    """Returns the digest of each copy, and notes for the user. `git` is in the worktree. No file is overwritten."""
     found = {pattern: set(_matches(source, pattern)) for pattern in patterns}
     wanted = {path for paths in found.values() for path in paths if _stays_in(git.folder, path)}
-    # One that git did not ignore would be committed with the work, secrets and all.
+    # A copy that git does not ignore would be committed with the work, including any secrets.
     ignored = among_ignored(git, wanted)
-    copies, notes, exposed = {}, [], []
+    copies, notes, not_ignored = {}, [], []
     for path in sorted(wanted):
         original, copy = f"{source}/{path}", f"{git.folder}/{path}"
         if path not in ignored:
-            exposed += [] if os.path.lexists(copy) else [path]
+            not_ignored += [] if os.path.lexists(copy) else [path]
             continue
         try:
             if not os.path.lexists(copy):
@@ -35,8 +35,8 @@ def copy_ignored(git: Git, source: str, patterns: Sequence[str]) -> tuple[dict[s
             copies[legible(path)] = digest(copy) or ""
         except OSError as error:
             notes.append(f"cannot copy {legible(path)}: {error.strerror}")
-    if exposed:
-        notes.append(f"did not copy {some(exposed)}, which git does not ignore in the worktree")
+    if not_ignored:
+        notes.append(f"did not copy {some(not_ignored)}, which git does not ignore in the worktree")
     if unmatched := [pattern for pattern, paths in found.items() if not paths]:
         notes.append(f"`copy` names {some(unmatched)}, but there is no such file in {source}")
     return copies, notes
@@ -68,5 +68,5 @@ def _matches(source: str, pattern: str) -> Iterator[str]:
 
 
 def _stays_in(top: str, path: str) -> bool:
-    """A repository could hold a link to anywhere."""
+    """False if a symbolic link in the path leads outside `top`."""
     return is_within(os.path.realpath(os.path.dirname(f"{top}/{path}")), top)

@@ -1,7 +1,7 @@
-"""Telling the ignored files that a tool made, and can make again, from those that somebody wrote.
+"""Tells ignored files that a tool generated, and can generate again, from those that somebody wrote.
 
-A folder's name proves nothing: people and agents write into `.cache`, `coverage` and `build` too. So a folder must
-either declare itself a cache, or the file must be one that its tool is known to put there.
+A folder's name is not enough: people and agents also write into `.cache`, `coverage` and `build`. Either the folder
+must declare itself a cache, or the file must be one that its tool is known to put there.
 """
 
 import os
@@ -24,47 +24,47 @@ _CONTENTS = {
     "coverage": "lcov.info lcov-report clover.xml coverage-final.json coverage-summary.json",
     "htmlcov": "*_py.html *index.html status.json coverage_html*.js style*.css keybd_*.png favicon_*.png .gitignore",
 }
-_IN_A_VIRTUAL_ENVIRONMENT = ("bin", "etc", "include", "lib", "lib64", "share", "pyvenv.cfg", ".gitignore", ".lock")
+_VENV_ENTRIES = ("bin", "etc", "include", "lib", "lib64", "share", "pyvenv.cfg", ".gitignore", ".lock")
 # What npm, pnpm and Yarn write last when they install into node_modules.
-_RECEIPTS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
+_INSTALL_MARKERS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
 
 
 def is_generated(top: str, path: str) -> bool:
-    """Whether all of this ignored file or folder is. If not, some of what a folder holds may still be."""
+    """Whether this ignored file, or this whole folder, is generated. A folder that is not may hold generated files."""
     folder, full = top, f"{top}/{path}"
     for name in path.split("/"):
-        if folder != top and _made_by_its_tool(folder, name, full):
+        if folder != top and _is_tool_output(folder, name, full):
             return True
         folder = f"{folder}/{name}"
     if os.path.isdir(full) and not os.path.islink(full):
         return os.path.isfile(f"{full}/CACHEDIR.TAG")
-    return _matches(os.path.basename(path), _FILES)
+    return matches_any(os.path.basename(path), _FILES)
 
 
-def _made_by_its_tool(folder: str, name: str, full: str) -> bool:
+def _is_tool_output(folder: str, name: str, full: str) -> bool:
     """`full` is the folder's entry `name`, or something under it."""
     kind = os.path.basename(folder)
     if os.path.isfile(f"{folder}/CACHEDIR.TAG"):
         return True
-    if name in _IN_A_VIRTUAL_ENVIRONMENT and os.path.isfile(f"{folder}/pyvenv.cfg"):
+    if name in _VENV_ENTRIES and os.path.isfile(f"{folder}/pyvenv.cfg"):
         return True
-    if any(fnmatchcase(kind, known) and _matches(name, names.split()) for known, names in _CONTENTS.items()):
+    if any(fnmatchcase(kind, known) and matches_any(name, names.split()) for known, names in _CONTENTS.items()):
         return True
-    return kind == "node_modules" and (name in _RECEIPTS or _is_as_installed(folder, name, full))
+    return kind == "node_modules" and (name in _INSTALL_MARKERS or _is_unpatched_package(folder, name, full))
 
 
-def _is_as_installed(modules: str, name: str, full: str) -> bool:
-    """A package is, unless somebody has patched it since."""
+def _is_unpatched_package(modules: str, name: str, full: str) -> bool:
+    """Whether `full` is in an installed package, and has not been modified since the install."""
     package = f"{modules}/{name}"
     if not (name.startswith("@") or os.path.islink(package) or os.path.isfile(f"{package}/package.json")):
         return False
-    receipts = filter(os.path.exists, (f"{modules}/{receipt}" for receipt in _RECEIPTS))
-    installed = max(map(os.path.getmtime, receipts), default=None)
+    markers = filter(os.path.exists, (f"{modules}/{marker}" for marker in _INSTALL_MARKERS))
+    installed = max(map(os.path.getmtime, markers), default=None)
     if installed is None or os.path.islink(full):
         return True
     below = (f"{folder}/{file}" for folder, _, files in os.walk(full) for file in files)
     return all(os.lstat(path).st_mtime <= installed for path in (below if os.path.isdir(full) else [full]))
 
 
-def _matches(name: str, patterns: Sequence[str]) -> bool:
+def matches_any(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -12,8 +12,8 @@ def with_hooks_of(git: Git, root: str) -> Git:
     A relative core.hooksPath is read from the top of each checkout. A worktree lacks that folder if git ignores it,
     as with Husky, and an agent may have edited it if not.
     """
-    asked = git.at(root) if os.path.isdir(root) else git
-    path = asked.maybe("config", "--type=path", "core.hooksPath")
+    in_root = git.at(root) if os.path.isdir(root) else git
+    path = in_root.maybe("config", "--type=path", "core.hooksPath")
     if not path:
         return git
     folders = (os.path.join(top, path) for top in (root, checkouts(git, root)[0].path))

@@ -1,14 +1,15 @@
-"""What removing a worktree would lose. `git worktree remove` checks far less. In doubt, it would be lost."""
+"""What removing a worktree would lose. `git worktree remove` checks far less. Anything in doubt counts as a loss."""
 
 import os
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 from itertools import islice
 
+from msgspec import Struct
+
 from byre.git.copies import digest
-from byre.git.generated import is_generated
+from byre.git.generated import is_generated, matches_any
 from byre.git.program import Git, legible, some
-from byre.git.repository import Checkout, under_way
+from byre.git.repository import Checkout, operation_in_progress
 from byre.git.status import hidden_changes, ignored, read_status
 from byre.model.workspace import Worktree
 
@@ -16,38 +17,50 @@ _MOST_NAMED = 100
 _MOST_IN_A_FOLDER = 3
 
 
-def losses(git: Git, checkout: Checkout, worktree: Worktree, disposable: Sequence[str]) -> list[str]:
-    """Each reason to keep it. `disposable` are patterns for more ignored files that may go."""
+class Loss(Struct, frozen=True):
+    """A reason to keep a worktree."""
+
+    reason: str
+    is_ignored_files: bool = False  # `workspace remove --ignored` overrides it.
+
+
+def losses(git: Git, checkout: Checkout, worktree: Worktree, disposable: Sequence[str]) -> Iterator[Loss]:
+    """`disposable` are patterns for further ignored files that may be deleted."""
     if checkout.locked:
-        return ["it is locked (`git worktree unlock` frees it)"]
-    if checkout.missing:
-        return _stranded(git, [checkout.head] if checkout.head else [])
-    git = git.at(checkout.path)
-    if git.maybe("rev-parse", "--show-toplevel") != checkout.path:
-        return ["git no longer recognises the folder (`git worktree repair` may help)"]
+        yield Loss("it is locked (`git worktree unlock` frees it)")
+    elif checkout.missing:
+        yield from _unreachable(git, [checkout.head] if checkout.head else [])
+    elif (git := git.at(checkout.path)).maybe("rev-parse", "--show-toplevel") != checkout.path:
+        yield Loss("git no longer recognises the folder (`git worktree repair` may help)")
+    else:
+        yield from _file_losses(git, worktree, disposable)
+        if operation := operation_in_progress(git):
+            yield Loss(f"{operation} is under way in it")
+        yield from _unreachable(git, _worktree_commits(git))
+        yield from _submodule_losses(git)
+
+
+def _file_losses(git: Git, worktree: Worktree, disposable: Sequence[str]) -> Iterator[Loss]:
     status, copies = read_status(git), worktree.copies or {}
-    changed = [path for path, was in copies.items() if digest(f"{git.folder}/{path}") not in (was, None)]
-    files = {
-        "uncommitted changes in": [*status.tracked, *hidden_changes(git)],
-        "untracked files:": status.untracked,
-        "changed copies of": [] if "*" in disposable else changed,
-        "ignored files that exist only there:": _own_ignored(git, worktree, disposable),
-    }
-    reasons = [f"it has {what} {some(paths, 5)}" for what, paths in files.items() if paths]
-    if what := under_way(git):
-        reasons.append(f"{what} is under way in it")
-    return [*reasons, *_stranded(git, _own_commits(git)), *_in_submodules(git)]
+    if paths := [*status.tracked, *hidden_changes(git)]:
+        yield Loss(f"it has uncommitted changes in {some(paths, 5)}")
+    if status.untracked:
+        yield Loss(f"it has untracked files: {some(status.untracked, 5)}")
+    changed = [path for path, original in copies.items() if digest(f"{git.folder}/{path}") not in (original, None)]
+    if changed and "*" not in disposable:
+        yield Loss(f"it has changed copies of {some(changed, 5)}", is_ignored_files=True)
+    if paths := _unique_ignored(git, worktree, disposable):
+        yield Loss(f"it has ignored files that exist only there: {some(paths, 5)}", is_ignored_files=True)
 
 
-def _own_ignored(git: Git, worktree: Worktree, disposable: Sequence[str]) -> list[str]:
-    """Those that were not copied, made by the set-up, or generated."""
+def _unique_ignored(git: Git, worktree: Worktree, disposable: Sequence[str]) -> list[str]:
+    """The ignored files that were not copied in, made by the set-up, or generated."""
     began, ended = worktree.ready_at
+    patterns = [pattern.strip("/") for pattern in disposable]
 
     def walk(path: str) -> Iterator[str]:
         full = f"{git.folder}/{path}"
-        if _matches([path, *path.split("/")], disposable):
-            return
-        if is_generated(git.folder, path):
+        if any(matches_any(name, patterns) for name in (path, *path.split("/"))) or is_generated(git.folder, path):
             return
         if os.path.isdir(full) and not os.path.islink(full):
             for name in os.listdir(full):
@@ -55,52 +68,46 @@ def _own_ignored(git: Git, worktree: Worktree, disposable: Sequence[str]) -> lis
         elif legible(path) not in (worktree.copies or {}) and not began <= os.lstat(full).st_ctime_ns <= ended:
             yield path
 
-    def named(entry: str) -> list[str]:
-        """A full folder is named once, so that it hides no other file."""
+    def listed(entry: str) -> list[str]:
+        """A folder with many files is listed as one entry, so that it does not crowd out the others."""
         paths = list(islice(walk(entry), _MOST_IN_A_FOLDER + 1))
         return paths if len(paths) <= _MOST_IN_A_FOLDER else [f"{entry}/"]
 
-    found = (path for entry in ignored(git) for path in named(entry.rstrip("/")))
+    found = (path for entry in ignored(git) for path in listed(entry.rstrip("/")))
     return list(islice(found, _MOST_NAMED))
 
 
-def _matches(names: Sequence[str], patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(name, pattern.strip("/")) for pattern in patterns for name in names)
-
-
-def _own_commits(git: Git) -> list[str]:
-    """What only this worktree names: its HEAD, its own references, and the commits that were made in it."""
+def _worktree_commits(git: Git) -> list[str]:
+    """Commits that perhaps only this worktree refers to: its HEAD, its own references, and those made in it."""
     log = git.maybe("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--") or ""
     made = {line.partition(" ")[0] for line in log.split("\n") if line.partition(" ")[2].startswith("commit")}
-    if made:  # One that was amended or rebased away was on a branch once, and was left on purpose.
+    if made:  # A commit that was once on a branch was amended or rebased away on purpose.
         made -= set((git.maybe("rev-list", "--walk-reflogs", "--branches", "--") or "").split())
     own = git.line("for-each-ref", "--format=%(objectname)", "refs/worktree/").split()
     return [*filter(None, [git.commit_of("HEAD")]), *own, *sorted(made)]
 
 
-def _stranded(git: Git, commits: list[str]) -> list[str]:
+def _unreachable(git: Git, commits: list[str]) -> Iterator[Loss]:
     feed = "".join(f"{commit}\n" for commit in commits).encode()
-    if commits and (
-        lost := git.line("rev-list", "-1", "--stdin", "--not", "--branches", "--tags", "--remotes", feed=feed)
-    ):
-        return [f"commit {lost[:10]} is on no branch (`git branch NAME {lost[:10]}` puts it on one)"]
-    return []
+    words = ("rev-list", "-1", "--stdin", "--not", "--branches", "--tags", "--remotes")
+    if commits and (lost := git.line(*words, feed=feed)[:10]):
+        yield Loss(f"commit {lost} is on no branch (`git branch NAME {lost}` puts it on one)")
 
 
-def has_submodules(git: Git) -> bool:
-    return os.path.isdir(git.line("rev-parse", "--absolute-git-dir") + "/modules")
+def submodules_folder(git: Git) -> str | None:
+    folder = git.line("rev-parse", "--absolute-git-dir") + "/modules"
+    return folder if os.path.isdir(folder) else None
 
 
-def _in_submodules(git: Git) -> Iterator[str]:
-    """A worktree has its own clone of each, which goes with it."""
-    if not has_submodules(git):
+def _submodule_losses(git: Git) -> Iterator[Loss]:
+    """A worktree has its own clone of each submodule, which is deleted with it."""
+    if (modules := submodules_folder(git)) is None:
         return
-    modules = git.line("rev-parse", "--absolute-git-dir") + "/modules"
     for folder, folders, files in os.walk(modules):
         if "HEAD" in files and "objects" in folders:
             folders[:] = [name for name in folders if name == "modules"]
             clone, name = git.given(GIT_DIR=folder, GIT_WORK_TREE=folder), legible(os.path.relpath(folder, modules))
             if clone.maybe("rev-list", "-1", "--all", "--not", "--remotes", "--tags") != "":
-                yield f"its submodule {name} has commits that were not pushed"
+                yield Loss(f"its submodule {name} has commits that were not pushed")
     if git.maybe("submodule", "--quiet", "foreach", "--recursive", "git status --porcelain --ignored") != "":
-        yield "a submodule has files that exist only there"
+        yield Loss("a submodule has files that exist only there")

@@ -11,14 +11,14 @@ from byre.system.repository import git_folder_of, registered_top, repository_of,
 
 
 def find_moved(git: Git, old: str, worktree: Worktree, hints: Iterable[str], others: Collection[str]) -> str | None:
-    """Where the worktree is that is no longer at `old`. `hints` may be inside it; `others` are byre's other ones."""
+    """The new folder of a worktree that has left `old`. `hints` may be inside it. `others` are byre's other ones."""
     linked = checkouts(git)[1:]
     if all(found.path != old for found in linked):  # git moved it, or has forgotten it.
         holders = (found for found in linked if found.branch == worktree.branch and not found.missing)
         return next((found.path for found in holders if found.path not in others), None)
-    beside = os.path.dirname(old)
-    neighbours = [f"{beside}/{name}" for name in os.listdir(beside)] if os.path.isdir(beside) else []
-    for top in filter(None, map(top_of, [*hints, *neighbours])):
+    parent = os.path.dirname(old)
+    siblings = [f"{parent}/{name}" for name in os.listdir(parent)] if os.path.isdir(parent) else []
+    for top in filter(None, map(top_of, [*hints, *siblings])):
         if registered_top(git_folder_of(top)) == old:
             reconnect(git, top, worktree)
             return top

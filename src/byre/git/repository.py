@@ -12,7 +12,7 @@ from byre.model.errors import ByreError
 from byre.system.repository import git_folder_of
 
 HEADS = "refs/heads/"
-_UNDER_WAY = {
+_OPERATIONS = {
     "rebase-merge": "a rebase",
     "rebase-apply": "a rebase",
     "MERGE_HEAD": "a merge",
@@ -36,10 +36,10 @@ def locate(git: Git) -> tuple[str, str]:
 
     At the root of a bare layout, the checkout is that of the default branch. With none, the root stands in for it.
     """
-    status, output, complaint = git.attempt("rev-parse", "--path-format=absolute", "--show-toplevel")
+    status, output, stderr = git.attempt("rev-parse", "--path-format=absolute", "--show-toplevel")
     if status and git.maybe("rev-parse", "--is-bare-repository") != "true":
-        said = complaint.partition("\n")[0].removeprefix("fatal: ")
-        raise ByreError("invalid", f"{git.folder} is not in a checkout of a git repository (git says: {said})")
+        message = stderr.partition("\n")[0].removeprefix("fatal: ")
+        raise ByreError("invalid", f"{git.folder} is not in a checkout of a git repository (git says: {message})")
     common = os.path.realpath(git.line("rev-parse", "--path-format=absolute", "--git-common-dir"))
     if not status:
         return os.path.realpath(os.fsdecode(output).removesuffix("\n")), common
@@ -52,18 +52,21 @@ def checkouts(git: Git, root: str | None = None) -> list[Checkout]:
     """The main one comes first. After --separate-git-dir git does not know where that is, but it may be `root`."""
     found: list[Checkout] = []
     for block in _listing(git).split("\0\0")[:-1]:
-        facts = dict(line.partition(" ")[::2] for line in block.split("\0"))
-        path, bare = os.path.realpath(facts["worktree"]), "bare" in facts
+        fields = dict(line.partition(" ")[::2] for line in block.split("\0"))
+        path, bare = os.path.realpath(fields["worktree"]), "bare" in fields
         if not (found or bare):
             path = root if root and is_main(root) else _main_top(git, path)
-        head, branch = facts.get("HEAD", "").strip("0") and facts["HEAD"], facts.get("branch", "").removeprefix(HEADS)
-        found.append(Checkout(path, head or None, branch or None, "locked" in facts, not os.path.isdir(path), bare))
+        head, branch = (
+            fields.get("HEAD", "").strip("0") and fields["HEAD"],
+            fields.get("branch", "").removeprefix(HEADS),
+        )
+        found.append(Checkout(path, head or None, branch or None, "locked" in fields, not os.path.isdir(path), bare))
     return found
 
 
 def _listing(git: Git) -> str:
     words = ("worktree", "list", "--porcelain", "-z")
-    for _ in range(3):  # git gives up on a worktree that another git is just adding.
+    for _ in range(3):  # Listing fails while another git is adding a worktree.
         if (listing := git.maybe(*words)) is not None:
             return listing
         time.sleep(0.05)
@@ -72,14 +75,14 @@ def _listing(git: Git) -> str:
 
 def is_main(top: str) -> bool:
     """Whether it is a repository's main checkout, and no linked worktree."""
-    own = git_folder_of(top)
-    return os.path.isdir(own) and not os.path.exists(f"{own}/commondir")
+    git_folder = git_folder_of(top)
+    return os.path.isdir(git_folder) and not os.path.exists(f"{git_folder}/commondir")
 
 
 def _main_top(git: Git, listed: str) -> str:
     if os.path.exists(f"{listed}/.git"):
         return listed
-    # For a submodule, git names its git folder instead.
+    # For a submodule, git lists the git folder in place of the checkout.
     return os.path.normpath(os.path.join(listed, git.inside(listed).maybe("config", "core.worktree") or ""))
 
 
@@ -108,17 +111,17 @@ def resolve_base(git: Git, given: str | None) -> tuple[str, str]:
     return full if full.startswith("refs/") else commit, commit
 
 
-def under_way(git: Git) -> str | None:
-    """What git is in the middle of, in this checkout."""
-    own = git.line("rev-parse", "--absolute-git-dir")
-    return next((what for name, what in _UNDER_WAY.items() if os.path.exists(f"{own}/{name}")), None)
+def operation_in_progress(git: Git) -> str | None:
+    """The unfinished rebase, merge or similar operation in this checkout."""
+    git_folder = git.line("rev-parse", "--absolute-git-dir")
+    return next((what for name, what in _OPERATIONS.items() if os.path.exists(f"{git_folder}/{name}")), None)
 
 
 def being_rebased(git: Git) -> str | None:
     """The branch that a rebase in this checkout will move or put back. HEAD is detached meanwhile."""
-    own = git.line("rev-parse", "--absolute-git-dir")
+    git_folder = git.line("rev-parse", "--absolute-git-dir")
     for folder in ("rebase-merge", "rebase-apply"):
-        with suppress(OSError), open(f"{own}/{folder}/head-name", "rb") as file:
+        with suppress(OSError), open(f"{git_folder}/{folder}/head-name", "rb") as file:
             return os.fsdecode(file.read()).removesuffix("\n").removeprefix(HEADS)
     return None
 

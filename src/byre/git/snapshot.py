@@ -19,10 +19,10 @@ from byre.model.workspace import Worktree
 LARGEST_FILE = 16 << 20
 MOST_BYTES = 32 << 20  # Of all the files that one snapshot copies.
 MOST_FILES = 20_000
-# Looking runs no hook, and never starts a repack, as the fetch in a partial clone could.
-_LOOKING = (f"core.hooksPath={os.devnull}", "core.safecrlf=false", "maintenance.auto=false", "gc.auto=0")
-# Fixed, so that the same work is the same commit.
-_NOBODY = {
+# A snapshot runs no hook and starts no repack, which a fetch in a partial clone otherwise could.
+_NO_SIDE_EFFECTS = (f"core.hooksPath={os.devnull}", "core.safecrlf=false", "maintenance.auto=false", "gc.auto=0")
+# Fixed, so that the same work always gives the same commit.
+_FIXED_AUTHOR = {
     f"GIT_{role}_{what}": value
     for role in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "byre"), ("EMAIL", "byre@localhost"), ("DATE", "@1000000000 +0000"))
@@ -42,14 +42,14 @@ def in_scratch(git: Git, repository: str, scratch: str) -> Git:
     os.makedirs(f"{scratch}/info", exist_ok=True)
     with suppress(FileExistsError):
         os.symlink(f"{repository}/objects", f"{scratch}/info/source")
-    # By way of a link and a relative path, since a list of folders cannot hold every name.
+    # A link and a relative path are used because the alternates file cannot represent every path.
     with open(os.open(f"{scratch}/info/alternates", os.O_WRONLY | os.O_CREAT, 0o600), "w") as alternates:
         alternates.write("info/source\n")
-    return git.given(GIT_OBJECT_DIRECTORY=scratch, **_NOBODY).configured(*_LOOKING)
+    return git.given(GIT_OBJECT_DIRECTORY=scratch, **_FIXED_AUTHOR).configured(*_NO_SIDE_EFFECTS)
 
 
 def take(git: Git) -> Snapshot:
-    """`git` is in scratch, at the top of the checkout."""
+    """`git` comes from `in_scratch`, and is at the top of the checkout."""
     try:
         status = read_status(git)
     except ByreError:
@@ -70,38 +70,38 @@ def take(git: Git) -> Snapshot:
     kept, size = _within_bounds(git.folder, status)
     left_out = tuple(sorted(set(present) - kept))
     with tempfile.TemporaryDirectory(dir=git.env["GIT_OBJECT_DIRECTORY"]) as folder:
-        own = git.given(GIT_INDEX_FILE=f"{folder}/index")
-        own.run("read-tree", status.head or "--empty")
+        indexed = git.given(GIT_INDEX_FILE=f"{folder}/index")
+        indexed.run("read-tree", status.head or "--empty")
         if status.deleted:
-            own.run("update-index", "--force-remove", "-z", "--stdin", feed=joined(status.deleted))
+            indexed.run("update-index", "--force-remove", "-z", "--stdin", feed=joined(status.deleted))
         paths = joined(path for path in present if path in kept)
-        own.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=paths)
-        tree = own.line("write-tree")
-    # A review names this commit, so it must differ once a file that was left out does.
-    commit = _commit(git, tree, status.head or nothing(git), stamp=stamp_of(git.folder, left_out))
+        indexed.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=paths)
+        tree = indexed.line("write-tree")
+    # A diff is identified by this commit, so it must also change when a file that was left out does.
+    commit = _commit(git, tree, status.head or empty_commit(git), stamp=stamp_of(git.folder, left_out))
     return Snapshot(commit, status, left_out, stamp, size)
 
 
 def stamp_of(top: str, paths: Collection[str]) -> str:
-    """It changes whenever one of these files does."""
+    """A digest that changes whenever one of these files does."""
 
-    def facts(path: str) -> object:
+    def stat_of(path: str) -> object:
         with suppress(OSError):
             if not path.endswith("/"):
                 found = os.lstat(f"{top}/{path}")
                 return found.st_size, found.st_ctime_ns
         return None
 
-    return fingerprint(repr([(path, facts(path)) for path in sorted(paths)])) if paths else ""
+    return fingerprint(repr([(path, stat_of(path)) for path in sorted(paths)])) if paths else ""
 
 
-def nothing(git: Git) -> str:
-    """An empty commit, which stands for the HEAD of a repository that has none."""
+def empty_commit(git: Git) -> str:
+    """Stands in for HEAD in a repository with no commits."""
     return _commit(git, git.line("mktree"))
 
 
 def with_squash(git: Git, tip: str, worktree: Worktree | None) -> str:
-    """`tip` as it would be had byre merged the worktree's work, where in fact it squashed it."""
+    """`tip`, with an earlier squash of the worktree's work recorded as a real merge."""
     if worktree and (squash := worktree.squash) and git.contains(tip, squash.commit) and git.commit_of(squash.tip):
         return _commit(git, f"{tip}^{{tree}}", tip, squash.tip)
     return tip
@@ -110,9 +110,9 @@ def with_squash(git: Git, tip: str, worktree: Worktree | None) -> str:
 def merge_trees(git: Git, ours: str, theirs: str) -> tuple[str, list[str]]:
     """The merged tree, and the files that conflict in it. No index or checkout is involved."""
     options = ("--write-tree", "-z", "--name-only", "--no-messages")
-    status, output, complaint = git.attempt("merge-tree", *options, ours, theirs)
+    status, output, stderr = git.attempt("merge-tree", *options, ours, theirs)
     if status not in (0, 1) or not output:  # 1 is also what an unknown commit gives.
-        raise ByreError("failed", f"git cannot merge the two: {complaint.removeprefix('fatal: ')}")
+        raise ByreError("failed", f"git cannot merge the two: {stderr.removeprefix('fatal: ')}")
     tree, *paths = split(output)
     # A file in the way of a folder is reported under the name that it would be moved to.
     names = dict.fromkeys(path.removesuffix(f"~{ours}").removesuffix(f"~{theirs}") for path in paths if path)
@@ -125,7 +125,7 @@ def _commit(git: Git, tree: str, *parents: str, stamp: str = "") -> str:
 
 
 def _within_bounds(top: str, status: Status) -> tuple[set[str], int]:
-    """The files to copy, and their size on disk. Tracked ones come first, and then small ones: data gives way."""
+    """The files to copy, and their size on disk. Tracked files come first, and then the smallest."""
     kept, total, on_disk = set(), 0, 0
     for paths in (status.modified, status.untracked):
         sizes = {path: size for path in paths if (size := _size(f"{top}/{path}")) is not None}

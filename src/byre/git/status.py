@@ -16,7 +16,7 @@ class Status(Struct):
     deleted: list[str] = field(default_factory=list)
     untracked: list[str] = field(default_factory=list)  # A repository inside this one ends with a slash.
     submodules: list[str] = field(default_factory=list)  # Those with uncommitted work inside.
-    unstaged_submodules: list[str] = field(default_factory=list)  # Those that differ in any way but in the index.
+    unstaged_submodules: list[str] = field(default_factory=list)  # Those whose changes are all unstaged.
     unmerged: list[str] = field(default_factory=list)  # With a conflict that nobody has resolved.
 
     @property
@@ -59,8 +59,8 @@ def hidden_changes(git: Git) -> list[str]:
     found = []
     for line in git.fields("ls-files", "-z", "-v", "--stage"):
         if line[0] == "S" or line[0].islower():
-            facts, _, path = line.partition("\t")
-            if os.path.isfile(f"{git.folder}/{path}") and git.maybe("hash-object", "--", path) != facts.split()[2]:
+            stage, _, path = line.partition("\t")
+            if os.path.isfile(f"{git.folder}/{path}") and git.maybe("hash-object", "--", path) != stage.split()[2]:
                 found.append(path)
     return found
 

@@ -23,8 +23,8 @@ _PLAIN = ("--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"
 _FILE_HEADER = re.compile(rb"^(?:\x1b\[[0-9;]*m)?diff --git ", re.MULTILINE)
 
 
-class NoWorkLeft(ByreError):
-    """Unlike other failures to look, this one is an answer."""
+class WorkGone(ByreError):
+    """The worktree and its branch are both gone. Unlike after other errors, the known changes are cleared."""
 
 
 class Work(Struct, frozen=True, dict=True):
@@ -48,13 +48,13 @@ class Work(Struct, frozen=True, dict=True):
 
     @cached_property
     def emptied(self) -> set[str]:
-        """The folders that it has moved files out of. git moves another's new file along, or conflicts."""
+        """The folders that it moved files out of. A file that the other side adds there may conflict."""
         return {os.path.dirname(file.old_path) for file in self.files if file.old_path} - {""}
 
-    def concerns(self, path: str) -> bool:
-        around = folders_of(path)
+    def overlaps(self, path: str) -> bool:
+        parents = folders_of(path)
         return (
-            path in self.touched or path in self.folders or any(f in self.touched or f in self.emptied for f in around)
+            path in self.touched or path in self.folders or any(f in self.touched or f in self.emptied for f in parents)
         )
 
 
@@ -62,21 +62,21 @@ def folders_of(path: str) -> list[str]:
     return [path[:index] for index, letter in enumerate(path) if letter == "/"]
 
 
-def survey(git: Git, worktree: Worktree | None, *, present: bool = True) -> Work:
-    """`git` is in scratch, at the top of the checkout. Of a worktree that is not `present`, the branch is left."""
+def read_work(git: Git, worktree: Worktree | None, *, present: bool = True) -> Work:
+    """`git` comes from `in_scratch`. If the worktree is not `present`, only its branch is read."""
     if worktree and not present:
         if (tip := git.commit_of(HEADS + worktree.branch)) is None:
-            raise NoWorkLeft("missing", f"its worktree and its branch {worktree.branch} are both gone")
+            raise WorkGone("missing", f"its worktree and its branch {worktree.branch} are both gone")
         taken = Snapshot(tip, Status(tip, worktree.branch))
     else:
         taken = snapshot.take(git)
     base = worktree.base if worktree else _main_branch(git, taken.status.branch)
     if base is None:
-        target = fork = taken.status.head or snapshot.nothing(git)
+        target = fork = taken.status.head or snapshot.empty_commit(git)
     else:
         found = git.commit_of(base) or (worktree and git.commit_of(worktree.start))
-        target = snapshot.with_squash(git, found or snapshot.nothing(git), worktree)
-        fork = git.maybe("merge-base", target, taken.commit) or snapshot.nothing(git)
+        target = snapshot.with_squash(git, found or snapshot.empty_commit(git), worktree)
+        fork = git.maybe("merge-base", target, taken.commit) or snapshot.empty_commit(git)
     files = [] if fork == taken.commit else changed_files(git, fork, taken.commit)
     left_out, untracked = set(map(legible, taken.left_out)), set(taken.status.untracked)
     files = [file for file in files if file.path not in left_out]
@@ -101,7 +101,7 @@ def require_inside(git: Git, paths: Sequence[str]) -> None:
 
 
 def require_known(git: Git, work: Work, paths: Sequence[str]) -> None:
-    """A path that names nothing would look like one with no changes."""
+    """Refuse a path that does not exist, which would otherwise look like one with no changes."""
     for path in paths:
         exists = os.path.lexists(os.path.join(git.folder, path)) and not git.in_git_folder
         literal = git.given(GIT_LITERAL_PATHSPECS="1")
@@ -113,7 +113,7 @@ def require_known(git: Git, work: Work, paths: Sequence[str]) -> None:
 
 
 def has_range(git: Git, given: str) -> bool:
-    """One that an earlier answer named may have been cleared away since."""
+    """Whether both ends of a range are still stored. Old snapshots are deleted."""
     return all(git.maybe("cat-file", "-e", f"{end}^{{tree}}") is not None for end in given.split(".."))
 
 
@@ -150,21 +150,21 @@ def render(
     return text[: max((header.start() for header in _FILE_HEADER.finditer(text)), default=0)], True
 
 
-def clashes(git: Git, one: Work, other: Work) -> list[str]:
+def conflicts_between(git: Git, one: Work, other: Work) -> list[str]:
     """The files in which the work of both conflicts. All of a main checkout's commits count as its work."""
     sides = [work for work in (one, other) if work.base]
     if len(sides) == 2:
-        if not (any(map(one.concerns, other.touched)) or any(map(other.concerns, one.touched))):
+        if not (any(map(one.overlaps, other.touched)) or any(map(other.overlaps, one.touched))):
             return []
     elif not all(work.files for work in sides):
         return []
     paths = map(legible, snapshot.merge_trees(git, one.snapshot.commit, other.snapshot.commit)[1])
-    # They may have branched at different times, and what the base did in between is the work of neither.
-    return [path for path in paths if all(work.concerns(path) or work.emptied for work in sides)]
+    # They may have branched at different times, and the base's changes in between belong to neither.
+    return [path for path in paths if all(work.overlaps(path) or work.emptied for work in sides)]
 
 
-def clashes_with_base(git: Git, work: Work) -> list[str]:
-    """With those that are unresolved in the checkout, as after `git stash pop`, which would merge as mere text."""
+def conflicts_with_base(git: Git, work: Work) -> list[str]:
+    """Includes files with unresolved conflicts, as after `git stash pop`, whose markers would merge as plain text."""
     paths = set(work.snapshot.status.unmerged if work.base else ())
     if work.base and work.files and work.fork != work.target:
         paths.update(snapshot.merge_trees(git, work.target, work.snapshot.commit)[1])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from byre.git.hooks import with_hooks_of
-from byre.git.losses import has_submodules, losses
+from byre.git.losses import Loss, losses, submodules_folder
 from byre.git.program import Git
 from byre.git.repository import HEADS, checkout_at, checkouts
 from byre.model.errors import ByreError
@@ -18,12 +18,12 @@ from byre.system.repository import git_folder_of
 
 
 def register(git: Git, path: str, worktree: Worktree) -> None:
-    """Make git know the worktree, still without files. Only this quick part needs the repository's lock."""
+    """Add the worktree without its files. Only this quick step needs the repository's lock."""
     found = checkout_at(git, path)
     if found and not found.missing:
         return
-    if found:
-        forget_missing(git, path, worktree)
+    if found and (reasons := remove(git, path, worktree, ())):
+        raise ByreError("conflict", f"the worktree {path} was deleted, but git must remember it: {reasons[0].reason}")
     if os.path.isdir(path) and os.listdir(path):
         raise ByreError("conflict", f"git no longer knows {path} as a worktree; move it away, or `git worktree repair`")
     os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -40,26 +40,26 @@ def register(git: Git, path: str, worktree: Worktree) -> None:
 
 
 def check_out(git: Git, path: str, worktree: Worktree) -> list[str]:
-    """Give a registered worktree its files, however far an earlier attempt got. Returns what the user should know."""
-    there = git.at(path)
+    """Check out a registered worktree, continuing any earlier attempt. Returns notes for the user."""
+    checkout = git.at(path)
     if worktree.checked_out:
         return []
     if is_unfilled(path):
         try:
-            fill(there, worktree.root, worktree.repository)
+            fill(checkout, worktree.root, worktree.repository)
         except ByreError as error:
             git.attempt("worktree", "remove", "--force", "--", path)
             raise ByreError(error.code, f"no worktree was made: {error}") from None
     elif not os.path.exists(f"{git_folder_of(path)}/index"):
-        there.run("read-tree", "HEAD")  # The power went during the checkout.
-        there.attempt("checkout-index", "--all", "--quiet", "--index")  # It replaces no file.
+        checkout.run("read-tree", "HEAD")  # An earlier checkout was interrupted.
+        checkout.attempt("checkout-index", "--all", "--quiet", "--index")  # It replaces no file.
         git.attempt("worktree", "unlock", path)
-    head = there.line("rev-parse", "HEAD")
+    head = checkout.line("rev-parse", "HEAD")
     hook = ("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(head), head, "1")
-    status, _, complaint = with_hooks_of(there, worktree.root).attempt(*hook)
-    said = f": {one_line(complaint[-300:], 300)}" if complaint else ""
+    status, _, stderr = with_hooks_of(checkout, worktree.root).attempt(*hook)
+    detail = f": {one_line(stderr[-300:], 300)}" if stderr else ""
     # As with `git checkout`, the hook cannot undo the checkout.
-    return [f"the post-checkout hook failed with status {status}{said}"] if status else []
+    return [f"the post-checkout hook failed with status {status}{detail}"] if status else []
 
 
 def is_unfilled(path: str) -> bool:
@@ -69,7 +69,7 @@ def is_unfilled(path: str) -> bool:
 
 def fill(git: Git, root: str, repository: str) -> None:
     """Write the files of an empty checkout that was made from `root`."""
-    link = f"{git_folder_of(git.folder)}/git-crypt"  # It looks for its keys in each checkout's own git folder.
+    link = f"{git_folder_of(git.folder)}/git-crypt"  # git-crypt looks for its keys in each checkout's own git folder.
     keys = (f"{folder}/git-crypt" for folder in (git_folder_of(root), repository))
     if (found := next(filter(os.path.isdir, keys), None)) and not os.path.lexists(link):
         os.symlink(os.path.relpath(os.path.realpath(found), os.path.realpath(os.path.dirname(link))), link)
@@ -82,43 +82,38 @@ def remote_branch(git: Git, branch: str) -> str | None:
     return found[0] if len(found) == 1 and found[0].endswith(f"/{branch}") else None
 
 
-def forget_missing(git: Git, path: str, worktree: Worktree) -> None:
-    if reasons := remove(git, path, worktree, ()):
-        raise ByreError("conflict", f"the worktree {path} was deleted, but git must remember it: {reasons[0]}")
-
-
-def remove(git: Git, path: str, worktree: Worktree, disposable: Sequence[str]) -> list[str]:
-    """The reasons why it was kept, if it was."""
-    if reasons := objections(git, path, worktree, disposable):
+def remove(git: Git, path: str, worktree: Worktree, disposable: Sequence[str]) -> list[Loss]:
+    """Remove the worktree, or return the reasons to keep it."""
+    if reasons := reasons_to_keep(git, path, worktree, disposable):
         return reasons
     if found := checkout_at(git, path):
-        # Without force git checks once more, which narrows the race with a writer. But it refuses any submodule.
-        force = ["--force"] if not found.missing and (has_submodules(git.at(path)) or is_unfilled(path)) else []
+        # Without --force git checks again, which narrows the race with a writer, but it refuses any submodule.
+        force = ["--force"] if not found.missing and (submodules_folder(git.at(path)) or is_unfilled(path)) else []
         git.run("worktree", "remove", *force, "--", path)
     with suppress(OSError):
         os.rmdir(path)
     return []
 
 
-def objections(git: Git, path: str, worktree: Worktree, disposable: Sequence[str]) -> list[str]:
+def reasons_to_keep(git: Git, path: str, worktree: Worktree, disposable: Sequence[str]) -> list[Loss]:
     found = checkout_at(git, path)
     if found is None:
-        return ["git no longer knows it as a worktree"] if os.path.isdir(path) and os.listdir(path) else []
+        return [Loss("git no longer knows it as a worktree")] if os.path.isdir(path) and os.listdir(path) else []
     if not (worktree.made or found.missing):
-        return ["byre did not make it"]
+        return [Loss("byre did not make it")]
     try:
-        return [] if is_unfilled(path) and not found.locked else losses(git, found, worktree, disposable)
+        return [] if is_unfilled(path) and not found.locked else list(losses(git, found, worktree, disposable))
     except OSError as error:
-        return [f"{error.filename} cannot be read ({error.strerror})"]
+        return [Loss(f"{error.filename} cannot be read ({error.strerror})")]
 
 
-def retire_branch(git: Git, worktree: Worktree, *, is_a_base: bool) -> str | None:
-    """Delete the branch if it is byre's own and merged. Otherwise, why it stays."""
+def delete_merged_branch(git: Git, worktree: Worktree, *, is_a_base: bool) -> str | None:
+    """Delete the branch if byre made it and it is merged. Otherwise return why it was kept."""
     if (tip := git.commit_of(HEADS + worktree.branch)) is None:
         return None
     squash, base = worktree.squash, git.commit_of(worktree.base)
     squashed = squash and squash.tip == tip and base and git.contains(base, squash.commit)
-    # A base that is only a commit keeps nothing reachable.
+    # If the base is a bare commit, no branch keeps the work reachable.
     others = ("--not", f"--exclude={worktree.branch}", "--branches", "--tags", "--remotes")
     merged = base and git.contains(base, tip) and not git.line("rev-list", "-1", tip, *others)
     if not (squashed or merged):

@@ -1,1 +1,1 @@
-"""Past conversations: their index, searching it, and taking one up."""
+"""Past conversations: indexing them, searching them, and resuming one as a session."""

@@ -1,4 +1,4 @@
-"""Conversations that no session holds: finding them, and taking one up."""
+"""Searching past conversations, and making a session of one that began outside byre."""
 
 import asyncio
 import os
@@ -49,17 +49,17 @@ class History:
 
     @cached_property
     def _index_sync(self) -> "IndexSync":
-        from byre.history.index_sync import IndexSync  # The index's modules would delay every restore.
+        from byre.history.index_sync import IndexSync  # Imported late, since it would delay every restore.
 
         return IndexSync(Path(self._home.index), self._tasks)
 
     def _accounts(self, client: Mapping[str, str]) -> dict[Path, tuple[Agent, dict[str, str]]]:
-        """Each store, with the agent that holds it and an environment that leads there."""
+        """Each store, with the agent that owns it and an environment that selects it."""
         catalog, accounts = self._configuration.catalog, {}
         agents = [agent for agent in catalog if agent.adapter.reader]
-        # The folders that the client's own variables name come last: it may be on a second account, or inside one.
+        # The client's own store variables come last: it may be using a second account, or run inside an agent.
         folders = {name: client[name] for agent in agents if (name := agent.adapter.folder_variable or "") in client}
-        plain = {name: value for name, value in client.items() if name not in folders}
+        base_env = {name: value for name, value in client.items() if name not in folders}
         wanted: dict[tuple[str, str | None], Agent] = {(agent.name, None): agent for agent in agents}
         for spec in (session.record.spec for session in self._registry):
             agent = catalog.running(spec.agent, spec.like)
@@ -69,9 +69,9 @@ class History:
         for (_, folder), agent in wanted.items():
             given = {variable: folder} if folder and (variable := agent.adapter.folder_variable) else {}
             try:
-                env = environment.first_environment(agent, plain, given)
+                env = environment.first_environment(agent, base_env, given)
             except ByreError:
-                continue  # It lacks a variable here. Its own launch will say which.
+                continue  # A required variable is missing, which starting the agent will report.
             if agent.adapter.reader and (store := agent.adapter.store(env)) and store not in accounts:
                 accounts[store] = (agent, env)
         return accounts
@@ -79,50 +79,42 @@ class History:
     async def search(self, query: Query, client: Mapping[str, str], tell: Tell) -> list[Match]:
         agents = {str(store): agent for store, (agent, _) in self._accounts(client).items()}
         if query.under:
-            known = {
-                e.workspace.path: e.workspace.worktree.root
-                for e in self._registry
-                if e.workspace and e.workspace.worktree
-            }
-            folders = await asyncio.to_thread(_in_worktrees, query.under, known, self._home.worktrees)
+            workspaces = filter(None, (session.workspace for session in self._registry))
+            known = {record.path: record.worktree.root for record in workspaces if record.worktree}
+            folders = await asyncio.to_thread(_worktree_folders, query.under, known, self._home.worktrees)
             query = structs.replace(query, worktrees=folders)
         try:
-            matches, live = await self._search(query, agents, tell)
+            matches = await self._search(query, agents, tell)
         except ByreError as error:
             if error.code != "unavailable":
                 raise
-            matches, live = await self._search(query, agents, tell)  # It found the index damaged, which is now rebuilt.
+            matches = await self._search(query, agents, tell)  # The index was damaged, and is rebuilt now.
+        adapters = {match.store: agents[match.store].adapter for match in matches}
+        conversations = {match.conversation for match in matches}
+        live = await asyncio.to_thread(outside.open_conversations, self._home, adapters, conversations)
         for match in matches:
             session = self._registry.holder_of(match.conversation, match.store)
             match.session = session.id if session else None
             match.live = bool(session and session.is_running) or (match.store, match.conversation) in live
         return matches
 
-    async def _search(
-        self, query: Query, agents: Mapping[str, Agent], tell: Tell
-    ) -> tuple[list[Match], set[tuple[str | None, str]]]:
-        from byre.history import search
+    async def _search(self, query: Query, agents: Mapping[str, Agent], tell: Tell) -> list[Match]:
         from byre.history.indexing import Source
+        from byre.history.search import search
 
-        await self._index_sync.now([Source(a.name, a.adapter.name, store) for store, a in agents.items()], tell)
+        await self._index_sync.sync([Source(a.name, a.adapter.name, store) for store, a in agents.items()], tell)
+        return await asyncio.to_thread(search, self._home.index, query, list(agents))
 
-        def look() -> tuple[list[Match], set[tuple[str | None, str]]]:
-            matches = search.search(self._home.index, query, list(agents))
-            adapters = {match.store: agents[match.store].adapter for match in matches}
-            return matches, outside.open_conversations(self._home, adapters, {match.conversation for match in matches})
-
-        return await asyncio.to_thread(look)
-
-    async def take_up(self, reference: str, client: Mapping[str, str]) -> Session:
+    async def import_conversation(self, reference: str, client: Mapping[str, str]) -> Session:
         """A stopped session for the conversation, under the agent whose store holds it."""
         prefix, _, conversation = reference.rpartition(":")
         accounts = {store: found for store, found in self._accounts(client).items() if prefix in ("", found[0].name)}
 
-        def look() -> list[tuple[Path, Path, str | None]]:
+        def find_transcripts() -> list[tuple[Path, Path, str | None]]:
             paths = ((store, agent.adapter.transcript(store, conversation)) for store, (agent, _) in accounts.items())
             return [(store, path, folder_of(path)) for store, path in paths if path]
 
-        found = await asyncio.to_thread(look) if conversation else []
+        found = await asyncio.to_thread(find_transcripts) if conversation else []
         if not found:
             raise ByreError(
                 "not_found", f"there is no session or conversation {reference!r}; `byre history` lists them"
@@ -136,7 +128,7 @@ class History:
         spec.args = agent.adapter.lasting_args(agent.settings.args)
         spec.system_prompt = agent.settings.system_prompt  # Not its model: the conversation names its own.
         environment.remember(spec, agent, env, {})
-        return self._keep(spec, conversation, str(transcript), Stop("ended", "it was last open outside byre"))
+        return self._session_for(spec, conversation, str(transcript), Stop("ended", "it was last open outside byre"))
 
     async def collect_lost(self) -> None:
         """Make a lost session of each registered agent that has died."""
@@ -144,13 +136,18 @@ class History:
             return
 
         def dead() -> list[tuple[Path, outside.Registration, str]]:
-            found = [item for item in outside.registrations(self._home) if not processes.is_alive(item[1].process)]
-            return [(path, registration, self._first_prompt(registration)) for path, registration in found]
+            return [
+                (path, registration, self._first_prompt(registration))
+                for path, registration in outside.registrations(self._home)
+                if not processes.is_alive(registration.process)
+            ]
 
         async with self._collecting:
             for path, found, first_prompt in await asyncio.to_thread(dead):
                 stop = Stop("lost", "it died outside byre")
-                session = self._keep(found.spec, found.conversation, found.transcript, stop) if first_prompt else None
+                session = (
+                    self._session_for(found.spec, found.conversation, found.transcript, stop) if first_prompt else None
+                )
                 if session and session.is_observed and session.is_running:
                     if session.record.run.process == found.process:
                         session.mark_signalled()
@@ -161,7 +158,7 @@ class History:
                     path.unlink(missing_ok=True)
 
     def _first_prompt(self, found: outside.Registration) -> str:
-        """Empty for a conversation that never had a message, of which nothing was lost."""
+        """Empty if the conversation never had a message, in which case nothing was lost."""
         adapter = self._configuration.catalog.running(found.spec.agent, found.spec.like).adapter
         path = Path(found.transcript or os.devnull)
         if not path.is_file() and found.spec.store:
@@ -170,8 +167,8 @@ class History:
             return ""
         return matching.first_prompt(adapter.reader, path) or "…"
 
-    def _keep(self, spec: LaunchSpec, conversation: str, transcript: str | None, stop: Stop) -> Session:
-        """The session that holds a conversation from outside. It is made, stopped, if there is none."""
+    def _session_for(self, spec: LaunchSpec, conversation: str, transcript: str | None, stop: Stop) -> Session:
+        """The session that has this conversation. If there is none, a stopped one is made."""
         if session := self._registry.holder_of(conversation, spec.store):
             return session
         run = structs.replace(blank_run(clock.now()), stop=stop, released=True)
@@ -181,15 +178,15 @@ class History:
         )
 
 
-def _in_worktrees(folder: str, known: Mapping[str, str], home: str) -> tuple[str, ...]:
-    """The same folder in each worktree that came from it. `known` gives the checkout that each of byre's came from."""
+def _worktree_folders(folder: str, known: Mapping[str, str], home: str) -> tuple[str, ...]:
+    """The counterpart of `folder` in each of its worktrees. `known` maps byre's worktrees to their source checkouts."""
     roots = dict(known)
     found: list[str] = []
     with suppress(OSError):
         if top := top_of(folder):
             repository = repository_of(top)
             roots = dict.fromkeys(linked_checkouts(repository) if is_main(top) else (), top) | roots
-            if folder == top:  # With those that were removed long ago.
+            if folder == top:  # Includes worktrees that have been removed.
                 found.append(project_folder(os.path.realpath(home), top, repository))
     for path, root in roots.items():
         if is_within(root, folder):

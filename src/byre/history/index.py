@@ -1,7 +1,7 @@
-"""The search index: a database of its own, which holds nothing that the transcripts do not, and so is never migrated.
+"""The search index. It holds nothing that the transcripts do not, so it is rebuilt and never migrated.
 
-A conversation's text is cut into passages. A passage's id is its transcript's id and then its own number, so that
-the full-text index alone tells which conversations hold a word.
+A conversation's text is cut into passages. A passage's id is its transcript's id followed by its own number, so the
+full-text index alone tells which conversations contain a word.
 """
 
 import os
@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-# Raise it with any change to the schema, to `wording.indexed`, or to what is taken from a transcript.
+# Raise it with any change to the schema, to `words.indexed`, or to what is taken from a transcript.
 FORMAT = 1
 PASSAGE_BITS = 24
 
@@ -55,12 +55,12 @@ def open_to_read(database: Path) -> sqlite3.Connection | None:
 
 
 def open_to_write(database: Path) -> sqlite3.Connection:
-    """Begins again if the index is of another format or was condemned. The caller holds the indexer's lock."""
-    connection = None if _verdict(database).exists() else open_to_read(database)
+    """Recreates an index that has another format or is marked as damaged. The caller holds `lock`."""
+    connection = None if _damage_marker(database).exists() else open_to_read(database)
     if connection is None:
         for suffix in ("", "-wal", "-shm", "-journal"):
             Path(f"{database}{suffix}").unlink(missing_ok=True)
-        _verdict(database).unlink(missing_ok=True)
+        _damage_marker(database).unlink(missing_ok=True)
         os.close(os.open(database, os.O_WRONLY | os.O_CREAT, 0o600))
         connection = sqlite3.connect(database, isolation_level=None)
         connection.execute("PRAGMA journal_mode = WAL")
@@ -76,27 +76,26 @@ def prepare_to_write(connection: sqlite3.Connection) -> None:
 
 
 def lock(database: Path) -> BinaryIO:
-    """The file that whoever writes to the index holds a lock on."""
+    """The lock file for writers of the index."""
     return open(os.open(f"{database}.lock", os.O_WRONLY | os.O_CREAT, 0o600), "wb")
 
 
-def is_there(database: Path) -> bool:
-    """It exists, and nobody has found it damaged."""
-    return database.exists() and database.stat().st_size > 0 and not _verdict(database).exists()
+def is_usable(database: Path) -> bool:
+    return database.exists() and database.stat().st_size > 0 and not _damage_marker(database).exists()
 
 
 def is_damage(error: sqlite3.Error) -> bool:
-    """As opposed to a full disk or a held lock, which beginning again would not cure."""
+    """False for a full disk or a held lock, which a rebuild would not fix."""
     # An error without a code is Python's own: stored text that is not UTF-8.
     code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
 
 
-def condemn(database: Path) -> None:
-    """Have the next indexer begin again. A search meets damage in pages that an indexer has no cause to read."""
+def mark_damaged(database: Path) -> None:
+    """Make the next indexer rebuild it. A search can find damage in pages that an indexer never reads."""
     with suppress(OSError):
-        _verdict(database).touch(0o600)
+        _damage_marker(database).touch(0o600)
 
 
-def _verdict(database: Path) -> Path:
+def _damage_marker(database: Path) -> Path:
     return Path(f"{database}.damaged")

@@ -17,8 +17,8 @@ from byre.history import index, indexing
 from byre.system.platform import PLATFORM
 
 
-def _give_way() -> None:
-    # Not the lowest priority: on a busy machine a person who waits for a search would wait for ever.
+def _lower_priority() -> None:
+    # Not the lowest priority, at which a search would never finish on a busy machine.
     with suppress(OSError):
         os.nice(10)
         PLATFORM.run_as_batch_job()
@@ -27,7 +27,7 @@ def _give_way() -> None:
 def _update(database: Path, sources: Sequence[indexing.Source]) -> None:
     with closing(index.open_to_write(database)) as connection:
         for progress in indexing.update(connection, sources):
-            with suppress(BrokenPipeError):  # The work is wanted even if whoever asked for it is gone.
+            with suppress(BrokenPipeError):  # Indexing continues even if the daemon has gone.
                 os.write(sys.stdout.fileno(), msgspec.json.encode(progress) + b"\n")
 
 
@@ -40,7 +40,7 @@ def _run(database: Path, sources: Sequence[indexing.Source]) -> None:
         except sqlite3.Error as error:
             if not index.is_damage(error):
                 raise
-            index.condemn(database)
+            index.mark_damaged(database)
             _update(database, sources)
 
 
@@ -48,7 +48,7 @@ def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     os.umask(0o077)
-    _give_way()
+    _lower_priority()
     try:
         _run(Path(sys.argv[1]), msgspec.json.decode(sys.stdin.buffer.read(), type=list[indexing.Source]))
     except (OSError, sqlite3.Error, msgspec.DecodeError) as error:

@@ -17,7 +17,7 @@ from msgspec import Struct
 from byre.agents.adapter import TranscriptReader
 from byre.agents.builtin import ADAPTERS
 from byre.history import words
-from byre.history.excerpts import Place, fingerprint, read_stretch
+from byre.history.extraction import Bookmark, fingerprint, read_chunk
 from byre.history.index import PASSAGE_BITS
 
 _COMMIT_EVERY = 8 << 20
@@ -25,16 +25,16 @@ _COMMIT_EVERY = 8 << 20
 _FEW_FILES, _FEW_BYTES = 32, 512 << 10
 
 
-class Source(msgspec.Struct, frozen=True):
+class Source(Struct, frozen=True):
     agent: str  # As configured.
     like: str  # The built-in adapter.
     store: str
 
 
-class Progress(msgspec.Struct, omit_defaults=True):
-    done: int  # Bytes, of those that this pass has to read.
+class Progress(Struct, omit_defaults=True):
+    done: int  # Bytes read so far in this pass.
     total: int
-    skipped: str | None = None  # A transcript that could not be read, in whole or in part. Each is told once.
+    skipped: str | None = None  # A transcript that could not be read in full. Each is reported once.
     reason: str | None = None
 
 
@@ -43,39 +43,39 @@ class _Transcript(Struct, frozen=True):
     source: Source
     conversation: str
     reader: type[TranscriptReader]
-    size: int
-    modified: int
-    stamp: str
+    status: os.stat_result
 
 
 _Work = list[tuple[_Transcript, int]]  # Each with its number of unread bytes.
 
 
 def update(connection: sqlite3.Connection, sources: Sequence[Source]) -> Iterator[Progress]:
-    found = _survey(sources)
+    found = _find_transcripts(sources)
     connection.execute("BEGIN IMMEDIATE")
-    stamps = _drop_vanished(connection, found, {source.store for source in sources})
-    yield from _take_in(connection, _work(connection, [t for t in found.values() if stamps.get(t.path) != t.stamp]))
+    stamps = _drop_deleted(connection, found, {source.store for source in sources})
+    yield from _index(
+        connection, _pending_work(connection, [t for t in found.values() if stamps.get(t.path) != _stamp(t.status)])
+    )
 
 
-def update_little(
-    connection: sqlite3.Connection, suspects: Mapping[str, Source], *, thorough: bool
+def update_if_small(
+    connection: sqlite3.Connection, candidates: Mapping[str, Source], *, full_check: bool
 ) -> list[Progress] | None:
-    """Take in what was added to these files, and return what was skipped. None, at once, if there is more to do.
+    """Index what was appended to these files, and return those skipped. None, with no change, if it is too much.
 
-    With `thorough`, the suspects are all the files of their stores, and any other in the index may be gone.
+    With `full_check`, `candidates` are all the files of their stores, and any other indexed file may have been deleted.
     """
     connection.execute("BEGIN IMMEDIATE")
     sql = "SELECT path, agent, store, stamp FROM transcripts"
-    if thorough:
+    if full_check:
         rows = connection.execute(sql)
     else:
-        rows = connection.execute(f"{sql} WHERE path IN (SELECT value FROM json_each(?))", [json.dumps([*suspects])])
+        rows = connection.execute(f"{sql} WHERE path IN (SELECT value FROM json_each(?))", [json.dumps([*candidates])])
     known = {path: ((agent, store), stamp) for path, agent, store, stamp in rows}
-    if not all(path in suspects or os.path.isfile(path) for path in known):
+    if not all(path in candidates or os.path.isfile(path) for path in known):
         return None
     changed = []
-    for path, source in suspects.items():
+    for path, source in candidates.items():
         owner, stamp = known.get(path, (None, None))
         status = _status(path)
         if owner and not (status and owner == (source.agent, source.store)):
@@ -83,56 +83,56 @@ def update_little(
         if status and _stamp(status) != stamp:
             adapter = ADAPTERS[source.like]
             if adapter.reader and (conversation := adapter.conversation_at(Path(source.store), Path(path))):
-                changed.append(_transcript(path, source, conversation, adapter.reader, status))
+                changed.append(_Transcript(path, source, conversation, adapter.reader, status))
             if len(changed) > _FEW_FILES:
                 return None
-    work = _work(connection, changed)
-    if sum(share for _, share in work) > _FEW_BYTES or any(_was_rewritten(connection, each) for each in changed):
+    work = _pending_work(connection, changed)
+    if sum(size for _, size in work) > _FEW_BYTES or any(_was_rewritten(connection, each) for each in changed):
         return None
-    return [progress for progress in _take_in(connection, work) if progress.skipped]
+    return [progress for progress in _index(connection, work) if progress.skipped]
 
 
 def _was_rewritten(connection: sqlite3.Connection, transcript: _Transcript) -> bool:
-    if not (place := _bookmark(connection, transcript.path)).offset:
+    if not (bookmark := _load_bookmark(connection, transcript.path)).offset:
         return False
     with open(transcript.path, "rb") as file:
-        return not _has_only_grown(connection, _enter(connection, transcript), file, place)
+        return not _has_only_grown(connection, _row_id(connection, transcript), file, bookmark)
 
 
-def _work(connection: sqlite3.Connection, changed: Sequence[_Transcript]) -> _Work:
-    """Newest first: what a search wants most is there soonest."""
-    ordered = sorted(changed, key=lambda each: -each.modified)
-    return [(each, max(0, each.size - _bookmark(connection, each.path).offset)) for each in ordered]
+def _pending_work(connection: sqlite3.Connection, changed: Sequence[_Transcript]) -> _Work:
+    """Newest first, since those are searched for most."""
+    ordered = sorted(changed, key=lambda each: -each.status.st_mtime_ns)
+    return [(each, max(0, each.status.st_size - _load_bookmark(connection, each.path).offset)) for each in ordered]
 
 
-def _take_in(connection: sqlite3.Connection, work: _Work) -> Iterator[Progress]:
-    done, committed, total = 0, 0, sum(share for _, share in work)
+def _index(connection: sqlite3.Connection, work: _Work) -> Iterator[Progress]:
+    done, committed, total = 0, 0, sum(size for _, size in work)
     yield Progress(0, total)
-    for transcript, share in work:
-        key = _enter(connection, transcript)
+    for transcript, size in work:
+        key = _row_id(connection, transcript)
         try:
             for unread in _read(connection, key, transcript):
-                if (reached := done + max(0, share - unread)) - committed >= _COMMIT_EVERY:
+                if (reached := done + max(0, size - unread)) - committed >= _COMMIT_EVERY:
                     connection.commit()
                     connection.execute("BEGIN IMMEDIATE")
                     committed = reached
                     yield Progress(reached, total)
-            bad = _bookmark(connection, transcript.path).bad_lines
-            problem, stamp = f"{bad} damaged line{'s' * (bad > 1)}" if bad else None, transcript.stamp
+            bad = _load_bookmark(connection, transcript.path).bad_lines
+            problem, stamp = f"{bad} damaged line{'s' * (bad > 1)}" if bad else None, _stamp(transcript.status)
         except sqlite3.Error:
             raise
-        except Exception as error:  # Whatever one file does to its reader, the others are indexed.
+        except Exception as error:  # One unreadable transcript must not keep the others from being indexed.
             problem, stamp = error.strerror if isinstance(error, OSError) else repr(error)[:200], None
-        [told] = connection.execute("SELECT problem FROM transcripts WHERE id = ?", [key]).fetchone()
+        [reported] = connection.execute("SELECT problem FROM transcripts WHERE id = ?", [key]).fetchone()
         connection.execute("UPDATE transcripts SET problem = ?, stamp = ? WHERE id = ?", [problem, stamp, key])
-        done += share
-        if problem and problem != told:
+        done += size
+        if problem and problem != reported:
             yield Progress(done, total, transcript.path, problem)
     connection.commit()
     yield Progress(total, total)
 
 
-def _survey(sources: Sequence[Source]) -> dict[str, _Transcript]:
+def _find_transcripts(sources: Sequence[Source]) -> dict[str, _Transcript]:
     """A transcript in a store that two agents share belongs to the first."""
     found: dict[str, _Transcript] = {}
     for source in sources:
@@ -141,7 +141,7 @@ def _survey(sources: Sequence[Source]) -> dict[str, _Transcript]:
             continue
         for conversation, file in adapter.transcripts(Path(source.store)):
             if (path := str(file)) not in found and (status := _status(path)):
-                found[path] = _transcript(path, source, conversation, adapter.reader, status)
+                found[path] = _Transcript(path, source, conversation, adapter.reader, status)
     return found
 
 
@@ -158,16 +158,10 @@ def _stamp(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
 
 
-def _transcript(
-    path: str, source: Source, conversation: str, reader: type[TranscriptReader], status: os.stat_result
-) -> _Transcript:
-    return _Transcript(path, source, conversation, reader, status.st_size, status.st_mtime_ns, _stamp(status))
-
-
-def _drop_vanished(
+def _drop_deleted(
     connection: sqlite3.Connection, found: dict[str, _Transcript], stores: Collection[str]
 ) -> dict[str, str | None]:
-    """Returns the stamps of the rest. Other stores' stay: the next search may come from a shell that names them."""
+    """Returns the stamps of the rest. Rows of other stores stay, since a search from another shell may use them."""
     stamps = {}
     rows = connection.execute("SELECT id, path, agent, store, stamp FROM transcripts ORDER BY id").fetchall()
     for key, path, agent, store, stamp in rows:
@@ -183,7 +177,7 @@ def _drop_vanished(
     return stamps
 
 
-def _enter(connection: sqlite3.Connection, transcript: _Transcript) -> int:
+def _row_id(connection: sqlite3.Connection, transcript: _Transcript) -> int:
     connection.execute(
         "INSERT OR IGNORE INTO transcripts (path, agent, store, conversation) VALUES (?, ?, ?, ?)",
         [transcript.path, transcript.source.agent, transcript.source.store, transcript.conversation],
@@ -191,11 +185,11 @@ def _enter(connection: sqlite3.Connection, transcript: _Transcript) -> int:
     return int(connection.execute("SELECT id FROM transcripts WHERE path = ?", [transcript.path]).fetchone()[0])
 
 
-def _bookmark(connection: sqlite3.Connection, path: str) -> Place:
+def _load_bookmark(connection: sqlite3.Connection, path: str) -> Bookmark:
     sql = "SELECT bookmark FROM transcripts JOIN bookmarks USING (id) WHERE path = ?"
     row = connection.execute(sql, [path]).fetchone()
     try:
-        return msgspec.json.decode(row[0], type=Place) if row else Place()
+        return msgspec.json.decode(row[0], type=Bookmark) if row else Bookmark()
     except (ValueError, TypeError, msgspec.DecodeError):
         raise sqlite3.DatabaseError("a bookmark is damaged") from None
 
@@ -203,38 +197,37 @@ def _bookmark(connection: sqlite3.Connection, path: str) -> Place:
 def _read(connection: sqlite3.Connection, key: int, transcript: _Transcript) -> Iterator[int]:
     """Yields the number of bytes left, at each point where the index may be committed."""
     with open(transcript.path, "rb", buffering=1 << 16) as file:
-        place = _bookmark(connection, transcript.path)
-        if place.offset and not _has_only_grown(connection, key, file, place):
+        bookmark = _load_bookmark(connection, transcript.path)
+        if bookmark.offset and not _has_only_grown(connection, key, file, bookmark):
             _clear(connection, key)
-            place = Place()
+            bookmark = Bookmark()
         more = True
         while more:
-            said, more = read_stretch(file, transcript.reader, place)
-            _add(connection, key, said, place)
-            yield max(0, transcript.size - place.offset)
+            text, more = read_chunk(file, transcript.reader, bookmark)
+            _add(connection, key, text, bookmark)
+            yield max(0, transcript.status.st_size - bookmark.offset)
 
 
-def _has_only_grown(connection: sqlite3.Connection, key: int, file: BinaryIO, place: Place) -> bool:
+def _has_only_grown(connection: sqlite3.Connection, key: int, file: BinaryIO, bookmark: Bookmark) -> bool:
     [stamp] = connection.execute("SELECT stamp FROM transcripts WHERE id = ?", [key]).fetchone()
     same_size = stamp is not None and stamp.startswith(f"{os.fstat(file.fileno()).st_size}:")
-    return not same_size and fingerprint(file, place.offset) == place.fingerprint
+    return not same_size and fingerprint(file, bookmark.offset) == bookmark.fingerprint
 
 
-def _add(connection: sqlite3.Connection, key: int, said: str, place: Place) -> None:
-    rows = list(enumerate(words.passages(said), (key << PASSAGE_BITS) + place.passages))
-    place.passages += len(rows)
-    bookmark = msgspec.json.encode(place)
+def _add(connection: sqlite3.Connection, key: int, text: str, bookmark: Bookmark) -> None:
+    rows = list(enumerate(words.passages(text), (key << PASSAGE_BITS) + bookmark.passages))
+    bookmark.passages += len(rows)
     connection.executemany("INSERT INTO passages VALUES (?, ?)", rows)
     tokens = ((passage, words.indexed(text)) for passage, text in rows)
     connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", tokens)
-    connection.execute("INSERT OR REPLACE INTO bookmarks VALUES (?, ?)", [key, bookmark])
+    connection.execute("INSERT OR REPLACE INTO bookmarks VALUES (?, ?)", [key, msgspec.json.encode(bookmark)])
     sql = "UPDATE transcripts SET cwd = ?, title = ?, updated = ?, stamp = NULL WHERE id = ?"
-    connection.execute(sql, [place.cwd, place.title, place.updated, key])
+    connection.execute(sql, [bookmark.cwd, bookmark.title, bookmark.updated, key])
 
 
 def _clear(connection: sqlite3.Connection, key: int) -> None:
     span = [key << PASSAGE_BITS, ((key + 1) << PASSAGE_BITS) - 1]
-    # The full-text index keeps no text, so it must be told what it is to forget.
+    # The full-text index is contentless, so deleting a row needs its original text.
     for passage, text in connection.execute("SELECT id, text FROM passages WHERE id BETWEEN ? AND ?", span):
         sql = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)"
         connection.execute(sql, [passage, words.indexed(text)])

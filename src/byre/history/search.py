@@ -1,4 +1,4 @@
-"""Searches the index that `indexer` keeps. It blocks, and never waits for the indexer."""
+"""Searches the index. It blocks, but never waits for the indexer."""
 
 import json
 import sqlite3
@@ -27,7 +27,7 @@ def search(database: str | Path, query: Query, stores: Sequence[str] | None = No
     except sqlite3.Error as error:
         if not index.is_damage(error):
             raise ByreError("failed", f"cannot read the search index {database}: {error}") from None
-        index.condemn(database)
+        index.mark_damaged(database)
         raise ByreError("unavailable", "the search index is damaged and will be rebuilt; try again") from None
 
 
@@ -35,23 +35,23 @@ def _search(connection: sqlite3.Connection, query: Query, stores: Sequence[str] 
     terms = words.terms(query.words)
     if query.words.strip() and not terms:
         return []
-    holders = [_Holders(connection, term) for term in terms]
+    lookups = [_TermLookup(connection, term) for term in terms]
     matches: dict[tuple[str, str], Match] = {}
     for (key,) in _newest(connection, query, stores):
         if len(matches) >= query.limit:
             break
-        if not all(holder.passages(key) for holder in holders):
+        if not all(lookup.passages(key) for lookup in lookups):
             continue
         sql = "SELECT agent, conversation, cwd, title, updated, path, store FROM transcripts WHERE id = ?"
         agent, conversation, cwd, title, updated, path, store = connection.execute(sql, [key]).fetchone()
         if (agent, conversation) not in matches:
-            shown = words.snippet(_best_passage(connection, key, holders), terms) if terms else ("", [])
+            shown = words.snippet(_best_passage(connection, key, lookups), terms) if terms else ("", [])
             matches[agent, conversation] = Match(agent, conversation, cwd, title, updated, *shown, path, store)
     return list(matches.values())
 
 
-class _Holders:
-    """The passages that hold a term. A common one is looked up for each transcript, and a rare one once for all."""
+class _TermLookup:
+    """The passages that contain a term. A common term is looked up per transcript, and a rare one once for all."""
 
     def __init__(self, connection: sqlite3.Connection, term: words.Term) -> None:
         self._connection = connection
@@ -62,16 +62,16 @@ class _Holders:
 
     def passages(self, transcript: int) -> Sequence[int]:
         if not self._complete and transcript not in self._found:
-            # As a whole word: a prefix costs as much in one transcript as in all.
-            self._look(self._term.phrase, transcript << index.PASSAGE_BITS, (transcript + 1) << index.PASSAGE_BITS)
+            # Try the whole word first: a prefix query costs as much for one transcript as for all.
+            self._query(self._term.phrase, transcript << index.PASSAGE_BITS, (transcript + 1) << index.PASSAGE_BITS)
             self._misses += transcript not in self._found
             if self._misses > (0 if self._term.prefix else _MOST_MISSES):
                 self._found, self._complete = {}, True
-                self._look(self._term.phrase + " *" * self._term.prefix, 0, 2**62)
+                self._query(self._term.phrase + " *" * self._term.prefix, 0, 2**62)
         return self._found.get(transcript, ())
 
-    def _look(self, expression: str, first: int, end: int) -> None:
-        # As one value: a row for each passage would cost more than finding it.
+    def _query(self, expression: str, first: int, end: int) -> None:
+        # Fetched as one JSON array, since a row for each passage would cost more than the search.
         sql = "SELECT json_group_array(rowid) FROM words WHERE words MATCH ? AND rowid >= ? AND rowid < ?"
         for passage in json.loads(self._connection.execute(sql, [expression, first, end]).fetchone()[0]):
             self._found.setdefault(passage >> index.PASSAGE_BITS, []).append(passage)
@@ -97,9 +97,9 @@ def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _best_passage(connection: sqlite3.Connection, transcript: int, holders: list[_Holders]) -> str:
-    """The newest of those that hold most terms."""
-    each = [set(holder.passages(transcript)) for holder in holders]
-    best = max(set().union(*each), key=lambda passage: (sum(passage in held for held in each), passage))
+def _best_passage(connection: sqlite3.Connection, transcript: int, lookups: list[_TermLookup]) -> str:
+    """The newest of the passages that contain the most terms."""
+    hits = [set(lookup.passages(transcript)) for lookup in lookups]
+    best = max(set().union(*hits), key=lambda passage: (sum(passage in passages for passages in hits), passage))
     row = connection.execute("SELECT text FROM passages WHERE id = ?", [best]).fetchone()
     return str(row[0]) if row else ""

@@ -11,14 +11,14 @@ from msgspec import Struct
 from byre.model.names import one_line
 
 # Scripts written without spaces, and Korean, whose endings join the word: Thai and Lao, kana, Han and Hangul.
-_DENSE = (
+_UNSPACED = (
     "\u0e00-\u0eff\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 )
-_RUN = re.compile(f"[{_DENSE}]+")
-_LETTERS = re.compile(f"[^\\W_{_DENSE}]{{2}}")
-_TOKEN = re.compile(f"[{_DENSE}]|[^\\W_{_DENSE}]+")
+_RUN = re.compile(f"[{_UNSPACED}]+")
+_LETTERS = re.compile(f"[^\\W_{_UNSPACED}]{{2}}")
+_TOKEN = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
 _RUN_END = "\ue000"  # A token that nobody types, so that a word is not found across a comma or a space.
-_SHORTEST_PREFIX = 4  # A shorter one stands for so many words that the search is slow and finds everything.
+_SHORTEST_PREFIX = 4  # A shorter prefix matches so many words that the search is slow and finds everything.
 _FOLDABLE = re.compile("[\u00c0-\u024f\u1e00-\u1eff\uff01-\uff5e]")
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
@@ -26,11 +26,11 @@ _PASSAGE = 16_000
 _OVERLAP = 200
 _SNIPPET = 160
 _LEAD = 40
-_CANDIDATES = 12  # Of each term's places, so many are considered for the snippet.
+_CANDIDATES = 12  # How many occurrences of each term are considered for the snippet.
 
 
 def indexed(text: str) -> str:
-    """What the tokenizer is given. Each dense character is a token, so a word of any length is a phrase."""
+    """The tokenizer's input. In unspaced scripts each character is a token, so a word is matched as a phrase."""
     if text.isascii():
         return text
     return _RUN.sub(lambda run: f" {' '.join(run[0])} {_RUN_END} ", unicodedata.normalize("NFKC", text))
@@ -57,7 +57,7 @@ class Term(Struct, frozen=True):
     prefix: bool
 
     def spans(self, folded: str) -> Iterator[tuple[int, int]]:
-        # Word boundaries are checked apart: in the pattern they would stop `re` from skipping to its first letters.
+        # Word boundaries are checked separately: in the pattern they would disable `re`'s fast prefix scan.
         for start, end in (hit.span() for hit in self.pattern.finditer(folded)):
             if not _is_inside_word(folded, start) and (self.prefix or not _is_inside_word(folded, end)):
                 yield start, end
@@ -68,7 +68,7 @@ def _is_inside_word(text: str, position: int) -> bool:
 
 
 def terms(words: str) -> list[Term]:
-    """Each word, or phrase in double quotes. Punctuation only divides, so `a.b` is the phrase "a b"."""
+    """Each word, or phrase in double quotes. Punctuation separates tokens, so `a.b` is the phrase "a b"."""
     found = []
     words = _UNPRINTABLE.sub(" ", words.encode(errors="replace").decode())
     for phrase, word in re.findall(r'"([^"]*)"|([^ ]+)', unicodedata.normalize("NFKC", words)):
@@ -83,17 +83,17 @@ def terms(words: str) -> list[Term]:
     return list(dict.fromkeys(found))
 
 
-def snippet(passage: str, sought: Sequence[Term]) -> tuple[str, list[tuple[int, int]]]:
+def snippet(passage: str, terms: Sequence[Term]) -> tuple[str, list[tuple[int, int]]]:
     """The line that shows most of the terms, and where they are in it."""
     text = unicodedata.normalize("NFC", passage)
-    first, last = _densest(_folded(text), sought)
+    first, last = _best_hit(_folded(text), terms)
     start = max(0, first - _LEAD)
     if start and (gap := _UNPRINTABLE.search(text, start, first)):
         start = gap.end()
     stop = max(start + _SNIPPET, min(last, start + 2 * _SNIPPET))
     line = ("…" if start else "") + one_line(text[start:stop], stop - start) + ("…" if stop < len(text) else "")
     ranges: list[tuple[int, int]] = []
-    for begin, end in sorted(span for term in sought for span in term.spans(_folded(line))):
+    for begin, end in sorted(span for term in terms for span in term.spans(_folded(line))):
         if ranges and begin <= ranges[-1][1]:
             ranges[-1] = ranges[-1][0], max(end, ranges[-1][1])
         else:
@@ -101,16 +101,16 @@ def snippet(passage: str, sought: Sequence[Term]) -> tuple[str, list[tuple[int, 
     return line, ranges
 
 
-def _densest(folded: str, sought: Sequence[Term]) -> tuple[int, int]:
+def _best_hit(folded: str, terms: Sequence[Term]) -> tuple[int, int]:
     """The first hit that is closely followed by most of the other terms."""
-    most = _CANDIDATES if len(sought) > 1 else 1
-    hits = sorted((*span, number) for number, term in enumerate(sought) for span in islice(term.spans(folded), most))
+    most = _CANDIDATES if len(terms) > 1 else 1
+    hits = sorted((*span, number) for number, term in enumerate(terms) for span in islice(term.spans(folded), most))
 
-    def variety(index: int) -> int:
+    def terms_nearby(index: int) -> int:
         reach = hits[index][0] + _SNIPPET - _LEAD
         return len({number for _, end, number in hits[index : index + _CANDIDATES] if end <= reach})
 
-    return hits[max(range(len(hits)), key=variety)][:2] if hits else (0, 0)
+    return hits[max(range(len(hits)), key=terms_nearby)][:2] if hits else (0, 0)
 
 
 def _folded(text: str) -> str:

@@ -1,4 +1,6 @@
-"""What may keep a run from starting, besides its own plan: the limits, a taken name, or a second writer."""
+"""Checks before a run starts: the limits, a name that is taken, and a second writer of its conversation."""
+
+from msgspec import Struct
 
 from byre.agents.configuration import Configuration
 from byre.core.registry import Registry
@@ -9,31 +11,30 @@ from byre.model.errors import ByreError
 DEEPEST_NESTING = 4
 
 
-class Admission:
-    def __init__(self, registry: Registry, configuration: Configuration) -> None:
-        self._registry = registry
-        self._configuration = configuration
+class Admission(Struct):
+    registry: Registry
+    configuration: Configuration
 
     def require_room(self) -> None:
-        most = self._configuration.settings.max_sessions
-        if sum(session.is_running and not session.is_observed for session in self._registry) >= most:
+        most = self.configuration.settings.max_sessions
+        if sum(session.is_running and not session.is_observed for session in self.registry) >= most:
             raise ByreError(
                 "conflict", f"{most} sessions are running; close some, or raise max_sessions in config.toml"
             )
 
     def require_place(self, name: str, parent: Session | None) -> None:
-        """For a new session."""
+        """Check that a new session may be created."""
         self.require_room()
         if name:
-            self._registry.require_free(name)
-        if sum(session.holds_agent for session in self._registry.lineage(parent)) >= DEEPEST_NESTING:
+            self.registry.require_free(name)
+        if sum(session.holds_agent for session in self.registry.lineage(parent)) >= DEEPEST_NESTING:
             raise ByreError(
                 "forbidden", f"agents may be nested only {DEEPEST_NESTING} deep; start this one from outside"
             )
 
     def require_sole_writer(self, plan: Plan, owner: Session | None) -> None:
-        if other := self._registry.writer_of(plan.conversation, plan.spec.store, besides=owner):
-            way = "it runs outside byre: focus or adopt that" if other.is_observed else "attach to that"
-            raise ByreError("conflict", f"that conversation is open in session {other.name!r}; {way}")
+        if other := self.registry.writer_of(plan.conversation, plan.spec.store, besides=owner):
+            hint = "it runs outside byre: focus or adopt that" if other.is_observed else "attach to that"
+            raise ByreError("conflict", f"that conversation is open in session {other.name!r}; {hint}")
         if plan.contested:
             raise ByreError("conflict", f"conversation {plan.conversation} is open outside byre; quit that agent first")

@@ -9,15 +9,11 @@ from byre.store.journal import Journal
 class FolderTrust:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._roots = set(journal.meta.get("trusted folders", ()))
-
-    @property
-    def roots(self) -> frozenset[str]:
-        return frozenset(self._roots)
+        self.roots = frozenset(journal.meta.get("trusted folders", ()))
 
     async def decide(self, folder: str, *, trusted: bool) -> str:
-        """Returns the folder that the decision is about."""
+        """Returns the folder that the decision applies to."""
         root = await asyncio.to_thread(root_of, folder)
-        self._roots = self._roots | {root} if trusted else self._roots - {root}
-        self._journal.put("meta", "trusted folders", sorted(self._roots), durable=True)
+        self.roots = self.roots | {root} if trusted else self.roots - {root}
+        self._journal.put("meta", "trusted folders", sorted(self.roots), durable=True)
         return root

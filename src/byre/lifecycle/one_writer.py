@@ -1,4 +1,4 @@
-"""A conversation gets no second writer, even when an agent goes into it by itself with --continue or /resume."""
+"""Keeps a conversation to one writer, even when an agent opens it by itself with --continue or /resume."""
 
 import asyncio
 

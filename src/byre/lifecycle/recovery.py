@@ -1,4 +1,4 @@
-"""What a new daemon finds: stored sessions, their keepers, and whatever the last daemon left half done."""
+"""A new daemon's start: loading sessions, reconnecting to keepers, and finishing what the last one began."""
 
 import asyncio
 import os
@@ -19,34 +19,34 @@ from byre.store.journal import Journal
 from byre.store.screen_snapshots import ScreenSnapshots
 from byre.system.paths import Home
 
-_PATIENCE = 2.0  # A stuck keeper must not keep the daemon from serving the others.
+_KEEPER_TIMEOUT = 2.0  # A stuck keeper must not keep the daemon from serving the others.
 
 
 async def load_records(home: Home, journal: Journal, snapshots: ScreenSnapshots) -> list[SessionRecord]:
     """The stored sessions, with any that the database has lost taken from their snapshots and keepers."""
     records: dict[str, SessionRecord] = journal.load("sessions", SessionRecord)
 
-    def consider(found: SessionRecord) -> None:
+    def keep_newer(found: SessionRecord) -> None:
         if found.id not in records or found.revision > records[found.id].revision:
             records[found.id] = found
             journal.put("sessions", found.id, found)
 
     if journal.damage:
         for found in snapshots.records():
-            consider(found)
-    named = {record.run.id for record in records.values() if not record.run.released}
-    for run_id in set(os.listdir(home.runs)) - named:
+            keep_newer(found)
+    known = {record.run.id for record in records.values() if not record.run.released}
+    for run_id in set(os.listdir(home.runs)) - known:
         with suppress(OSError, TimeoutError):
             welcome = await _greet(home, run_id)
             if welcome is None:
                 shutil.rmtree(home.run(run_id), ignore_errors=True)
             elif welcome.pid:
-                consider(_record_in(welcome))
+                keep_newer(_record_in(welcome))
     return list(records.values())
 
 
 async def _greet(home: Home, run_id: str) -> Welcome | None:
-    link, welcome = await asyncio.wait_for(Link.open(home.run(run_id)), _PATIENCE)
+    link, welcome = await asyncio.wait_for(Link.open(home.run(run_id)), _KEEPER_TIMEOUT)
     link.close()
     if welcome and welcome.terminal is not None:
         os.close(welcome.terminal)
@@ -69,7 +69,7 @@ class Recovery(Struct):
     screens: Screens
 
     async def reconnect(self) -> None:
-        """Follow every keeper again. Returns once each session's state is current, or has had its chance."""
+        """Reconnect to every keeper. Returns once each session's state is current, or after a timeout."""
         if culprit := self.registry.get(self.screens.guard.culprit or ""):
             culprit.blame_for_crash()
             self.screens.snapshots.remove(culprit.id)
@@ -93,10 +93,10 @@ class Recovery(Struct):
                 session.intend("restart")
             following.append(session.tasks.spawn(self._follow(session, unwritten.get(run.id))))
         if following:
-            await asyncio.wait(following, timeout=_PATIENCE)
+            await asyncio.wait(following, timeout=_KEEPER_TIMEOUT)
 
     async def adopt_keeper(self, run_id: str) -> None:
-        """Follow a keeper that has made its folder again only after this daemon had started without it."""
+        """Connect to a keeper that recreated its folder after this daemon had started."""
         welcome = None
         with suppress(OSError, TimeoutError):
             welcome = await _greet(self.home, run_id)
@@ -117,4 +117,4 @@ class Recovery(Struct):
         async with session.lock:
             if intent := session.record.run.intent:
                 await self.runs.stop(session, intent)
-                session.abandon_restart()  # Its caller asks again, as the command line does by itself.
+                session.abandon_restart()  # The client repeats the restart, as the command line does automatically.

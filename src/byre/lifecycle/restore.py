@@ -1,4 +1,4 @@
-"""Bringing back the sessions that a crash or a reboot has lost."""
+"""Restores the sessions that a crash or a reboot has lost."""
 
 import asyncio
 import os
@@ -26,13 +26,13 @@ from byre.turns.turns import CONTINUE, Turns
 
 
 def is_restorable(session: Session) -> bool:
-    """Lost, or found lost and then failed to start again."""
+    """Whether it is lost, or was lost and then failed to start again."""
     run = session.record.run
     return run.stop is not None and (run.stop.state == "lost" or (run.stop.state == "error" and run.again))
 
 
-def _past_the_cap(plans: Mapping[Session, Plan], room: int, go_on: bool) -> list[Session]:
-    """Those that have something to do come back awake, and then those that were used last."""
+def _restored_asleep(plans: Mapping[Session, Plan], room: int, go_on: bool) -> list[Session]:
+    """The sessions beyond `max_awake`. Those with work to do stay awake first, then the most recently used."""
     agents = [session for session, plan in plans.items() if plan.can_sleep]
     busy = [session for session in agents if session.queued or (go_on and session.record.mid_turn)]
     rest = sorted((session for session in agents if session not in busy), key=lambda session: -session.record.used_at)
@@ -52,7 +52,7 @@ class Restorer(Struct):
     _restoring: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def restore(self, wanted: Restore, tell: Tell) -> list[Restoration]:
-        """Returns once each process runs. One session's trouble is its own."""
+        """Returns once each process runs. One session's failure does not affect the others."""
         self.configuration.require_sound()
         origin = await login_origin(wanted.origin)
         async with self._restoring:
@@ -62,18 +62,18 @@ class Restorer(Struct):
             }
             room = max(0, self.sleep.room)
             sleeping = []
-            if len(sessions) > room:  # Otherwise none need wait for the plans of the rest.
+            if len(sessions) > room:  # Otherwise each session starts as soon as its own plan is ready.
                 ready = {session: made for session, plan in plans.items() if isinstance(made := await plan, Plan)}
-                sleeping = _past_the_cap(ready, room, wanted.go_on)
+                sleeping = _restored_asleep(ready, room, wanted.go_on)
             return await asyncio.gather(
-                *(self._bring_back(session, plan, session in sleeping, wanted) for session, plan in plans.items())
+                *(self._restore_one(session, plan, session in sleeping, wanted) for session, plan in plans.items())
             )
 
     async def _plan(self, session: Session, origin: Origin, dry_run: bool, tell: Tell) -> Plan | Restoration:
-        if why := self._needs_asking(session):
+        if why := self._why_manual(session):
             return Restoration(session.shown, "skipped", why)
         try:
-            if dry_run and (gone := await self._to_put_back(session)):
+            if dry_run and (gone := await self._missing_part(session)):
                 return Restoration(session.shown, "resumed", f"its {gone} would be put back", session.record.mid_turn)
             plan = await (
                 self.planner.again(session, origin) if dry_run else self.supervisor.plan(session, Reason(origin, tell))
@@ -87,13 +87,13 @@ class Restorer(Struct):
             return Restoration(session.shown, "skipped", str(error), session.record.mid_turn)
         return plan
 
-    async def _to_put_back(self, session: Session) -> str | None:
+    async def _missing_part(self, session: Session) -> str | None:
         record = session.workspace
         if record and record.worktree and not await asyncio.to_thread(os.path.isdir, record.path):
             return "worktree"
         return "transcript" if await self.copies.is_the_only_one(session.record) else None
 
-    def _needs_asking(self, session: Session) -> str | None:
+    def _why_manual(self, session: Session) -> str | None:
         record, name = session.record, shlex.quote(session.name)
         agent = self.configuration.catalog.running(record.spec.agent, record.spec.like)
         if record.guest_spec and record.conversation:
@@ -108,7 +108,7 @@ class Restorer(Struct):
             return f"a command is not run again unasked; `byre resume {name}` runs it"
         return None
 
-    async def _bring_back(
+    async def _restore_one(
         self, session: Session, planning: Awaitable[Plan | Restoration], asleep: bool, wanted: Restore
     ) -> Restoration:
         if isinstance(plan := await planning, Restoration):

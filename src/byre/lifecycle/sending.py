@@ -15,8 +15,8 @@ from byre.model.turn import Turn
 from byre.system.tasks import TaskGroup
 from byre.turns.turns import Turns, check_message
 
-_FIRST_PROMPT = "first prompt"  # Its key.
-_REVIVE_AFTER = 0.5  # So that an agent which always dies at once cannot spin.
+_FIRST_PROMPT_KEY = "first prompt"
+_RESTART_DELAY = 0.5  # Keeps an agent that always dies at once from restarting in a tight loop.
 
 
 class Sender:
@@ -26,10 +26,10 @@ class Sender:
         self._turns = turns
         self._tasks = tasks
         self._creating: dict[str, asyncio.Task[tuple[Session, list[str]]]] = {}
-        self._reviving: set[Session] = set()
+        self._restarting: set[Session] = set()
 
     async def new(self, new: New, caller: int, tell: Tell) -> tuple[Session, list[str]]:
-        """A session with its first prompt, and notes for the user. `caller` is a pid."""
+        """Create a session and send its first prompt. Returns it with notes for the user. `caller` is a pid."""
         if new.prompt is not None:
             check_message(new.prompt)
         parent = self._registry.containing(caller)
@@ -37,13 +37,13 @@ class Sender:
         # The daemon may have died before the keeper had begun, in which case this call is a retry.
         await self._supervisor.start(session, Reason(new.origin, only_if=lambda session: session.record.never_began))
         if new.prompt is not None and session.state != "error":
-            if not (session.is_running or await self._turns.sent_before(session, _FIRST_PROMPT)):
+            if not (session.is_running or await self._turns.sent_before(session, _FIRST_PROMPT_KEY)):
                 raise ByreError("conflict", f"the prompt was not sent: {session.name!r} is {session.state}")
-            await self._turns.send(session, new.prompt, _FIRST_PROMPT)
+            await self._turns.send(session, new.prompt, _FIRST_PROMPT_KEY)
         return session, notes
 
     async def send(self, send: Send, caller: int, tell: Tell) -> Turn:
-        """A caller that hangs up never leaves a session half started."""
+        """Runs to its end even if the caller disconnects, so that no session is left half started."""
         check_message(send.text)
         return await self._tasks.finish(self._send(send, caller, tell))
 
@@ -76,31 +76,28 @@ class Sender:
         return session
 
     def on_changed(self, signal: Changed) -> None:
-        """A headless agent that dies takes only its open turn with it: the rest of the queue gets a new run.
+        """Start a new run for queued turns, if a headless agent has died or an agent fell asleep as one was queued."""
+        if (session := signal.session) not in self._restarting and _needs_run_for_queue(session):
+            self._restarting.add(session)
+            session.tasks.spawn(self._restart(session))
 
-        So does a turn that was queued just as its agent fell asleep.
-        """
-        if (session := signal.session) not in self._reviving and _has_stranded_turns(session):
-            self._reviving.add(session)
-            session.tasks.spawn(self._revive(session))
-
-    async def _revive(self, session: Session) -> None:
+    async def _restart(self, session: Session) -> None:
         try:
-            await asyncio.sleep(_REVIVE_AFTER)
+            await asyncio.sleep(_RESTART_DELAY)
             if session.state == "lost" and not session.record.run.evidence.ready:
                 raise ByreError("failed", f"the agent stopped before it was ready ({session.shown.reason})")
-            await self._supervisor.start(session, Reason(only_if=_has_stranded_turns))
+            await self._supervisor.start(session, Reason(only_if=_needs_run_for_queue))
         except ByreError as error:
             self._turns.abandon(session, str(error))
         finally:
-            self._reviving.discard(session)
+            self._restarting.discard(session)
 
 
 def _wakes_for_a_message(session: Session) -> bool:
     return session.state == "asleep" or (session.mode == "headless" and session.state != "ended")
 
 
-def _has_stranded_turns(session: Session) -> bool:
+def _needs_run_for_queue(session: Session) -> bool:
     if not session.queued:
         return False
     crashed = session.state == "lost" and not session.record.run.intent and not session.went_with_the_machine

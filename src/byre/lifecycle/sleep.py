@@ -9,7 +9,7 @@ from byre.agents.configuration import Configuration
 from byre.core.registry import Registry
 from byre.core.session import Changed, RunStarted, Session
 from byre.model.errors import ByreError
-from byre.model.eviction import Sleeper, drowsiest_first, objection
+from byre.model.eviction import SleepCandidate, eviction_order, why_awake
 from byre.model.records import SessionRecord
 from byre.runs.run import Run
 from byre.runs.runs import Runs
@@ -17,7 +17,7 @@ from byre.system.clock import Clock
 from byre.system.tasks import TaskGroup, happens
 
 _LONGEST_PAUSE = 60.0
-_JUST_USED = 5.0  # Whoever started it, or had its reply, is likely to go on at once.
+_JUST_USED = 5.0  # A session that was just started, or has just replied, is likely to be used again at once.
 
 
 class Sleep:
@@ -27,93 +27,95 @@ class Sleep:
         self._configuration = configuration
         self._tasks = tasks
         self._making_room = asyncio.Lock()
-        self._came_to_rest = asyncio.Event()
+        self._became_idle = asyncio.Event()
         self._enforcing: asyncio.Task[None] | None = None
-        self._timing: asyncio.Task[None] | None = None
+        self._idle_timer: asyncio.Task[None] | None = None
 
-    def _counts(self, session: Session) -> bool:
-        """Towards `max_awake`."""
+    def _is_awake(self, session: Session) -> bool:
+        """Whether it counts towards `max_awake`."""
         run = None if session.is_observed else self._runs.live(session)
         return bool(run and not run.record.intent and not run.record.plain and run.agent.adapter.resumes)
 
     @property
     def room(self) -> int:
-        """For more agents to be awake. It is negative past the cap."""
-        return self._configuration.settings.max_awake - sum(map(self._counts, self._registry))
+        """How many more agents may be awake. Negative above `max_awake`."""
+        return self._configuration.settings.max_awake - sum(map(self._is_awake, self._registry))
 
     async def put_to_sleep(self, session: Session) -> None:
         session.require_own("stop")
-        if session.state != "asleep" and (why := await self._try(session, asked=True)):
+        if session.state != "asleep" and (why := await self._try_sleep(session, asked=True)):
             raise ByreError("conflict", f"{session.name!r} cannot sleep: {why}")
 
-    async def _try(self, session: Session, *, asked: bool = False) -> str | None:
+    async def _try_sleep(self, session: Session, *, asked: bool = False) -> str | None:
         async with session.lock:
             if (run := self._runs.live(session)) is None:
                 return f"it is {session.state}"
-            await run.poll()  # It must wake in the conversation that it is in now.
-            working_behind = await run.has_work_behind()
-            # Nothing is awaited between this judgement and the intent, which stops turns from being handed over.
-            if why := objection(structs.replace(self._sleeper(run), working_behind=working_behind), asked=asked):
+            await run.poll()  # Learn its current conversation, which is the one to wake in.
+            has_jobs = await run.has_work_behind()
+            # Nothing is awaited between this check and the intent, which stops turns from being handed over.
+            if why := why_awake(structs.replace(self._candidate(run), has_background_work=has_jobs), asked=asked):
                 return why
             await self._runs.stop(session, "sleep")
             return None
 
-    def _candidates(self) -> list[Session]:
-        idle = {run.session.id: run for run in self._runs if self._counts(run.session) and run.session.state == "idle"}
-        return [idle[sleeper.id].session for sleeper in drowsiest_first(map(self._sleeper, idle.values()))]
+    def _evictable(self) -> list[Session]:
+        idle = {
+            run.session.id: run for run in self._runs if self._is_awake(run.session) and run.session.state == "idle"
+        }
+        return [idle[candidate.id].session for candidate in eviction_order(map(self._candidate, idle.values()))]
 
     def on_run_started(self, signal: RunStarted) -> None:
         self._tasks.spawn(self._make_room(signal.session))
 
-    async def _make_room(self, newcomer: Session) -> None:
+    async def _make_room(self, started: Session) -> None:
         async with self._making_room:
-            if self._counts(newcomer) and self.room < 0:
-                for session in self._candidates():
-                    if session is not newcomer and await self._try(session) is None:
+            if self._is_awake(started) and self.room < 0:
+                for session in self._evictable():
+                    if session is not started and await self._try_sleep(session) is None:
                         return
-        self.on_changed(Changed(newcomer))
+        self.on_changed(Changed(started))
 
     def on_changed(self, signal: Changed) -> None:
-        if self._configuration.settings.sleep_after_seconds and (self._timing is None or self._timing.done()):
-            self._timing = self._tasks.spawn(self._sleep_idle())
-        if signal.session.state == "idle" and self._counts(signal.session):
-            self._came_to_rest.set()
+        if self._configuration.settings.sleep_after_seconds and (self._idle_timer is None or self._idle_timer.done()):
+            self._idle_timer = self._tasks.spawn(self._sleep_idle())
+        if signal.session.state == "idle" and self._is_awake(signal.session):
+            self._became_idle.set()
             if (self._enforcing is None or self._enforcing.done()) and self.room < 0:
                 self._enforcing = self._tasks.spawn(self._enforce_cap(signal.session.clock))
 
     async def _enforce_cap(self, clock: Clock) -> None:
-        """Those that were all busy when the cap was passed go to sleep as they come to rest."""
+        """If all agents were busy when `max_awake` was passed, put them to sleep as they become idle."""
         while self.room < 0:
-            await happens(self._came_to_rest, _LONGEST_PAUSE)
-            self._came_to_rest.clear()
+            await happens(self._became_idle, _LONGEST_PAUSE)
+            self._became_idle.clear()
             began = clock.now()
             await asyncio.sleep(_JUST_USED)
             async with self._making_room:
-                for session in self._candidates():
+                for session in self._evictable():
                     if self.room < 0 and max(session.record.used_at, session.since) <= began:
-                        await self._try(session)
+                        await self._try_sleep(session)
 
     async def _sleep_idle(self) -> None:
-        """Goes on while `sleep_after` is set and any agent is awake."""
+        """Runs while `sleep_after` is set and any agent is awake."""
         while after := self._configuration.settings.sleep_after_seconds:
             await asyncio.sleep(min(_LONGEST_PAUSE, after / 4))
             self._configuration.refresh()
             for session in self._registry:
                 after = self._configuration.settings.sleep_after_seconds
-                if after and self._counts(session) and session.clock.now() - session.record.used_at > after:
-                    await self._try(session)
-            if not any(map(self._counts, self._registry)):
+                if after and self._is_awake(session) and session.clock.now() - session.record.used_at > after:
+                    await self._try_sleep(session)
+            if not any(map(self._is_awake, self._registry)):
                 return
 
-    def _sleeper(self, run: Run) -> Sleeper:
+    def _candidate(self, run: Run) -> SleepCandidate:
         session, console = run.session, run.console
         at_prompt = session.state in ("idle", "error")
-        return Sleeper(
+        return SleepCandidate(
             id=session.id,
             state=session.state,
             used_at=session.record.used_at,
-            # With a message but no transcript, as when the agent was told to keep none, the conversation would be lost.
-            resumable=self._counts(session) and _can_resume(session.record, run),
+            # Without a transcript, as when the agent was told to keep none, sleep would lose the conversation.
+            resumable=self._is_awake(session) and _can_resume(session.record, run),
             recognised=run.is_current and run.verdict.sure,
             driven=session.shown.driven,
             draft=bool(console and at_prompt and (console.is_being_typed_in or console.input_obstacle())),
@@ -121,14 +123,14 @@ class Sleep:
         )
 
 
-def _can_resume(session: SessionRecord, run: Run) -> bool:
+def _can_resume(record: SessionRecord, run: Run) -> bool:
     """Whether a later run would have all that was said in this one."""
     adapter = run.agent.adapter
-    if not session.spoken:
+    if not record.spoken:
         return True
-    if not session.conversation:
+    if not record.conversation:
         return False
-    if adapter.reader is None or not (store := session.spec.store):
+    if adapter.reader is None or not (store := record.spec.store):
         return run.can_resume
-    found = session.transcript or adapter.transcript(Path(store), session.conversation)
+    found = record.transcript or adapter.transcript(Path(store), record.conversation)
     return found is not None and Path(found).exists()

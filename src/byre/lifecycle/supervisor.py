@@ -103,7 +103,9 @@ class Supervisor(Struct):
     @asynccontextmanager
     async def _prepared(self, session: Session, reason: Reason) -> AsyncIterator[None]:
         """With its folder and its transcript in place. The session's lock is taken inside this, never around it."""
-        async with self.worktrees.kept_for(session, reason.origin, reason.tell, lambda: reason.holds_for(session)):
+        async with self.worktrees.ensure_present(
+            session, reason.origin, reason.tell, lambda: reason.holds_for(session)
+        ):
             await self.copies.put_back(session.record)
             yield
 
@@ -178,7 +180,7 @@ class Supervisor(Struct):
             spoken=plan.kind == "resumed" and not forked_from,
             parent=None if parent is None else parent.record.parent if forked_from else parent.id,
         )
-        session = self.registry.add(record, self.workspaces.around(spot))
+        session = self.registry.add(record, self.workspaces.ensure_for(spot))
         async with session.lock:
             await self._begin(session, plan)
         return session

@@ -10,7 +10,7 @@ from byre.model.errors import ByreError
 
 
 def serve() -> None:
-    """Until the other machine hangs up."""
+    """Returns when the other machine disconnects."""
     if os.isatty(0) or os.isatty(1):
         raise ByreError(
             "invalid",
@@ -22,14 +22,14 @@ def serve() -> None:
             "invalid", "`byre bridge` needs pipes for standard input and output; docker and kubectl need -i for that"
         )
     for request in channel.attempts("hosts.bridge", {"origin": channel.origin()}):
-        line = Channel(channel.connect())
-        line.send(request, 0, 1)
+        connection = Channel(channel.connect())
+        connection.send(request, 0, 1)
         try:
-            for message in line.messages():
+            for message in connection.messages():
                 if "id" in message:
                     channel.result_of(message)
                     return
         except Severed as severed:
-            if not isinstance(severed, Outdated):  # Only then is it certain that nothing has been said yet.
+            if not isinstance(severed, Outdated):  # Only then is it certain that no byte has been exchanged yet.
                 raise ByreError("unavailable", "the daemon there stopped") from None
             time.sleep(0.02)

@@ -1,4 +1,4 @@
-"""Opening a secret link in the user's browser. Other users can read command lines, so it goes by a private file."""
+"""Opens a secret link in the user's browser. It goes through a private file, as other users can read command lines."""
 
 import html
 import os
@@ -14,7 +14,7 @@ _FILE = "byre-pairing.html"
 
 
 def open_in_browser(link: str, folder: Path, env: Mapping[str, str]) -> bool:
-    """False where there is no desktop. Not `webbrowser`, which would then start a text browser in this terminal."""
+    """False if there is no desktop. `webbrowser` is not used, since it would then start a text browser here."""
     programs = [env["BROWSER"]] if env.get("BROWSER") else []
     if PLATFORM.opener:
         programs.append(PLATFORM.opener)
@@ -24,10 +24,12 @@ def open_in_browser(link: str, folder: Path, env: Mapping[str, str]) -> bool:
         programs.append("xdg-open")
     for program in programs:
         if path := commands.locate(program, env):
-            with suppress(OSError, subprocess.SubprocessError):
+            with suppress(OSError):
                 page = _write_redirect((_snap_folder(program, env) or folder) / _FILE, link)
                 for_windows = program == "wslview" or program.endswith(".exe")
-                name = _output_of(["wslpath", "-w", str(page)], env) if for_windows else page.as_uri()
+                name = commands.ask(["wslpath", "-w", str(page)], env, 10).output if for_windows else page.as_uri()
+                if not name:
+                    continue
                 quiet = subprocess.DEVNULL
                 subprocess.Popen([path, name], env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
                 return True
@@ -42,14 +44,9 @@ def _write_redirect(page: Path, link: str) -> Path:
 
 
 def _snap_folder(program: str, env: Mapping[str, str]) -> Path | None:
-    """A browser that is a snap, as on Ubuntu, can read no hidden folder, but can read one of its own."""
+    """The browser's own folder if it is a snap, as on Ubuntu. A snap cannot read hidden folders."""
     name = os.path.basename(program)
     if name == "xdg-open":
-        with suppress(OSError, subprocess.SubprocessError):
-            name = _output_of(["xdg-mime", "query", "default", "text/html"], env).partition("_")[0]
+        name = commands.ask(["xdg-mime", "query", "default", "text/html"], env, 10).output.partition("_")[0] or name
     folder = Path(env.get("HOME", "/"), "snap", name, "common")
     return folder if folder.is_dir() else None
-
-
-def _output_of(command: list[str], env: Mapping[str, str]) -> str:
-    return subprocess.run(command, env=env, capture_output=True, text=True, check=True, timeout=10).stdout.strip()

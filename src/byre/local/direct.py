@@ -1,4 +1,4 @@
-"""What needs no session: `byre claude --version`, or an agent in a pipe, runs as if byre were not there."""
+"""Commands that need no session, such as `byre claude --version` or an agent in a pipe, run the agent directly."""
 
 import os
 import tempfile
@@ -12,7 +12,7 @@ from byre.system.paths import Home
 
 
 def direct_command(name: str, args: list[str], *, piped: bool) -> tuple[list[str], dict[str, str]] | None:
-    """The arguments and environment to run in place of byre, or None if this is a conversation for byre to keep."""
+    """The arguments and environment to exec in place of byre, or None if a session is needed."""
     configuration = Configuration(Home.locate())
     configuration.require_sound()
     agent = configuration.catalog.get(name)

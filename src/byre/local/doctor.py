@@ -1,4 +1,4 @@
-"""What could keep byre from doing its job on this machine."""
+"""The checks of `byre doctor`."""
 
 import glob
 import os
@@ -22,7 +22,7 @@ from byre.model.names import one_line
 from byre.system import wsl
 from byre.system.paths import Home, size_of
 
-_LITTLE_SPACE = 200 << 20
+_LOW_SPACE = 200 << 20
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,14 @@ class Check:
 def checks() -> Iterator[Check]:
     home = Home.locate()
     configuration = Configuration(home)
-    with ThreadPoolExecutor(16) as pool:  # Agents are slow to tell their versions, so they are asked first.
+    with ThreadPoolExecutor(16) as pool:  # Agents are slow to print their versions, so they are started first.
         agents = pool.map(_agent, [agent for agent in configuration.catalog if not agent.is_plain])
         yield _config(home, configuration)
         yield _emulator()
         yield from _daemon(configuration)
         yield from _storage(home)
         for name, found in (("service", service.checks(os.environ)), ("wsl", wsl.checks(os.environ))):
-            yield from (Check(name, "ok" if well else "warning", detail) for well, detail in found)
+            yield from (Check(name, "ok" if is_ok else "warning", detail) for is_ok, detail in found)
         yield _git()
         yield from agents
 
@@ -61,9 +61,8 @@ def _emulator() -> Check:
         emulator.feed(b"\x1b[1mmoo")
     except (ImportError, OSError) as error:
         return Check("emulator", "failed", f"{error}; reinstall byre")
-    return (
-        Check("emulator", "ok", "works") if emulator.text() == "moo" else Check("emulator", "failed", "reinstall byre")
-    )
+    works = emulator.text() == "moo"
+    return Check("emulator", "ok", "works") if works else Check("emulator", "failed", "reinstall byre")
 
 
 def _daemon(configuration: Configuration) -> Iterator[Check]:
@@ -88,14 +87,14 @@ def _storage(home: Home) -> Iterator[Check]:
     if not os.path.isdir(home.state):
         return
     free = shutil.disk_usage(home.state).free
-    if free < _LITTLE_SPACE:
+    if free < _LOW_SPACE:
         yield Check("storage", "warning", f"only {free >> 20} MB are free under {home.state}; free some space")
     else:
         yield Check("storage", "ok", home.state)
     yield Check("size", "ok", _sizes(home))
-    for aside in sorted(glob.glob(f"{glob.escape(home.database)}.damaged-*")):
-        if not aside.endswith(("-wal", "-shm")):
-            yield Check("storage", "warning", f"a damaged database was set aside as {aside}; delete it when you like")
+    for damaged in sorted(glob.glob(f"{glob.escape(home.database)}.damaged-*")):
+        if not damaged.endswith(("-wal", "-shm")):
+            yield Check("storage", "warning", f"a damaged database was set aside as {damaged}; delete it when you like")
 
 
 def _sizes(home: Home) -> str:
@@ -136,10 +135,10 @@ def _agent(agent: Agent) -> Check:
     except ByreError as error:
         return Check(agent.name, "warning" if agent.settings.command else "note", str(error))
     if not agent.adapter.programs or agent.settings.command:
-        return Check(agent.name, "ok", program[0])  # An unknown program might take --version for anything.
+        return Check(agent.name, "ok", program[0])  # An unknown program might do anything with --version.
     try:
-        asked = subprocess.run([*program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+        result = subprocess.run([*program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
     except (OSError, subprocess.TimeoutExpired) as error:
         return Check(agent.name, "warning", f"{program[0]} does not start: {error}")
-    said = one_line((asked.stdout or asked.stderr).decode(errors="replace"), 80)
-    return Check(agent.name, "warning" if asked.returncode else "ok", f"{said} at {program[0]}")
+    version = one_line((result.stdout or result.stderr).decode(errors="replace"), 80)
+    return Check(agent.name, "warning" if result.returncode else "ok", f"{version} at {program[0]}")

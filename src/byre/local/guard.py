@@ -1,9 +1,9 @@
-"""The guard of the front ends that run in a terminal, where a held key looks like one that is pressed again."""
+"""Guards against accidental key presses in a terminal, where a held key looks like repeated presses."""
 
 import math
 import time
 
-IN_VIEW_FOR = 0.5  # Before a key may act on something that has appeared.
+IN_VIEW_FOR = 0.5  # How long something must have been shown before a key may act on it.
 REPEATS_WITHIN = 0.75  # Longer than the usual delays before a held key begins to repeat.
 
 
@@ -25,7 +25,7 @@ class Guard:
         return time.monotonic() - self._pressed_at >= REPEATS_WITHIN
 
     def target_changed(self) -> None:
-        """What a key would act on has changed, and not by the person's own doing."""
+        """Call it when a key's target changes without the user's doing."""
         self._changed_at = time.monotonic()
 
     @property

@@ -33,10 +33,11 @@ def integrate(name: str, env: Mapping[str, str], *, remove: bool, dry_run: bool)
     agent = configuration.catalog.get(name)
     store = agent.adapter.store(environment.first_environment(agent, env, {}))
     if not ((integration := agent.adapter.integration) and store):
-        able = ", ".join(other.name for other in configuration.catalog if other.adapter.integration)
+        supported = ", ".join(other.name for other in configuration.catalog if other.adapter.integration)
         raise ByreError(
             "unsupported",
-            f"there is no integration for {name}, only for {able}. Start it with `byre {name}` to have it restored",
+            f"there is no integration for {name}, only for {supported}. "
+            f"Start it with `byre {name}` to have it restored",
         )
     path = (store / integration.file).absolute()
     try:
@@ -49,16 +50,16 @@ def integrate(name: str, env: Mapping[str, str], *, remove: bool, dry_run: bool)
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise ByreError("failed", f"{path} was left as it is: {cause}. Mend or move it, and try again") from None
-    note = "" if remove else integration.takes_effect
     if edit.content is None:
         return Change(name, str(path), "delete", edit.details)
+    note = "" if remove else integration.takes_effect
     return Change(name, str(path), "create" if before is None else "edit", edit.details, note)
 
 
 def _callback(agent: Agent, home: Home, env: Mapping[str, str]) -> Callback:
-    python, moved = [sys.executable, "-P", "-m"], home.state if env.get("BYRE_HOME") else ""
-    register = [*python, "byre.local.register", agent.name, agent.adapter.name, moved]
-    return Callback([*python, "byre"], register, {"BYRE_HOME": moved} if moved else {})
+    python, custom_home = [sys.executable, "-P", "-m"], home.state if env.get("BYRE_HOME") else ""
+    register = [*python, "byre.local.register", agent.name, agent.adapter.name, custom_home]
+    return Callback([*python, "byre"], register, {"BYRE_HOME": custom_home} if custom_home else {})
 
 
 def _read(path: Path) -> bytes | None:
@@ -71,7 +72,7 @@ def _read(path: Path) -> bytes | None:
 
 
 def _write(path: Path, content: bytes | None, store: Path) -> None:
-    """Through any link, which stays: dotfiles are often kept elsewhere."""
+    """Writes through a symbolic link and keeps it, since dotfiles are often links."""
     target = Path(os.path.realpath(path))
     mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
     if mode is not None and not (mode & stat.S_IWUSR and os.access(target, os.W_OK)):
@@ -79,7 +80,7 @@ def _write(path: Path, content: bytes | None, store: Path) -> None:
     if content is None:
         target.unlink()
         if path.parent != store:
-            with suppress(OSError):  # Something else is in it.
+            with suppress(OSError):  # The folder is not empty.
                 path.parent.rmdir()
         return
     for folder in (store, target.parent):

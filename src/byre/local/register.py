@@ -19,16 +19,16 @@ def _withdraw(home: Home, key: str) -> None:
         with suppress(FileNotFoundError):
             os.unlink(f"{home.outside}/{name}")
     folder = os.open(home.outside, os.O_RDONLY)
-    os.fsync(folder)  # Or a power cut would undo the quit.
+    os.fsync(folder)  # Otherwise a power cut could bring the registration back.
 
 
 def _detach() -> None:
     if os.fork():
         os._exit(0)
     os.setsid()
-    nothing = os.open(os.devnull, os.O_RDWR)
+    null = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
-        os.dup2(nothing, descriptor)
+        os.dup2(null, descriptor)
 
 
 def main(agent: str, like: str, default_home: str, verb: str, pid: str) -> None:

@@ -25,7 +25,7 @@ class _Replay:
     def __init__(self, agent: Agent, cols: int, rows: int) -> None:
         self._emulator, self._filter = Emulator(cols, rows, 0), SequenceFilter()
         self._evidence = Evidence(Rhythm(_EPOCH))
-        self._witness = ScreenClassifier(self._evidence, agent)
+        self._classifier = ScreenClassifier(self._evidence, agent)
         self._look_at = self._due = math.inf
         self.changes: list[dict[str, Any]] = []
         self._judge(_EPOCH)
@@ -33,14 +33,15 @@ class _Replay:
     def play(self, at: float, kind: str, data: str) -> None:
         self.wait_until(at)
         if kind == "o":
-            sifted = self._filter.feed(data.encode(errors="replace"))
-            self._emulator.feed(sifted.parsed)
-            if sifted.shown:
+            filtered = self._filter.feed(data.encode(errors="replace"))
+            self._emulator.feed(filtered.parsed)
+            if filtered.shown:
                 self._evidence.rhythm.output(at)
-            for mark in sifted.marks:
-                self._witness.mark(mark, at)
+            for mark in filtered.marks:
+                self._classifier.mark(mark, at)
                 self._judge(at)
-        elif kind == "i" and not data.startswith(("\x1b]", "\x1bP", "\x1b[?")):  # Those are a terminal's answers.
+        # Those are the terminal's replies to queries.
+        elif kind == "i" and not data.startswith(("\x1b]", "\x1bP", "\x1b[?")):
             self._evidence.note_typing(at)
         elif kind == "r":
             self._emulator.resize(*map(int, data.split("x")))
@@ -52,11 +53,11 @@ class _Replay:
     def wait_until(self, end: float) -> None:
         while (now := min(self._look_at, self._due)) <= end:
             if now == self._look_at:
-                self._look_at = math.inf if self._witness.look(self._emulator, now) else now + LOOK_EVERY
+                self._look_at = math.inf if self._classifier.look(self._emulator, now) else now + LOOK_EVERY
             self._judge(now)
 
     def _judge(self, now: float) -> None:
-        verdict = self._witness.verdict(now)
+        verdict = self._classifier.verdict(now)
         self._due = verdict.due or math.inf
         state = "background" if verdict.activity == "idle" and background(self._evidence) else verdict.activity
         if not self.changes or self.changes[-1]["state"] != state:
@@ -67,29 +68,29 @@ class _Replay:
 
 def replay(path: Path, agent: Agent) -> list[dict[str, Any]]:
     """Each change of state in an asciicast of version 2 or 3, gzipped or not."""
-    number, at, playing, relative = 0, 0.0, None, False
+    number, at, player, relative = 0, 0.0, None, False
     try:
         for number, line in _lines(path):  # noqa: B007
             value = json.loads(line)
-            if playing is None:
+            if player is None:
                 relative = value["version"] == 3
                 size = (value["term"]["cols"], value["term"]["rows"]) if relative else (value["width"], value["height"])
-                playing = _Replay(agent, *map(int, size))
+                player = _Replay(agent, *map(int, size))
             else:
                 time, kind, data = value
                 at = at + float(time) if relative else max(at, float(time))
                 if not math.isfinite(at):
                     raise ValueError
-                playing.play(_EPOCH + at, kind, data)
+                player.play(_EPOCH + at, kind, data)
     except OSError as error:
         raise ByreError("missing", f"cannot read {path}: {error.strerror or error}") from None
     except (ValueError, TypeError, KeyError, AttributeError, EOFError, OverflowError, RecursionError, zlib.error):
-        what = "an asciicast event: [time, kind, data]" if playing else "the header of an asciicast, version 2 or 3"
+        what = "an asciicast event: [time, kind, data]" if player else "the header of an asciicast, version 2 or 3"
         raise ByreError("invalid", f"{path}, line {max(number, 1)}: this is not {what}") from None
-    if playing is None:
+    if player is None:
         raise ByreError("invalid", f"{path} is empty; record one with `asciinema rec --stdin`")
-    playing.wait_until(_EPOCH + at + SETTLED)
-    return playing.changes
+    player.wait_until(_EPOCH + at + SETTLED)
+    return player.changes
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:

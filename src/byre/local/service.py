@@ -26,13 +26,13 @@ class _Systemd:
         return self._folder / f"{name}.service"
 
     def problem(self) -> str | None:
-        if (complaint := self._ask("show", "--property=Version")) is None:
+        if (error := self._run("show", "--property=Version")) is None:
             return None
         if wsl.is_wsl(self._env):
-            way_out = "set systemd=true under [boot] in /etc/wsl.conf, then run `wsl --shutdown` in Windows"
+            hint = "set systemd=true under [boot] in /etc/wsl.conf, then run `wsl --shutdown` in Windows"
         else:
-            way_out = "run this from a full log-in, not under su or sudo, or put `byre restore` in a log-in script"
-        return f"systemd does not serve this user ({complaint}); {way_out}"
+            hint = "run this from a full log-in, not under su or sudo, or put `byre restore` in a log-in script"
+        return f"systemd does not serve this user ({error}); {hint}"
 
     def prepare(self) -> list[str]:
         if not linger.require(self._env):
@@ -41,18 +41,18 @@ class _Systemd:
 
     def activate(self, names: Sequence[str]) -> str | None:
         units = [f"{name}.service" for name in names]
-        return self._ask("daemon-reload") or self._ask("enable", *units) or self._ask("start", units[0])
+        return self._run("daemon-reload") or self._run("enable", *units) or self._run("start", units[0])
 
     def remove(self, name: str) -> None:
-        # Where systemd does not answer, the files must go all the same.
-        self._ask("disable", "--now", f"{name}.service")
+        # The files are removed even if systemd does not answer.
+        self._run("disable", "--now", f"{name}.service")
         (self._folder / f"default.target.wants/{name}.service").unlink(missing_ok=True)
         self.path(name).unlink()
-        self._ask("daemon-reload")
+        self._run("daemon-reload")
 
     def checks(self) -> list[tuple[bool, str]]:
         found = []
-        if self.path(DAEMON).exists() and self._ask("is-enabled", f"{DAEMON}.service"):
+        if self.path(DAEMON).exists() and self._run("is-enabled", f"{DAEMON}.service"):
             found.append((False, "systemd does not have the service enabled; run `byre daemon install` again"))
         if lingers := linger.is_enabled(self._env):
             found.append((True, "agents outlive your last log-out"))
@@ -60,7 +60,7 @@ class _Systemd:
             found.append((False, "systemd may stop agents at your last log-out; run: loginctl enable-linger"))
         return found
 
-    def _ask(self, *words: str) -> str | None:
+    def _run(self, *words: str) -> str | None:
         return commands.ask(["systemctl", "--user", *words], self._env).complaint
 
 
@@ -75,26 +75,26 @@ class _Launchd:
         return _user_home(self._env) / f"Library/LaunchAgents/{name}.plist"
 
     def problem(self) -> str | None:
-        complaint = self._ask("print", self._domain)
-        return complaint and f"launchd has no desktop session for this user ({complaint}); log in at the Mac first"
+        error = self._run("print", self._domain)
+        return error and f"launchd has no desktop session for this user ({error}); log in at the Mac first"
 
     def prepare(self) -> list[str]:
         return []
 
     def activate(self, names: Sequence[str]) -> str | None:
         # Loading a job runs it, so the restore job is left for the next log-in, which loads the whole folder.
-        if self._ask("print", f"{self._domain}/{DAEMON}") is None:
-            return self._ask("kickstart", f"{self._domain}/{DAEMON}")
-        return self._ask("bootstrap", self._domain, str(self.path(DAEMON)))
+        if self._run("print", f"{self._domain}/{DAEMON}") is None:
+            return self._run("kickstart", f"{self._domain}/{DAEMON}")
+        return self._run("bootstrap", self._domain, str(self.path(DAEMON)))
 
     def remove(self, name: str) -> None:
-        self._ask("bootout", f"{self._domain}/{name}")
+        self._run("bootout", f"{self._domain}/{name}")
         self.path(name).unlink()
 
     def checks(self) -> list[tuple[bool, str]]:
         return []
 
-    def _ask(self, *words: str) -> str | None:
+    def _run(self, *words: str) -> str | None:
         return commands.ask(["launchctl", *words], self._env).complaint
 
 
@@ -106,8 +106,8 @@ def install(home: Home, env: Mapping[str, str], *, restore: bool, manager: str =
     lines = system.prepare()
     with _changing_files():
         lines += [_write(system, job) for job in jobs] + ([] if restore else _remove(system, RESTORE))
-    if complaint := system.activate([job.name for job in jobs]):
-        raise ByreError("failed", f"the service did not start: {complaint}. `byre daemon uninstall` removes its files")
+    if error := system.activate([job.name for job in jobs]):
+        raise ByreError("failed", f"the service did not start: {error}. `byre daemon uninstall` removes its files")
     return [*lines, f"The daemon starts at log-in{', and lost sessions are restored then' if restore else ''}."]
 
 
@@ -120,7 +120,7 @@ def uninstall(home: Home, env: Mapping[str, str], *, manager: str = _MANAGER) ->
 
 
 def checks(env: Mapping[str, str], *, manager: str = _MANAGER) -> list[tuple[bool, str]]:
-    """For `doctor`: whether each is well, and what to say. Having no service is no fault."""
+    """For `doctor`: whether each check passed, and its message. Having no service is not a failure."""
     system = _system(env, manager)
     if not system.path(DAEMON).exists():
         state = "no service: the daemon starts when needed, or with `byre daemon install` at log-in"

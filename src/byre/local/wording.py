@@ -1,4 +1,4 @@
-"""What the command line and the dashboard say alike. A state is always a word and a sign, never a colour alone."""
+"""Formatting shared by the command line and the dashboard. A state is a word and a sign, never a colour alone."""
 
 import os
 import textwrap
@@ -75,12 +75,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def changes(made: dict[str, int] | None) -> Text:
-    if not (made and made["files"]):
+def changes(totals: dict[str, int] | None) -> Text:
+    if not (totals and totals["files"]):
         return Text()
-    if not (made["added"] or made["removed"]):
-        return Text(counted(made["files"], "file"), "dim")
-    return Text.assemble((f"+{made['added']}", "green"), " ", (f"-{made['removed']}", "red"))
+    if not (totals["added"] or totals["removed"]):
+        return Text(counted(totals["files"], "file"), "dim")
+    return Text.assemble((f"+{totals['added']}", "green"), " ", (f"-{totals['removed']}", "red"))
 
 
 def passage(role: str, text: str, tool: str | None = None) -> Text:
@@ -90,7 +90,7 @@ def passage(role: str, text: str, tool: str | None = None) -> Text:
 
 
 def request_body(request: dict[str, Any]) -> Text:
-    """Never shortened: what is approved must have been shown whole."""
+    """Never shortened: the user must see all of what they approve."""
     lines = [request["summary"]]
     if request["needs_attach"]:
         lines += [line for line in request["detail"].splitlines() if line.strip()]

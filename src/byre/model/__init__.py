@@ -1,1 +1,1 @@
-"""The words of byre as types, and its rules as pure functions. No I/O."""
+"""The data types, and the rules as pure functions. No I/O."""

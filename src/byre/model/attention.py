@@ -8,11 +8,11 @@ from byre.model.words import Activity
 
 class Attention(Struct, omit_defaults=True):
     unread: bool = False
-    owed: bool = False  # It has worked, and the end of that work is not yet announced.
-    told: str = ""  # The last ending for which a notice was considered.
+    owed: bool = False  # It has worked, and the end of that work has not yet marked it as unread.
+    told: str = ""  # Identifies the last ending for which a notice was considered.
 
     def follow(self, before: Activity, verdict: Verdict) -> None:
-        """A viewer makes no difference: a forgotten tab proves nothing."""
+        """An attached viewer does not mark it as read, since it may be a tab that nobody looks at."""
         if verdict.activity == "working":
             self.unread, self.owed = False, self.owed or before != "working"
         elif verdict.activity in ("blocked", "error"):
@@ -23,5 +23,5 @@ class Attention(Struct, omit_defaults=True):
             self.unread, self.owed = True, False
 
     def seen(self, *, over: bool) -> None:
-        """If the work is `over`, its end needs no announcing any more."""
+        """If the work is `over`, its end will not mark the session as unread again."""
         self.unread, self.owed = False, self.owed and not over

@@ -1,4 +1,4 @@
-"""One file's part in a diff."""
+"""The change to one file in a diff."""
 
 from typing import Literal
 

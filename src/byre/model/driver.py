@@ -4,7 +4,7 @@ from typing import Literal
 
 Role = Literal["driver", "watcher"]
 
-# "drive" insists on a free seat, "any" takes it if it is free, and "take" unseats the driver.
+# "drive" fails if there is a driver already, "any" then watches instead, and "take" replaces the driver.
 WantedRole = Literal["drive", "any", "take", "watch"]
 
 

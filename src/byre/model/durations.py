@@ -1,4 +1,4 @@
-"""Lengths of time as people write them. Imports nothing, so that the command line can afford it."""
+"""Parses durations. It imports nothing, to keep the command line fast."""
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 

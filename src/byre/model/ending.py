@@ -10,7 +10,7 @@ Intent = Literal["close", "restart", "sleep", "fail"]
 
 
 class Exit(Struct, frozen=True, omit_defaults=True):
-    """As the keeper recorded it."""
+    """A program's exit, as its keeper recorded it."""
 
     code: int | None = None
     signal: int | None = None
@@ -26,9 +26,9 @@ class Stop(Struct, frozen=True):
 class Circumstances(Struct, frozen=True):
     intent: Intent | None = None
     ready: bool = True
-    plain: bool = False  # A command or a shell, whose exit status is its own business.
-    prompted: bool = False  # Somebody gave it input just before.
-    signalled: bool = False  # The adapter knows that this was no quit, whatever the exit code.
+    plain: bool = False  # A command or a shell, for which a non-zero status is not a crash.
+    prompted: bool = False  # It received input just before it exited.
+    signalled: bool = False  # The adapter knows that it was killed, whatever the exit code.
     rebooted: bool = False
     last_words: str = ""
 
@@ -65,7 +65,7 @@ def ending(exit: Exit | None, run: Circumstances) -> Stop:
 def observed_ending(
     *, intent: Intent | None, rebooted: bool, pane_gone: bool, crashed: bool | None, resumable: bool
 ) -> Stop:
-    """There is no exit status. `crashed` is what the agent's own files tell, if they do."""
+    """For an observed run, which has no exit status. `crashed` is from the agent's own files, if they tell."""
     if intent:
         return ending(None, Circumstances(intent))
     if crashed is False or not (crashed or pane_gone):

@@ -1,4 +1,4 @@
-"""The one exception that reaches users. Imports nothing, so that the command line can afford it."""
+"""The one exception that reaches users. It imports nothing, to keep the command line fast."""
 
 # A code is public: it is in the JSON of an error, and it decides the exit status.
 EXIT_STATUS = {
@@ -16,7 +16,7 @@ EXIT_STATUS = {
 
 
 class ByreError(Exception):
-    """A refusal or failure whose message names the cause and the way out."""
+    """A refusal or failure. Its message gives the cause and what to do about it."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)

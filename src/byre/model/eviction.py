@@ -7,8 +7,8 @@ from msgspec import Struct
 from byre.model.words import State
 
 
-class Sleeper(Struct, frozen=True, kw_only=True):
-    """An awake agent, as far as sleep is concerned."""
+class SleepCandidate(Struct, frozen=True, kw_only=True):
+    """What the sleep rules need to know about an awake agent."""
 
     id: str
     state: State
@@ -18,11 +18,11 @@ class Sleeper(Struct, frozen=True, kw_only=True):
     driven: bool = False
     draft: bool = False
     turns: bool = False
-    working_behind: bool = False  # A process that it started during a turn still runs.
+    has_background_work: bool = False  # A process that it started during a turn still runs.
 
 
-def objection(agent: Sleeper, *, asked: bool = False) -> str | None:
-    """Why it must stay awake. One that the user has `asked` to sleep may have a driver, or a failed last turn."""
+def why_awake(agent: SleepCandidate, *, asked: bool = False) -> str | None:
+    """Why it must stay awake, if it must. When the user has `asked`, a driver or a failed last turn is no reason."""
     reasons = {
         "byre could not resume it": not agent.resumable,
         f"it is {agent.state}": agent.state != "idle" and not (asked and agent.state == "error"),
@@ -30,10 +30,11 @@ def objection(agent: Sleeper, *, asked: bool = False) -> str | None:
         "somebody is attached": agent.driven and not asked,
         "its input holds a draft": agent.draft,
         "it has turns to do": agent.turns,
-        "work that it started is still running": agent.working_behind,
+        "work that it started is still running": agent.has_background_work,
     }
     return next((reason for reason, holds in reasons.items() if holds), None)
 
 
-def drowsiest_first(agents: Iterable[Sleeper]) -> list[Sleeper]:
-    return sorted((agent for agent in agents if objection(agent) is None), key=lambda agent: agent.used_at)
+def eviction_order(agents: Iterable[SleepCandidate]) -> list[SleepCandidate]:
+    """Those that may sleep, least recently used first."""
+    return sorted((agent for agent in agents if why_awake(agent) is None), key=lambda agent: agent.used_at)

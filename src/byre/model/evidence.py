@@ -12,15 +12,15 @@ _MOST_REPORTS = 64
 class Evidence(Struct, omit_defaults=True):
     rhythm: Rhythm
     ready: bool = False  # It has been at its prompt, or at work.
-    protocol: Status | None = None  # A headless agent's word.
+    protocol: Status | None = None  # What a headless agent's protocol reports.
     reports: dict[str, StatusReport] = {}  # By id; "" is the program itself.
     status: Status | None = None  # From the agent's own files.
     has_rules: bool = False
     sighting: Sighting | None = None
-    ending: TurnEnded | None = None  # Set while the newest word on turns is that one ended.
-    turn_at: float = 0.0  # When that newest word was given.
+    ending: TurnEnded | None = None  # Set if the latest turn event was the end of a turn.
+    turn_at: float = 0.0  # The time of the latest turn event.
     tasks: tuple[str, ...] = ()
-    command: str = ""  # What a shell is running in front, if that shows no prompt of its own.
+    command: str = ""  # A shell's foreground command, unless that shows a prompt of its own.
     command_at: float = 0.0
     typed_at: float = 0.0
     prompted_at: float = 0.0  # When byre itself last typed a turn.
@@ -61,7 +61,7 @@ class Evidence(Struct, omit_defaults=True):
             self._note_turn(None, at)
 
     def _note_turn(self, ending: TurnEnded | None, at: float) -> None:
-        # Transcripts are read late, so an old word must not undo a newer one.
+        # Transcripts are read late, so an older event must not overwrite a newer one.
         if at >= self.turn_at:
             self.ending, self.turn_at = ending, at
 
@@ -69,6 +69,6 @@ class Evidence(Struct, omit_defaults=True):
         self.typed_at = self.rhythm.prodded = at
 
     def forget_program(self) -> None:
-        """The program that gave the evidence has exited; the terminal lives on."""
+        """Drop the evidence of a program that has exited while its terminal stays open."""
         self.reports, self.tasks = {}, ()
         self.status = self.sighting = self.ending = None

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from byre.model.errors import ByreError
 
-# "slow": the link stands, but nothing has come over it for some seconds.
+# "slow": the link is open, but nothing has arrived for some seconds.
 HostState = Literal["connecting", "up", "slow", "down"]
 
 
@@ -15,8 +15,8 @@ class Host(Struct, frozen=True, kw_only=True):
     name: str
     state: HostState  # Unless it is "up", its sessions and requests are the last that were known.
     reason: str
-    since: float  # When it came up, or else when it stopped being so.
-    version: str | None  # Of byre there, once that has answered.
+    since: float  # When it came up, or else when it went down.
+    version: str | None  # byre's version there, once it has answered.
     command: tuple[str, ...]
 
 

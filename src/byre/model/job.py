@@ -8,7 +8,7 @@ from byre.model.process import Process
 class JobRecord(Struct, frozen=True, omit_defaults=True):
     process: Process
     description: str
-    members: tuple[Process, ...] = ()  # What ran under it, to be found again once that is orphaned.
+    members: tuple[Process, ...] = ()  # Its descendants, recorded so that they can be found after it exits.
     leased: bool = False
 
 

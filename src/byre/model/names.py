@@ -20,7 +20,7 @@ def clean_name(text: str) -> str:
 
 
 def abbreviates(reference: str, identity: str) -> bool:
-    """Whether it is the start of the id, and long enough not to be so by chance."""
+    """Whether `reference` is a prefix of the id, and too long to match by chance."""
     return len(reference) >= SHORTEST_ID and identity.startswith(reference)
 
 

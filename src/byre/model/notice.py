@@ -1,4 +1,4 @@
-"""A nudge for a person who is not looking, and the channels that it leaves by."""
+"""Notifications, and the channels that deliver them."""
 
 from typing import Literal
 
@@ -32,10 +32,10 @@ class Notice(Struct, frozen=True, kw_only=True):
 class Channel(Struct, kw_only=True):
     name: str
     kind: ChannelKind
-    target: str  # Where it leads, without what could be a secret.
+    target: str  # Its destination, without any part that could be a secret.
     on: tuple[Occasion, ...]
     text: bool  # Its notifications carry conversation text.
-    problem: str = ""  # Why the last one did not get through.
+    problem: str = ""  # Why the last delivery failed.
 
 
 class Subscription(Struct, frozen=True):
@@ -50,6 +50,6 @@ class ChannelRecord(Struct, omit_defaults=True):
     channel: Channel
     url: str = ""
     command: tuple[str, ...] = ()
-    variables: dict[str, str] = {}  # Those that lead to the desktop, and to a command's program.
+    variables: dict[str, str] = {}  # The environment that delivery needs: PATH, the desktop, proxies and certificates.
     subscription: Subscription | None = None
-    device: str | None = None  # The paired browser, with whose token the channel lapses.
+    device: str | None = None  # The paired browser. Revoking it removes the channel.

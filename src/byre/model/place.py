@@ -3,18 +3,18 @@
 from msgspec import Struct
 
 
-class Lead(Struct, frozen=True):
-    """How to reach one instance of a terminal program, as a client's environment told it."""
+class Endpoint(Struct, frozen=True):
+    """How to reach one instance of a terminal program. It comes from a client's environment."""
 
     program: str
     address: str  # Its socket, or a folder of them.
     executable: str = ""
 
 
-class Place(Struct, frozen=True):
-    lead: Lead
+class Place(Struct, frozen=True, rename={"endpoint": "lead"}):
+    endpoint: Endpoint
     pane: str  # The terminal program's own id.
 
     @property
     def label(self) -> str:
-        return f"{self.lead.program}:{self.pane}"
+        return f"{self.endpoint.program}:{self.pane}"

@@ -23,14 +23,15 @@ class LaunchSpec(Struct, omit_defaults=True):
     agent: str
     mode: Mode
     cwd: str
-    like: str | None = None  # The built-in agent behind a configured one.
-    store: str | None = None  # The agent's own folder, which stands for its account.
+    like: str | None = None  # The built-in agent that a configured one is based on.
+    store: str | None = None  # The agent's own data folder, which identifies its account.
     args: list[str] = []
     variables: dict[str, str | None] = {}  # None: it must not be set.
     needs: list[str] = []  # The names of the credential variables that the first run had.
     given: list[str] = []  # The names of the variables that were set for this session alone.
-    checks: dict[str, str] = {}  # For variables that are not stored, what tells another value from the first.
-    began_in: str | None = None  # The folder that the agent left for a worktree of its own making.
+    # For each variable that is not stored, a digest that shows whether its value has changed.
+    checks: dict[str, str] = {}
+    began_in: str | None = None  # Its folder before the agent moved to a worktree that it made itself.
     model: str | None = None
     system_prompt: str | None = None
     permission_mode: str | None = None
@@ -62,37 +63,37 @@ class RunRecord(Struct, omit_defaults=True):
     keeper: Process | None = None
     process: Process | None = None
     seen: int = 0
-    writes: int = 0  # The number of the last write that was ordered.
+    writes: int = 0  # The number of the last write sent to the keeper.
     activity: Activity = "starting"
     reason: str = ""
     background: tuple[str, ...] = ()
     title: str = ""
     guest: str | None = None  # The agent that was started by hand in this shell.
-    foreground: int = 0  # The process group that gave the evidence.
+    foreground: int = 0  # The process group that the evidence is about.
     drafting: bool = False  # There has been typing since the last Enter.
     protocol: dict[str, Any] = {}
     asking: dict[str, Status] = {}  # A headless agent's open requests, by key.
-    unblocked: Status | None = None  # What it was doing before the first of them.
-    stderr: str = ""  # The end of it.
+    unblocked: Status | None = None  # Its status before the first open request.
+    stderr: str = ""  # The tail of its standard error.
     resumable: bool = False  # It has reported a resume command, and not withdrawn it.
-    again: bool = False  # It is not its session's first.
+    again: bool = False  # It is not the session's first run.
     notes: tuple[str, ...] = ()  # What the user should know about how it was started.
-    model: str | None = None  # The one that the agent named last.
-    folder: str = ""  # The one that the agent named last.
-    priced: bool = False  # The agent tells its cost as it goes.
-    busy_at: float = 0.0  # When it last stopped being in a turn.
+    model: str | None = None  # As last reported by the agent.
+    folder: str = ""  # The working folder, as last reported by the agent.
+    priced: bool = False  # The agent reports its cost itself.
+    busy_at: float = 0.0  # When its last turn ended.
     residents: list[Process] | None = None  # Its own servers and workers, which are not background work.
     jobs: list[JobRecord] = []
     place: Place | None = None  # Of an observed run, if byre can reach its pane.
     root: Process | None = None  # The first process of an observed run's terminal.
     registered: bool = False  # It is observed, and has registered itself.
     duplicate: bool = False  # An agent outside byre has its conversation open too.
-    hooked: bool = False  # A hook has named the conversation, so the files, which lag, are not asked.
-    out_of_reach: bool = False  # Its keeper lives, but has no socket.
+    hooked: bool = False  # A hook has named the conversation, so the agent's files, which lag, are not read for it.
+    out_of_reach: bool = False  # Its keeper is running, but its socket is gone.
     signalled: bool = False
-    strikes: int = 0  # How often its output has brought the emulator down.
+    strikes: int = 0  # How often its output has crashed or hung the emulator.
     intent: Intent | None = None
-    failure: str = ""  # Why, when the intent is to fail it.
+    failure: str = ""  # The reason, when `intent` is "fail".
     exit: Exit | None = None
     stop: Stop | None = None
     released: bool = False  # Its keeper is gone and its folder removed.
@@ -106,8 +107,8 @@ class SessionRecord(Struct, omit_defaults=True, rename={"spec": "recipe", "guest
     run: RunRecord  # The current one, or the last.
     name: str = ""
     colour: Colour | None = None
-    order: int | None = None  # Once it has been moved. Until then, its number.
-    key: str | None = None  # The creator's, so that a retry makes no second session.
+    order: int | None = None  # Its position in lists, once it has been moved. Until then `number` is used.
+    key: str | None = None  # The creator's idempotency key, so that a retry makes no second session.
     parent: str | None = None
     conversation: str | None = None
     transcript: str | None = None
@@ -120,7 +121,7 @@ class SessionRecord(Struct, omit_defaults=True, rename={"spec": "recipe", "guest
     orphans: list[Process] = []  # What earlier runs left running, for `close` to find.
     mid_turn: bool = False  # A turn was running when it was lost.
     used_at: float = 0.0
-    last_turn: str | None = None  # The newest one with a reply, in this conversation.
+    last_turn: str | None = None  # The latest turn of this conversation that has a reply.
     branch: str | None = None
     workspace: str | None = None
     moved: bool = False  # It was given another folder since its last run.
@@ -129,7 +130,7 @@ class SessionRecord(Struct, omit_defaults=True, rename={"spec": "recipe", "guest
     attention: Attention = field(default_factory=Attention)
     state: State = "starting"
     since: float = 0.0
-    revision: int = 0  # Rises with every change, to tell the newer of two copies.
+    revision: int = 0  # Incremented on every change, to identify the newer of two copies.
 
     def forget_conversation(self) -> None:
         self.conversation = self.transcript = self.last_turn = None
@@ -138,7 +139,7 @@ class SessionRecord(Struct, omit_defaults=True, rename={"spec": "recipe", "guest
 
     @property
     def agent_spec(self) -> LaunchSpec:
-        """That of the agent in front: in a shell, whichever was started there."""
+        """The spec of the foreground agent. In a shell, that is the agent that was started there."""
         return self.guest_spec or self.spec
 
     @property
@@ -151,15 +152,15 @@ class SessionRecord(Struct, omit_defaults=True, rename={"spec": "recipe", "guest
 
 
 def work_behind(run: RunRecord) -> tuple[str, ...]:
-    """In the agent's own words where it has any."""
+    """Descriptions of its background work. The agent's own are preferred to the list of processes."""
     if run.stop and run.intent:
         return ()
-    said = () if run.stop else run.background
-    return (*said, *(job.description for job in run.jobs if job.leased or not said))
+    reported = () if run.stop else run.background
+    return (*reported, *(job.description for job in run.jobs if job.leased or not reported))
 
 
 def derive_state(run: RunRecord) -> tuple[State, str]:
-    """The state and its reason, from three facts: is it running, what is it doing, what work lives behind it."""
+    """The state and its reason, from whether it is running, what it is doing, and its background work."""
     if run.stop and run.intent == "restart":
         return "starting", "restarting"
     if (run.stop.state == "ended" if run.stop else run.activity == "idle") and (work := work_behind(run)):

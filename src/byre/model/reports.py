@@ -31,14 +31,14 @@ class PromptMark(Struct, frozen=True):
 
 
 class FullReset(Struct, frozen=True):
-    """RIS: the terminal forgets everything."""
+    """RIS: a full reset of the terminal."""
 
 
 Mark = StatusReport | ResumeReport | PromptMark | FullReset
 
 
 class Sighting(Struct, frozen=True, omit_defaults=True):
-    """What the screen rule named `rule` makes of a screen."""
+    """The result of the screen rule named `rule`."""
 
     activity: Activity
     rule: str

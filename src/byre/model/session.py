@@ -26,9 +26,9 @@ class Session(Struct, frozen=True, kw_only=True):
     title: str  # The first prompt, else the terminal's title, else the command.
     branch: str | None
     exit_code: int | None
-    background: tuple[str, ...]  # The work that runs behind its prompt.
+    background: tuple[str, ...]  # Descriptions of its background work.
     viewers: int
-    driven: bool  # One of them is the driver.
+    driven: bool  # One of the viewers is the driver.
     queued: int  # Turns that have not reached the agent yet.
     resets_at: float | None  # When a usage limit lifts.
     usage: Usage
@@ -40,10 +40,10 @@ class Session(Struct, frozen=True, kw_only=True):
     changes: Changes | None = None  # As of the end of its last turn.
     conflicts: tuple[Conflict, ...] = ()  # The sessions, or the base, with which its work would not merge.
     host: str | None = None  # The other machine that it is on.
-    turn: str | None = None  # The one that the agent has been handed, until it ends.
+    turn: str | None = None  # The turn in progress.
     closed: bool = False  # It has ended, and somebody has closed it.
 
     @property
     def is_listed(self) -> bool:
-        """Without `--all`. A command that has failed stays until somebody has seen it."""
+        """Whether `ls` shows it without `--all`. A failed command stays listed until somebody has seen it."""
         return self.state != "ended" or (self.unread and bool(self.exit_code))

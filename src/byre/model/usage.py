@@ -6,7 +6,7 @@ _COUNTS = ("input_tokens", "output_tokens", "context_tokens", "cost_usd")
 
 
 class Quota(Struct, frozen=True, omit_defaults=True):
-    window: str  # As people say it: "5h", "7d".
+    window: str  # Such as "5h" or "7d".
     used_percent: float
     resets_at: float | None = None
 
@@ -27,11 +27,11 @@ class Usage(Struct, frozen=True, omit_defaults=True):
         return structs.replace(self, **known)
 
     def counts(self) -> "Usage":
-        """What belongs to the conversation, and so holds for its next run too."""
+        """The fields that belong to the conversation, and so carry over to its next run."""
         return Usage(**{name: getattr(self, name) for name in _COUNTS})
 
     def without_counts(self) -> "Usage":
-        """What belongs to the run, and so holds for its next conversation too."""
+        """The fields that belong to the run, and so carry over to its next conversation."""
         return structs.replace(self, **dict.fromkeys(_COUNTS))
 
     def at_least(self, totals: "Usage") -> "Usage":

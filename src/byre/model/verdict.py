@@ -1,8 +1,7 @@
-"""From evidence and time to what a run is doing, and why.
+"""Decides from the evidence and the time what a run is doing, and why.
 
-The sources, best first: a headless agent's protocol; the status that it reports to its terminal, unless a hook
-or its transcript has closed the turn since; its own files; its screen; a command that a shell runs; the rhythm of its
-output.
+The sources, best first: a headless agent's protocol; the status that it reports to its terminal, unless a hook or its
+transcript has closed the turn since; its own files; its screen; a command that a shell runs; the rhythm of its output.
 """
 
 from collections.abc import Iterator
@@ -33,8 +32,8 @@ class Verdict(Struct, frozen=True):
     reason: str = ""
     block: Block | None = None
     sure: bool = True  # False for a screen that no rule knows: never safe to type into or to put to sleep.
-    settled: bool = True  # False while an ending is too fresh to announce.
-    due: float | None = None  # When time alone may change this.
+    settled: bool = True  # False while the end of work is too recent to announce.
+    due: float | None = None  # When the verdict may change without new evidence.
 
 
 def judge(evidence: Evidence, now: float) -> Verdict:
@@ -42,7 +41,7 @@ def judge(evidence: Evidence, now: float) -> Verdict:
 
 
 def opinions(evidence: Evidence, now: float) -> Iterator[Verdict]:
-    """What each source that has anything to say would conclude, best first."""
+    """The verdict of each source that has evidence, best first."""
     if status := evidence.protocol:
         yield _verdict(status.activity, "protocol", status.reason, status.block)
         return
@@ -61,7 +60,7 @@ def opinions(evidence: Evidence, now: float) -> Iterator[Verdict]:
 
 
 def background(evidence: Evidence) -> tuple[str, ...]:
-    """The work that the agent says goes on behind its prompt."""
+    """The background work that the agent reports."""
     children = [report for key, report in evidence.reports.items() if key and report.state == "working"]
     return evidence.tasks or tuple(child.title or child.message or child.id for child in children)
 

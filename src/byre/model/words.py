@@ -1,4 +1,4 @@
-"""The closed vocabularies. Their values appear in JSON, so they never change."""
+"""Enumerations. Their values appear in JSON, so they never change."""
 
 from typing import Literal
 

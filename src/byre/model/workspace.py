@@ -30,7 +30,7 @@ class Workspace(Struct, frozen=True, kw_only=True):
 
 
 class Squash(Struct, frozen=True):
-    """git cannot tell that `commit` holds the work up to `tip`."""
+    """Records that `commit` is a squash of the work up to `tip`, which git does not track."""
 
     tip: str
     commit: str
@@ -42,8 +42,8 @@ class Worktree(Struct, omit_defaults=True):
     branch: str
     base: str  # A reference in full, or a commit.
     start: str  # The base's commit at the time, for when the base is gone.
-    tasks: list[str] = []  # Digests of the calls and the tasks that lead here.
-    made: bool = True  # By byre, which removes no other.
+    tasks: list[str] = []  # Digests of the calls and tasks that were given this worktree.
+    made: bool = True  # byre created it. No other worktree is ever removed.
     made_branch: bool = True
     checked_out: bool = False
     copies: dict[str, str] | None = None  # The digest of each ignored file that was copied in.
@@ -51,16 +51,16 @@ class Worktree(Struct, omit_defaults=True):
     setting_up: Process | None = None
     ready_at: tuple[int, int] = (0, 0)  # The set-up's start and end, by the clock of the file system.
     squash: Squash | None = None
-    uncommitted: bool = False  # It had uncommitted files when it was last looked at.
+    uncommitted: bool = False  # It had uncommitted files at the last scan.
     removed: bool = False  # The record stays, so that its sessions can still be merged and resumed.
 
 
 class WorkspaceRecord(Struct, omit_defaults=True):
     id: str
     name: str
-    path: str  # With no link in it.
+    path: str  # With symbolic links resolved.
     worktree: Worktree | None = None
-    changes: Changes | None = None  # A worktree that was removed has them for as long as its branch is kept.
+    changes: Changes | None = None  # Kept after a worktree's removal, for as long as its branch is.
 
     @property
     def is_listed(self) -> bool:

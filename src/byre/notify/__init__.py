@@ -1,1 +1,1 @@
-"""The channels that a notification leaves by."""
+"""Notifications: deciding when to send one, and delivering it."""

@@ -1,4 +1,4 @@
-"""The proxy and the certificates of whoever added a channel. A proxy's credentials are never stored."""
+"""A channel's proxy and certificate settings. A proxy's credentials are never stored."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from byre.model.errors import ByreError
 
 _PROXIES = ("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")
-_EXCEPTIONS = ("no_proxy", "NO_PROXY")
+_NO_PROXY = ("no_proxy", "NO_PROXY")
 # byre reads the first two. The rest are for a command.
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _CREDENTIALS = re.compile(r"^(\w+://)?.*@")
@@ -16,7 +16,7 @@ HIDDEN = "***@"
 
 
 def variables_in(env: Mapping[str, str]) -> dict[str, str]:
-    found = {name: env[name] for name in (*_PROXIES, *_EXCEPTIONS, *_CERTIFICATES) if env.get(name)}
+    found = {name: env[name] for name in (*_PROXIES, *_NO_PROXY, *_CERTIFICATES) if env.get(name)}
     for name in found.keys() & _CERTIFICATES:
         found[name] = os.pathsep.join(os.path.join(env.get("PWD", "/"), path) for path in found[name].split(os.pathsep))
     return {name: value for name, value in found.items() if value.isprintable()}
@@ -31,31 +31,31 @@ def _is_http(proxy: str) -> bool:
 
 
 def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: _hide(value) if name in _PROXIES else value for name, value in variables.items()}
+    return {name: _mask(value) if name in _PROXIES else value for name, value in variables.items()}
 
 
 def with_credentials(variables: Mapping[str, str], environments: Iterable[Mapping[str, str]]) -> dict[str, str]:
     """Each proxy gets its credentials back from the first environment that names the same one."""
-    whole: dict[str, str] = {}
+    restored: dict[str, str] = {}
     for env in environments:
-        whole = {_hide(env[name]): env[name] for name in _PROXIES if HIDDEN not in env.get(name, HIDDEN)} | whole
-    return {name: whole.get(value, value) if name in _PROXIES else value for name, value in variables.items()}
+        restored = {_mask(env[name]): env[name] for name in _PROXIES if HIDDEN not in env.get(name, HIDDEN)} | restored
+    return {name: restored.get(value, value) if name in _PROXIES else value for name, value in variables.items()}
 
 
 def lacking_credentials(variables: Mapping[str, str]) -> list[str]:
     return [name for name in _PROXIES if HIDDEN in variables.get(name, "")]
 
 
-def _hide(proxy: str) -> str:
+def _mask(proxy: str) -> str:
     return _CREDENTIALS.sub(rf"\1{HIDDEN}", proxy)
 
 
 def proxy_variable(url: str, variables: Mapping[str, str]) -> str | None:
-    """The one that applies to this address, by curl's rules."""
+    """The proxy variable that applies to this URL, by curl's rules."""
     from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
     parts = urlsplit(url)
-    exceptions = next((variables[name] for name in _EXCEPTIONS if name in variables), "")
+    exceptions = next((variables[name] for name in _NO_PROXY if name in variables), "")
     if proxy_bypass_environment(parts.netloc.rpartition("@")[2], {"no": exceptions}):
         return None
     names = (name for name in _PROXIES if name.lower() in (f"{parts.scheme}_proxy", "all_proxy") and name in variables)

@@ -1,6 +1,6 @@
-"""Deciding when a person is to be told. The `notice` event is committed with its mark, so each comes once.
+"""Decides when to notify. A `notice` event is committed with the mark that it was sent, so each is sent once.
 
-The daemon that owns a session decides, since it alone knows who types and who waits. Any daemon may deliver.
+The daemon that owns a session decides, since only it knows who is typing or waiting. Any daemon may deliver.
 """
 
 from byre.core.events import Events
@@ -13,8 +13,8 @@ from byre.runs.runs import Runs
 from byre.turns.requests import RequestListed, Requests
 from byre.turns.turns import Turns
 
-A_WHILE = 60.0  # Somebody who typed this recently is still there. A request this old has been overlooked.
-_GRACE = 1.0  # For a caller to collect the reply, or for the next turn to begin.
+ATTENDED_FOR = 60.0  # Somebody who typed this recently counts as present. An older request is notified regardless.
+_GRACE = 1.0  # Time for a caller to collect the reply, or for the next turn to begin.
 
 
 class Notices:
@@ -34,11 +34,11 @@ class Notices:
 
     def on_changed(self, signal: Changed) -> None:
         session = signal.session
-        if session not in self._due and self._untold_ending(session):
+        if session not in self._due and self._unreported_ending(session):
             self._due.add(session)
             session.tasks.later(_GRACE, lambda: self._consider_ending(session))
 
-    def _untold_ending(self, session: Session) -> tuple[Occasion, str] | None:
+    def _unreported_ending(self, session: Session) -> tuple[Occasion, str] | None:
         record, run = session.record, session.record.run
         occasion = _occasion(session, self._runs)
         mark = f"{occasion} {run.id} {run.busy_at} {record.state == 'lost'}"
@@ -46,11 +46,11 @@ class Notices:
 
     def _consider_ending(self, session: Session) -> None:
         self._due.remove(session)
-        if untold := self._untold_ending(session):
-            occasion, mark = untold
+        if unreported := self._unreported_ending(session):
+            occasion, mark = unreported
             session.mark_told(mark)
             if not _is_attended(session, session.since):
-                self._tell(session, occasion, (occasion == "finished" and session.reply) or session.shown.reason)
+                self._emit(session, occasion, (occasion == "finished" and session.reply) or session.shown.reason)
 
     def on_request_listed(self, signal: RequestListed) -> None:
         if session := self._registry.get(signal.record.request.session):
@@ -61,28 +61,28 @@ class Notices:
         if record.closed or record.told or (session := self._registry.get(request.session)) is None:
             return
         created = session.clock.from_wall(request.created)
-        left = created + A_WHILE - session.clock.now()
+        remaining = created + ATTENDED_FOR - session.clock.now()
         asked = min(created, session.since) if session.state == "blocked" else created
-        if left > 0 and (_is_attended(session, asked) or self._turns.is_awaited(request.turn)):
-            session.tasks.later(left, lambda: self._consider_request(record))
+        if remaining > 0 and (_is_attended(session, asked) or self._turns.is_awaited(request.turn)):
+            session.tasks.later(remaining, lambda: self._consider_request(record))
         else:
             self._requests.mark_told(record)
-            self._tell(session, "blocked", request.summary)
+            self._emit(session, "blocked", request.summary)
 
-    def _tell(self, session: Session, occasion: Occasion, text: str) -> None:
+    def _emit(self, session: Session, occasion: Occasion, text: str) -> None:
         agent, text = session.shown.agent, one_line(text[:2000], 200)
         notice = Notice(occasion=occasion, session=session.id, name=session.name, agent=agent, text=text)
         self._events.emit("notice", session.id, notice)
 
 
 def _is_attended(session: Session, since: float) -> bool:
-    return session.clock.now() - session.record.run.evidence.typed_at < A_WHILE or session.awaited_at >= since
+    return session.clock.now() - session.record.run.evidence.typed_at < ATTENDED_FOR or session.awaited_at >= since
 
 
 def _occasion(session: Session, runs: Runs) -> Occasion | None:
     record = session.record
     if record.state == "lost":
-        # A machine that goes down loses them all, which `ls` says once.
+        # A shutdown loses every session, which `ls` reports once.
         return None if session.went_with_the_machine else "failed"
     if not record.attention.unread:
         return None
@@ -90,7 +90,7 @@ def _occasion(session: Session, runs: Runs) -> Occasion | None:
         return "failed"
     if record.state == "ended":
         return "finished"
-    # A server that logs a line now and then has finished nothing.
+    # A plain command that prints now and then has not finished a turn.
     has_turns = session.holds_agent or runs.agent_of(session).is_shell
-    at_rest = record.state in ("idle", "background") and session.is_running and not session.queued
-    return "finished" if has_turns and at_rest else None
+    is_idle = record.state in ("idle", "background") and session.is_running and not session.queued
+    return "finished" if has_turns and is_idle else None

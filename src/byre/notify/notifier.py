@@ -1,4 +1,4 @@
-"""Hands each notice, from this machine or a host, to the channels that want it. None waits for another."""
+"""Delivers each notice, from this machine or a host, to the channels that want it. Channels run independently."""
 
 import asyncio
 import importlib
@@ -27,7 +27,7 @@ from byre.system.tasks import TaskGroup
 log = logging.getLogger(__name__)
 
 _KEY = "channel "
-_LOOK_BACK = 200  # Events. A daemon may have died between a notice and its delivery.
+_REPLAYED_EVENTS = 200  # The last daemon may have died between a notice and its delivery.
 _MOST_WAITING = 50
 
 
@@ -47,11 +47,11 @@ class Notifier:
         self._page = page
         self._signals = signals
         self._tasks = tasks
-        stored = journal.meta
-        records = (msgspec.convert(body, ChannelRecord) for key, body in stored.items() if key.startswith(_KEY))
+        meta = journal.meta
+        records = (msgspec.convert(body, ChannelRecord) for key, body in meta.items() if key.startswith(_KEY))
         self.channels = {record.channel.name: record for record in records}
-        self._push_key: str | None = stored.get("push key")
-        self._since = max(stored.get("notified", events.last), events.last - _LOOK_BACK)
+        self._push_key: str | None = meta.get("push key")
+        self._since = max(meta.get("notified", events.last), events.last - _REPLAYED_EVENTS)
         self._in_order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._waiting: Counter[str] = Counter()
         self._registry = registry
@@ -66,7 +66,7 @@ class Notifier:
             self._journal.put("meta", "notified", self._events.last)
         self.channels[record.channel.name] = record
         self._journal.put("meta", _KEY + record.channel.name, record, durable=True)
-        self._load_ahead(record)
+        self._preload(record)
 
     def drop(self, name: str) -> None:
         self._credentials.pop(name, None)
@@ -74,45 +74,45 @@ class Notifier:
             self._journal.put("meta", _KEY + name, None, durable=True)
 
     async def push_key(self) -> str:
-        """Made once: a new one would void every subscription."""
+        """Generated once, since a new key would invalidate every subscription."""
         if self._push_key is None:
             key = await asyncio.to_thread(lambda: importlib.import_module("byre.notify.push").new_key())
             self._push_key = self._push_key or key
             self._journal.put("meta", "push key", self._push_key, durable=True)
         return self._push_key
 
-    def _load_ahead(self, record: ChannelRecord) -> None:
-        """When a notice comes, the package may be another or none."""
+    def _preload(self, record: ChannelRecord) -> None:
+        """Import the channel's modules now: byre may be upgraded or removed before the first notice."""
         if record.channel.kind not in ("terminal", "desktop", "command"):
             self._tasks.spawn(_load("byre.notify.web", *["byre.notify.push"] * bool(record.subscription)))
 
     async def follow(self) -> None:
         for record in self.channels.values():
-            self._load_ahead(record)
+            self._preload(record)
         async for events in self._events.follow(min(self._since, self._events.published)):
             notices = [notice for event in events if self.channels and (notice := _notice_in(event))]
             if notices:
-                # On record first: a daemon that dies now sends none twice.
+                # Committed before sending, so that no notice is sent twice if the daemon dies.
                 self._journal.put("meta", "notified", events[-1].seq)
                 await self._journal.committed()
             for notice in notices:
                 for name, record in self.channels.items():
                     if notice.occasion in record.channel.on and self._waiting[name] < _MOST_WAITING:
                         self._waiting[name] += 1
-                        self._tasks.spawn(self._send_in_turn(record, notice))
+                        self._tasks.spawn(self._send_in_order(record, notice))
 
-    async def _send_in_turn(self, record: ChannelRecord, notice: Notice) -> None:
+    async def _send_in_order(self, record: ChannelRecord, notice: Notice) -> None:
         name = record.channel.name
         async with self._in_order[name]:
             self._waiting[name] -= 1
             if self.channels.get(name) is record:
-                await self.send(record, notice, patient=True)
+                await self.send(record, notice, retry=True)
 
-    async def send(self, record: ChannelRecord, notice: Notice, *, patient: bool) -> None:
-        """A failure becomes the channel's `problem`. Only a `patient` sending is tried again."""
+    async def send(self, record: ChannelRecord, notice: Notice, *, retry: bool) -> None:
+        """A failure is stored as the channel's `problem`."""
         channel, before = record.channel, record.channel.problem
         try:
-            await self._deliver(record, notice if channel.text else structs.replace(notice, text=""), patient)
+            await self._deliver(record, notice if channel.text else structs.replace(notice, text=""), retry)
             channel.problem = ""
         except ByreError as error:
             log.warning("channel %s: %s", channel.name, error)
@@ -122,7 +122,7 @@ class Notifier:
         if channel.problem != before and self.channels.get(channel.name) is record:
             self.keep(record)
 
-    async def _deliver(self, record: ChannelRecord, notice: Notice, patient: bool) -> None:
+    async def _deliver(self, record: ChannelRecord, notice: Notice, retry: bool) -> None:
         page, kind = self._page(), record.channel.kind
         link = page and f"{page}/" + f"#/session/{quote(notice.session)}" * bool(notice.session)
         if kind == "terminal":
@@ -137,23 +137,23 @@ class Notifier:
             await _load("byre.notify.web")
             from byre.notify import web
 
-            how = web.Sending(await self._variables(record), patient)
+            options = web.Options(await self._variables(record), retry)
             if record.subscription:
-                await web.push(record.subscription, await self.push_key(), notice, link, how)
+                await web.push(record.subscription, await self.push_key(), notice, link, options)
             else:
-                await (web.ntfy if kind == "ntfy" else web.webhook)(record.url, notice, link, how)
+                await (web.ntfy if kind == "ntfy" else web.webhook)(record.url, notice, link, options)
 
     async def _variables(self, record: ChannelRecord) -> Mapping[str, str]:
-        """Those of whoever added it. A browser has none, and the first release kept none for an address."""
+        """The variables of whoever added the channel. For one that has none stored, the log-in environment's."""
         if not record.variables:
             return network.usable(network.variables_in(await self._login_environment()))
         name = record.channel.name
         if network.lacking_credentials(self._credentials.get(name, record.variables)):
             known = self._credentials.get(name, {})
-            of_runs = [session.env for session in self._registry if session.env]
-            self.learn_credentials(record, known, await self._login_environment(), *of_runs)
+            run_environments = [session.env for session in self._registry if session.env]
+            self.learn_credentials(record, known, await self._login_environment(), *run_environments)
         variables = self._credentials.get(name, record.variables)
-        if not record.url:  # A command may have no use for the network.
+        if not record.url:  # A command may not need the network, so missing credentials are no error.
             return {name: value.replace(network.HIDDEN, "") for name, value in variables.items()}
         if (variable := network.proxy_variable(record.url, variables)) in network.lacking_credentials(variables):
             raise ByreError(
@@ -171,7 +171,7 @@ class Notifier:
 async def _load(*modules: str) -> None:
     try:
         for module in modules:
-            await asyncio.to_thread(importlib.import_module, module)  # Keys go on echoing meanwhile.
+            await asyncio.to_thread(importlib.import_module, module)  # In a thread, so that echo is not delayed.
     except ImportError as error:
         raise installation.missing(error) from None
 

@@ -10,7 +10,7 @@ from pywebpush import WebPusher, WebPushException
 from byre.model.errors import ByreError
 from byre.model.notice import Subscription
 
-_SIGNATURE_LASTS = 12 * 3600
+_SIGNATURE_TTL = 12 * 3600
 
 
 def new_key() -> str:
@@ -37,8 +37,8 @@ def sign(subscription: Subscription, key: str, contact: str | None, now: float) 
     claims = {
         "aud": f"{service.scheme}://{service.netloc}",
         "sub": contact or "mailto:byre@example.com",
-        "exp": int(now) + _SIGNATURE_LASTS,
+        "exp": int(now) + _SIGNATURE_TTL,
     }
     vapid = Vapid.from_pem(key.encode())
-    vapid.conf["no-strict"] = True  # It takes an address with a port for no audience.
+    vapid.conf["no-strict"] = True  # In strict mode it rejects an audience that has a port.
     return dict(vapid.sign(claims))

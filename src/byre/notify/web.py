@@ -18,33 +18,33 @@ from byre.notify import network
 from byre.notify.payload import payload
 
 _TIMEOUT = 10.0
-_PAUSES = (2.0, 15.0, 60.0)
+_RETRY_DELAYS = (2.0, 15.0, 60.0)
 _TAGS = {"blocked": "raising_hand", "finished": "white_check_mark", "failed": "x"}
-_PUSH_LASTS = 3600
+_PUSH_TTL = 3600
 
 
-class Sending(NamedTuple):
+class Options(NamedTuple):
     variables: Mapping[str, str]  # They name the proxy and the certificates.
-    patient: bool  # It may be tried again.
+    retry: bool
 
 
-async def webhook(url: str, notice: Notice, link: str | None, how: Sending) -> None:
-    await _post(url, json.dumps(payload(notice, link)).encode(), {"Content-Type": "application/json"}, how)
+async def webhook(url: str, notice: Notice, link: str | None, options: Options) -> None:
+    await _post(url, json.dumps(payload(notice, link)).encode(), {"Content-Type": "application/json"}, options)
 
 
-async def ntfy(url: str, notice: Notice, link: str | None, how: Sending) -> None:
-    """As JSON to the server's root, so that no name has to fit into a header."""
+async def ntfy(url: str, notice: Notice, link: str | None, options: Options) -> None:
+    """Posts JSON to the server's root, since a session's name may not be valid in a header."""
     parts = urlsplit(url)
     root, _, topic = parts.path.rstrip("/").rpartition("/")
     message = {"topic": topic, "title": notice.title, "message": notice.body, "tags": [_TAGS[notice.occasion]]}
     extra = {"priority": 3 if notice.occasion == "finished" else 4} | ({"click": link} if link else {})
-    await _post(parts._replace(path=f"{root}/").geturl(), json.dumps(message | extra).encode(), {}, how)
+    await _post(parts._replace(path=f"{root}/").geturl(), json.dumps(message | extra).encode(), {}, options)
 
 
-async def push(subscription: Subscription, key: str, notice: Notice, link: str | None, how: Sending) -> None:
-    """Raises ByreError("not_found") if the browser has given the subscription up."""
+async def push(subscription: Subscription, key: str, notice: Notice, link: str | None, options: Options) -> None:
+    """Raises ByreError("not_found") if the subscription has expired or was cancelled."""
 
-    def seal() -> tuple[bytes, dict[str, str]]:
+    def encrypt_and_sign() -> tuple[bytes, dict[str, str]]:
         from byre.notify import push
 
         # Apple refuses a contact on localhost.
@@ -53,22 +53,24 @@ async def push(subscription: Subscription, key: str, notice: Notice, link: str |
         message = json.dumps(payload(notice, None), ensure_ascii=False).encode()
         return push.encrypt(subscription, message), push.sign(subscription, key, contact, time.time())
 
-    body, signature = await asyncio.to_thread(seal)
-    headers = {"Content-Encoding": "aes128gcm", "TTL": str(_PUSH_LASTS), "Urgency": "high"}
-    await _post(subscription.endpoint, body, headers | signature, how)
+    body, signature = await asyncio.to_thread(encrypt_and_sign)
+    headers = {"Content-Encoding": "aes128gcm", "TTL": str(_PUSH_TTL), "Urgency": "high"}
+    await _post(subscription.endpoint, body, headers | signature, options)
 
 
-async def _post(url: str, body: bytes, headers: Mapping[str, str], how: Sending) -> None:
-    """Tries again only where it is certain that nothing was delivered."""
-    host, proxy = urlsplit(url).hostname, network.proxy_for(url, how.variables)
+async def _post(url: str, body: bytes, headers: Mapping[str, str], options: Options) -> None:
+    """Retries only when it is certain that nothing was delivered."""
+    host, proxy = urlsplit(url).hostname, network.proxy_for(url, options.variables)
     is_secure = any(address.startswith("https:") for address in (url.lower(), proxy or ""))
-    trust = await asyncio.to_thread(_trust, how.variables) if is_secure else True
-    for pause in (*_PAUSES[: len(_PAUSES) * how.patient], None):
+    context = await asyncio.to_thread(_ssl_context, options.variables) if is_secure else True
+    for pause in (*_RETRY_DELAYS[: len(_RETRY_DELAYS) * options.retry], None):
         try:
             async with (
                 aiohttp.ClientSession(headers={"User-Agent": f"byre/{__version__}"}) as client,
                 asyncio.timeout(_TIMEOUT),
-                client.post(url, data=body, headers=headers, allow_redirects=False, proxy=proxy, ssl=trust) as response,
+                client.post(
+                    url, data=body, headers=headers, allow_redirects=False, proxy=proxy, ssl=context
+                ) as response,
             ):
                 if response.status < 300:
                     return
@@ -78,25 +80,26 @@ async def _post(url: str, body: bytes, headers: Mapping[str, str], how: Sending)
                     raise failure
         except aiohttp.ClientConnectorCertificateError as error:
             why = getattr(error.certificate_error, "verify_message", None) or error.certificate_error
-            way_out = "add the channel again with SSL_CERT_FILE naming its authority"
-            raise ByreError("failed", f"the certificate of {error.host} is not trusted ({why}); {way_out}") from None
+            hint = "add the channel again with SSL_CERT_FILE naming its authority"
+            raise ByreError("failed", f"the certificate of {error.host} is not trusted ({why}); {hint}") from None
         except aiohttp.ClientHttpProxyError as error:
             raise ByreError("failed", f"the proxy refused to reach {host}, with status {error.status}") from None
         except aiohttp.ClientConnectorError as error:
             failure = ByreError("failed", f"cannot reach {error.host}: {error.os_error.strerror or error.os_error}")
         except TimeoutError:
             raise ByreError("failed", f"{host} gave no answer in {_TIMEOUT:g} s") from None
-        except (aiohttp.ClientError, ValueError) as error:  # Their text may hold the whole address.
+        except (aiohttp.ClientError, ValueError) as error:  # Their text may contain the secret URL.
             raise ByreError("failed", f"the request to {host} failed ({type(error).__name__})") from None
         if pause is None:
             raise failure
         await asyncio.sleep(pause)
 
 
-def _trust(variables: Mapping[str, str]) -> ssl.SSLContext:
+def _ssl_context(variables: Mapping[str, str]) -> ssl.SSLContext:
     file, folders = variables.get("SSL_CERT_FILE"), variables.get("SSL_CERT_DIR")
     if not (file or folders):
-        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Python from python.org knows no authority on a Mac.
+        # On macOS, Python from python.org has no CA certificates.
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         # As for any OpenSSL program, each variable replaces only its own default.
         defaults = ssl.get_default_verify_paths()

@@ -1,4 +1,4 @@
-"""Finding the agents that byre did not start: under a pane's process, or by their own files. All of it blocks."""
+"""Finds agents that byre did not start, under a pane's process or through their own files. Everything here blocks."""
 
 import os
 from collections.abc import Container, Iterator, Mapping
@@ -19,25 +19,25 @@ from byre.system.paths import Home
 class Found(Struct):
     process: Process
     spec: LaunchSpec
-    root: Process | None  # The first process of its terminal: while that lives, so does the pane.
+    root: Process | None  # The first process of its terminal. The pane exists for as long as this lives.
     conversation: str | None
     registered: bool = False
 
 
 def in_pane(catalog: Catalog, pid: int, known: Mapping[Process, Agent]) -> Found | None:
-    """The shallowest agent that a pane shows. One in front goes before one that is suspended.
+    """The outermost agent in a pane, preferring one in the foreground to one that is suspended.
 
-    The `known` ones have been named by their own files, and so count whatever their program is called.
+    `known` processes were identified by their own files, so they count whatever their program is called.
     """
     if (root := processes.identify(pid)) is None:
         return None
 
-    def spare(argv: list[str]) -> bool:
+    def is_skipped(argv: list[str]) -> bool:
         return is_own(argv) or catalog.is_shared_server(argv)
 
     agents = [
         (process, *recognised)
-        for process in (root, *processes.descendants(root, spare))
+        for process in (root, *processes.descendants(root, is_skipped))
         if (recognised := _recognise(catalog, process, known.get(process))) and relays.fills_terminal(process.pid, pid)
     ]
     if not agents:
@@ -49,29 +49,29 @@ def in_pane(catalog: Catalog, pid: int, known: Mapping[Process, Agent]) -> Found
 def _recognise(catalog: Catalog, process: Process, known: Agent | None) -> tuple[Agent, list[str]] | None:
     if known:
         return known, _arguments(catalog, known, process)
-    return next(filter(None, map(catalog.recognise, _spellings(process))), None)
+    return next(filter(None, map(catalog.recognise, _command_lines(process))), None)
 
 
-def _spellings(process: Process) -> Iterator[list[str]]:
-    """Its command line, and the same with a link of another name followed: to the program, or to its script."""
+def _command_lines(process: Process) -> Iterator[list[str]]:
+    """Its command line, and then the same with a symbolic link to the program or to its script resolved."""
     if argv := processes.argv(process.pid):
         yield argv
         yield [processes.executable(process.pid), *argv[1:]]
-        for place, word in enumerate(argv[1:], 1):
+        for position, word in enumerate(argv[1:], 1):
             if not word.startswith("-"):
                 if os.path.isabs(word):
-                    yield [*argv[:place], os.path.realpath(word), *argv[place + 1 :]]
+                    yield [*argv[:position], os.path.realpath(word), *argv[position + 1 :]]
                 break
 
 
 def _arguments(catalog: Catalog, agent: Agent, process: Process) -> list[str]:
-    """Of a process that is known to be this agent."""
-    argv = next((words for words in _spellings(process) if catalog.is_program_of(agent, words)), None)
+    """The arguments of a process that is known to be this agent."""
+    argv = next((words for words in _command_lines(process) if catalog.is_program_of(agent, words)), None)
     return catalog.arguments_in(agent, argv) if argv else processes.argv(process.pid)[1:]
 
 
 def by_files(home: Home, catalog: Catalog, stores: Mapping[str, str], known: Container[Process]) -> Iterator[Found]:
-    """The interactive agents that have registered, and those not `known` that a store names. Values are agents."""
+    """The interactive agents that have registered, or that a store lists. `stores` maps folders to agents' names."""
     for _, registration in outside.registrations(home):
         if processes.is_alive(process := registration.process):
             spec = registration.spec
@@ -96,7 +96,7 @@ def by_files(home: Home, catalog: Catalog, stores: Mapping[str, str], known: Con
 
 
 def _outermost(catalog: Catalog, agent: Agent, process: Process) -> Process:
-    """An agent's files name the process that does the work. Its pane shows the wrapper first."""
+    """The agent's wrapper process, if it has one. Its files name the inner process, but a pane shows the wrapper."""
     parent = processes.parent(process.pid)
     wraps = (
         parent is not None
@@ -115,7 +115,7 @@ def _describe(agent: Agent, process: Process, args: list[str], root: Process | N
     if (spec := outside.spec_of_process(agent, process.pid, args)) is None:
         return None
     spec.mode, spec.store = "observed", spec.store and os.path.join(spec.cwd, spec.store)
-    told = agent.adapter.inspect(process.pid, Path(spec.store)) if spec.store else []
-    conversation = next((fact.id for fact in told if isinstance(fact, Conversation)), None)
+    facts = agent.adapter.inspect(process.pid, Path(spec.store)) if spec.store else []
+    conversation = next((fact.id for fact in facts if isinstance(fact, Conversation)), None)
     conversation = conversation or agent.adapter.conversation_in(args)
     return Found(process, spec, root, conversation if conversation and conversation.isprintable() else None)

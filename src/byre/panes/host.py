@@ -1,4 +1,4 @@
-"""A running terminal program whose panes byre reads. Every method blocks, for PATIENCE at most each call."""
+"""A running terminal program whose panes byre reads. Methods block, for at most PATIENCE seconds a request."""
 
 import errno
 import os
@@ -9,7 +9,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from byre.model.errors import ByreError
-from byre.model.place import Lead
+from byre.model.place import Endpoint
 from byre.system import commands, sockets
 
 PATIENCE = 3.0
@@ -18,8 +18,8 @@ PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
 
 class Pane(Struct, frozen=True):
     id: str
-    pid: int  # Of its first process.
-    stirred: float | None = None  # It has had no output since. None where the program does not tell.
+    pid: int  # The pid of its first process.
+    last_output: float | None = None  # It has had no output since this time. None if the program does not report it.
 
 
 class Picture(Struct, frozen=True):
@@ -31,21 +31,21 @@ class Picture(Struct, frozen=True):
 
 
 class Host:
-    """A program that fails, hangs or talks nonsense raises ByreError."""
+    """Methods raise ByreError if the program fails, hangs or gives an invalid answer."""
 
     name: ClassVar[str]
 
-    def __init__(self, lead: Lead) -> None:
-        self.lead = lead
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
 
     @classmethod
-    def leads(cls, env: Mapping[str, str]) -> list[Lead]:
-        """Those in a client's environment. This one does not block."""
+    def endpoints(cls, env: Mapping[str, str]) -> list[Endpoint]:
+        """The endpoints that a client's environment names. It does not block."""
         raise NotImplementedError
 
-    def instances(self) -> list[Lead]:
-        """Those behind the lead that are running."""
-        return [self.lead] if listens(self.lead.address) else []
+    def instances(self) -> list[Endpoint]:
+        """The running instances at this endpoint, which may be a folder of sockets."""
+        return [self.endpoint] if listens(self.endpoint.address) else []
 
     def panes(self) -> list[Pane]:
         raise NotImplementedError
@@ -55,7 +55,7 @@ class Host:
         raise NotImplementedError
 
     def capture_all(self, panes: Sequence[str]) -> dict[str, Picture]:
-        """A pane that has just closed is left out, and so may those after it be."""
+        """A pane that has just closed is left out, and those after it may be too."""
         pictures = {}
         for pane in panes:
             try:
@@ -65,21 +65,21 @@ class Host:
         return pictures
 
     def write(self, pane: str, data: bytes) -> None:
-        """A key, or a bracketed paste."""
+        """Write a key, or a bracketed paste."""
         raise NotImplementedError
 
     def focus(self, pane: str) -> None:
         raise NotImplementedError
 
     def _run(self, argv: Sequence[str], env: Mapping[str, str] | None = None, given: bytes = b"") -> str:
-        output, complaint = commands.ask(argv, {**os.environ, **(env or {})}, PATIENCE, given, verbatim=True)
-        if complaint:
-            raise ByreError("failed", f"{self.name} does not answer ({complaint})")
+        output, error = commands.ask(argv, {**os.environ, **(env or {})}, PATIENCE, given, verbatim=True)
+        if error:
+            raise ByreError("failed", f"{self.name} does not answer ({error})")
         return output
 
 
 def listens(address: str) -> bool:
-    """A program that was killed leaves its socket behind."""
+    """Whether something listens on the socket. A program that was killed leaves the file behind."""
     with socket.socket(socket.AF_UNIX) as probe:
         probe.setblocking(False)
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from byre.model.place import Lead
+from byre.model.place import Endpoint
 from byre.panes.host import Host
 from byre.panes.iterm import ITermHost
 from byre.panes.kitty import KittyHost
@@ -12,9 +12,9 @@ from byre.panes.wezterm import WezTermHost
 _KINDS: dict[str, type[Host]] = {kind.name: kind for kind in (TmuxHost, KittyHost, WezTermHost, ITermHost)}
 
 
-def leads_in(env: Mapping[str, str]) -> list[Lead]:
-    return [lead for kind in _KINDS.values() for lead in kind.leads(env) if lead.address.isprintable()]
+def endpoints_in(env: Mapping[str, str]) -> list[Endpoint]:
+    return [endpoint for kind in _KINDS.values() for endpoint in kind.endpoints(env) if endpoint.address.isprintable()]
 
 
-def host_at(lead: Lead) -> Host:
-    return _KINDS[lead.program](lead)
+def host_at(endpoint: Endpoint) -> Host:
+    return _KINDS[endpoint.program](endpoint)

@@ -8,13 +8,13 @@ from contextlib import suppress
 from typing import Self
 
 from byre.model.errors import ByreError
-from byre.model.place import Lead
+from byre.model.place import Endpoint
 from byre.panes.host import Host, Pane, Picture
 from byre.panes.program import Program, Surroundings
 from byre.panes.tab import Tab
 from byre.system import commands, processes
 
-# Asking a program that is not running would start it. Counting windows makes macOS ask for permission now.
+# Addressing iTerm2 would start it if it is not running. Counting windows makes macOS ask for permission now.
 _PROBE = """
 if application id "com.googlecode.iterm2" is not running then error "it is not running"
 tell application id "com.googlecode.iterm2" to count windows
@@ -62,7 +62,7 @@ on run {wanted, action, typed}
 end run
 """
 _ROW = re.compile(r"^(\S+) /dev/(\S+) (\d+) (\d+)$", re.MULTILINE)
-_WAY_OUT = "start it, and let this terminal control it in System Settings > Privacy & Security > Automation"
+_HINT = "start it, and let this terminal control it in System Settings > Privacy & Security > Automation"
 
 
 class ITerm(Program):
@@ -77,7 +77,7 @@ class ITerm(Program):
             raise ByreError("missing", "iTerm2 needs macOS and its osascript; name another program with --into")
         iterm = cls([path, "-e"], around.env)
         if complaint := iterm._ask(_PROBE).complaint:
-            raise ByreError("missing", f"iTerm2 does not answer ({complaint}); {_WAY_OUT}")
+            raise ByreError("missing", f"iTerm2 does not answer ({complaint}); {_HINT}")
         return iterm
 
     def _open(self, tab: Tab) -> None:
@@ -86,38 +86,38 @@ class ITerm(Program):
 
 
 class ITermHost(Host):
-    """Its text has no styles and no cursor. It has no socket either: the lead's address is that of `ps`."""
+    """Captures have no styles and no cursor. iTerm2 has no socket, so the endpoint's address is the path of `ps`."""
 
     name = ITerm.name
 
-    def __init__(self, lead: Lead) -> None:
-        super().__init__(lead)
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
         self._sizes: dict[str, tuple[int, int]] = {}
         self._pids: dict[str, int] = {}
 
     @classmethod
-    def leads(cls, env: Mapping[str, str]) -> list[Lead]:
+    def endpoints(cls, env: Mapping[str, str]) -> list[Endpoint]:
         if not env.get("ITERM_SESSION_ID"):
             return []
         osascript, ps = commands.locate("osascript", env), commands.locate("ps", env)
-        return [Lead(cls.name, ps, osascript)] if osascript and ps else []
+        return [Endpoint(cls.name, ps, osascript)] if osascript and ps else []
 
-    def instances(self) -> list[Lead]:
-        return [self.lead] if os.path.exists(self.lead.executable) else []
+    def instances(self) -> list[Endpoint]:
+        return [self.endpoint] if os.path.exists(self.endpoint.executable) else []
 
     def _script(self, pane: str, action: str, typed: str = "") -> str:
-        return self._run([self.lead.executable, "-e", _EACH_PANE, "--", pane, action, typed])
+        return self._run([self.endpoint.executable, "-e", _EACH_PANE, "--", pane, action, typed])
 
     def panes(self) -> list[Pane]:
         rows, pids = _ROW.findall(self._script("", "list")), {}
         for pane, terminal, _, _ in rows:
             with suppress(ByreError, ValueError, IndexError):
-                pids[pane] = self._pids.get(pane) or self._first_on(terminal)
+                pids[pane] = self._pids.get(pane) or self._leader_on(terminal)
         self._pids, self._sizes = pids, {pane: (int(cols), int(lines)) for pane, _, cols, lines in rows}
         return [Pane(pane, pid) for pane, pid in pids.items()]
 
-    def _first_on(self, terminal: str) -> int:
-        return processes.leader(int(self._run([self.lead.address, "-o", "pid=", "-t", terminal]).split()[0]))
+    def _leader_on(self, terminal: str) -> int:
+        return processes.leader(int(self._run([self.endpoint.address, "-o", "pid=", "-t", terminal]).split()[0]))
 
     def capture(self, pane: str, history: int = 0) -> Picture:
         size = self._sizes.get(pane, (80, 24))

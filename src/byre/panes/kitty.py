@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from byre.model.errors import ByreError
-from byre.model.place import Lead
+from byre.model.place import Endpoint
 from byre.panes.host import PATIENCE, Host, Pane, Picture, listens
 from byre.panes.program import Program, Surroundings
 from byre.panes.tab import Tab
@@ -18,7 +18,7 @@ from byre.system import commands, sockets
 
 _BUNDLED = "/Applications/kitty.app/Contents/MacOS/kitty"
 _START, _END = b"\x1bP@kitty-cmd", b"\x1b\\"
-_PIECE = 2048
+_CHUNK = 2048
 _SETUP = "put `allow_remote_control socket-only` and `listen_on unix:~/.kitty-socket` in kitty.conf and restart kitty"
 
 
@@ -42,13 +42,13 @@ class Kitty(Program):
         return kitty
 
     def _open(self, tab: Tab) -> None:
-        cwd, words = tab.inert()
+        cwd, words = tab.safe_command()
         title = "current " if tab.title == "current" else tab.title  # That word would copy the active tab's title.
         self._order("launch", "--type=tab", "--keep-focus", f"--tab-title={title}", f"--cwd={cwd}", "--", *words)
 
 
 class _Window(Struct):
-    """Its environment, which the listing holds too, is never decoded."""
+    """The listing also holds each window's environment, which is deliberately not decoded."""
 
     id: int
     pid: int | None = None
@@ -61,7 +61,7 @@ class _Tab(Struct):
     windows: list[_Window]
 
 
-class _Frame(Struct):
+class _OSWindow(Struct):
     tabs: list[_Tab]
 
 
@@ -71,22 +71,22 @@ class _Reply(Struct):
 
 
 class KittyHost(Host):
-    """It speaks on the socket itself: `kitty @` would cost a process for every pane, every second."""
+    """Uses the socket directly, since `kitty @` would cost a process for every pane, every second."""
 
     name = Kitty.name
 
-    def __init__(self, lead: Lead) -> None:
-        super().__init__(lead)
-        self._address = "\0" + lead.address[1:] if lead.address.startswith("@") else lead.address
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        self._address = "\0" + endpoint.address[1:] if endpoint.address.startswith("@") else endpoint.address
         self._windows: dict[str, _Window] = {}
 
     @classmethod
-    def leads(cls, env: Mapping[str, str]) -> list[Lead]:
+    def endpoints(cls, env: Mapping[str, str]) -> list[Endpoint]:
         kind, _, address = env.get("KITTY_LISTEN_ON", "").partition(":")
-        return [Lead(cls.name, address)] if kind == "unix" and address.startswith(("/", "@")) else []
+        return [Endpoint(cls.name, address)] if kind == "unix" and address.startswith(("/", "@")) else []
 
-    def instances(self) -> list[Lead]:
-        return [self.lead] if listens(self._address) else []
+    def instances(self) -> list[Endpoint]:
+        return [self.endpoint] if listens(self._address) else []
 
     def _call(self, command: str, **payload: object) -> str:
         silent = command == "send-text"
@@ -110,10 +110,10 @@ class KittyHost(Host):
 
     def panes(self) -> list[Pane]:
         try:
-            frames = msgspec.json.decode(self._call("ls"), type=list[_Frame])
+            listing = msgspec.json.decode(self._call("ls"), type=list[_OSWindow])
         except msgspec.DecodeError:
             raise ByreError("failed", "kitty's list of windows cannot be read") from None
-        self._windows = {str(window.id): window for frame in frames for tab in frame.tabs for window in tab.windows}
+        self._windows = {str(window.id): window for top in listing for tab in top.tabs for window in tab.windows}
         return [Pane(pane, window.pid) for pane, window in self._windows.items() if window.pid]
 
     def capture(self, pane: str, history: int = 0) -> Picture:
@@ -125,10 +125,11 @@ class KittyHost(Host):
         return Picture(text, (window.columns, window.lines), window.title)
 
     def write(self, pane: str, data: bytes) -> None:
-        for start in range(0, len(data), _PIECE):
-            piece = base64.b64encode(data[start : start + _PIECE]).decode()
+        for start in range(0, len(data), _CHUNK):
+            piece = base64.b64encode(data[start : start + _CHUNK]).decode()
             self._call("send-text", match=f"id:{pane}", data=f"base64:{piece}")
-            self._call("get-text", match=f"id:{pane}", extent="selection")  # Its answer keeps the pieces in order.
+            # Waiting for a reply keeps the chunks in order.
+            self._call("get-text", match=f"id:{pane}", extent="selection")
 
     def focus(self, pane: str) -> None:
         self._call("focus-window", match=f"id:{pane}")

@@ -16,7 +16,7 @@ NAMES = tuple(_KINDS)
 
 
 def find(name: str | None, env: Mapping[str, str], *, wezterm: str | None = None, root: Path = wsl.ROOT) -> Program:
-    """The named program, or the one that the user is in, once it is known to answer. Changes nothing."""
+    """The named program, or else the one that the user is in, checked to be reachable. Changes nothing."""
     kind = _current(env) if name is None else _KINDS.get(name)
     if kind is not None:
         return kind.reach(Surroundings(env, wezterm, root))
@@ -26,11 +26,11 @@ def find(name: str | None, env: Mapping[str, str], *, wezterm: str | None = None
 
 
 def _current(env: Mapping[str, str]) -> type[Program] | None:
-    """A terminal inherits the markers of the one that started it, so the signs that get overwritten count first."""
+    """A terminal inherits the variables of the one that started it, so those that get overwritten come first."""
     if env.get("TMUX"):
         return Tmux
     if env.get("TERM") == "xterm-kitty":
         return Kitty
-    if said := env.get("TERM_PROGRAM"):
-        return next((kind for kind in _KINDS.values() if kind.term_program == said), None)
+    if term_program := env.get("TERM_PROGRAM"):
+        return next((kind for kind in _KINDS.values() if kind.term_program == term_program), None)
     return next((kind for kind in _KINDS.values() if any(map(env.get, kind.markers))), None)

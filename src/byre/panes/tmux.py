@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Self
 
 from byre.model.errors import ByreError
-from byre.model.place import Lead
+from byre.model.place import Endpoint
 from byre.panes.host import PASTE_END, PASTE_START, PATIENCE, Host, Pane, Picture, listens
 from byre.panes.program import Program, Surroundings
 from byre.panes.tab import Tab
@@ -18,7 +18,7 @@ _SESSION = "byre"
 _ROW = re.compile(r"^(%\d+) (\d+) 0 (\d+)$", re.MULTILINE)
 _HEADING = "#{pane_id} #{pane_width} #{pane_height} #{cursor_x} #{cursor_y} #{cursor_flag} #{pane_title}"
 _CAPTURED = re.compile(r"(%\d+) (\d+) (\d+) (\d+) (\d+) ([01]) ([^\n]*)\n(.*)", re.DOTALL)
-_AT_ONCE = 40  # A command line may have about 16 KiB.
+_BATCH = 40  # A command line may have about 16 KiB.
 
 
 class Tmux(Program):
@@ -26,7 +26,7 @@ class Tmux(Program):
     term_program = "tmux"
     markers = ("TMUX",)
 
-    _inside: str | None = None  # The id of the user's session.
+    _session_id: str | None = None  # The user's session, when run inside tmux.
 
     @classmethod
     def reach(cls, around: Surroundings) -> Self:
@@ -37,21 +37,21 @@ class Tmux(Program):
         if not around.env.get("TMUX"):
             tmux.hint = f"tmux attach -t {_SESSION}"
             return tmux
-        tmux._inside, complaint = tmux._ask("display-message", "-p", "#{session_id}")
-        if complaint or not tmux._inside:
+        tmux._session_id, complaint = tmux._ask("display-message", "-p", "#{session_id}")
+        if complaint or not tmux._session_id:
             cause = complaint or "it has no session"
             raise ByreError("missing", f"the tmux that $TMUX names cannot be reached ({cause}); unset TMUX")
         return tmux
 
     def _open(self, tab: Tab) -> None:
-        cwd, words = tab.inert()
-        window = ["-d", "-n", _as_text(tab.title), "-c", cwd, "--", *words]
-        # Making the session comes first, so that of two racing restores the loser still adds its window.
-        if self._inside or self._ask("new-session", "-s", _SESSION, *window).complaint:
-            self._order("new-window", "-t", f"{self._inside or '=' + _SESSION}:", *window)
+        cwd, words = tab.safe_command()
+        window = ["-d", "-n", _escape_name(tab.title), "-c", cwd, "--", *words]
+        # Try to create the session first, so that the loser of two racing restores still adds its window.
+        if self._session_id or self._ask("new-session", "-s", _SESSION, *window).complaint:
+            self._order("new-window", "-t", f"{self._session_id or '=' + _SESSION}:", *window)
 
 
-def _as_text(name: str) -> str:
+def _escape_name(name: str) -> str:
     """A name is expanded as a format, and a ";" at the end of any argument ends the command."""
     return re.sub(r";$", r"\\;", name.replace("#", "##"))
 
@@ -60,24 +60,26 @@ class TmuxHost(Host):
     name = Tmux.name
 
     @classmethod
-    def leads(cls, env: Mapping[str, str]) -> list[Lead]:
+    def endpoints(cls, env: Mapping[str, str]) -> list[Endpoint]:
         if (path := commands.locate("tmux", env)) is None:
             return []
         folder = os.path.join(env.get("TMUX_TMPDIR") or "/tmp", f"tmux-{os.getuid()}", "")
         addresses = (folder, env.get("TMUX", "").rsplit(",", 2)[0])
-        return [Lead(cls.name, address, path) for address in addresses if os.path.isabs(address)]
+        return [Endpoint(cls.name, address, path) for address in addresses if os.path.isabs(address)]
 
-    def instances(self) -> list[Lead]:
-        addresses = [self.lead.address]
-        if self.lead.address.endswith("/"):
+    def instances(self) -> list[Endpoint]:
+        addresses = [self.endpoint.address]
+        if self.endpoint.address.endswith("/"):
             try:
-                addresses = [entry.path for entry in os.scandir(self.lead.address) if entry.path.isprintable()]
+                addresses = [entry.path for entry in os.scandir(self.endpoint.address) if entry.path.isprintable()]
             except OSError:
                 return []
-        return [Lead(self.name, os.path.realpath(path), self.lead.executable) for path in addresses if listens(path)]
+        return [
+            Endpoint(self.name, os.path.realpath(path), self.endpoint.executable) for path in addresses if listens(path)
+        ]
 
     def _command(self, *words: str) -> list[str]:
-        return [self.lead.executable, "-u", "-S", self.lead.address, *words]
+        return [self.endpoint.executable, "-u", "-S", self.endpoint.address, *words]
 
     def panes(self) -> list[Pane]:
         listed = self._run(
@@ -92,21 +94,21 @@ class TmuxHost(Host):
         raise ByreError("failed", f"tmux does not show pane {pane}")
 
     def capture_all(self, panes: Sequence[str]) -> dict[str, Picture]:
-        batches = (panes[start : start + _AT_ONCE] for start in range(0, len(panes), _AT_ONCE))
+        batches = (panes[start : start + _BATCH] for start in range(0, len(panes), _BATCH))
         return {pane: picture for batch in batches for pane, picture in self._capture(batch, 0).items()}
 
     def _capture(self, panes: Sequence[str], history: int) -> dict[str, Picture]:
-        fence, words = secrets.token_hex(8), []
+        separator, words = secrets.token_hex(8), []
         for pane in panes:
-            words += ["display-message", "-p", "-t", pane, fence + _HEADING, ";"]
+            words += ["display-message", "-p", "-t", pane, separator + _HEADING, ";"]
             words += ["capture-pane", "-p", "-e", "-N", "-S", str(-history), "-t", pane, ";"]
-        # A pane that has closed fails the command, but what came before it is good.
+        # A closed pane fails the command, but the output before it is valid.
         output = commands.ask(self._command(*words[:-1]), os.environ, PATIENCE, verbatim=True).output
         return {
             found[1]: Picture(
                 found[8], (int(found[2]), int(found[3])), found[7], (int(found[4]), int(found[5])), found[6] == "1"
             )
-            for found in map(_CAPTURED.fullmatch, output.split(fence))
+            for found in map(_CAPTURED.fullmatch, output.split(separator))
             if found and found[8]
         }
 

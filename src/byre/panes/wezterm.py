@@ -11,14 +11,14 @@ import msgspec
 from msgspec import Struct
 
 from byre.model.errors import ByreError
-from byre.model.place import Lead
+from byre.model.place import Endpoint
 from byre.panes.host import PASTE_END, PASTE_START, PATIENCE, Host, Pane, Picture
 from byre.panes.program import Program, Surroundings
 from byre.panes.tab import Tab
 from byre.system import commands, processes, sockets, wsl
 
 _BUNDLED = "/Applications/WezTerm.app/Contents/MacOS/wezterm"
-_FOR_ONE_USER = ("AppData/Local/Programs/WezTerm", "scoop/shims")
+_PER_USER_FOLDERS = ("AppData/Local/Programs/WezTerm", "scoop/shims")
 _SETTING = 'give its path as wezterm = "…" in config.toml'
 
 
@@ -45,11 +45,11 @@ class WezTerm(Program):
             pane = self._order("spawn", "--domain-name", "local", "--", *self._through_wsl(tab))
         else:
             pane = self._order("spawn", "--cwd", tab.cwd, "--", *tab.words())
-        # Old versions lack this command, and the tab is as useful without its title.
+        # Old versions lack this command, so its failure is ignored.
         self._ask("set-tab-title", "--pane-id", pane, "--", tab.title)
 
     def _through_wsl(self, tab: Tab) -> list[str]:
-        cwd, words = tab.inert()
+        cwd, words = tab.safe_command()
         choices = {"--distribution": self._env.get("WSL_DISTRO_NAME"), "--user": self._env.get("USER"), "--cd": cwd}
         options = [word for option, value in choices.items() if value for word in (option, value)]
         return ["wsl.exe", *options, "--exec", *words]
@@ -84,7 +84,7 @@ def _windows_folders(root: Path) -> Iterator[Path]:
         yield drive / "Program Files/WezTerm"
         with suppress(OSError):
             for user in sorted(os.listdir(drive / "Users")):
-                yield from (drive / "Users" / user / folder for folder in _FOR_ONE_USER)
+                yield from (drive / "Users" / user / folder for folder in _PER_USER_FOLDERS)
 
 
 def _from_windows(path: str, around: Surroundings) -> str:
@@ -111,26 +111,26 @@ class WezTermHost(Host):
 
     name = WezTerm.name
 
-    def __init__(self, lead: Lead) -> None:
-        super().__init__(lead)
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
         self._rows: dict[str, _Row] = {}
 
     @classmethod
-    def leads(cls, env: Mapping[str, str]) -> list[Lead]:
+    def endpoints(cls, env: Mapping[str, str]) -> list[Endpoint]:
         address = env.get("WEZTERM_UNIX_SOCKET", "")
         path = os.path.isabs(address) and (commands.locate("wezterm", env) or commands.locate(_BUNDLED, env))
-        return [Lead(cls.name, address, path)] if path else []
+        return [Endpoint(cls.name, address, path)] if path else []
 
     def _cli(self, *words: str, given: bytes = b"") -> str:
-        command = [self.lead.executable, "cli", "--no-auto-start", *words]
-        return self._run(command, {"WEZTERM_UNIX_SOCKET": self.lead.address}, given)
+        command = [self.endpoint.executable, "cli", "--no-auto-start", *words]
+        return self._run(command, {"WEZTERM_UNIX_SOCKET": self.endpoint.address}, given)
 
     def panes(self) -> list[Pane]:
         try:
             listed = msgspec.json.decode(self._cli("list", "--format", "json"), type=list[msgspec.Raw])
             with socket.socket(socket.AF_UNIX) as link:
                 link.settimeout(PATIENCE)
-                sockets.connect(link, self.lead.address)
+                sockets.connect(link, self.endpoint.address)
                 children = {processes.terminal(pid): pid for pid in processes.children(sockets.peer_pid(link))}
         except (OSError, msgspec.DecodeError):
             raise ByreError("failed", "WezTerm's list of panes cannot be read") from None
@@ -150,8 +150,10 @@ class WezTermHost(Host):
         return Picture(text, size, row.title, cursor, row.cursor_visibility == "Visible")
 
     def write(self, pane: str, data: bytes) -> None:
-        manner = [] if data.startswith(PASTE_START) else ["--no-paste"]
-        self._cli("send-text", "--pane-id", pane, *manner, given=data.removeprefix(PASTE_START).removesuffix(PASTE_END))
+        options = [] if data.startswith(PASTE_START) else ["--no-paste"]
+        self._cli(
+            "send-text", "--pane-id", pane, *options, given=data.removeprefix(PASTE_START).removesuffix(PASTE_END)
+        )
 
     def focus(self, pane: str) -> None:
         self._cli("activate-pane", "--pane-id", pane)

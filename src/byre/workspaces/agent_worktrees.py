@@ -1,4 +1,4 @@
-"""Follows an agent into a worktree of its own making, as with `claude -w`, and out of it again."""
+"""Follows an agent into a worktree that it made itself, as with `claude -w`, and out of it again."""
 
 import asyncio
 import os
@@ -27,7 +27,7 @@ async def _follow(session: Session, folder: str) -> None:
 
 
 def _is_another_checkout(before: str, now: str) -> bool:
-    """Of the same repository. Anything else is only a `cd`."""
+    """Whether `now` is in another checkout of the same repository. Any other move is only a `cd`."""
     with suppress(OSError, ValueError):
         if now.isprintable() and os.path.isabs(now) and os.path.isdir(now):
             old, new = top_of(os.path.realpath(before)), top_of(os.path.realpath(now))

@@ -1,7 +1,7 @@
-"""Keeping each workspace's changes and each session's conflicts up to date.
+"""Keeps each workspace's changes and each session's conflicts up to date.
 
-git runs when a turn ends, or when somebody asks for a diff or a merge. Nothing is polled. A look that fails changes
-nothing: what was last known stays, until the next one.
+git runs when a turn ends, or when somebody asks for a diff or a merge. Nothing is polled. After a scan that fails, the
+last known result stays.
 """
 
 import asyncio
@@ -10,7 +10,7 @@ import logging
 import os
 import time
 from collections import defaultdict
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 
 from msgspec import Struct, field
 
@@ -19,7 +19,7 @@ from byre.core.registry import Registry
 from byre.core.session import Changed, Removed, Session
 from byre.git import work
 from byre.git.program import Git
-from byre.git.work import NoWorkLeft, Work
+from byre.git.work import Work, WorkGone
 from byre.model.errors import ByreError
 from byre.model.workspace import Conflict, WorkspaceRecord
 from byre.system.paths import Home
@@ -27,26 +27,27 @@ from byre.system.repository import repository_of, top_of
 from byre.system.tasks import TaskGroup
 from byre.workspaces.git_access import git_for, in_own_thread
 from byre.workspaces.repointing import Repointer
-from byre.workspaces.scratch import Look, Scratch, ScratchStores
+from byre.workspaces.scratch import Scan, Scratch, ScratchStores
 from byre.workspaces.workspaces import Workspaces
 
 log = logging.getLogger(__name__)
 
-_CHEAP = 0.1  # A look that takes longer is not repeated at once for another session's sake...
-_REST = 200  # ...but only after this many times as long.
+_SLOW_SCAN = 0.1  # A scan slower than this is not repeated for another session's conflict check...
+_BACKOFF = 200  # ...until this many times its duration has passed.
 _MOST_FILES = 50
-_LISTS_WAIT = 0.3
+_LIST_TIMEOUT = 0.3
 
 
-class Site(Struct, frozen=True):
+class CheckoutRef(Struct, frozen=True):
     top: str
     repository: str
 
 
 class _Repository(Struct):
     comparing: asyncio.Lock = field(default_factory=asyncio.Lock)
-    looking: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))  # By the top.
-    clashes: dict[tuple[str, ...], list[str]] = field(default_factory=dict)  # By the commits involved.
+    # By the checkout's top folder.
+    scanning: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+    conflicts: dict[tuple[str, ...], list[str]] = field(default_factory=dict)  # A cache, by the commits involved.
 
 
 class ChangeTracker:
@@ -56,27 +57,27 @@ class ChangeTracker:
         self._registry = registry
         self._workspaces = workspaces
         self._repositories: defaultdict[str, _Repository] = defaultdict(_Repository)
-        self._stores = ScratchStores(home.git, lambda record: bool(workspaces.occupants(record)), tasks)
+        self.stores = ScratchStores(home.git, lambda record: bool(workspaces.occupants(record)), tasks)
         self._repointer = Repointer(home, workspaces)
-        self._sites: dict[str, Site | None] = {}  # By the workspace's folder.
-        self._busy = {session.id: _work_under_way(session) for session in registry if session.state != "ended"}
+        self._checkouts: dict[str, CheckoutRef | None] = {}  # By the workspace's folder.
+        self._busy = {session.id: _activities(session) for session in registry if session.state != "ended"}
         self._due: set[str] = set()
-        self._under_way: set[asyncio.Task[None]] = set()
+        self._refreshes: set[asyncio.Task[None]] = set()
 
     async def settle(self) -> None:
-        """So that a list taken as a turn ends has that turn's changes, in all but a huge repository."""
-        if self._under_way:
-            await asyncio.wait(self._under_way, timeout=_LISTS_WAIT)
+        """Wait briefly for running scans, so that a list taken as a turn ends includes that turn's changes."""
+        if self._refreshes:
+            await asyncio.wait(self._refreshes, timeout=_LIST_TIMEOUT)
 
     def on_changed(self, signal: Changed) -> None:
         session = signal.session
-        before, now = self._busy.get(session.id, set()), _work_under_way(session)
+        before, now = self._busy.get(session.id, set()), _activities(session)
         if session.state != "ended":
             self._busy[session.id] = now
         elif self._busy.pop(session.id, None) is not None:
-            self._stores.trim_soon()
+            self.stores.trim_soon()
         if before - now and session.workspace and session.record.run.intent != "close":
-            self.look_soon(session.workspace)
+            self.refresh_soon(session.workspace)
         if session.state == "ended" and session.record.conflicts:
             self._clear_conflicts(session)
 
@@ -89,55 +90,53 @@ class ChangeTracker:
         for other in self._registry:
             other.set_conflicts(tuple(c for c in other.record.conflicts if gone.id not in (other.id, c.session)))
 
-    def look_soon(self, record: WorkspaceRecord) -> None:
+    def refresh_soon(self, record: WorkspaceRecord) -> None:
         if record.id not in self._due and record.is_listed:
             self._due.add(record.id)
-            self._under_way.add(task := self._tasks.spawn(self._refresh(record)))
-            task.add_done_callback(self._under_way.discard)
+            self._refreshes.add(task := self._tasks.spawn(self._refresh(record)))
+            task.add_done_callback(self._refreshes.discard)
 
-    def merged(self, site: Site, record: WorkspaceRecord) -> None:
-        """A base has moved, so the others' work may now conflict with it. One look at any of them takes in all."""
-        self._stores.forget_looks(site.repository)
+    def note_merge(self, checkout: CheckoutRef, record: WorkspaceRecord) -> None:
+        """The base has moved, so other work may now conflict with it. Refreshing one workspace checks them all."""
+        self.stores.forget_scans(checkout.repository)
         others = (
-            other for other in self._workspaces if other.worktree and other.worktree.repository == site.repository
+            other for other in self._workspaces if other.worktree and other.worktree.repository == checkout.repository
         )
-        self.look_soon(next((other for other in others if other is not record), record))
+        self.refresh_soon(next((other for other in others if other is not record), record))
 
-    async def find_site(self, record: WorkspaceRecord, origin: Origin) -> Site | None:
-        """Its worktree is looked for if it has moved."""
+    async def find_checkout(self, record: WorkspaceRecord, origin: Origin) -> CheckoutRef | None:
+        """The workspace's checkout, after following a worktree that has moved."""
         await self._repointer.follow(record, origin)
-        return await self._site_of(record)
+        return await self._checkout_of(record)
 
-    async def _site_of(self, record: WorkspaceRecord) -> Site | None:
+    async def _checkout_of(self, record: WorkspaceRecord) -> CheckoutRef | None:
         if record.worktree:
-            return Site(record.path, record.worktree.repository)
-        self._sites[record.path] = site = await asyncio.to_thread(_site, record.path)
-        return site
+            return CheckoutRef(record.path, record.worktree.repository)
+        self._checkouts[record.path] = checkout = await asyncio.to_thread(_find_checkout, record.path)
+        return checkout
 
-    def scratch(self, git: Git, site: Site) -> AbstractAsyncContextManager[Scratch]:
-        return self._stores.open(git, site.repository)
-
-    async def look(self, scratch: Scratch, site: Site, record: WorkspaceRecord) -> Work:
-        """The workspace's work as it is now, which its sessions then show."""
-        async with self._repositories[site.repository].looking[site.top]:
+    async def scan(self, scratch: Scratch, checkout: CheckoutRef, record: WorkspaceRecord) -> Work:
+        """Read the workspace's current work, and update what its sessions show."""
+        async with self._repositories[checkout.repository].scanning[checkout.top]:
             began, found = time.monotonic(), None
             try:
-                found, is_there = await in_own_thread(_survey, scratch.git, site, record)
-            except NoWorkLeft:
-                self._note(record, None, is_there=False)
+                found, is_there = await in_own_thread(_read_work, scratch.git, checkout, record)
+            except WorkGone:
+                self._store_changes(record, None, is_there=False)
                 raise
             finally:
                 took = time.monotonic() - began
-                scratch.store.looks[site.top] = Look(record, found, time.monotonic() + took * _REST * (took > _CHEAP))
-            self._note(record, found, is_there=is_there)
+                backoff = took * _BACKOFF if took > _SLOW_SCAN else 0
+                scratch.store.scans[checkout.top] = Scan(record, found, time.monotonic() + backoff)
+            self._store_changes(record, found, is_there=is_there)
             return found
 
-    def _note(self, record: WorkspaceRecord, found: Work | None, *, is_there: bool) -> None:
+    def _store_changes(self, record: WorkspaceRecord, found: Work | None, *, is_there: bool) -> None:
         tree, changes = record.worktree, found.changes if found else None
         is_new, record.changes = changes != record.changes, changes
         if tree and found and is_there and tree.uncommitted != bool(found.snapshot.status.paths):
             is_new, tree.uncommitted = True, not tree.uncommitted
-        if is_new and record in self._workspaces.ever():
+        if is_new and record in self._workspaces.all_records():
             self._workspaces.save(record, durable=False)
 
     async def _refresh(self, record: WorkspaceRecord) -> None:
@@ -146,40 +145,43 @@ class ChangeTracker:
         )
         waiting = True
         try:
-            if site := await self.find_site(record, origin):
-                git = await git_for(self._home, site.top, origin)
-                async with self._repositories[site.repository].comparing, self.scratch(git, site) as scratch:
-                    self._due.discard(record.id)  # A turn that ends from here on needs another look.
+            if checkout := await self.find_checkout(record, origin):
+                git = await git_for(self._home, checkout.top, origin)
+                async with (
+                    self._repositories[checkout.repository].comparing,
+                    self.stores.open(git, checkout.repository) as scratch,
+                ):
+                    self._due.discard(record.id)  # A turn that ends from here on needs another scan.
                     waiting = False
-                    await self._compare(scratch, site, record)
+                    await self._compare(scratch, checkout, record)
         except ByreError as error:
             log.debug("cannot compare %s: %s", record.path, error)
         finally:
             if waiting:
                 self._due.discard(record.id)
 
-    async def _compare(self, scratch: Scratch, site: Site, record: WorkspaceRecord) -> None:
-        state, peers = self._repositories[site.repository], await self._peers(site.repository)
-        looks, seen = scratch.store.looks, set()
-        for top, other in [(site.top, record), *((top, session.workspace) for session, top in peers.items())]:
+    async def _compare(self, scratch: Scratch, checkout: CheckoutRef, record: WorkspaceRecord) -> None:
+        state, peers = self._repositories[checkout.repository], await self._peers(checkout.repository)
+        scans, seen = scratch.store.scans, set()
+        for top, other in [(checkout.top, record), *((top, session.workspace) for session, top in peers.items())]:
             if other is None or other.id in seen:
                 continue
             seen.add(other.id)
-            look, busy = looks.get(top), any(self._busy.get(e.id) for e in peers if e.workspace is other)
-            if look is None or look.stale_at < time.monotonic() or other is record or (look.work and busy):
+            scan, busy = scans.get(top), any(self._busy.get(peer.id) for peer in peers if peer.workspace is other)
+            if scan is None or scan.stale_at < time.monotonic() or other is record or (scan.work and busy):
                 try:
-                    await self.look(scratch, Site(top, site.repository), other)
+                    await self.scan(scratch, CheckoutRef(top, checkout.repository), other)
                 except ByreError as error:
                     log.debug("cannot look at %s: %s", top, error)
-        works = {top: look.work for top, look in looks.items() if look.work and top in peers.values()}
-        found = await in_own_thread(_clashes, scratch.git.inside(site.repository), works, state)
+        works = {top: scan.work for top, scan in scans.items() if scan.work and top in peers.values()}
+        found = await in_own_thread(_find_conflicts, scratch.git.inside(checkout.repository), works, state)
         peers = {session: top for session, top in peers.items() if session.state != "ended"}
         for session, top in peers.items():
             known = {conflict.session: list(conflict.files) for conflict in session.record.conflicts}
             sides = [*((other.id, theirs) for other, theirs in peers.items()), (None, None)]
-            clashing = [(other, found.get(frozenset((top, theirs)), known.get(other))) for other, theirs in sides]
+            conflicts = [(other, found.get(frozenset((top, theirs)), known.get(other))) for other, theirs in sides]
             session.set_conflicts(
-                tuple(Conflict(other, tuple(files[:_MOST_FILES])) for other, files in clashing if files)
+                tuple(Conflict(other, tuple(files[:_MOST_FILES])) for other, files in conflicts if files)
             )
 
     async def _peers(self, repository: str) -> dict[Session, str]:
@@ -187,15 +189,15 @@ class ChangeTracker:
         peers = {}
         for session in self._registry:
             if (record := session.workspace) and session.state != "ended":
-                known = not record.worktree and record.path in self._sites
-                site = self._sites[record.path] if known else await self._site_of(record)
-                if site and site.repository == repository:
-                    peers[session] = site.top
+                known = not record.worktree and record.path in self._checkouts
+                checkout = self._checkouts[record.path] if known else await self._checkout_of(record)
+                if checkout and checkout.repository == repository:
+                    peers[session] = checkout.top
         return peers
 
 
-def _work_under_way(session: Session) -> set[str]:
-    """When any of these goes, its files may have changed."""
+def _activities(session: Session) -> set[str]:
+    """When any of these ends, the session's files may have changed."""
     state = session.state
     facts = {
         f"turn {session.turn}": session.turn is not None,
@@ -206,39 +208,39 @@ def _work_under_way(session: Session) -> set[str]:
     return {name for name, holds in facts.items() if holds}
 
 
-def _site(folder: str) -> Site | None:
+def _find_checkout(folder: str) -> CheckoutRef | None:
     with suppress(OSError):
         if top := top_of(folder):
-            return Site(top, repository_of(top))
+            return CheckoutRef(top, repository_of(top))
     return None
 
 
-def _survey(scratch: Git, site: Site, record: WorkspaceRecord) -> tuple[Work, bool]:
-    """With whether the checkout is there."""
-    present = record.is_listed and os.path.isdir(site.top)
-    if present and not os.path.exists(f"{site.top}/.git"):
-        raise ByreError("missing", f"git no longer knows {site.top} as a checkout; `git worktree repair` may help")
-    git = scratch.at(site.top) if present else scratch.inside(site.repository)
-    return work.survey(git, record.worktree, present=present), present
+def _read_work(scratch: Git, checkout: CheckoutRef, record: WorkspaceRecord) -> tuple[Work, bool]:
+    """The work, and whether the checkout's folder exists."""
+    present = record.is_listed and os.path.isdir(checkout.top)
+    if present and not os.path.exists(f"{checkout.top}/.git"):
+        raise ByreError("missing", f"git no longer knows {checkout.top} as a checkout; `git worktree repair` may help")
+    git = scratch.at(checkout.top) if present else scratch.inside(checkout.repository)
+    return work.read_work(git, record.worktree, present=present), present
 
 
-def _clashes(git: Git, works: dict[str, Work], state: _Repository) -> dict[frozenset[str | None], list[str]]:
-    """By the tops of the two checkouts, where None stands for the other's base. What git cannot tell is absent."""
+def _find_conflicts(git: Git, works: dict[str, Work], state: _Repository) -> dict[frozenset[str | None], list[str]]:
+    """Conflicting files by pair of checkouts. None stands for a checkout's base. Pairs that git fails on are absent."""
 
     def at(top: str) -> Git:
-        """In a checkout, since .gitattributes may say how its files merge."""
+        """Merge inside a checkout, since its .gitattributes may set merge drivers."""
         return git.at(top) if os.path.exists(f"{top}/.git") else git
 
     found: dict[frozenset[str | None], list[str]] = {frozenset((top,)): [] for top in works}
-    earlier, state.clashes = state.clashes, {}
+    earlier, state.conflicts = state.conflicts, {}
     for top, one in works.items():
         key: tuple[str, ...] = (one.target, one.snapshot.commit, *one.snapshot.status.unmerged)
         with suppress(ByreError):
-            files = earlier[key] if key in earlier else work.clashes_with_base(at(top), one)
-            found[frozenset((top, None))] = state.clashes[key] = files
+            files = earlier[key] if key in earlier else work.conflicts_with_base(at(top), one)
+            found[frozenset((top, None))] = state.conflicts[key] = files
     for (top, one), (other_top, other) in itertools.combinations(sorted(works.items(), key=lambda item: item[0]), 2):
         key = (one.fork, one.snapshot.commit, other.fork, other.snapshot.commit)
-        with suppress(ByreError):  # Unrelated histories, for one.
-            files = earlier[key] if key in earlier else work.clashes(at(top), one, other)
-            found[frozenset((top, other_top))] = state.clashes[key] = files
+        with suppress(ByreError):  # For example, unrelated histories.
+            files = earlier[key] if key in earlier else work.conflicts_between(at(top), one, other)
+            found[frozenset((top, other_top))] = state.conflicts[key] = files
     return found

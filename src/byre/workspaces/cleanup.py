@@ -1,4 +1,4 @@
-"""Removing worktrees and workspaces. Nothing goes that exists only there, and no folder of the user's ever does."""
+"""Removes worktrees and workspaces. It never deletes work that exists nowhere else, or a folder of the user's."""
 
 import asyncio
 import os
@@ -10,6 +10,7 @@ from byre.api.workspaces import Removal
 from byre.core.callers import login_origin, origin_of
 from byre.core.session import Session
 from byre.git import worktrees
+from byre.git.losses import Loss
 from byre.git.program import Git, legible
 from byre.git.repository import HEADS, checkout_at
 from byre.model.errors import ByreError
@@ -17,7 +18,7 @@ from byre.model.workspace import Changes, WorkspaceRecord, Worktree, is_within
 from byre.runs.runs import Runs
 from byre.system import processes
 from byre.system.paths import Home
-from byre.workspaces.git_access import git_inside, in_own_thread, locked
+from byre.workspaces.git_access import git_inside, in_own_thread, is_folder, locked
 from byre.workspaces.repointing import Repointer
 from byre.workspaces.setup import Setups
 from byre.workspaces.workspaces import Workspaces
@@ -48,34 +49,34 @@ class WorktreeCleanup:
         """The caller holds the workspace's lock."""
         tree = record.worktree
         assert tree
-        shown, reasons, branch = record.describe(), [], ""
-        is_there = await asyncio.to_thread(os.path.isdir, record.path)
+        shown, reasons, branch_note = record.describe(), [], ""
+        exists = await is_folder(record.path)
         if occupants := self._workspaces.occupants(record):
-            reasons = [f"{_names(occupants)} still in it"]
+            reasons = [Loss(f"{_names(occupants)} still in it")]
         else:
             try:
                 if not dry_run:
                     await self._setups.stop(record)
                 disposable = ["*"] if ignored else (await self._setups.preparation(tree.root)).disposable
                 git = await git_inside(self._home, tree.repository, origin)
-                reasons, branch = await self._remove(git, record, disposable, dry_run)
+                reasons, branch_note = await self._remove(git, record, disposable, dry_run)
             except ByreError as error:
-                reasons = [str(error)]
+                reasons = [Loss(str(error))]
         if reasons:
-            note = f"kept the worktree {record.path}: {'; '.join(reasons)}"
-            if any("ignored files" in reason or "changed copies" in reason for reason in reasons):
+            note = f"kept the worktree {record.path}: {'; '.join(loss.reason for loss in reasons)}"
+            if any(loss.is_ignored_files for loss in reasons):
                 note += f". `byre workspace remove {record.id} --ignored` lets those go"
             return Removal(shown, False, note)
         if dry_run:
             return Removal(shown, True, f"would remove the worktree {record.path}")
         tree.removed, tree.uncommitted = True, False
-        record.changes = (record.changes or Changes(0, 0, 0)) if branch else None
-        if branch or self._workspaces.members(record):
+        record.changes = (record.changes or Changes(0, 0, 0)) if branch_note else None
+        if branch_note or self._workspaces.members(record):
             self._workspaces.save(record)
         else:
             self._workspaces.drop(record)
-        gone = "" if is_there else " (its folder was gone already)"
-        return Removal(shown, True, f"removed the worktree {record.path}{gone}{branch or ' and its branch'}")
+        gone = "" if exists else " (its folder was gone already)"
+        return Removal(shown, True, f"removed the worktree {record.path}{gone}{branch_note or ' and its branch'}")
 
     async def drop_merged_branch(self, record: WorkspaceRecord, origin: Origin | None) -> str | None:
         """For a worktree that was removed before its branch was merged. The caller holds the workspace's lock."""
@@ -83,57 +84,56 @@ class WorktreeCleanup:
         if not (tree and tree.removed):
             return None
 
-        def retire(git: Git) -> bool:
-            is_there = git.commit_of(HEADS + tree.branch) is not None
-            return is_there and not worktrees.retire_branch(git, tree, is_a_base=self._is_a_base(tree))
+        def delete(git: Git) -> bool:
+            exists = git.commit_of(HEADS + tree.branch) is not None
+            return exists and not worktrees.delete_merged_branch(git, tree, is_a_base=self._is_a_base(tree))
 
         with suppress(ByreError):
-            async with locked(await git_inside(self._home, tree.repository, origin), tree.repository) as alone:
-                if await in_own_thread(retire, alone):
+            async with locked(await git_inside(self._home, tree.repository, origin), tree.repository) as locked_git:
+                if await in_own_thread(delete, locked_git):
                     record.changes = None
                     self._workspaces.save(record)
                     return f"deleted the branch {tree.branch}, which is merged"
         return None
 
     def _is_a_base(self, tree: Worktree) -> bool:
-        """Of a worktree that is there, or whose branch still has work."""
-        others = (other.worktree for other in self._workspaces.ever() if other.is_listed or other.changes)
+        """Whether its branch is the base of a worktree that exists, or whose branch still has work."""
+        others = (other.worktree for other in self._workspaces.all_records() if other.is_listed or other.changes)
         return any(o and (o.repository, o.base) == (tree.repository, HEADS + tree.branch) for o in others)
 
     async def _remove(
         self, git: Git, record: WorkspaceRecord, disposable: Sequence[str], dry_run: bool
-    ) -> tuple[list[str], str]:
-        """The reasons why it was kept, or else what to say if its branch was."""
+    ) -> tuple[list[Loss], str]:
+        """The reasons to keep the worktree, or else a note on any branch that was kept."""
         tree = record.worktree
         assert tree
-        if not await asyncio.to_thread(os.path.isdir, tree.repository):
-            is_there = await asyncio.to_thread(os.path.isdir, record.path)
-            return [f"its repository, {tree.repository}, is gone"] * is_there, ""
+        if not await is_folder(tree.repository):
+            return [Loss(f"its repository, {tree.repository}, is gone")] * await is_folder(record.path), ""
         if dry_run:
-            return await in_own_thread(worktrees.objections, git, record.path, tree, disposable), ""
+            return await in_own_thread(worktrees.reasons_to_keep, git, record.path, tree, disposable), ""
 
-        def remove(alone: Git) -> tuple[list[str], str]:
-            found = checkout_at(alone, record.path)
-            if reasons := worktrees.remove(alone, record.path, tree, disposable):
+        def remove(locked_git: Git) -> tuple[list[Loss], str]:
+            found = checkout_at(locked_git, record.path)
+            if reasons := worktrees.remove(locked_git, record.path, tree, disposable):
                 return reasons, ""
             with suppress(OSError):
                 if is_within(project := os.path.dirname(record.path), os.path.realpath(self._home.worktrees)):
                     os.rmdir(project)
-            kept = {tree.branch: worktrees.retire_branch(alone, tree, is_a_base=self._is_a_base(tree))}
+            kept = {tree.branch: worktrees.delete_merged_branch(locked_git, tree, is_a_base=self._is_a_base(tree))}
             if found and found.branch not in (None, tree.branch):  # The agent made a branch of its own.
                 tree.branch, tree.made_branch = legible(found.branch or ""), False
-                kept[tree.branch] = worktrees.retire_branch(alone, tree, is_a_base=True)
+                kept[tree.branch] = worktrees.delete_merged_branch(locked_git, tree, is_a_base=True)
             return [], "".join(f"; kept the branch {name}, which {why}" for name, why in kept.items() if why)
 
-        async with locked(git, record.path) as own, locked(own, tree.repository) as alone:
-            return await in_own_thread(remove, alone)
+        async with locked(git, record.path) as own, locked(own, tree.repository) as locked_git:
+            return await in_own_thread(remove, locked_git)
 
     async def remove(self, record: WorkspaceRecord, origin: Origin | None, *, close: bool, ignored: bool) -> Removal:
         async with self._workspaces.lock(record):
-            if (open_ones := self._open_in(record)) and not close:
-                raise ByreError("conflict", f"{_names(open_ones)} still in {record.name}; --close closes them first")
+            if (sessions := self._open_sessions(record)) and not close:
+                raise ByreError("conflict", f"{_names(sessions)} still in {record.name}; --close closes them first")
             await self._repointer.follow(record, origin)
-            await self.close_all(open_ones)
+            await self.close_all(sessions)
             if record.worktree and record.worktree.made:
                 if not (removal := await self.remove_worktree(record, origin, ignored=ignored)).removed:
                     raise ByreError("conflict", removal.note)
@@ -143,7 +143,7 @@ class WorktreeCleanup:
 
     async def prune(self, origin: Origin | None, dry_run: bool) -> list[Removal]:
         removals, origin = [], await login_origin(origin)
-        for record in self._workspaces.ever():
+        for record in self._workspaces.all_records():
             if not (lock := self._workspaces.lock(record)).locked():
                 async with lock:
                     if removal := await self._prune(record, origin, dry_run):
@@ -157,17 +157,17 @@ class WorktreeCleanup:
                 self._workspaces.drop(record)
             return Removal(record.describe(), True, note) if note else None
         await self._repointer.follow(record, origin)
-        is_gone = not await asyncio.to_thread(os.path.isdir, record.path)
+        is_gone = not await is_folder(record.path)
         if record.worktree and (is_gone or not self._workspaces.occupants(record)):
             return await self.remove_worktree(record, origin, dry_run=dry_run)
-        if not is_gone or self._open_in(record):
+        if not is_gone or self._open_sessions(record):
             return None
         if not dry_run:
             self._workspaces.drop(record)
         verb = "would forget" if dry_run else "forgot"
         return Removal(record.describe(), True, f"{verb} {record.name}, since {record.path} is gone")
 
-    def _open_in(self, record: WorkspaceRecord) -> list[Session]:
+    def _open_sessions(self, record: WorkspaceRecord) -> list[Session]:
         return [session for session in self._workspaces.members(record) if session.state != "ended"]
 
     async def close_all(self, sessions: list[Session]) -> None:

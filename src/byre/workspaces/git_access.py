@@ -7,7 +7,7 @@ a lock takes no thread at all. Each lock covers as little as it can:
 - a checkout's, while it is filled, committed in or removed;
 - a branch's, while something is merged into it.
 
-Whoever needs two takes the checkout's first.
+When two are needed, the checkout's is taken first.
 """
 
 import asyncio
@@ -16,7 +16,6 @@ import os
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from typing import ParamSpec, TypeVar
 
 from msgspec.structs import replace
@@ -32,7 +31,7 @@ from byre.system.paths import Home
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
-_LOCK_WITHIN = 600.0
+_LOCK_TIMEOUT = 600.0
 _TRY_EVERY = 0.02
 
 
@@ -40,16 +39,20 @@ async def in_own_thread(
     work: Callable[_Parameters, _Result], *args: _Parameters.args, **kwargs: _Parameters.kwargs
 ) -> _Result:
     pool = ThreadPoolExecutor(1, "git")
-    running = pool.submit(partial(work, *args, **kwargs))
+    running = pool.submit(work, *args, **kwargs)
     pool.shutdown(wait=False)
     return await asyncio.wrap_future(running)
+
+
+async def is_folder(path: str) -> bool:
+    return await asyncio.to_thread(os.path.isdir, path)
 
 
 async def git_for(home: Home, folder: str, origin: Origin | None) -> Git:
     """The client's own git, with its identity and its settings."""
 
     def find() -> Git:
-        with suppress(OSError):  # Whatever writes there next says why it cannot.
+        with suppress(OSError):  # The next write there reports the error.
             os.makedirs(home.git, mode=0o700, exist_ok=True)
         return Git.find(folder, env, origin.umask if origin else None, home.git)
 
@@ -63,8 +66,8 @@ async def git_inside(home: Home, repository: str, origin: Origin | None) -> Git:
 
 @asynccontextmanager
 async def locked(git: Git, subject: str) -> AsyncIterator[Git]:
-    """A git that has `subject` to itself. It holds the lock too, so a new daemon waits for the last one's git."""
-    path, deadline = f"{git.temporary}/{fingerprint(subject)}.lock", clock.now() + _LOCK_WITHIN
+    """Lock `subject`, and yield a git that inherits the lock, so that a new daemon waits for the last one's git."""
+    path, deadline = f"{git.temporary}/{fingerprint(subject)}.lock", clock.now() + _LOCK_TIMEOUT
     while (lock := _try_lock(path)) is None:
         if clock.now() > deadline:
             raise ByreError("busy", f"an earlier git or its hook is still at work on {subject}; wait for it, or end it")

@@ -1,7 +1,5 @@
-"""Merging a session's work into its base: all of it, as it was seen, while the session is held still."""
+"""Merges a session's work into its base, exactly as it was scanned, while the session's queue is held."""
 
-import asyncio
-import os
 import shlex
 from collections.abc import Callable
 
@@ -9,18 +7,18 @@ from msgspec import Struct
 
 from byre.api.workspaces import Merge
 from byre.core.session import Session
-from byre.git import committing, landing, merging
+from byre.git import committing, merge_commit, trial_merge
 from byre.git.hooks import with_hooks_of
-from byre.git.merging import Trial
 from byre.git.program import Git, legible
 from byre.git.snapshot import Snapshot
 from byre.git.status import Status
+from byre.git.trial_merge import TrialMerge
 from byre.git.work import Work
 from byre.model.errors import ByreError
 from byre.model.names import one_line
 from byre.model.workspace import WorkspaceRecord
-from byre.workspaces.changes import Site
-from byre.workspaces.git_access import in_own_thread, locked
+from byre.workspaces.changes import CheckoutRef
+from byre.workspaces.git_access import in_own_thread, is_folder, locked
 
 
 class Merger(Struct, frozen=True):
@@ -28,31 +26,31 @@ class Merger(Struct, frozen=True):
 
     session: Session
     record: WorkspaceRecord
-    site: Site
+    checkout: CheckoutRef
     wanted: Merge
     scratch: Git
-    was_used: Callable[[], bool]  # Whether anybody has set to work in the checkout since the merge began.
+    was_used: Callable[[], bool]  # Whether any session has worked in the checkout since the merge began.
 
-    async def run(self, git: Git, found: Work) -> tuple[Trial, str | None]:
+    async def run(self, git: Git, found: Work) -> tuple[TrialMerge, str | None]:
         """What was merged, and the target's new commit."""
-        wanted, work, into = self.wanted, found.snapshot, merging.target_of(found, self.wanted.into)
+        wanted, work, into = self.wanted, found.snapshot, trial_merge.target_of(found, self.wanted.into)
         if wanted.reviewed and wanted.reviewed.partition("..")[2] != work.commit:
             raise ByreError("conflict", "nothing was merged: the work has changed since it was shown; look again")
-        git, target = await in_own_thread(with_hooks_of, git, self._root), f"{into} in {self.site.repository}"
+        git, target = await in_own_thread(with_hooks_of, git, self._root), f"{into} in {self.checkout.repository}"
         if not git.in_git_folder:
-            await in_own_thread(merging.require_committable, git, found, wanted.commit)
+            await in_own_thread(trial_merge.require_committable, git, found, wanted.commit)
         if work.status.paths:
             # The commit's hooks may be slow, so other merges go ahead meanwhile, and this one is tried twice.
             async with locked(git, target):
                 await in_own_thread(self._try, git, work, into, commits=True)
             head = await self._commit(git, work)
             work = Snapshot(head, Status(head, work.status.branch))
-        async with locked(git, target) as alone:
-            return await in_own_thread(self._land, alone, work, into, committed=work is not found.snapshot)
+        async with locked(git, target) as locked_git:
+            return await in_own_thread(self._apply, locked_git, work, into, committed=work is not found.snapshot)
 
     @property
     def _root(self) -> str:
-        return self.record.worktree.root if self.record.worktree else self.site.top
+        return self.record.worktree.root if self.record.worktree else self.checkout.top
 
     @property
     def _message(self) -> str:
@@ -63,12 +61,12 @@ class Merger(Struct, frozen=True):
         record = self.session.record
         return self._message or one_line(record.first_prompt or record.name or f"Work of {self.session.name}", 72)
 
-    def _try(self, git: Git, work: Snapshot, into: str, *, commits: bool) -> tuple[Trial, merging.Method]:
-        trial = merging.try_merge(git, self.scratch, work, self.record.worktree, into)
+    def _try(self, git: Git, work: Snapshot, into: str, *, commits: bool) -> tuple[TrialMerge, trial_merge.Method]:
+        trial = trial_merge.try_merge(git, self.scratch, work, self.record.worktree, into)
         keeps_message = bool(self._message) and not commits
-        method = merging.method_for(git, trial, squash=self.wanted.squash, keeps_message=keeps_message)
+        method = trial_merge.method_for(git, trial, squash=self.wanted.squash, keeps_message=keeps_message)
         if commits or not (method == "fast-forward" or trial.is_merged):
-            merging.require_author(git)
+            trial_merge.require_author(git)
         return trial, method
 
     async def _commit(self, git: Git, work: Snapshot) -> str:
@@ -81,28 +79,28 @@ class Merger(Struct, frozen=True):
             )
         return committed.head
 
-    def _land(self, git: Git, work: Snapshot, into: str, *, committed: bool) -> tuple[Trial, str | None]:
+    def _apply(self, git: Git, work: Snapshot, into: str, *, committed: bool) -> tuple[TrialMerge, str | None]:
         trial, method = self._try(git, work, into, commits=committed)
         message = self._message or f"Merge branch '{legible(work.status.branch or work.commit[:7])}' into {into}"
         if method == "squash" and not self._message:
-            message = merging.squash_message(self.scratch, trial, work.commit, self._title)
-        plan = landing.Landing(trial, work.commit, method, message, self._root, self.site.repository)
-        commit, squash = landing.land(git, plan, tree := self.record.worktree)
+            message = trial_merge.squash_message(self.scratch, trial, work.commit, self._title)
+        plan = merge_commit.MergePlan(trial, work.commit, method, message, self._root, self.checkout.repository)
+        commit, squash = merge_commit.apply_merge(git, plan, tree := self.record.worktree)
         if tree and squash:
             tree.squash = squash
         return trial, commit
 
 
 async def check_folder(session: Session, record: WorkspaceRecord, wanted: Merge) -> list[str]:
-    """A worktree that is gone may only have been moved, with work in it that its branch lacks."""
+    """Refuse or warn if the worktree's folder is gone: it may have been moved, with uncommitted work in it."""
     tree = record.worktree
-    if not (tree and record.is_listed) or await asyncio.to_thread(os.path.isdir, record.path):
+    if not (tree and record.is_listed) or await is_folder(record.path):
         return []
-    way = f"`byre workspace repoint {record.id} NEW_FOLDER`"
+    hint = f"`byre workspace repoint {record.id} NEW_FOLDER`"
     if wanted.commit or tree.uncommitted:
         raise ByreError(
             "conflict",
             f"nothing was merged: its worktree is no longer in {record.path}, so uncommitted work would be left out. "
-            f"If it has moved, run {way}. If it was deleted, `byre close {shlex.quote(session.name)}` accepts that",
+            f"If it has moved, run {hint}. If it was deleted, `byre close {shlex.quote(session.name)}` accepts that",
         )
     return [f"its worktree is no longer in {record.path}, so only what is committed on {tree.branch} counts"]

@@ -1,18 +1,18 @@
-"""The object stores that snapshots are written to: one for each repository, replaced whenever it is mostly garbage.
+"""The object stores that snapshots are written to: one for each repository, replaced when it is mostly garbage.
 
-Nothing in one is precious. The same work gives the same snapshot again.
+A store can be deleted safely, since the same work gives the same snapshot again.
 """
 
 import glob
 import os
 import secrets
 import shutil
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from msgspec import Struct, field
 
-from byre.git.landing import CHECKOUT_PREFIX
+from byre.git.merge_commit import CHECKOUT_PREFIX
 from byre.git.program import Git
 from byre.git.snapshot import in_scratch
 from byre.git.work import Work
@@ -22,19 +22,19 @@ from byre.system.tasks import TaskGroup
 from byre.workspaces.git_access import in_own_thread
 
 _PREFIX = "objects-"
-_SLACK = 8 << 20  # Garbage that is not worth taking every snapshot again for.
+_ALLOWED_GARBAGE = 8 << 20  # Less than this is not worth taking every snapshot again.
 _LARGEST = 256 << 20
 
 
-class Look(Struct):
+class Scan(Struct):
     record: WorkspaceRecord
-    work: Work | None  # None if git refused.
+    work: Work | None  # None if git failed.
     stale_at: float
 
 
 class Store(Struct, eq=False):
     folder: str
-    looks: dict[str, Look] = field(default_factory=dict)  # The latest of each checkout, by its top.
+    scans: dict[str, Scan] = field(default_factory=dict)  # The latest scan of each checkout, by its top folder.
     users: int = 0
 
 
@@ -49,9 +49,9 @@ class ScratchStores:
         self._folder = folder
         self._is_in_use = is_in_use
         self._current: dict[str, Store] = {}  # By the repository.
-        left = (glob.glob(f"{glob.escape(folder)}/{prefix}*") for prefix in (_PREFIX, CHECKOUT_PREFIX))
-        if paths := [path for found in left for path in found]:  # By the last daemon.
-            self._tasks.spawn(in_own_thread(_delete, paths))
+        for prefix in (_PREFIX, CHECKOUT_PREFIX):
+            for leftover in glob.glob(f"{glob.escape(folder)}/{prefix}*"):  # From the last daemon.
+                self._tasks.spawn(in_own_thread(shutil.rmtree, leftover, ignore_errors=True))
 
     @asynccontextmanager
     async def open(self, git: Git, repository: str) -> AsyncIterator[Scratch]:
@@ -68,9 +68,9 @@ class ScratchStores:
             store.users -= 1
             self._tasks.spawn(self._trim(repository, store))
 
-    def forget_looks(self, repository: str) -> None:
+    def forget_scans(self, repository: str) -> None:
         if store := self._current.get(repository):
-            store.looks.clear()
+            store.scans.clear()
 
     def trim_soon(self) -> None:
         for repository, store in self._current.items():
@@ -78,12 +78,12 @@ class ScratchStores:
 
     async def _trim(self, repository: str, store: Store) -> None:
         size = await in_own_thread(_size, store.folder)
-        works = (look.work for look in store.looks.values() if look.work and self._is_in_use(look.record))
+        works = (scan.work for scan in store.scans.values() if scan.work and self._is_in_use(scan.record))
         needed = sum(work.snapshot.size for work in works)
-        if size > min(2 * needed + _SLACK, _LARGEST) and self._current.get(repository) is store:
+        if size > min(2 * needed + _ALLOWED_GARBAGE, _LARGEST) and self._current.get(repository) is store:
             del self._current[repository]
         if self._current.get(repository) is not store and not store.users:
-            await in_own_thread(_delete, [store.folder])
+            await in_own_thread(shutil.rmtree, store.folder, ignore_errors=True)
 
 
 def _size(folder: str) -> int:
@@ -93,8 +93,3 @@ def _size(folder: str) -> int:
             with suppress(OSError):
                 total += os.lstat(f"{parent}/{name}").st_blocks * 512
     return total
-
-
-def _delete(folders: Iterable[str]) -> None:
-    for folder in folders:
-        shutil.rmtree(folder, ignore_errors=True)

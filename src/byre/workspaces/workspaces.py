@@ -14,6 +14,7 @@ from byre.core.events import Events
 from byre.core.registry import Registry
 from byre.core.session import Changed, Session
 from byre.core.signals import Signals
+from byre.git.branch_names import numbered
 from byre.git.program import legible
 from byre.model.errors import ByreError
 from byre.model.names import LONGEST_NAME, clean_name, one_line
@@ -22,11 +23,11 @@ from byre.store.journal import Journal
 from byre.system.repository import top_of
 
 
-class Spot(NamedTuple):
-    """Where a folder really is."""
+class Location(NamedTuple):
+    """A folder's real path, and the checkout that it is in."""
 
     path: str
-    top: str  # Of its checkout. Outside a repository, the folder itself.
+    top: str  # The top of its checkout. Outside a repository, the folder itself.
 
 
 class Workspaces:
@@ -47,10 +48,10 @@ class Workspaces:
                 self._follow(session)
 
     def __iter__(self) -> Iterator[WorkspaceRecord]:
-        return (record for record in self.ever() if record.is_listed)
+        return (record for record in self.all_records() if record.is_listed)
 
-    def ever(self) -> list[WorkspaceRecord]:
-        """With the worktrees that were removed."""
+    def all_records(self) -> list[WorkspaceRecord]:
+        """Including worktrees that were removed."""
         return list(self._records.values())
 
     def lock(self, record: WorkspaceRecord) -> asyncio.Lock:
@@ -72,31 +73,30 @@ class Workspaces:
         ]
 
     def working_in(self, folder: str) -> list[Session]:
-        """Ended ones too."""
+        """The sessions whose folder is inside `folder`, including ended ones."""
         return [session for session in self._registry if is_within(session.shown.cwd, folder)]
 
     def writers(self, record: WorkspaceRecord) -> list[Session]:
-        """The sessions that could change its work. Under a folder of the user's there may be other checkouts."""
+        """The sessions that could change its work. A user's folder may contain other checkouts, which do not count."""
         return self.occupants(record) if record.worktree else self.members(record)
 
     @contextmanager
     def hold(self, record: WorkspaceRecord, why: str) -> Iterator[Callable[[], bool]]:
-        """No turn is handed to its sessions meanwhile. People cannot be held, so it yields a test of whether any
-        session has been typed in, been at work or been started since."""
+        """Hold its sessions' queues. Typing cannot be held, so this yields a test of whether any was used since."""
         sessions, worked = self.writers(record), set()
 
-        def marks() -> list[tuple[str, float]]:
+        def input_marks() -> list[tuple[str, float]]:
             return [(session.record.run.id, session.record.run.evidence.typed_at) for session in sessions]
 
         def on_changed(signal: Changed) -> None:
             if signal.session.is_working and signal.session in sessions:
                 worked.add(signal.session)
 
-        before = marks()
+        before = input_marks()
         with self._signals.listening(Changed, on_changed), ExitStack() as holds:
             for session in sessions:
                 holds.enter_context(session.hold(why))
-            yield lambda: bool(worked) or marks() != before
+            yield lambda: bool(worked) or input_marks() != before
 
     async def find(self, reference: str) -> WorkspaceRecord:
         found = [record for record in self if reference == record.id] or [
@@ -109,33 +109,39 @@ class Workspaces:
             raise ByreError("not_found", f"there is no workspace {reference!r}; `byre workspace ls` lists them")
         return found[0]
 
-    async def locate(self, folder: str) -> Spot:
+    async def locate(self, folder: str) -> Location:
         known = [record.path for record in self]
 
-        def look() -> Spot:
-            path = _as_known(os.path.realpath(folder), known)
-            return Spot(legible(path), legible(_as_known(top_of(path) or path, known)))
+        def resolve() -> Location:
+            path = _known_spelling(os.path.realpath(folder), known)
+            return Location(legible(path), legible(_known_spelling(top_of(path) or path, known)))
 
-        return await asyncio.to_thread(look)
+        return await asyncio.to_thread(resolve)
 
     def at(self, path: str) -> WorkspaceRecord | None:
         return next((record for record in self if record.path == path), None)
 
-    def around(self, spot: Spot) -> WorkspaceRecord:
-        """The nearest one within the folder's checkout. If there is none, one is made for the checkout."""
-        near = [record for record in self if is_within(spot.path, record.path) and is_within(record.path, spot.top)]
-        return max(near, key=lambda record: len(record.path)) if near else self.save(self.blank(spot.top))
+    def ensure_for(self, location: Location) -> WorkspaceRecord:
+        """The nearest enclosing workspace within the folder's checkout, made if there is none."""
+        enclosing = [
+            record for record in self if is_within(location.path, record.path) and is_within(record.path, location.top)
+        ]
+        return (
+            max(enclosing, key=lambda record: len(record.path))
+            if enclosing
+            else self.save(self.new_record(location.top))
+        )
 
-    def blank(self, path: str, name: str = "") -> WorkspaceRecord:
+    def new_record(self, path: str, name: str = "") -> WorkspaceRecord:
         return WorkspaceRecord(secrets.token_hex(4), name or self._default_name(path), path)
 
     async def add(self, folder: str, name: str | None) -> WorkspaceRecord:
         name = clean_name(name or "")
         path = (await self.existing(folder)).path
-        record = self.at(path) or self.blank(path)
+        record = self.at(path) or self.new_record(path)
         return self.rename(record, name) if name else self.save(record)
 
-    async def existing(self, folder: str) -> Spot:
+    async def existing(self, folder: str) -> Location:
         if "\0" in folder:
             raise ByreError("invalid", "a folder's name cannot hold a NUL character")
         await asyncio.to_thread(require_folder, folder, "create it, or name another")
@@ -176,17 +182,14 @@ class Workspaces:
 
     def _default_name(self, path: str, owner: WorkspaceRecord | None = None) -> str:
         taken = {record.name for record in self if record is not owner}
-        stem = name = one_line(os.path.basename(path), LONGEST_NAME - 10) or "/"
-        number = 1
-        while name in taken:
-            name = f"{stem}-{(number := number + 1)}"
-        return name
+        stem = one_line(os.path.basename(path), LONGEST_NAME - 10) or "/"
+        return next(name for name in numbered(stem) if name not in taken)
 
     def on_changed(self, signal: Changed) -> None:
         self._follow(signal.session)
 
     def _follow(self, session: Session) -> None:
-        """A session that was found outside byre, or has moved to another folder."""
+        """Assign a workspace to a session that was found outside byre, or has moved to another folder."""
         cwd = session.record.spec.cwd
         if session.workspace:
             self._placed.setdefault(session.id, cwd)
@@ -197,13 +200,13 @@ class Workspaces:
     async def place(self, session: Session) -> None:
         """Give the session the workspace that its folder is in."""
         cwd = self._placed[session.id] = session.record.spec.cwd
-        spot = await self.locate(cwd)
+        location = await self.locate(cwd)
         if session.record.spec.cwd == cwd and not session.is_removed:
-            session.set_workspace(self.around(spot))
+            session.set_workspace(self.ensure_for(location))
 
 
-def _as_known(path: str, known: list[str]) -> str:
-    """Some file systems take no notice of case, or of how an accent is written."""
+def _known_spelling(path: str, known: list[str]) -> str:
+    """The known path of the same folder, on file systems that ignore case or Unicode normalisation."""
 
     def folded(text: str) -> str:
         return unicodedata.normalize("NFC", text).casefold()

@@ -10,14 +10,14 @@ from byre.cli.parser import add_session
 from byre.cli.talk import ask
 from byre.model.errors import ByreError
 
-PRINTS = False
+HAS_JSON = False
 
 
 def declare(parser: ArgumentParser) -> None:
     add_session(parser)
-    seat = parser.add_mutually_exclusive_group()
-    seat.add_argument("--take", action="store_true", help="drive it, and let whoever does now watch")
-    seat.add_argument("--watch", action="store_true", help="only watch")
+    role = parser.add_mutually_exclusive_group()
+    role.add_argument("--take", action="store_true", help="drive it, and let whoever does now watch")
+    role.add_argument("--watch", action="store_true", help="only watch")
 
 
 def run(args: Namespace) -> int:

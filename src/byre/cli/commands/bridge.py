@@ -3,13 +3,9 @@
 `byre host add` runs it there for you.
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
-PRINTS = False
-
-
-def declare(parser: ArgumentParser) -> None:
-    pass
+HAS_JSON = False
 
 
 def run(args: Namespace) -> None:

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from byre.cli.parser import whole_parser
 from byre.cli.talk import ask, called
 
-PRINTS = False
+HAS_JSON = False
 _PREAMBLES = {
     "bash": """
 _byre_sessions() {

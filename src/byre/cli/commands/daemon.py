@@ -7,6 +7,8 @@ Any command starts it when needed, an attached terminal too. Stopping it leaves 
 import os
 import time
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from typing import Any
 
 from byre.cli.talk import ask, report
 from byre.client.channel import Channel, Severed, request, result_of, try_connect
@@ -14,7 +16,7 @@ from byre.model.errors import ByreError
 from byre.system.outer_lock import OuterLock
 from byre.system.paths import Home
 
-_REPAIRS_WITHIN = 30.0
+_REPAIR_TIMEOUT = 30.0
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -30,34 +32,32 @@ def run(args: Namespace) -> int:
     if args.action in ("install", "uninstall"):
         from byre.local import service
 
-        home, env = Home.locate(), os.environ
-        done = (
-            service.install(home, env, restore=args.restore)
-            if args.action == "install"
-            else service.uninstall(home, env)
-        )
+        if args.action == "install":
+            done = service.install(Home.locate(), os.environ, restore=args.restore)
+        else:
+            done = service.uninstall(Home.locate(), os.environ)
         report(args, done, "\n".join(done))
         return 0
     if args.action in ("stop", "restart"):
-        stopped = _if_running("daemon.stop")
+        stopped = _call_if_running("daemon.stop")
         if args.action == "stop":
             report(args, {"pid": None}, "stopped; agents go on running" if stopped else "not running")
             return 0
-    status = _if_running("daemon.status") if args.action == "status" else ask("daemon.status")
+    status = _call_if_running("daemon.status") if args.action == "status" else ask("daemon.status")
     if status is None:
         report(args, {"pid": None}, "not running")
         return 1
     running = f"{status['running']} session{'s' * (status['running'] != 1)} running"
     line = f"pid {status['pid']}, byre {status['version']}, {running}, in {status['home']}"
-    report(args, status, "\n".join([line, *status["problems"]]))  # type: ignore[misc]
+    report(args, status, "\n".join([line, *status["problems"]]))
     return 0
 
 
-def _if_running(method: str) -> dict[str, object] | None:
+def _call_if_running(method: str) -> dict[str, Any] | None:
     """Starts no daemon. After a stop, it returns only once the daemon's end of the connection has closed."""
     result = None
     home = Home.locate()
-    lock, deadline = OuterLock(home.state), time.monotonic() + _REPAIRS_WITHIN
+    lock, deadline = OuterLock(home.state), time.monotonic() + _REPAIR_TIMEOUT
     while not (sock := try_connect(home)) and lock.is_held_by_another(ask_to_repair=True):  # Its socket was deleted.
         if time.monotonic() > deadline:
             raise ByreError("unavailable", f"a daemon holds {home.lock} but does not answer; end that process")
@@ -65,11 +65,9 @@ def _if_running(method: str) -> dict[str, object] | None:
     if sock:
         channel = Channel(sock)
         channel.send(request(method, {}, versioned=False))
-        try:
+        with suppress(Severed):
             for message in channel.messages():
                 result = result_of(message) if "id" in message else result
                 if result and method != "daemon.stop":
                     break
-        except Severed:
-            pass
     return result

@@ -23,15 +23,15 @@ def run(args: Namespace) -> None:
     if args.action == "revoke":
         if args.all == bool(args.devices):
             raise ByreError("invalid", "name one or more devices, or give --all; `byre device ls` lists them")
-        names = args.devices or [device["id"] for device in ask("devices.list")]
+        names = args.devices or [item["id"] for item in ask("devices.list")]
         revoked = [ask("devices.revoke", device=name) for name in dict.fromkeys(names)]
-        report(args, revoked, "\n".join(f"revoked {device['id']} {device['name']}" for device in revoked))
+        report(args, revoked, "\n".join(f"revoked {item['id']} {item['name']}" for item in revoked))
     elif args.all or (args.devices and args.action == "ls"):
         raise ByreError("invalid", f"too many arguments for `byre device {args.action}`")
     elif args.action == "ls":
         _list(args, ask("devices.list"))
     else:
-        _offer(args, ask("devices.pair", name=" ".join(args.devices)))
+        _print_pairing(args, ask("devices.pair", name=" ".join(args.devices)))
 
 
 def _list(args: Namespace, devices: list[dict[str, Any]]) -> None:
@@ -41,18 +41,18 @@ def _list(args: Namespace, devices: list[dict[str, Any]]) -> None:
     from byre.cli import look
     from byre.local.wording import age
 
-    rows = [(one["id"], f"{age(one['created'])} ago", f"{age(one['used'])} ago", one["name"]) for one in devices]
+    rows = [(item["id"], f"{age(item['created'])} ago", f"{age(item['used'])} ago", item["name"]) for item in devices]
     look.print_table(["ID", "PAIRED", "LAST USED", "NAME"], rows)
 
 
-def _offer(args: Namespace, pairing: dict[str, Any]) -> None:
+def _print_pairing(args: Namespace, pairing: dict[str, Any]) -> None:
     if args.json:
         print_json(pairing)
         return
     import segno
 
     if sys.stdout.isatty():
-        # White on black whatever the terminal's colours: a camera may not read a code that is the other way round.
+        # Always white on black, since a camera may not read an inverted code.
         sys.stdout.write("\x1b[97;40m")
         segno.make_qr(pairing["url"], error="l").terminal(compact=True, border=2)
         sys.stdout.write("\x1b[0m\x1b[K\n")

@@ -3,15 +3,11 @@
 It exits 1 if something keeps byre from working.
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from byre.cli.talk import print_json
 
 _LOOKS = {"ok": ("✓", "green"), "note": ("·", "dim"), "warning": ("!", "yellow"), "failed": ("✗", "bold red")}
-
-
-def declare(parser: ArgumentParser) -> None:
-    pass
 
 
 def run(args: Namespace) -> int:

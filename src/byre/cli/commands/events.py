@@ -21,6 +21,6 @@ def run(args: Namespace) -> None:
             continue
         data = event["data"]
         keys = ("name", "state", "reason", "outcome", "error", "waiting", "summary", "how", "text", "input", "message")
-        gist = " ".join(" ".join(str(data[key]) for key in keys if data.get(key)).split())[:200]
+        summary = " ".join(" ".join(str(data[key]) for key in keys if data.get(key)).split())[:200]
         moment = time.strftime("%H:%M:%S", time.localtime(event["at"]))
-        print(printable(f"{event['seq']} {moment} {event['session'] or '-'} {event['type']} {gist}"), flush=True)
+        print(printable(f"{event['seq']} {moment} {event['session'] or '-'} {event['type']} {summary}"), flush=True)

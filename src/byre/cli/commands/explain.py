@@ -15,6 +15,7 @@ _SOURCES = {
     "report": "its status report",
     "file": "its own files",
     "screen": "its screen",
+    "command": "the command that it runs",
     "rhythm": "the rhythm of its output",
     "exit": "the way it stopped",
 }
@@ -33,15 +34,15 @@ def run(args: Namespace) -> None:
     if args.replay or args.agent or not args.session:
         raise ByreError("invalid", "name a session, or give both --replay and --agent")
     found = ask("sessions.explain", session=args.session)
-    lines = [_worded(found), ""]
-    for place, opinion in enumerate(found["evidence"]):
+    lines = [_describe(found), ""]
+    for position, opinion in enumerate(found["evidence"]):
         rule = f" (rule {opinion['rule']})" if opinion["rule"] else ""
-        rank = "outranked:" if place else "decided by:"
-        lines.append(f"  {rank:12}{_SOURCES[opinion['source']]}{rule} → {_worded(opinion)}")
+        rank = "outranked:" if position else "decided by:"
+        lines.append(f"  {rank:12}{_SOURCES[opinion['source']]}{rule} → {_describe(opinion)}")
     report(args, found, "\n".join(lines + [f"  its input holds a draft: {found['draft']!r}"] * bool(found["draft"])))
 
 
-def _worded(opinion: dict[str, str]) -> str:
+def _describe(opinion: dict[str, str]) -> str:
     return opinion["state"] + f": {opinion['reason']}" * bool(opinion["reason"])
 
 
@@ -55,4 +56,4 @@ def _replay(args: Namespace) -> None:
     configuration = Configuration(Home.locate())
     configuration.require_sound()
     for change in replay(Path(args.replay), configuration.catalog.get(args.agent)):
-        report(args, change, f"{change['t']:8.2f}  {_worded(change)}  [{_SOURCES[change['source']]}]")
+        report(args, change, f"{change['t']:8.2f}  {_describe(change)}  [{_SOURCES[change['source']]}]")

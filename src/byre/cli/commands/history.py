@@ -3,34 +3,37 @@
 Those from outside byre count too. `byre resume CONVERSATION` takes one up.
 """
 
+import sys
 import time
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from byre.cli.parser import count, duration, folder
-from byre.cli.talk import print_json
-from byre.client.channel import origin
+from byre.cli.talk import hear, note, print_json
+from byre.client.channel import call, origin
+
+_PROGRESS_AFTER = 0.5
+_LARGE_BACKLOG = 100e6
 
 
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", metavar="WORDS", help="what was said; with none, the latest are listed")
     parser.add_argument("--since", type=duration, metavar="24h", help="only those with a message this recent")
     parser.add_argument("--agent", action="append", default=[], metavar="AGENT", help="only this agent's")
-    place = parser.add_mutually_exclusive_group()
-    place.add_argument(
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
         "--here",
         dest="under",
         action="store_const",
         const=".",
         help="only those in this folder, under it or in its worktrees",
     )
-    place.add_argument("-C", dest="under", metavar="DIR", help="the same for DIR")
+    where.add_argument("-C", dest="under", metavar="DIR", help="the same for DIR")
     parser.add_argument("--limit", type=count, default=20, metavar="N", help="at most so many (default 20)")
 
 
 def run(args: Namespace) -> None:
-    from byre.cli.searching import search
-
-    matches = search(
+    matches = _search(
         words=" ".join(args.words),
         agents=[agent for names in args.agent for agent in names.split(",")],
         under=args.under and folder(args.under),
@@ -44,3 +47,31 @@ def run(args: Namespace) -> None:
         from byre.cli.passages import print_matches
 
         print_matches(matches)
+
+
+def _search(**params: Any) -> Any:
+    """Shows a progress bar if much must be indexed first."""
+    began, bar = time.monotonic(), None
+
+    def on_notification(method: str, update: Any) -> None:
+        nonlocal bar
+        if method != "progress":
+            hear(method, update)
+        elif not sys.stderr.isatty():
+            if update["total"] > _LARGE_BACKLOG and not update["done"]:
+                note(f"indexing {update['total'] / 1e6:.0f} MB of conversations first; later searches are quick")
+        elif time.monotonic() - began >= _PROGRESS_AFTER:
+            if bar is None:
+                from rich.progress import DownloadColumn
+
+                from byre.cli.look import progress
+
+                bar = progress("Indexing conversations", None, DownloadColumn())
+                bar.start()
+            bar.update(bar.task_ids[0], completed=update["done"], total=update["total"])
+
+    try:
+        return call("history.search", params, hear=on_notification)
+    finally:
+        if bar:
+            bar.stop()

@@ -12,7 +12,7 @@ from byre.cli.talk import ask, note, report
 from byre.client.channel import call, origin
 from byre.model.errors import ByreError
 
-PASSES_ON = True
+FORWARDS_ARGS = True
 _STYLES = {"up": "green", "connecting": "cyan", "slow": "yellow", "down": "bold red"}
 
 
@@ -45,18 +45,18 @@ def _print(hosts: list[dict[str, Any]]) -> None:
     from byre.cli import look
     from byre.local import wording
 
-    places = [session["host"] for session in call("sessions.list", {})]
+    session_hosts = [session["host"] for session in call("sessions.list", {})]
     rows = [
         (
             host["name"],
             Text(host["state"], _STYLES[host["state"]]),
             wording.age(host["since"]),
-            str(places.count(host["name"])),
+            str(session_hosts.count(host["name"])),
             host["version"] or "",
         )
         for host in hosts
     ]
     look.print_table(["HOST", "STATE", "FOR", "SESSIONS", "VERSION"], rows)
     for host in hosts:
-        if host["reason"]:  # Whole, since it ends with the way out.
+        if host["reason"]:  # Not cut to fit the table, since it ends with what to do.
             look.console().print(f"\n{host['name']}: {host['reason']}", soft_wrap=True)

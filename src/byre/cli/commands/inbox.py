@@ -1,12 +1,8 @@
 """List the approvals and questions that agents wait on."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from byre.cli.talk import ask, names, print_json
-
-
-def declare(parser: ArgumentParser) -> None:
-    pass
 
 
 def run(args: Namespace) -> None:

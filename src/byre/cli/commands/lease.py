@@ -12,7 +12,7 @@ from byre.cli.talk import ask, report
 from byre.client.channel import origin
 from byre.model.errors import ByreError
 
-PASSES_ON = True
+FORWARDS_ARGS = True
 
 
 def declare(parser: ArgumentParser) -> None:

@@ -3,13 +3,9 @@
 For Claude Code: claude mcp add byre -- byre mcp
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
-PRINTS = False
-
-
-def declare(parser: ArgumentParser) -> None:
-    pass
+HAS_JSON = False
 
 
 def run(args: Namespace) -> None:

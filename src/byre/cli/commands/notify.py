@@ -20,7 +20,7 @@ from byre.client.channel import origin
 from byre.model.errors import ByreError
 from byre.terminal.alert import alert
 
-PASSES_ON = True
+FORWARDS_ARGS = True
 _KINDS = ("desktop", "terminal", "ntfy", "webhook", "command")
 _OCCASIONS = ("blocked", "finished", "failed")
 
@@ -70,8 +70,8 @@ def _add(args: Namespace) -> dict[str, Any]:
     if kind not in _KINDS or len(rest) > 1:
         raise ByreError("invalid", f"name one of {', '.join(_KINDS)}; `byre notify --help` shows each")
     command = [os.path.abspath(word) if "/" in word else word for word in args.passed[:1]] + args.passed[1:]
-    wishes = {"name": args.name, "on": args.on or _OCCASIONS, "text": args.text}
-    return dict(ask("notify.add", kind=kind, url="".join(rest), command=command, origin=origin(), **wishes))
+    options = {"name": args.name, "on": args.on or _OCCASIONS, "text": args.text}
+    return dict(ask("notify.add", kind=kind, url="".join(rest), command=command, origin=origin(), **options))
 
 
 def _list(args: Namespace, channels: list[dict[str, Any]]) -> None:
@@ -81,7 +81,7 @@ def _list(args: Namespace, channels: list[dict[str, Any]]) -> None:
     from byre.cli import look
 
     rows = [
-        (one["name"], one["kind"], one["target"], ",".join(one["on"]), "yes" if one["text"] else "no", one["problem"])
-        for one in channels
+        (row["name"], row["kind"], row["target"], ",".join(row["on"]), "yes" if row["text"] else "no", row["problem"])
+        for row in channels
     ]
     look.print_table(["NAME", "KIND", "TO", "ON", "TEXT", "LAST PROBLEM"], rows, spare=["TO", "ON"])

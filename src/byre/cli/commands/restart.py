@@ -29,7 +29,7 @@ def _is_confirmed(reference: str) -> bool:
     try:
         session = ask("sessions.show", session=reference)
     except ByreError:
-        return True  # The restart says what is wrong.
+        return True  # The restart itself reports the error.
     if not session["at_stake"] or session["agent"] == "command" or session["mode"] == "observed":
         return True
     return confirm(f"{called(session)}: {session['at_stake']}. Restart it anyway?")

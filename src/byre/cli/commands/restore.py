@@ -27,16 +27,12 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     program = None
     if args.into:
-        from byre.cli.restoring import find_program
+        from byre.cli.restoring import find_program, open_tabs
 
         program = find_program(args.into)
     params = {"dry_run": args.dry_run, "origin": None if args.login else origin(), "continue": args.go_on}
     results = ask("sessions.restore", host=args.host, **params)
-    opened = True
-    if program and not args.dry_run:
-        from byre.cli.restoring import open_tabs
-
-        opened = open_tabs(program, host=args.host)
+    opened = open_tabs(program, host=args.host) if program and not args.dry_run else True
     if not (args.dry_run or args.no_wait):
         wait_until_ready(results)
     if args.json:

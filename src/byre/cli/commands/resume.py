@@ -3,18 +3,12 @@
 Given several, or --into, it attaches to none, and one that fails does not stop the others.
 """
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_env, add_into, add_session, given_env
 from byre.cli.starting import add_detach, present, require_started
 from byre.cli.talk import ask, for_each
 from byre.client.channel import origin
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -32,7 +26,7 @@ def run(args: Namespace) -> int:
 
     program, running = restoring.find_program(args.into) if args.into else None, []
 
-    def resume(reference: str) -> Any:
+    def resume(reference: str) -> object:
         session = ask("sessions.resume", session=reference, **params)
         require_started(session)
         running.append(session["id"])
@@ -40,4 +34,4 @@ def run(args: Namespace) -> int:
 
     failed = for_each(args, list(dict.fromkeys(args.sessions)), resume, "resumed")
     opened = restoring.open_tabs(program, only=running) if program else True
-    return int(bool(failed) or not opened)  # Never 2, which says that nothing was started.
+    return int(bool(failed) or not opened)  # Never 2, which means that nothing was started.

@@ -10,14 +10,14 @@ import time
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from byre.cli.messages import TIMED_OUT, conclude, how_to_settle, message
+from byre.cli.messages import TIMED_OUT, how_to_settle, message, print_turn
 from byre.cli.parser import add_timeout
-from byre.cli.starting import add_recipe, spec, start
+from byre.cli.starting import add_launch_options, spec, start
 from byre.cli.talk import ask, note, report
 from byre.client.channel import new_key
 from byre.model.errors import ByreError
 
-PASSES_ON = True
+FORWARDS_ARGS = True
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -31,52 +31,52 @@ def declare(parser: ArgumentParser) -> None:
         help="wait for somebody to settle each request (the default), or deny it",
     )
     add_timeout(parser, "give up")
-    add_recipe(parser)
+    add_launch_options(parser)
 
 
 def run(args: Namespace) -> int:
     text = message(args.prompt)
     if not text.strip():
         raise ByreError("invalid", "the message is empty")
-    leaving = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-    for number in leaving:
+    exit_signals = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+    for number in exit_signals:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     params = spec(args, args.agent) | {"name": args.name, "headless": True}
     if params["worktree"]:
         params["task"] = text
-    signal.pthread_sigmask(signal.SIG_BLOCK, leaving)  # Until there is a session to close.
+    signal.pthread_sigmask(signal.SIG_BLOCK, exit_signals)  # Until there is a session to close.
     session = _start_in_worktree(params) if params["worktree"] else start(params)
     try:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, leaving)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, exit_signals)
         if session["pid"] is None:
             raise ByreError("failed", f"{args.agent} did not start: {session['reason']}")
-        return _work(args, session["id"], text)
+        return _run_turn(args, session["id"], text)
     finally:
-        signal.pthread_sigmask(signal.SIG_BLOCK, leaving)
-        for said in ask("sessions.close", session=session["id"]).get("notes", ()):
-            note(said)
+        signal.pthread_sigmask(signal.SIG_BLOCK, exit_signals)
+        for remark in ask("sessions.close", session=session["id"]).get("notes", ()):
+            note(remark)
 
 
 def _start_in_worktree(params: dict[str, Any]) -> dict[str, Any]:
-    """A set-up command may take long, so a second Ctrl-C leaves at once. A first one stays pending."""
+    """The first Ctrl-C is deferred until the session exists. A set-up may be slow, so a second exits at once."""
     pressed = []
 
-    def put_off(*_: object) -> None:
+    def defer(*_: object) -> None:
         pressed.append(True)
-        signal.signal(signal.SIGINT, leave)
+        signal.signal(signal.SIGINT, exit_handler)
         os.write(2, b"byre: closing the session once it has started; Ctrl-C again leaves it for `byre close`\n")
 
-    leave = signal.signal(signal.SIGINT, put_off)
+    exit_handler = signal.signal(signal.SIGINT, defer)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     session = start(params)
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    signal.signal(signal.SIGINT, leave)
+    signal.signal(signal.SIGINT, exit_handler)
     if pressed:
         signal.raise_signal(signal.SIGINT)
     return session
 
 
-def _work(args: Namespace, session: str, text: str) -> int:
+def _run_turn(args: Namespace, session: str, text: str) -> int:
     began = time.monotonic()
     policy = "deny" if args.on_request == "deny" else "return"
     turn = ask(
@@ -84,10 +84,10 @@ def _work(args: Namespace, session: str, text: str) -> int:
     )
     if not turn["outcome"] and (request := turn["request"]):
         note(f"waiting on a request: {request['summary']}\n  Settle it with {how_to_settle(request)}")
-        left = None if args.timeout is None else max(0, args.timeout - (time.monotonic() - began))
-        turn = ask("turns.wait", turn=turn["id"], timeout=left, on_request="wait")
+        remaining = None if args.timeout is None else max(0, args.timeout - (time.monotonic() - began))
+        turn = ask("turns.wait", turn=turn["id"], timeout=remaining, on_request="wait")
     if turn["outcome"]:
-        return conclude(args, turn)
+        return print_turn(args, turn)
     report(args, turn, "")
     note("timed out, so the session was closed")
     return TIMED_OUT

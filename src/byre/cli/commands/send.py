@@ -6,14 +6,14 @@ With --create, the options of `new` and any words after -- apply to the session 
 
 from argparse import ArgumentParser, Namespace
 
-from byre.cli.messages import conclude, message
+from byre.cli.messages import message, print_turn
 from byre.cli.parser import add_session, add_timeout
-from byre.cli.starting import add_recipe, spec
+from byre.cli.starting import add_launch_options, spec
 from byre.cli.talk import ask, note, report
 from byre.client.channel import new_key, origin
 from byre.model.errors import ByreError
 
-PASSES_ON = "--create"
+FORWARDS_ARGS = "--create"
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -25,16 +25,16 @@ def declare(parser: ArgumentParser) -> None:
     add_timeout(parser, "stop waiting, and leave the turn running")
     parser.add_argument("--key", metavar="K", help="a retry with the same key sends nothing twice")
     parser.add_argument("--create", metavar="AGENT", help="make a headless session of that name if there is none")
-    add_recipe(parser)
+    add_launch_options(parser)
 
 
 def run(args: Namespace) -> int:
     if not args.create:
-        _refuse_recipe(args)
+        _refuse_launch_options(args)
     waits = args.wait or args.timeout is not None
     host, slash, _ = args.session.partition("/")
     if args.create and slash and not args.host and any(host == known["name"] for known in ask("hosts.list")):
-        args.host = host  # So that its folder is taken as one there.
+        args.host = host  # So that -C names a folder on that host.
     turn = ask(
         "turns.send",
         session=args.session,
@@ -46,14 +46,14 @@ def run(args: Namespace) -> int:
         origin=origin(),
     )
     if waits or turn["outcome"] == "failed":
-        return conclude(args, turn)
+        return print_turn(args, turn)
     report(args, turn, turn["id"])
     if turn["waiting"] and not args.json:
         note(f"queued, because {turn['waiting']}")
     return 0
 
 
-def _refuse_recipe(args: Namespace) -> None:
+def _refuse_launch_options(args: Namespace) -> None:
     if args.host:
         raise ByreError("invalid", "--host goes only with --create; a session on another machine is HOST/SESSION")
     if any((args.cwd, args.worktree, args.branch, args.base, args.model, args.system_prompt, args.env)):

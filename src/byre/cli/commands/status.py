@@ -3,28 +3,20 @@
 The line is empty when there are no sessions.
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from byre.cli.parser import STATES
-from byre.cli.talk import hear, report
+from byre.cli.talk import ask, report
 from byre.client.channel import call, origin
 
 _SHOWN = ("error", "unread", "lost", "working", "background", "starting", "idle", "asleep", "unreachable")
 
 
-def declare(parser: ArgumentParser) -> None:
-    pass
-
-
 def run(args: Namespace) -> None:
-    warnings: list[str] = []
-    listed = call("sessions.list", {"origin": origin()}, hear=lambda _, warning: warnings.append(warning))
-    hosts = call("hosts.list", {}) if warnings else []
-    away = {host["name"] for host in hosts if host["state"] != "up"}
-    for warning in warnings:
-        if not any(warning.startswith(f"{host['name']} is ") for host in hosts):  # The line tells of those.
-            hear("warning", warning)
-    sessions = [session for session in listed if session["host"] not in away]
+    unreachable = {host["name"] for host in ask("hosts.list") if host["state"] != "up"}
+    # `ask` has printed the daemon's warnings. Those about hosts are left out, since the line counts their sessions.
+    listed = call("sessions.list", {"origin": origin()})
+    sessions = [session for session in listed if session["host"] not in unreachable]
     counts = {state: sum(session["state"] == state for session in sessions) for state in STATES if state != "ended"}
     counts |= {"unread": sum(session["unread"] for session in sessions), "total": len(listed)}
     counts |= {"unreachable": len(listed) - len(sessions)}

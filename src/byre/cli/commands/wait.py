@@ -5,7 +5,7 @@ By default it waits until nothing is starting, queued or working.
 
 from argparse import ArgumentParser, Namespace
 
-from byre.cli.messages import conclude
+from byre.cli.messages import print_turn
 from byre.cli.parser import add_sessions, add_timeout, states
 from byre.cli.talk import ask, called, chosen, report
 from byre.model.errors import ByreError
@@ -25,7 +25,7 @@ def run(args: Namespace) -> int:
     if args.turn:
         if args.sessions or args.all or args.until or args.any:
             raise ByreError("invalid", "--turn takes no sessions, --until or --any")
-        return conclude(args, ask("turns.wait", turn=args.turn, timeout=args.timeout))
+        return print_turn(args, ask("turns.wait", turn=args.turn, timeout=args.timeout))
     sessions = ask(
         "sessions.wait", sessions=chosen(args, hosts=True), until=args.until, any=args.any, timeout=args.timeout
     )

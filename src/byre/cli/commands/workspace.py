@@ -55,12 +55,14 @@ def run(args: Namespace) -> None:
     elif action == "add":
         _describe(args, ask("workspaces.add", path=folder((words or ["."])[0]), name=args.name))
     elif action == "rename":
-        _describe(args, _about("workspaces.rename", words[0], name=words[1]))
+        _describe(args, _ask_about("workspaces.rename", words[0], name=words[1]))
     elif action == "repoint":
         path = folder(words[1])
-        report(args, _about("workspaces.repoint", words[0], path=path, origin=origin()), f"{words[0]} is now {path}")
+        report(
+            args, _ask_about("workspaces.repoint", words[0], path=path, origin=origin()), f"{words[0]} is now {path}"
+        )
     elif action == "remove":
-        removal = _about("workspaces.remove", words[0], close=args.close, ignored=args.ignored, origin=origin())
+        removal = _ask_about("workspaces.remove", words[0], close=args.close, ignored=args.ignored, origin=origin())
         report(args, removal, removal["note"])
     elif action == "prune":
         removals = ask("workspaces.prune", dry_run=args.dry_run, origin=origin())
@@ -69,7 +71,7 @@ def run(args: Namespace) -> None:
         _trust(args, folder((words or ["."])[0]))
 
 
-def _about(method: str, workspace: str, **params: Any) -> Any:
+def _ask_about(method: str, workspace: str, **params: Any) -> Any:
     """A word that names no workspace may be a folder, relative to this one."""
     try:
         return ask(method, workspace=workspace, **params)

@@ -54,7 +54,7 @@ class NotifyHandlers(Struct):
 
     async def notify_test(self, params: OneChannel, caller: Caller) -> Channel:
         record = self._find(params.channel)
-        await self.notifier.send(record, _TEST, patient=False)
+        await self.notifier.send(record, _TEST, retry=False)
         return record.channel
 
     def _of(self, device: str | None) -> ChannelRecord | None:

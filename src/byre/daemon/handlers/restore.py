@@ -38,7 +38,7 @@ class RestoreHandlers(Struct):
         except ByreError as error:
             if error.code != "not_found":
                 raise
-            session = await self.history.take_up(params.session, await environment_of(origin))
+            session = await self.history.import_conversation(params.session, await environment_of(origin))
         session.require_own("resume")
         await self.supervisor.start(session, Reason(origin, caller.notify, params.env))
         return session.shown

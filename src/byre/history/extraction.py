@@ -1,4 +1,4 @@
-"""Takes what was said out of a transcript, a bounded stretch at a time and in bounded memory."""
+"""Extracts the searchable text of a transcript, a chunk at a time and in bounded memory."""
 
 import codecs
 import hashlib
@@ -17,16 +17,16 @@ from byre.agents.transcript_file import parse_line
 from byre.model.facts import Handled, Steered, Text, ToolCall, TurnStarted
 from byre.model.names import one_line
 
-_STRETCH = 4 << 20
+_CHUNK = 4 << 20
 # Parsing takes several times a line's size, so of a longer line only the start of each string is parsed.
 _LONG_LINE = 4 << 20
 _LONG_STRING = 1 << 20
 _CUT_ESCAPE = re.compile(rb"\\(u[0-9a-fA-F]{0,3})?\Z")
 _SAMPLE = 4096
-_COMMAND = 500
+_LONGEST_COMMAND = 500
 
 
-class Place(msgspec.Struct):
+class Bookmark(msgspec.Struct):
     """How far a transcript has been read, and what is known of it so far."""
 
     offset: int = 0
@@ -40,62 +40,62 @@ class Place(msgspec.Struct):
 
 
 def fingerprint(file: BinaryIO, offset: int) -> str:
-    """Stays the same while a file only grows. It samples both ends: reading it all is what the bookmark avoids."""
+    """Unchanged while a file only grows. It samples both ends, so that the whole file need not be read again."""
     size = min(offset, _SAMPLE)
     sample = os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size)
     return f"{os.fstat(file.fileno()).st_ino}:{hashlib.blake2b(sample, digest_size=12).hexdigest()}"
 
 
-def read_stretch(file: BinaryIO, kind: type[TranscriptReader], place: Place) -> tuple[str, bool]:
-    """What was said in the next few megabytes, and whether there may be more. Moves `place` on."""
+def read_chunk(file: BinaryIO, kind: type[TranscriptReader], bookmark: Bookmark) -> tuple[str, bool]:
+    """The text of the next few megabytes, and whether there may be more. Advances `bookmark`."""
     reader = kind()
     with suppress(msgspec.ValidationError):
-        reader = msgspec.convert(place.reader, kind)
-    said: list[str] = []
-    end, written = file.seek(place.offset) + _STRETCH, os.fstat(file.fileno()).st_mtime
-    while place.offset < end and (line := file.readline(_LONG_LINE)):
+        reader = msgspec.convert(bookmark.reader, kind)
+    texts: list[str] = []
+    end, modified = file.seek(bookmark.offset) + _CHUNK, os.fstat(file.fileno()).st_mtime
+    while bookmark.offset < end and (line := file.readline(_LONG_LINE)):
         if len(line) == _LONG_LINE and not line.endswith(b"\n"):
-            line = _abridged(line, file)
+            line = _shorten_line(line, file)
         if (record := parse_line(line)) is not None:
-            said += _said(reader, record, place, written)
+            texts += _text_of(reader, record, bookmark, modified)
         elif not line.endswith(b"\n"):
             break  # It is still being written.
         elif line.removeprefix(codecs.BOM_UTF8).strip():
-            place.bad_lines += 1
-        place.offset = file.tell()
-    place.reader, place.fingerprint = msgspec.to_builtins(reader), fingerprint(file, place.offset)
-    return "\n".join(said), place.offset >= end
+            bookmark.bad_lines += 1
+        bookmark.offset = file.tell()
+    bookmark.reader, bookmark.fingerprint = msgspec.to_builtins(reader), fingerprint(file, bookmark.offset)
+    return "\n".join(texts), bookmark.offset >= end
 
 
-def _said(reader: TranscriptReader, record: Message, place: Place, written: float) -> Iterator[str]:
-    place.cwd = place.cwd or folder_in(record)
+def _text_of(reader: TranscriptReader, record: Message, bookmark: Bookmark, modified: float) -> Iterator[str]:
+    bookmark.cwd = bookmark.cwd or folder_in(record)
     for fact in reader.read(record):
         match fact:
             case TurnStarted(prompt=str(words)) | Steered(prompt=words):
-                place.title = place.title or one_line(words)
+                bookmark.title = bookmark.title or one_line(words)
             case Text(text=words):
                 pass
             case ToolCall(input=words):
-                words = words[:_COMMAND]
+                words = words[:_LONGEST_COMMAND]
             case Handled(prompt=words):
-                yield words[:_COMMAND]  # It can be found, but /exit alone makes no conversation.
+                yield words[:_LONGEST_COMMAND]  # Searchable, but a slash command alone does not make a conversation.
                 continue
             case _:
                 continue
-        place.updated = max(place.updated or 0.0, moment(record, "timestamp") or written)
+        bookmark.updated = max(bookmark.updated or 0.0, moment(record, "timestamp") or modified)
         yield words
 
 
-def _abridged(piece: bytes, file: BinaryIO) -> bytes:
-    """Reads on to the end of the line that `piece` begins. If even abridged it is too long, what is left is no JSON."""
-    kept, string, held = bytearray(), None, b""
+def _shorten_line(piece: bytes, file: BinaryIO) -> bytes:
+    """Read the rest of the line that `piece` begins, truncating each string. If still too long, it is cut off."""
+    kept, string, carry = bytearray(), None, b""
     ending = b""
     while piece:
         ending = b"\n" if piece.endswith(b"\n") else b""
         if len(kept) <= _LONG_LINE:
-            # With these two respelled, every quote that is left begins or ends a string.
-            piece = (held + piece).replace(b"\\\\", b"\\u005c").replace(b'\\"', b"\\u0022")
-            piece, held = (piece[:-1], b"\\") if piece.endswith(b"\\") else (piece, b"")
+            # With these two escapes rewritten, every remaining quote begins or ends a string.
+            piece = (carry + piece).replace(b"\\\\", b"\\u005c").replace(b'\\"', b"\\u0022")
+            piece, carry = (piece[:-1], b"\\") if piece.endswith(b"\\") else (piece, b"")
             for number, part in enumerate(piece.split(b'"')):
                 if number and string is None:
                     string = b""

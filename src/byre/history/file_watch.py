@@ -10,18 +10,18 @@ from byre.system.platform.inotify import Watch
 _Stamp = tuple[int, int, int, int]
 
 
-class Survey:
-    """Of the .jsonl files at most `depth` folders below `root`. Where they cannot be watched, each is looked at."""
+class FileWatch:
+    """Tracks the .jsonl files at most `depth` folders below `root`, with inotify or else by comparing their stats."""
 
     def __init__(self, root: str, depth: int) -> None:
         self._root, self._depth = root, depth
         self._identity: tuple[int, int] | None = None
         self._stamps: dict[str, _Stamp] = {}
         self._has_links = False  # A write to a link's target raises no event here.
-        self.watch: Watch | None = None  # Only once there is something to watch: a user may have few.
+        self.watch: Watch | None = None  # Created only once `root` exists, since inotify instances are limited.
 
     def changes(self) -> set[str]:
-        """Those that appeared, changed or went since the last call."""
+        """The files that were created, changed or deleted since the last call."""
         touched = self.watch.touched() if self.watch else None
         before, self._identity = self._identity, _identity(self._root)
         if touched is None or self._has_links or before != self._identity or any(map(os.path.islink, touched)):
@@ -40,7 +40,7 @@ class Survey:
 
     def _walk(self, folder: str, depth: int) -> None:
         if self.watch:
-            self.watch.add(folder)  # Before it is listed, so that nothing falls between the two.
+            self.watch.add(folder)  # Before listing it, so that no file created in between is missed.
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 try:

@@ -1,4 +1,4 @@
-"""Trying a merge in memory. Whatever byre would refuse is found here, with nothing changed."""
+"""Tries a merge in memory. Every reason to refuse it is found here, before anything is changed."""
 
 import os
 from typing import Literal
@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from byre.git import snapshot
 from byre.git.program import Git, legible, some
-from byre.git.repository import HEADS, Checkout, being_rebased, checkouts, under_way
+from byre.git.repository import HEADS, Checkout, being_rebased, checkouts, operation_in_progress
 from byre.git.snapshot import Snapshot
 from byre.git.status import Status, read_status
 from byre.git.work import Work, folders_of
@@ -17,16 +17,16 @@ from byre.model.workspace import Worktree, short_name
 Method = Literal["fast-forward", "merge", "squash"]
 
 
-class Trial(Struct, frozen=True):
-    """A merge that has been tried, and would go through."""
+class TrialMerge(Struct, frozen=True):
+    """A merge that has been tried in memory, and would succeed."""
 
     into: str
     tip: str
     checkout: Checkout | None  # Where the target is checked out.
-    ours: str  # `tip`, with an earlier squash made known to git.
+    ours: str  # `tip`, with an earlier squash recorded as a merge.
     files: list[str]
     is_merged: bool  # The target has the work already.
-    is_ahead: bool  # The work has all of the target.
+    is_ahead: bool  # The work contains the target's tip.
 
 
 def target_of(work: Work, into: str | None) -> str:
@@ -44,21 +44,18 @@ def target_of(work: Work, into: str | None) -> str:
 def require_committable(git: Git, work: Work, commit: bool) -> None:
     """`git` is in the session's checkout."""
     status = work.snapshot.status
-    _require_at_rest(git)
+    _require_no_operation(git)
     _require_resolved(git.folder, status)
     if inner := [*status.submodules, *(path for path in status.untracked if path.endswith("/"))]:
-        raise ByreError(
-            "conflict",
-            f"nothing was merged: there is uncommitted work in a repository of its own, {some(inner)}; "
-            "commit it there, or have git ignore it",
+        raise not_merged(
+            f"there is uncommitted work in a repository of its own, {some(inner)}; "
+            "commit it there, or have git ignore it"
         )
     if status.paths and not commit:
-        raise ByreError(
-            "conflict", f"nothing was merged: there is uncommitted work in {some(status.paths)}; --commit includes it"
-        )
+        raise not_merged(f"there is uncommitted work in {some(status.paths)}; --commit includes it")
 
 
-def try_merge(git: Git, scratch: Git, work: Snapshot, worktree: Worktree | None, into: str) -> Trial:
+def try_merge(git: Git, scratch: Git, work: Snapshot, worktree: Worktree | None, into: str) -> TrialMerge:
     if (tip := git.commit_of(HEADS + into)) is None or git.maybe("check-ref-format", HEADS + into) is None:
         raise ByreError("invalid", f"there is no branch {into!r} to merge into; name one with --into")
     if into == work.status.branch:
@@ -66,10 +63,9 @@ def try_merge(git: Git, scratch: Git, work: Snapshot, worktree: Worktree | None,
     ours = snapshot.with_squash(scratch, tip, worktree)
     tree, conflicts = snapshot.merge_trees(scratch, ours, work.commit)
     if conflicts:
-        raise ByreError(
-            "conflict",
-            f"nothing was merged: it conflicts with {into} in {some(conflicts, 50)}. "
-            f"Have the agent commit, run `git merge {into}` and resolve that, then merge again",
+        raise not_merged(
+            f"it conflicts with {into} in {some(conflicts, 50)}. "
+            f"Have the agent commit, run `git merge {into}` and resolve that, then merge again"
         )
     fields = scratch.fields("diff-tree", "-r", "-z", "--name-status", tip, tree)
     changed = dict(zip(fields[1::2], fields[::2], strict=True))
@@ -79,7 +75,7 @@ def try_merge(git: Git, scratch: Git, work: Snapshot, worktree: Worktree | None,
     is_merged = scratch.contains(ours, work.commit)
     if checkout and not is_merged:
         _require_clean(git.at(checkout.path), changed)
-    return Trial(
+    return TrialMerge(
         into, tip, checkout, ours, sorted(map(legible, changed)), is_merged, scratch.contains(work.commit, tip)
     )
 
@@ -88,7 +84,7 @@ def checkout_of(git: Git, branch: str, root: str) -> Checkout | None:
     present = [found for found in checkouts(git, root) if not (found.missing or found.bare)]
     for there in (git.at(found.path) for found in present if found.branch is None):
         if os.path.exists(f"{there.folder}/.git") and being_rebased(there) == branch:
-            _require_at_rest(there)  # Aborting the rebase would put the branch back, and so drop the merge.
+            _require_no_operation(there)  # Aborting the rebase would put the branch back, and so drop the merge.
     checkout = next((found for found in present if found.branch == branch), None)
     if checkout and not os.path.exists(f"{checkout.path}/.git"):
         raise ByreError(
@@ -99,22 +95,23 @@ def checkout_of(git: Git, branch: str, root: str) -> Checkout | None:
     return checkout
 
 
+def not_merged(why: str) -> ByreError:
+    return ByreError("conflict", f"nothing was merged: {why}")
+
+
 def _require_resolved(folder: str, status: Status) -> None:
     if status.unmerged:
-        raise ByreError(
-            "conflict",
-            f"nothing was merged: {folder} has unresolved conflicts in {some(status.unmerged, 50)}; "
-            "resolve them and `git add` the files",
-        )
+        files = some(status.unmerged, 50)
+        raise not_merged(f"{folder} has unresolved conflicts in {files}; resolve them and `git add` the files")
 
 
-def _require_at_rest(git: Git) -> None:
-    if what := under_way(git):
-        raise ByreError("conflict", f"nothing was merged: {what} is under way in {git.folder}; finish or abort it")
+def _require_no_operation(git: Git) -> None:
+    if what := operation_in_progress(git):
+        raise not_merged(f"{what} is under way in {git.folder}; finish or abort it")
 
 
 def _require_clean(git: Git, changed: dict[str, str]) -> None:
-    _require_at_rest(git)
+    _require_no_operation(git)
     _require_resolved(git.folder, status := read_status(git))
 
     def is_in_the_way(path: str, *, folder: bool) -> bool:
@@ -123,16 +120,13 @@ def _require_clean(git: Git, changed: dict[str, str]) -> None:
             return not folder and bool(git.run("ls-files", "--others", "--", f":(literal){path}"))
         return os.path.lexists(full) and changed.get(path) != "D"
 
-    # Ignored files too, which git itself would overwrite without a word.
+    # This includes ignored files, which git would overwrite silently.
     added = [path for path, letter in changed.items() if letter == "A"]
     above = {folder for path in added for folder in folders_of(path)}
     dirty = status.tracked - set(status.unstaged_submodules)  # A merge touches nothing inside a submodule.
     dirty |= {path for path in added if is_in_the_way(path, folder=False)}
     if dirty := dirty | {path for path in above if is_in_the_way(path, folder=True)}:
-        raise ByreError(
-            "conflict",
-            f"nothing was merged: {git.folder} has uncommitted changes in {some(dirty, 50)}; commit or stash them",
-        )
+        raise not_merged(f"{git.folder} has uncommitted changes in {some(dirty, 50)}; commit or stash them")
 
 
 def require_author(git: Git) -> None:
@@ -140,8 +134,8 @@ def require_author(git: Git) -> None:
         raise ByreError("missing", "nothing was merged: git does not know who you are; set user.name and user.email")
 
 
-def method_for(git: Git, trial: Trial, *, squash: bool, keeps_message: bool) -> Method:
-    """By the user's settings for `git merge`. `keeps_message`: a message was given, and no commit has it yet."""
+def method_for(git: Git, trial: TrialMerge, *, squash: bool, keeps_message: bool) -> Method:
+    """Follows the user's `merge.ff` setting. With `keeps_message`, a given message still needs a commit."""
     if squash:
         return "squash"
     only = git.maybe("config", "merge.ff") == "only"
@@ -150,14 +144,12 @@ def method_for(git: Git, trial: Trial, *, squash: bool, keeps_message: bool) -> 
         return "fast-forward"
     if only and not trial.is_merged:
         need = "a message needs" if trial.is_ahead else f"{trial.into} has moved on, so it needs"
-        way = "leave the message out" if trial.is_ahead else "have the agent rebase"
-        raise ByreError(
-            "conflict", f"nothing was merged: {need} a merge commit, which merge.ff=only forbids; squash, or {way}"
-        )
+        hint = "leave the message out" if trial.is_ahead else "have the agent rebase"
+        raise not_merged(f"{need} a merge commit, which merge.ff=only forbids; squash, or {hint}")
     return "merge"
 
 
-def squash_message(scratch: Git, trial: Trial, head: str, title: str) -> str:
+def squash_message(scratch: Git, trial: TrialMerge, head: str, title: str) -> str:
     """A single commit keeps its message. Several are listed under the title."""
     messages = scratch.fields(
         "log", "-z", "--no-merges", "--no-show-signature", "--reverse", "--format=%B", head, f"^{trial.ours}"

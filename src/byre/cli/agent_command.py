@@ -17,7 +17,15 @@ def run_agent(agent: str, args: list[str]) -> int:
             if direct := direct_command(agent, args, piped=not has_terminal()):
                 os.execve(direct[0][0], *direct)
         return start_and_attach({"agent": agent, "args": args, "cwd": folder(".")})
-    except ByreError as error:
-        if error.message.startswith("there is no agent") and (close := difflib.get_close_matches(agent, COMMANDS, 1)):
-            raise ByreError("invalid", f"there is no command or agent {agent!r}. Did you mean {close[0]}?") from None
+    except ByreError:
+        if (similar := difflib.get_close_matches(agent, COMMANDS, 1)) and _is_unknown(agent):
+            raise ByreError("invalid", f"there is no command or agent {agent!r}. Did you mean {similar[0]}?") from None
         raise
+
+
+def _is_unknown(agent: str) -> bool:
+    from byre.agents.configuration import Configuration
+    from byre.system.paths import Home
+
+    configuration = Configuration(Home.locate())
+    return not configuration.problem and all(known.name != agent for known in configuration.catalog)

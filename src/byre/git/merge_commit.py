@@ -1,27 +1,25 @@
-"""Putting committed work onto the target branch, with the hooks and the signature that git itself would give it.
+"""Merges committed work into the target branch, with the hooks and the signature that `git merge` would use.
 
-Hooks judge the files of a checkout, so the commit is made in the target's. If it is refused, that checkout is put back.
+Hooks inspect a checkout's files, so the commit is made in the target's checkout, which is restored if a hook refuses.
 """
 
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
 
 from byre.git import hooks, snapshot, worktrees
 from byre.git.committing import first_after
-from byre.git.merging import Method, Trial, checkout_of
 from byre.git.program import Git, joined, legible, some
 from byre.git.repository import HEADS, fingerprint
 from byre.git.status import read_status
+from byre.git.trial_merge import Method, TrialMerge, checkout_of, not_merged
 from byre.model.errors import ByreError
 from byre.model.workspace import Squash, Worktree
 
-CHECKOUT_PREFIX = "merge-"  # Of the temporary ones.
+CHECKOUT_PREFIX = "merge-"  # The prefix of temporary checkouts' folders.
 _HOOKS = {
     "merge": ("pre-merge-commit", "prepare-commit-msg", "commit-msg"),
     "squash": ("pre-commit", "prepare-commit-msg", "commit-msg"),
@@ -33,14 +31,14 @@ _STEPS = {
     "fast-forward": f'{_MERGE} --ff-only "$head"',
     "merge": f'{_MERGE} --no-ff --commit --no-edit --cleanup=whitespace -m "$message" "$head"',
     "squash": f"{_STAGE} && {_COMMIT} && {{ git hook run --ignore-missing post-merge -- 1; true; }}",
-    # git knows nothing of an earlier squash, and could see conflicts with it. So it is handed the result.
+    # git does not know of an earlier squash and could report false conflicts, so it is given the merged tree.
     "merge after a squash": f"{_STAGE} && git hook run --ignore-missing pre-merge-commit && "
     f'echo "$head" > "$(git rev-parse --git-path MERGE_HEAD)" && {_COMMIT} && '
     "{ git hook run --ignore-missing post-merge -- 0; true; }",
 }
-# One script with the step, so that a refusal is cleaned up after even if the daemon has died. Unlike `git merge
-# --abort`, going back from the merged tree keeps whatever somebody has staged meanwhile.
-_OR_UNDO = """
+# The step and its undo are one script, so that a refusal is cleaned up even if the daemon has died. Unlike `git merge
+# --abort`, reverting from the merged tree keeps whatever was staged meanwhile.
+_RUN_OR_UNDO = """
 tip=$1 head=$2 tree=$3 message=$4
 trap : TERM
 {step} && exit
@@ -55,8 +53,8 @@ exit 1
 """
 
 
-class Landing(Struct, frozen=True):
-    trial: Trial
+class MergePlan(Struct, frozen=True):
+    trial: TrialMerge
     head: str
     method: Method
     message: str
@@ -64,9 +62,9 @@ class Landing(Struct, frozen=True):
     repository: str
 
 
-def land(git: Git, landing: Landing, worktree: Worktree | None) -> tuple[str | None, Squash | None]:
+def apply_merge(git: Git, plan: MergePlan, worktree: Worktree | None) -> tuple[str | None, Squash | None]:
     """The target's new commit, or None if it had the work already. `git` holds the target's lock."""
-    trial, head, method = landing.trial, landing.head, landing.method
+    trial, head, method = plan.trial, plan.head, plan.method
     if trial.is_merged:
         return None, None
     _require_signature(git, head)
@@ -75,47 +73,45 @@ def land(git: Git, landing: Landing, worktree: Worktree | None) -> tuple[str | N
         ours = snapshot.with_squash(git, trial.tip, worktree)
         tree, conflicts = snapshot.merge_trees(git, ours, head)
         if conflicts:
-            raise ByreError("conflict", f"nothing was merged: it conflicts with {trial.into} in {some(conflicts)}")
+            raise not_merged(f"it conflicts with {trial.into} in {some(conflicts)}")
         if method == "squash" and tree == git.line("rev-parse", f"{trial.tip}^{{tree}}"):
             return None, Squash(head, trial.tip)
         if method == "merge" and ours != trial.tip:
             step = _STEPS["merge after a squash"]
     if trial.checkout:
-        commit = _in_checkout(git.at(trial.checkout.path), landing, step, tree)
+        commit = _in_checkout(git.at(trial.checkout.path), plan, step, tree)
     elif method != "fast-forward" and hooks.has_any(git, _HOOKS[method]):
-        commit = _in_temporary_checkout(git, landing, step, tree)
+        commit = _in_temporary_checkout(git, plan, step, tree)
     else:
-        commit = head if method == "fast-forward" else _commit_tree(git, landing, tree)
+        commit = head if method == "fast-forward" else _commit_tree(git, plan, tree)
         git.run("update-ref", "-m", "byre merge", HEADS + trial.into, commit, trial.tip)
     return commit, Squash(head, commit) if method == "squash" else None
 
 
 def _require_signature(git: Git, head: str) -> None:
     if git.maybe("config", "--type=bool", "merge.verifySignatures") == "true" and git.attempt("verify-commit", head)[0]:
-        raise ByreError(
-            "conflict", f"nothing was merged: merge.verifySignatures is set, and {head[:7]} has no good signature"
-        )
+        raise not_merged(f"merge.verifySignatures is set, and {head[:7]} has no good signature")
 
 
-def _commit_tree(git: Git, landing: Landing, tree: str) -> str:
-    parents = ["-p", landing.trial.tip, *["-p", landing.head] * (landing.method == "merge")]
+def _commit_tree(git: Git, plan: MergePlan, tree: str) -> str:
+    parents = ["-p", plan.trial.tip, *["-p", plan.head] * (plan.method == "merge")]
     signing = ["-S"] if git.maybe("config", "--type=bool", "commit.gpgSign") == "true" else []
-    return git.line("commit-tree", *signing, *parents, tree, feed=landing.message.strip().encode() + b"\n")
+    return git.line("commit-tree", *signing, *parents, tree, feed=plan.message.strip().encode() + b"\n")
 
 
-def _in_checkout(git: Git, landing: Landing, step: str, tree: str, *, is_temporary: bool = False) -> str:
-    into, tip = landing.trial.into, landing.trial.tip
+def _in_checkout(git: Git, plan: MergePlan, step: str, tree: str, *, is_temporary: bool = False) -> str:
+    into, tip = plan.trial.into, plan.trial.tip
     if (git.maybe("symbolic-ref", "--quiet", "HEAD"), git.commit_of("HEAD")) != (HEADS + into, tip):
-        raise ByreError("conflict", f"nothing was merged: {into} has just changed in {git.folder}; try again")
-    script = _OR_UNDO.format(step=step)
-    status, _, said = git.given(GIT_REFLOG_ACTION="byre merge").script(script, tip, landing.head, tree, landing.message)
+        raise not_merged(f"{into} has just changed in {git.folder}; try again")
+    script = _RUN_OR_UNDO.format(step=step)
+    status, _, stderr = git.given(GIT_REFLOG_ACTION="byre merge").script(script, tip, plan.head, tree, plan.message)
     made = first_after(git, tip, HEADS + into)
     if made and not status:
-        return landing.head if landing.method == "fast-forward" else made
+        return plan.head if plan.method == "fast-forward" else made
     if made or not status:
         raise ByreError("conflict", f"{git.folder} changed while its hooks ran; see `git log {into}` for what it has")
-    # git's advice to finish the merge by hand no longer holds.
-    lines = [line for line in said.splitlines() if not line.startswith("Not committing merge;")]
+    # The merge has been undone, so git's advice to finish it by hand is dropped.
+    lines = [line for line in stderr.splitlines() if not line.startswith("Not committing merge;")]
     if is_temporary:
         lines.append(f"{into} is not checked out, so its hooks ran in a temporary checkout, with no ignored files")
     else:
@@ -124,7 +120,7 @@ def _in_checkout(git: Git, landing: Landing, step: str, tree: str, *, is_tempora
 
 
 def _stash_leftovers(git: Git, tip: str, tree: str) -> list[str]:
-    """A hook, or a person, may have edited a merged file, which then could not be put back."""
+    """Stash merged files that a hook or a person edited meanwhile, which the undo could not restore."""
     merged = git.fields("diff-tree", "-r", "-z", "--name-only", "--ignore-submodules", tip, tree)
     if not (paths := read_status(git).tracked.intersection(merged)):
         return []
@@ -134,31 +130,24 @@ def _stash_leftovers(git: Git, tip: str, tree: str) -> list[str]:
     return [f"Merged files were edited in {legible(git.folder)} meanwhile; `git stash show -p` there has the edits"]
 
 
-def _in_temporary_checkout(git: Git, landing: Landing, step: str, tree: str) -> str:
-    trial = landing.trial
-    with _temporary_checkout(git, landing) as there:
-        commit = _in_checkout(there, landing, step, tree, is_temporary=True)
-    if found := checkout_of(git, trial.into, landing.root):  # Somebody switched to it while the hooks ran.
-        git.at(found.path).attempt("read-tree", "-m", "-u", "--no-recurse-submodules", trial.tip, commit)
-    return commit
-
-
-@contextmanager
-def _temporary_checkout(git: Git, landing: Landing) -> Iterator[Git]:
-    """It is not among git's worktrees, where after a crash it would keep the user from checking the branch out."""
-    branch = HEADS + landing.trial.into
+def _in_temporary_checkout(git: Git, plan: MergePlan, step: str, tree: str) -> str:
+    """It is not registered as a worktree: after a crash, that would keep the user from checking the branch out."""
+    trial, branch = plan.trial, HEADS + plan.trial.into
     # Inside the repository, since settings such as the user's identity may depend on where the git folder is.
-    own = Path(landing.repository, f"byre-merge-{fingerprint(branch)}")
-    shutil.rmtree(own, ignore_errors=True)
+    git_folder = Path(plan.repository, f"byre-merge-{fingerprint(branch)}")
+    shutil.rmtree(git_folder, ignore_errors=True)
     try:
         with tempfile.TemporaryDirectory("", CHECKOUT_PREFIX, git.temporary, ignore_cleanup_errors=True) as folder:
-            (own / "reftable").mkdir(parents=True)
-            (own / "commondir").write_text("..\n")
-            (own / "HEAD").write_bytes(os.fsencode(f"ref: {branch}\n"))
-            Path(folder, ".git").write_bytes(os.fsencode(f"gitdir: {own}\n"))
-            there = git.at(folder)
-            there.run("symbolic-ref", "HEAD", branch)  # With a reftable, the file does not count.
-            worktrees.fill(there, landing.root, landing.repository)
-            yield there
+            (git_folder / "reftable").mkdir(parents=True)
+            (git_folder / "commondir").write_text("..\n")
+            (git_folder / "HEAD").write_bytes(os.fsencode(f"ref: {branch}\n"))
+            Path(folder, ".git").write_bytes(os.fsencode(f"gitdir: {git_folder}\n"))
+            checkout = git.at(folder)
+            checkout.run("symbolic-ref", "HEAD", branch)  # With reftable storage, git ignores the HEAD file.
+            worktrees.fill(checkout, plan.root, plan.repository)
+            commit = _in_checkout(checkout, plan, step, tree, is_temporary=True)
     finally:
-        shutil.rmtree(own, ignore_errors=True)
+        shutil.rmtree(git_folder, ignore_errors=True)
+    if found := checkout_of(git, trial.into, plan.root):  # Somebody switched to it while the hooks ran.
+        git.at(found.path).attempt("read-tree", "-m", "-u", "--no-recurse-submodules", trial.tip, commit)
+    return commit
