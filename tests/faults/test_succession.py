@@ -56,7 +56,7 @@ def test_a_half_written_checkpoint_is_removed(byre):
 def test_a_client_leaves_the_start_to_another_unless_that_one_hangs(byre, monkeypatch):
     byre.home.create()
     start, looks, looks_before_start = channel._start_daemon, [], []
-    monkeypatch.setattr(channel, "_LOOKS_FOR_ANOTHERS", 3)
+    monkeypatch.setattr(channel, "_STARTUP_POLLS", 3)
     monkeypatch.setattr(channel, "try_connect", lambda home, real=channel.try_connect: looks.append(1) or real(home))
     monkeypatch.setattr(channel, "_start_daemon", lambda *how: looks_before_start.append(len(looks)) or start(*how))
     folder = os.open(byre.home.state, os.O_RDONLY)

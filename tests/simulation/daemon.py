@@ -47,13 +47,13 @@ class Slow:
     def discard(self, *_):
         return None
 
-    around = discard
+    ensure_for = discard
 
     def discarding_if_refused(self, plan):
         return nullcontext()
 
     @asynccontextmanager
-    async def kept_for(self, *_):
+    async def ensure_present(self, *_):
         await self._take_time()
         yield
 

@@ -17,7 +17,7 @@ from byre.runs import keeper_process, kept_run
 from byre.runs.link import Welcome
 from byre.store import journal
 from byre.store.database import MIGRATIONS
-from byre.system import processes
+from byre.system import processes, sockets
 from byre.system.clock import Clock
 
 _NO_REAL_PID = 1 << 23
@@ -174,7 +174,7 @@ class Machine:
         replace(journal, "open_database", lambda path: (self.database, None))
         replace(journal.Journal, "schedule_upkeep", lambda journal: None)
         replace(kept_run, "Link", SimpleNamespace(open=self._connect))
-        replace(keeper_process, "listen", lambda folder: nullcontext())
+        replace(sockets, "listen", lambda path: nullcontext())
         replace(keeper_process, "orders_for", lambda record, *_: record.id)
         replace(keeper_process, "start_keeper", self._start_keeper)
         replace(processes, "identify", lambda pid: Process(pid, 0, processes.boot_id()))

@@ -21,8 +21,8 @@ export async function subscribe(key: string, text: boolean): Promise<Push> {
   const { pushManager } = await navigator.serviceWorker.ready;
   await (await pushManager.getSubscription())?.unsubscribe(); // It may be for another home's key.
   const subscription = await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: key });
-  const { p256dh = "", auth = "" } = subscription.toJSON().keys ?? {};
-  return call("push.subscribe", { endpoint: subscription.endpoint, p256dh, auth, text });
+  const { endpoint = "", keys } = subscription.toJSON();
+  return call("push.subscribe", { endpoint, p256dh: keys?.p256dh ?? "", auth: keys?.auth ?? "", text });
 }
 
 export async function unsubscribe(): Promise<Push> {
