@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from byre.agents.acp.adapter import AcpAdapter
 from byre.agents.adapter import Launch
 from byre.agents.arguments import Grammar
-from byre.agents.builtin import ADAPTERS, AcpAdapter
+from byre.agents.builtin import ADAPTERS
 from byre.model.errors import ByreError
 
 ID = "01a2acf8-6f50-76a0-a786-ef56ae659d44"
@@ -156,7 +157,7 @@ def test_what_an_agent_cannot_do_is_refused_by_name(launch, agent, line, choices
 
 
 def test_an_acp_agent_gets_its_words_only_when_headless(launch):
-    adapter, terminal = AcpAdapter(["acp"]), launch("--quiet")
+    adapter, terminal = AcpAdapter("acp", words=("acp",)), launch("--quiet")
     assert adapter.command(terminal).argv[1:] == ["--quiet"]
     command = adapter.command(replace(terminal, mode="headless"))
     assert command.argv[1:] == ["acp", "--quiet"] and command.protocol.open().send[0]["method"] == "initialize"

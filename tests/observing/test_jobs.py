@@ -67,7 +67,7 @@ def test_a_lease_on_a_reused_pid_or_a_zombie_has_lapsed(byre):
     catalog = Catalog(byre.home, Settings())
 
     def surviving(process):
-        return work.survey(catalog, work.Family(None, None, False, [JobRecord(process, "x", leased=True)], ())).jobs
+        return work.survey(catalog, work.Roots(None, None, False, [JobRecord(process, "x", leased=True)], ())).jobs
 
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
         process = processes.identify(child.pid)

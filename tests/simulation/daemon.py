@@ -29,7 +29,7 @@ from byre.turns.requests import Requests
 from byre.turns.turns import Turns
 from simulation.machine import Toy
 
-_TOY = Agent("toy", Toy(), AgentSettings(), None)
+_TOY = Agent("toy", Toy("toy"), AgentSettings(), None)
 _HOME = SimpleNamespace(run=lambda run: f"/dev/null/{run}")
 
 

@@ -43,7 +43,7 @@ class ToyProtocol(Protocol):
 
 
 class Toy(Adapter):
-    name, protocol, resumes = "toy", ToyProtocol, True
+    protocol = ToyProtocol
 
 
 class Keeper:

@@ -1,6 +1,5 @@
 """What byre needs to know about a kind of agent. The base class fits one that is known only by its screen."""
 
-import re
 import shlex
 import time
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -9,7 +8,9 @@ from typing import Any, ClassVar
 
 from msgspec import Struct, field
 
-from byre.agents.arguments import Arguments, Grammar
+from byre.agents import places
+from byre.agents.arguments import Arguments
+from byre.agents.definition import Definition
 from byre.agents.integration import Integration
 from byre.model.errors import ByreError
 from byre.model.facts import Fact, RequestOpened, Settlement
@@ -49,12 +50,6 @@ class Launch(Struct, frozen=True):
         if words:
             raise ByreError("unsupported", f"a headless agent takes no {words[0]!r} in its arguments; send it instead")
 
-    def one_off(self) -> "Command":
-        """The user's command line, untouched, for arguments that ask for no conversation."""
-        if self.mode == "headless":
-            raise ByreError("unsupported", f"{shlex.join(self.args)} starts no conversation; run it in a terminal")
-        return Command([*self.program, *self.args], plain=True)
-
 
 class Command(Struct, frozen=True):
     argv: list[str]
@@ -70,6 +65,11 @@ class Running(Struct, frozen=True):
     pid: int  # 0 where the system does not tell.
     conversation: str
     interactive: bool  # It is a terminal interface, and neither a one-off nor a server.
+
+
+class Started(Struct, frozen=True):
+    args: Sequence[str]
+    cwd: str | None = None  # If it is not the process's.
 
 
 class Step(Struct):
@@ -111,7 +111,7 @@ class TranscriptReader(Struct):
     a turn whose start was not read gives only the second.
     """
 
-    # A transcript may be deleted on the word of this list, so it has only types that can hold nothing that was said.
+    # A transcript with only these types of record may be deleted, so list none that can hold anything that was said.
     silent_records: ClassVar[str] = ""
 
     def read(self, record: Message) -> list[Fact]:
@@ -125,45 +125,26 @@ class TranscriptReader(Struct):
         return []
 
 
-class Adapter:
+class Adapter(Definition, frozen=True):
     """Methods that look at files or run programs block, and are called off the daemon's loop."""
 
-    name: ClassVar[str]
-    programs: ClassVar[tuple[str, ...]] = ()  # What its process is called. The first is the default command.
-    packages: ClassVar[tuple[str, ...]] = ()  # npm packages whose scripts are this agent.
-    install: ClassVar[str] = ""  # The command that installs it, for error messages.
-    apps: ClassVar[tuple[str, ...]] = ()  # Its `app` in status reports.
-    folder_variable: ClassVar[str | None] = None
-    stored_variables: ClassVar[tuple[str, ...]] = ()  # Provider addresses and the like: no secrets.
-    credential_variables: ClassVar[tuple[str, ...]] = ()  # Only their names are stored.
-    variable_prefixes: ClassVar[tuple[str, ...]] = ()  # Of the other variables that it reads.
-    markers: ClassVar[tuple[str, ...]] = ()  # Variables that it sets for its children, which a new run must not see.
-    ambiguous_markers: ClassVar[tuple[str, ...]] = ()  # Those of them that a user may well have set too.
-    interrupt_keys: ClassVar[tuple[str, ...]] = ("Escape",)
-    shield: ClassVar[str] = ""  # Put before a message that begins with "!", it keeps that from being a command.
-    asks_by_hook: ClassVar[bool] = False  # In a terminal, its requests come through a waiting hook.
-    hides_signals: ClassVar[bool] = False  # It exits 0 when signalled, and nothing tells.
-    resumes: ClassVar[bool] = False
-    forks: ClassVar[bool] = False
-    deletes_transcripts: ClassVar[bool] = False  # Once they are old.
-    varies_model: ClassVar[bool] = False  # The model that it names may change with no choice by the user.
-    unknown_command: ClassVar[re.Pattern[str] | None] = (
-        None  # What it shows when it drops a message that begins with /.
-    )
-    keeps_folder: ClassVar[bool] = False  # It resumes a conversation in the folder where that began.
     protocol: ClassVar[type[Protocol] | None] = None
     reader: ClassVar[type[TranscriptReader] | None] = None
-    shelf: ClassVar[tuple[str, int]] = ("", 0)  # The store's folder of transcripts, and how many folders deep they lie.
     integration: ClassVar[Integration | None] = None
-    grammar: ClassVar[Grammar] = Grammar()
-    asking_mode: ClassVar[str | None] = None  # A permission mode in which it asks before it changes anything.
-    harmless_options: ClassVar[str] = ""  # Those that can give it no further rights.
-    limiting_options: ClassVar[str] = ""  # Those that take rights away.
-    project_files: ClassVar[tuple[str, ...]] = ()  # By which a repository can make it run something.
-    inherits_trust: ClassVar[bool] = False  # Its trust in a folder covers the repositories inside that.
+
+    @property
+    def resumes(self) -> bool:
+        return bool(self.resume or self.protocol)
 
     def command(self, launch: Launch) -> Command:
         """Raises ByreError("unsupported") for anything in `launch` that the agent cannot do."""
+        if not self.is_one_off(launch.args):
+            return self._command(launch, self.options.parse(launch.args))
+        if launch.mode == "headless":
+            raise ByreError("unsupported", f"{shlex.join(launch.args)} starts no conversation; run it in a terminal")
+        return Command([*launch.program, *launch.args], plain=True)
+
+    def _command(self, launch: Launch, args: Arguments) -> Command:
         return Command([*launch.program, *launch.args])
 
     def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
@@ -190,15 +171,17 @@ class Adapter:
 
     def is_one_off(self, args: Sequence[str]) -> bool:
         """Whether these arguments ask for something other than a conversation, such as --version or a server."""
-        return False
+        parsed = self.options.parse(args)
+        return parsed.has(self.options.one_off) or parsed.subcommand in self.options.subcommands.split()
 
     def lasting_args(self, args: Sequence[str]) -> list[str]:
         """The arguments that apply to every run: without a first prompt or a choice of conversation."""
-        return list(args)
+        lasting = self.options.parse(args).without(self.options.first_run_only).without(self.options.conversation)
+        return (lasting.options() if self.options.takes_prompt else lasting).words
 
     def conversation_in(self, args: Sequence[str]) -> str | None:
         """The conversation that these arguments would write to, if they name one."""
-        return None
+        return self.options.parse(args).value(self.options.conversation)
 
     def continues(self, args: Sequence[str]) -> bool:
         """Whether the conversation that they name exists already. Asked only where byre reads no transcript."""
@@ -206,13 +189,17 @@ class Adapter:
 
     def resume_args(self, conversation: str) -> list[str]:
         """What a person would type after the program's name to continue the conversation."""
-        raise NotImplementedError
+        return [word.replace("{id}", conversation) for word in self.resume]
 
     def pasteable(self, text: str) -> str:
         """What to paste so that Enter sends `text` as a message. Raises ByreError("invalid") if nothing would."""
         # A backslash would escape Enter, a mention would be completed by it, and "!" would run a shell command.
         unfinished = text.endswith("\\") or text[-1000:].rpartition(" ")[2].rpartition("\n")[2].startswith(("@", "$"))
         return (self.shield if text.lstrip().startswith("!") else "") + text + (" " if unfinished else "")
+
+    def started(self, pid: int, args: Sequence[str], store: Path, message: Message) -> Started | None:
+        """How the agent whose `integration` sent this was started, if it is interactive. `args` are its process's."""
+        return None
 
     def hear(self, message: Message) -> list[Fact]:
         """What one message from this run's hooks means."""
@@ -236,7 +223,7 @@ class Adapter:
         """
         return []
 
-    def left_untidily(self, pid: int, store: Path) -> bool:
+    def left_stale_files(self, pid: int, store: Path) -> bool:
         """Whether the agent that had this pid has left behind what it removes when it is quit."""
         return False
 
@@ -250,14 +237,15 @@ class Adapter:
 
     def store(self, env: Mapping[str, str]) -> Path | None:
         """The folder that holds the agent's conversations and settings, under this environment."""
-        return None
+        return places.folder(env, self.store_folder) if self.store_folder else None
 
     def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
         """Every conversation in the store, by id. Those of sub-agents are left out."""
-        return iter(())
+        files = store.glob(self.transcript_files) if self.transcript_files else ()
+        return ((conversation, path) for path in files if (conversation := self.conversation_at(store, path)))
 
     def conversation_at(self, store: Path, path: Path) -> str | None:
-        """The id under which `transcripts` lists this file from the shelf, if it does."""
+        """The id under which `transcripts` lists this file, if it does."""
         return None
 
     def transcript(self, store: Path, conversation: str) -> Path | None:

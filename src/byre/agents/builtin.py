@@ -1,14 +1,19 @@
-"""The agents that byre knows without being told."""
+"""The agents that byre knows without being told: each folder here that has an agent.toml."""
 
-from byre.agents.acp.adapter import AcpAdapter
+import tomllib
+from importlib import import_module
+from pathlib import Path
+
+import msgspec
+
 from byre.agents.adapter import Adapter
-from byre.agents.claude.adapter import Claude
-from byre.agents.codex.adapter import Codex
-from byre.agents.gemini.adapter import Gemini
-from byre.agents.omp.adapter import Omp
-from byre.agents.opencode.adapter import Opencode
-from byre.agents.pi.adapter import Pi
 
-__all__ = ["ADAPTERS", "AcpAdapter"]
 
-ADAPTERS: dict[str, Adapter] = {kind.name: kind() for kind in (Claude, Codex, Pi, Omp, Gemini, Opencode)}
+def _load(folder: Path) -> Adapter:
+    """The folder's adapter.py has a subclass of `Adapter` that is called as the folder is."""
+    kind: type[Adapter] = getattr(import_module(f"byre.agents.{folder.name}.adapter"), folder.name.title())
+    return msgspec.convert(tomllib.loads((folder / "agent.toml").read_text("utf-8")) | {"name": folder.name}, kind)
+
+
+_found = [_load(path.parent) for path in Path(__file__).parent.glob("*/agent.toml")]
+ADAPTERS = {adapter.name: adapter for adapter in sorted(_found, key=lambda adapter: (adapter.rank, adapter.name))}

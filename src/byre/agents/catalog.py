@@ -10,27 +10,22 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from byre.agents.acp.adapter import AcpAdapter
 from byre.agents.adapter import Adapter
-from byre.agents.builtin import ADAPTERS, AcpAdapter
-from byre.agents.plain import PlainCommand, Shell
+from byre.agents.builtin import ADAPTERS
+from byre.agents.plain import PlainCommand
 from byre.agents.screen import ScreenRules, load_rules
 from byre.config.settings import AgentSettings, Settings, complaint
 from byre.model.errors import ByreError
 from byre.system import processes
 from byre.system.paths import Home
 
-COMMAND = PlainCommand.name
-_BUILT_IN: dict[str, Adapter] = {**ADAPTERS, Shell.name: Shell(), COMMAND: PlainCommand()}
+COMMAND = "command"  # Any program. Its first argument names it.
+_BUILT_IN = ADAPTERS | {name: PlainCommand(name, interrupt_keys=("C-c",)) for name in ("shell", COMMAND)}
 _INTERPRETER = re.compile(r"node|nodejs|bun|deno|sh|bash|dash|zsh|[Pp]ython[0-9.]*")
 _COMMAND_FOLLOWS = re.compile(r"-[a-z]*c[a-z]*")  # As in `bash -lc`: the next word is shell text, and names no script.
 # They serve the user's other terminals too, wherever they happened to be started.
 _SHARED_SERVERS = {"tmux", "tmux: server", "ssh-agent", "gpg-agent", "SCREEN", "wezterm-mux-server"}
-
-
-class ScreenOnly(Adapter):
-    """An agent that the user defines by its command."""
-
-    name = "custom"
 
 
 class Agent(Struct, frozen=True):
@@ -45,7 +40,7 @@ class Agent(Struct, frozen=True):
 
     @property
     def is_shell(self) -> bool:
-        return isinstance(self.adapter, Shell)
+        return self.adapter is _BUILT_IN["shell"]
 
     def program(self, env: Mapping[str, str]) -> list[str]:
         """Empty for a plain command, which comes as arguments."""
@@ -80,7 +75,7 @@ class Catalog:
         if name in self._agents:
             return self._agents[name]
         base = self._agents.get(like or "")
-        return Agent(name, base.adapter if base else ScreenOnly(), AgentSettings(), base.rules if base else None)
+        return Agent(name, base.adapter if base else Adapter("custom"), AgentSettings(), base.rules if base else None)
 
     def recognise(self, argv: Sequence[str]) -> tuple[Agent, list[str]] | None:
         """The agent that a process is, and its arguments. One that merely mentions an agent is none."""
@@ -129,7 +124,7 @@ class Catalog:
 
 def markers() -> set[str]:
     """The variables by which a program could tell that it runs inside some agent."""
-    return {marker for adapter in ADAPTERS.values() for marker in adapter.markers}
+    return {marker for adapter in ADAPTERS.values() for marker in adapter.variables.markers}
 
 
 def _interpreted(argv: Sequence[str]) -> list[str]:
@@ -168,4 +163,4 @@ def _adapter_for(config: Path, name: str, entry: AgentSettings) -> Adapter:
         return _BUILT_IN[name]
     if not entry.command:
         raise complaint(config, ["agents", name], 'needs a command, or the agent that it is like: like = "claude"')
-    return ScreenOnly() if entry.acp is None else AcpAdapter(entry.acp)
+    return Adapter("custom") if entry.acp is None else AcpAdapter("acp", forks=True, words=tuple(entry.acp))

@@ -57,14 +57,14 @@ def _expand(agent: Agent, name: str, value: str, client: Mapping[str, str]) -> s
 
 
 def remember(spec: LaunchSpec, agent: Agent, env: Mapping[str, str], given: Mapping[str, str]) -> None:
-    adapter = agent.adapter
+    known = agent.adapter.variables
     spec.given = sorted({*spec.given, *given})
     spec.variables = {name: value for name, value in env.items() if _ALWAYS_STORED.fullmatch(name) and _is_text(value)}
     spec.needs, spec.checks = [], {}
     # What was absent must stay so: a key in the restoring shell would move the session to another account.
-    for name in filter(None, (adapter.folder_variable, *adapter.stored_variables, *adapter.credential_variables)):
+    for name in filter(None, (agent.adapter.folder_variable, *known.stored, *known.credentials)):
         value = env.get(name)
-        if value and (name in adapter.credential_variables or _SECRET_IN_ADDRESS.search(value) or not _is_text(value)):
+        if value and (name in known.credentials or _SECRET_IN_ADDRESS.search(value) or not _is_text(value)):
             spec.needs.append(name)
         else:
             spec.variables[name] = value
@@ -80,7 +80,7 @@ def _matters(name: str, spec: LaunchSpec, agent: Agent) -> bool:
     """Whether a later run would be another if this variable changed. Those from config.toml are read anew."""
     if name in spec.given or name in spec.needs:
         return True
-    own = name.startswith(agent.adapter.variable_prefixes) or (_CREDENTIAL.fullmatch(name) and not agent.is_plain)
+    own = name.startswith(agent.adapter.variables.prefixes) or (_CREDENTIAL.fullmatch(name) and not agent.is_plain)
     return bool(own) and name not in agent.settings.env and _is_text(name) and not _PASSING.fullmatch(name)
 
 

@@ -10,19 +10,19 @@ import os
 import sys
 import time
 
-PATIENCE = 5.0
-MENDED_WITHIN = 3.0
+TIMEOUT = 5.0
+REPAIRED_WITHIN = 3.0
 
 
 def deliver(address: str, message: bytes, wait: bool) -> bytes:
     folder, name = os.path.split(address)
-    deadline = time.monotonic() + MENDED_WITHIN
+    deadline = time.monotonic() + REPAIRED_WITHIN
     while not os.path.exists(address) and time.monotonic() < deadline:
         time.sleep(0.05)  # A keeper makes its socket again if that is deleted.
     os.chdir(folder or ".")  # A socket's address may have only about 100 bytes.
     connection = _socket.socket(_socket.AF_UNIX)
     try:
-        connection.settimeout(PATIENCE)
+        connection.settimeout(TIMEOUT)
         connection.connect(name)
         connection.sendall((b"W" if wait else b"H") + len(message).to_bytes(4, "big") + message)
         if wait:

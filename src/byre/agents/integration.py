@@ -1,8 +1,6 @@
-"""What `byre integrate` adds to an agent's own configuration, and how that agent then describes itself."""
+"""What `byre integrate` adds to an agent's own configuration."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
@@ -20,11 +18,6 @@ class Edit(Struct, frozen=True):
     details: Sequence[str] = ()  # What it adds (+) and removes (-). Never the user's own settings: they hold keys.
 
 
-class Started(Struct, frozen=True):
-    args: Sequence[str]
-    cwd: str | None = None  # If it is not the process's.
-
-
 class Integration:
     """Changes one file. Its methods raise ValueError, saying why, for content that must be left alone."""
 
@@ -36,8 +29,4 @@ class Integration:
         raise NotImplementedError
 
     def remove(self, content: bytes | None) -> Edit:
-        raise NotImplementedError
-
-    def started(self, pid: int, args: Sequence[str], store: Path, message: Mapping[str, Any]) -> Started | None:
-        """How the agent that sent `message` was started, if it is interactive. `args` are from the process table."""
         raise NotImplementedError

@@ -11,7 +11,7 @@ from byre.agents.transcript_facts import folder_of
 from byre.model.facts import Conversation, TurnEnded, TurnStarted
 from byre.model.names import one_line
 
-_TELLING = 60  # So many letters in a row are no coincidence.
+_DISTINCTIVE = 60  # So many letters in a row are no coincidence.
 
 
 def conversation_shown(
@@ -19,15 +19,16 @@ def conversation_shown(
 ) -> Conversation | None:
     """The only one, of those written in this folder since the agent started, whose last turn is on the screen."""
     shown, found = _letters(screen), []
-    for path in (store / adapter.shelf[0]).rglob("*.jsonl"):
+    for path in (store / adapter.transcript_dir).rglob("*.jsonl"):
         with suppress(OSError):
             if not adapter.reader or path.stat().st_mtime < since:
                 continue
             conversation, folder = adapter.conversation_at(store, path), folder_of(path)
             if conversation and conversation not in taken and folder and os.path.realpath(folder) == cwd:
                 prompt, ending = last_turn(adapter.reader, path)
-                reply = _letters(ending.reply if ending else "")[-_TELLING:]
-                if reply and reply in shown and (len(reply) == _TELLING or _letters(prompt)[-_TELLING:] in shown):
+                reply = _letters(ending.reply if ending else "")[-_DISTINCTIVE:]
+                is_distinctive = len(reply) == _DISTINCTIVE or _letters(prompt)[-_DISTINCTIVE:] in shown
+                if reply and reply in shown and is_distinctive:
                     found.append(Conversation(conversation, str(path)))
     return found[0] if len(found) == 1 else None
 

@@ -59,21 +59,21 @@ def _storable(text: str) -> str:
 
 def is_enclosed(catalog: Catalog, env: Mapping[str, str]) -> bool:
     """Whether a program with this environment was started by an agent, or inside a session."""
-    enclosing = markers() - {marker for known in catalog for marker in known.adapter.ambiguous_markers}
+    enclosing = markers() - {marker for known in catalog for marker in known.adapter.variables.ambiguous_markers}
     return any(map(env.get, [*enclosing, "BYRE_SESSION"]))
 
 
 def describe(catalog: Catalog, agent: Agent, pid: int, message: Message) -> Registration | None:
     """The registration of the agent that called this process, unless it is not one that a person started."""
-    process, integration = processes.identify(pid), agent.adapter.integration
+    process = processes.identify(pid)
     # What it was started with: its children also get its markers, and the variables in its settings.
     first = processes.environment(pid)
-    if not (process and integration) or is_enclosed(catalog, first):
+    if process is None or is_enclosed(catalog, first):
         return None
     env = first or os.environ
     args = catalog.arguments_in(agent, processes.argv(pid))
     store = agent.adapter.store(env)
-    started = integration.started(pid, args, store, message) if store else None
+    started = agent.adapter.started(pid, args, store, message) if store else None
     if not (started and (cwd := started.cwd or processes.folder(pid))):
         return None
     spec = spec_of(agent, started.args, cwd, env)

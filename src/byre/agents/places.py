@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -12,15 +13,14 @@ from byre.system import processes
 _WRAPPERS = 3
 
 
-def folder(env: Mapping[str, str], variable: str, default: str) -> Path:
-    """The folder that `variable` names, or else `default` in that environment's home."""
-    home = Path(env.get("HOME") or Path.home())
-    given = env.get(variable) or f"~/{default}"
-    return home / given[2:] if given == "~" or given.startswith("~/") else Path(given)
+def folder(env: Mapping[str, str], pattern: str) -> Path:
+    """Expands ${VARIABLE:-DEFAULT}, and then ~, in that environment."""
+    given = re.sub(r"\$\{(\w+):-(.*?)\}", lambda found: env.get(found[1]) or found[2], pattern)
+    return Path(env.get("HOME") or Path.home(), given[2:]) if given == "~" or given.startswith("~/") else Path(given)
 
 
 def unwrap(pid: int, program: str) -> Iterator[int]:
-    """The process and what it wraps, shallowest first. What the program itself started is another agent's affair."""
+    """The process and what it wraps, shallowest first. What the program itself started is left out."""
     level = [pid]
     for _ in range(_WRAPPERS + 1):
         yield from level

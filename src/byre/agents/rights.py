@@ -15,7 +15,7 @@ class Rights(Struct, frozen=True):
 
     @property
     def parsed(self) -> Arguments:
-        return self.agent.adapter.grammar.parse(self.args)
+        return self.agent.adapter.options.parse(self.args)
 
     @property
     def unasked(self) -> bool:
@@ -25,15 +25,15 @@ class Rights(Struct, frozen=True):
 
 def excess(parent: Rights, child: Agent, args: Sequence[str]) -> str | None:
     """How the child could do more than its parent, even once `confine` has been applied."""
-    adapter, twin = child.adapter, child.adapter is parent.agent.adapter
-    if not (twin or adapter.asking_mode):
+    adapter, is_same = child.adapter, child.adapter is parent.agent.adapter
+    if not (is_same or adapter.asking_mode):
         return f"{child.name} can run commands without asking"
     if child.name not in (parent.agent.name, adapter.name) and (child.settings.command or child.settings.env):
         return f"{child.name} has a command or variables of its own"
     if adapter.is_one_off(args):
         return "those arguments start no conversation"
-    shared, harmless = parent.parsed.options().items if twin else (), adapter.harmless_options.split()
-    for item in adapter.grammar.parse([*child.settings.args, *args]).items:
+    shared, harmless = parent.parsed.options().items if is_same else (), adapter.options.harmless.split()
+    for item in adapter.options.parse([*child.settings.args, *args]).items:
         if item not in shared and item.option not in harmless:
             return f"{item.option or 'a word that is no option'} could give it more rights"
     return None
@@ -42,8 +42,8 @@ def excess(parent: Rights, child: Agent, args: Sequence[str]) -> str | None:
 def confine(parent: Rights, child: Agent, args: Sequence[str]) -> list[str]:
     """The child's arguments, with its parent's limits and mode, or else a mode in which it asks."""
     adapter = child.adapter
-    own, mode = adapter.grammar.parse(args), adapter.asking_mode
+    own, mode = adapter.options.parse(args), adapter.asking_mode
     if adapter is parent.agent.adapter:
-        limits = [item for item in parent.parsed.only(adapter.limiting_options).items if item not in own.items]
+        limits = [item for item in parent.parsed.only(adapter.options.limiting).items if item not in own.items]
         own, mode = Arguments((*own.items, *limits)), parent.mode or mode
     return adapter.in_mode(own, mode).words

@@ -10,13 +10,13 @@ from byre.terminal.emulator import Emulator
 LOOK_EVERY = 0.1  # While output flows.
 _LONGEST_FRAME = 1.0
 _FIRST_PROMPT = 1.0  # A starting agent may show its prompt for a moment before it opens a dialog.
-_STEADY = 0.3  # A working screen may lose its spinner for a moment; so long it must look otherwise.
+_STEADY = 0.3  # A working screen may lose its spinner for a moment. It must look idle for this long.
 
 
 class ScreenClassifier:
     def __init__(self, evidence: Evidence, agent: Agent) -> None:
         self._evidence = evidence
-        self._doubt_since: float | None = None
+        self._waiting_since: float | None = None
         self.follow(agent)
 
     def follow(self, agent: Agent) -> None:
@@ -37,22 +37,22 @@ class ScreenClassifier:
             self._evidence.ready = self._evidence.ready or (self._agent.is_shell and emulator.bracketed_paste)
             self._evidence.sighting = confirmation(emulator.view())
             return True
-        if emulator.in_frame and self._doubts(now, _LONGEST_FRAME):
+        if emulator.in_frame and self._waits(now, _LONGEST_FRAME):
             return False
         sighting = rules.judge(emulator.view())
         fading = before and (sighting is None or (before.activity == "working" and sighting.activity == "idle"))
-        if fading and self._doubts(now, _STEADY):
+        if fading and self._waits(now, _STEADY):
             return False
         opening = sighting and sighting.activity == "idle" and not self._evidence.ready
-        if opening and self._doubts(now, _FIRST_PROMPT):
+        if opening and self._waits(now, _FIRST_PROMPT):
             return False
-        self._evidence.sighting, self._doubt_since = sighting, None
+        self._evidence.sighting, self._waiting_since = sighting, None
         return True
 
-    def _doubts(self, now: float, longest: float) -> bool:
-        if self._doubt_since is None:
-            self._doubt_since = now
-        return now < self._doubt_since + longest
+    def _waits(self, now: float, longest: float) -> bool:
+        if self._waiting_since is None:
+            self._waiting_since = now
+        return now < self._waiting_since + longest
 
     def verdict(self, now: float) -> Verdict:
         verdict = judge(self._evidence, now)

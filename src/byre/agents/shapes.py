@@ -1,4 +1,4 @@
-"""Takes values out of agents' JSON, whose shape is nobody's promise. What is missing or of another type is empty."""
+"""Takes values out of agents' JSON, whose shape may change. What is missing or of another type is empty."""
 
 import json
 import math

@@ -26,9 +26,7 @@ _SERVER = re.compile(
 )
 
 
-class Family(Struct, frozen=True):
-    """Where to look."""
-
+class Roots(Struct, frozen=True):
     program: Process | None
     keeper: Process | None  # It adopts the orphans.
     plain: bool
@@ -41,29 +39,29 @@ class Survey(Struct):
     residents: list[Process] = field(default_factory=list)  # Servers, which stay so when they are orphaned.
 
 
-def survey(catalog: Catalog, family: Family) -> Survey:
-    return _Walk(catalog, family).survey()
+def survey(catalog: Catalog, roots: Roots) -> Survey:
+    return _Walk(catalog, roots).survey()
 
 
 class _Walk:
-    def __init__(self, catalog: Catalog, family: Family) -> None:
+    def __init__(self, catalog: Catalog, roots: Roots) -> None:
         self._catalog = catalog
-        self._family = family
-        self._found = Survey(residents=list(filter(processes.is_alive, family.residents)))
-        self._seen = set(family.residents)
-        self._descriptions = {job.process: job.description for job in family.known}
+        self._roots = roots
+        self._found = Survey(residents=list(filter(processes.is_alive, roots.residents)))
+        self._seen = set(roots.residents)
+        self._descriptions = {job.process: job.description for job in roots.known}
 
     def survey(self) -> Survey:
-        family, program = self._family, self._family.program
-        for job in family.known:
+        roots, program = self._roots, self._roots.program
+        for job in roots.known:
             if job.leased:
                 self._take(job.process, leased=True)
         if program and processes.is_alive(program):
-            self._under(program, is_agent=not family.plain)
-        for orphan in self._children(family.keeper) if family.keeper else ():
-            if not (family.plain and processes.is_in_front(orphan.pid)):
+            self._under(program, is_agent=not roots.plain)
+        for orphan in self._children(roots.keeper) if roots.keeper else ():
+            if not (roots.plain and processes.is_in_front(orphan.pid)):
                 self._take(orphan)
-        for job in family.known:
+        for job in roots.known:
             for process in (job.process, *job.members):
                 self._take(process)
         return self._found
@@ -88,7 +86,7 @@ class _Walk:
                 self._under(child, is_agent=True)
             elif not is_agent and processes.is_in_front(child.pid):
                 self._under(child, is_agent=False)
-            elif child in self._family.residents or _is_server(child, parent, near, words):
+            elif child in self._roots.residents or _is_server(child, parent, near, words):
                 server = [child, *processes.descendants(child)]
                 self._found.residents += [process for process in server if process not in self._seen]
                 self._seen.update(server)

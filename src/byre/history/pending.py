@@ -32,9 +32,9 @@ class PendingFiles:
             self._changed = {path: owner for path, owner in self._changed.items() if owner != source}
         for source in sources:
             if source not in self._watches:
-                folder, depth = ADAPTERS[source.like].shelf
+                adapter = ADAPTERS[source.like]
                 self._watches[source], self._needs_full_check = (
-                    FileWatch(os.path.join(source.store, folder), depth),
+                    FileWatch(os.path.join(source.store, adapter.transcript_dir), adapter.transcript_depth),
                     True,
                 )
             self._changed |= dict.fromkeys(self._watches[source].changes(), source)

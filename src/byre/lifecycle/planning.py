@@ -47,22 +47,21 @@ class Plan(Struct, frozen=True):
     contested: bool  # Some agent has that conversation open.
 
 
-class Planner:
-    def __init__(self, home: Home, configuration: Configuration, screens: Screens, folders: FolderTrust) -> None:
-        self._folders = folders
-        self._home = home
-        self._configuration = configuration
-        self._screens = screens
+class Planner(Struct):
+    home: Home
+    configuration: Configuration
+    screens: Screens
+    folders: FolderTrust
 
     def _agent(self, name: str) -> Agent:
-        self._configuration.require_sound()
-        return self._configuration.catalog.get(name)
+        self.configuration.require_sound()
+        return self.configuration.catalog.get(name)
 
     async def is_open(self, record: SessionRecord) -> bool:
         """Whether any process has the session's conversation open."""
-        adapter = self._configuration.catalog.running(record.spec.agent, record.spec.like).adapter
+        adapter = self.configuration.catalog.running(record.spec.agent, record.spec.like).adapter
         return bool(
-            await asyncio.to_thread(outside.writers, self._home, adapter, record.spec.store, record.conversation)
+            await asyncio.to_thread(outside.writers, self.home, adapter, record.spec.store, record.conversation)
         )
 
     async def first(self, new: New, parent: Session | None) -> Plan:
@@ -103,7 +102,7 @@ class Planner:
         guest = record.guest_spec if record.conversation and (fork or not session.is_running) else None
         spec = deepcopy(guest or record.spec)
         spec.mode = mode or ("terminal" if session.is_observed else spec.mode)
-        agent = self._agent(spec.agent)
+        agent, catalog = self._agent(spec.agent), self.configuration.catalog
         if session.env is not None and not guest:
             env, notes = session.env | dict(given), list[str]()
         else:
@@ -111,16 +110,14 @@ class Planner:
         if given := {**given, **_set_secrets_aside(spec)}:
             environment.remember(spec, agent, env := env | given, given)
         start = await asyncio.to_thread(where_to_start, record, spec, agent, _store(agent, spec, env), fork)
-        if start.reported and self._configuration.catalog.is_program_of(agent, start.reported):
-            start = Start(
-                reported=(*agent.program(env), *self._configuration.catalog.arguments_in(agent, start.reported))
-            )
+        if start.reported and catalog.is_program_of(agent, start.reported):
+            start = Start(reported=(*agent.program(env), *catalog.arguments_in(agent, start.reported)))
         plan = await self._plan(spec, agent, env, origin, start)
         plan.run.again, plan.run.notes = not fork, (*notes, *plan.run.notes)
         return plan
 
     def discard(self, plan: Plan) -> None:
-        shutil.rmtree(self._home.run(plan.run.id), ignore_errors=True)
+        shutil.rmtree(self.home.run(plan.run.id), ignore_errors=True)
 
     @contextmanager
     def discarding_if_refused(self, plan: Plan) -> Iterator[None]:
@@ -139,12 +136,12 @@ class Planner:
             spec.size = clamp_size(*(origin.size or spec.size))
             spec.umask = spec.umask if origin.umask is None else origin.umask
             if colours := colours_in(origin.colours.encode(errors="ignore")):
-                self._screens.learn(colours)
+                self.screens.learn(colours)
         run = blank_run(clock.now())
-        folder = self._home.run(run.id)
+        folder = self.home.run(run.id)
         try:
             command, conversation, notes = await asyncio.to_thread(
-                _command, spec, agent, env, folder, start, self._folders.roots
+                _command, spec, agent, env, folder, start, self.folders.roots
             )
         except (ByreError, OSError) as error:
             shutil.rmtree(folder, ignore_errors=True)
@@ -163,7 +160,7 @@ class Planner:
             kind="resumed" if start.conversation or start.reported else "reopened" if command.plain else "fresh",
             can_sleep=agent.adapter.resumes and not command.plain,
             contested=bool(
-                await asyncio.to_thread(outside.writers, self._home, agent.adapter, spec.store, conversation)
+                await asyncio.to_thread(outside.writers, self.home, agent.adapter, spec.store, conversation)
             ),
         )
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from byre.api.parameters import New, Send
 from byre.core.callers import Tell
@@ -19,56 +19,55 @@ _FIRST_PROMPT_KEY = "first prompt"
 _RESTART_DELAY = 0.5  # Keeps an agent that always dies at once from restarting in a tight loop.
 
 
-class Sender:
-    def __init__(self, registry: Registry, supervisor: Supervisor, turns: Turns, tasks: TaskGroup) -> None:
-        self._registry = registry
-        self._supervisor = supervisor
-        self._turns = turns
-        self._tasks = tasks
-        self._creating: dict[str, asyncio.Task[tuple[Session, list[str]]]] = {}
-        self._restarting: set[Session] = set()
+class Sender(Struct):
+    registry: Registry
+    supervisor: Supervisor
+    turns: Turns
+    tasks: TaskGroup
+    _creating: dict[str, asyncio.Task[tuple[Session, list[str]]]] = {}
+    _restarting: set[Session] = set()
 
     async def new(self, new: New, caller: int, tell: Tell) -> tuple[Session, list[str]]:
         """Create a session and send its first prompt. Returns it with notes for the user. `caller` is a pid."""
         if new.prompt is not None:
             check_message(new.prompt)
-        parent = self._registry.containing(caller)
-        session, notes = await self._supervisor.create(new, new.prompt or new.task or "", parent, tell)
+        parent = self.registry.containing(caller)
+        session, notes = await self.supervisor.create(new, new.prompt or new.task or "", parent, tell)
         # The daemon may have died before the keeper had begun, in which case this call is a retry.
-        await self._supervisor.start(session, Reason(new.origin, only_if=lambda session: session.record.never_began))
+        await self.supervisor.start(session, Reason(new.origin, only_if=lambda session: session.record.never_began))
         if new.prompt is not None and session.state != "error":
-            if not (session.is_running or await self._turns.sent_before(session, _FIRST_PROMPT_KEY)):
+            if not (session.is_running or await self.turns.sent_before(session, _FIRST_PROMPT_KEY)):
                 raise ByreError("conflict", f"the prompt was not sent: {session.name!r} is {session.state}")
-            await self._turns.send(session, new.prompt, _FIRST_PROMPT_KEY)
+            await self.turns.send(session, new.prompt, _FIRST_PROMPT_KEY)
         return session, notes
 
     async def send(self, send: Send, caller: int, tell: Tell) -> Turn:
         """Runs to its end even if the caller disconnects, so that no session is left half started."""
         check_message(send.text)
-        return await self._tasks.finish(self._send(send, caller, tell))
+        return await self.tasks.finish(self._send(send, caller, tell))
 
     async def _send(self, send: Send, caller: int, tell: Tell) -> Turn:
-        session = await self._find_or_create(send, caller, tell) if send.create else self._registry.find(send.session)
+        session = await self._find_or_create(send, caller, tell) if send.create else self.registry.find(send.session)
         if not session.is_running:
-            earlier = await self._turns.sent_before(session, send.key)
+            earlier = await self.turns.sent_before(session, send.key)
             if earlier and not (earlier.phase == "queued" and session.mode == "headless"):
                 return earlier
-            await self._supervisor.start(session, Reason(send.origin, tell, only_if=_wakes_for_a_message))
+            await self.supervisor.start(session, Reason(send.origin, tell, only_if=_wakes_for_a_message))
             if not session.is_running:
                 state = f"{session.name!r} is {session.state} ({session.shown.reason})"
                 raise ByreError("conflict", f"nothing was sent: {state}. `byre resume` starts it again")
-        return await self._turns.send(session, send.text, send.key, deny_requests=send.on_request == "deny")
+        return await self.turns.send(session, send.text, send.key, deny_requests=send.on_request == "deny")
 
     async def _find_or_create(self, send: Send, caller: int, tell: Tell) -> Session:
         assert send.create
         if not (name := clean_name(send.session)):
             raise ByreError("invalid", "a session that is created on first use needs a name")
         if name not in self._creating:
-            if session := self._registry.named(name):
+            if session := self.registry.named(name):
                 return session
             new = structs.replace(send.create, name=name, headless=True, origin=send.create.origin or send.origin)
-            creating = self._supervisor.create(new, "", self._registry.containing(caller), tell)
-            self._creating[name] = self._tasks.spawn(creating)
+            creating = self.supervisor.create(new, "", self.registry.containing(caller), tell)
+            self._creating[name] = self.tasks.spawn(creating)
             self._creating[name].add_done_callback(lambda _: self._creating.pop(name))
         session, notes = await self._creating[name]
         for note in notes:
@@ -86,9 +85,9 @@ class Sender:
             await asyncio.sleep(_RESTART_DELAY)
             if session.state == "lost" and not session.record.run.evidence.ready:
                 raise ByreError("failed", f"the agent stopped before it was ready ({session.shown.reason})")
-            await self._supervisor.start(session, Reason(only_if=_needs_run_for_queue))
+            await self.supervisor.start(session, Reason(only_if=_needs_run_for_queue))
         except ByreError as error:
-            self._turns.abandon(session, str(error))
+            self.turns.abandon(session, str(error))
         finally:
             self._restarting.discard(session)
 

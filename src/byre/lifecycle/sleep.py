@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from byre.agents.configuration import Configuration
 from byre.core.registry import Registry
@@ -11,61 +11,62 @@ from byre.core.session import Changed, RunStarted, Session
 from byre.model.errors import ByreError
 from byre.model.eviction import SleepCandidate, eviction_order, why_awake
 from byre.model.records import SessionRecord
+from byre.runs.console import Console
 from byre.runs.run import Run
 from byre.runs.runs import Runs
 from byre.system.clock import Clock
 from byre.system.tasks import TaskGroup, happens
 
 _LONGEST_PAUSE = 60.0
+_STILL_FOR, _DRAWN_WITHIN = 1.0, 3.0
 _JUST_USED = 5.0  # A session that was just started, or has just replied, is likely to be used again at once.
 
 
-class Sleep:
-    def __init__(self, registry: Registry, runs: Runs, configuration: Configuration, tasks: TaskGroup) -> None:
-        self._registry = registry
-        self._runs = runs
-        self._configuration = configuration
-        self._tasks = tasks
-        self._making_room = asyncio.Lock()
-        self._became_idle = asyncio.Event()
-        self._enforcing: asyncio.Task[None] | None = None
-        self._idle_timer: asyncio.Task[None] | None = None
+class Sleep(Struct):
+    registry: Registry
+    runs: Runs
+    configuration: Configuration
+    tasks: TaskGroup
+    _making_room: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _became_idle: asyncio.Event = field(default_factory=asyncio.Event)
+    _enforcing: asyncio.Task[None] | None = None
+    _idle_timer: asyncio.Task[None] | None = None
 
     def _is_awake(self, session: Session) -> bool:
         """Whether it counts towards `max_awake`."""
-        run = None if session.is_observed else self._runs.live(session)
+        run = None if session.is_observed else self.runs.live(session)
         return bool(run and not run.record.intent and not run.record.plain and run.agent.adapter.resumes)
 
     @property
     def room(self) -> int:
         """How many more agents may be awake. Negative above `max_awake`."""
-        return self._configuration.settings.max_awake - sum(map(self._is_awake, self._registry))
+        return self.configuration.settings.max_awake - sum(map(self._is_awake, self.registry))
 
     async def put_to_sleep(self, session: Session) -> None:
         session.require_own("stop")
+        if session.state == "idle" and (run := self.runs.live(session)) and run.console:
+            await _until_drawn(run.console, session.clock)
         if session.state != "asleep" and (why := await self._try_sleep(session, asked=True)):
             raise ByreError("conflict", f"{session.name!r} cannot sleep: {why}")
 
     async def _try_sleep(self, session: Session, *, asked: bool = False) -> str | None:
         async with session.lock:
-            if (run := self._runs.live(session)) is None:
+            if (run := self.runs.live(session)) is None:
                 return f"it is {session.state}"
             await run.poll()  # Learn its current conversation, which is the one to wake in.
             has_jobs = await run.has_work_behind()
             # Nothing is awaited between this check and the intent, which stops turns from being handed over.
             if why := why_awake(structs.replace(self._candidate(run), has_background_work=has_jobs), asked=asked):
                 return why
-            await self._runs.stop(session, "sleep")
+            await self.runs.stop(session, "sleep")
             return None
 
     def _evictable(self) -> list[Session]:
-        idle = {
-            run.session.id: run for run in self._runs if self._is_awake(run.session) and run.session.state == "idle"
-        }
+        idle = {run.session.id: run for run in self.runs if self._is_awake(run.session) and run.session.state == "idle"}
         return [idle[candidate.id].session for candidate in eviction_order(map(self._candidate, idle.values()))]
 
     def on_run_started(self, signal: RunStarted) -> None:
-        self._tasks.spawn(self._make_room(signal.session))
+        self.tasks.spawn(self._make_room(signal.session))
 
     async def _make_room(self, started: Session) -> None:
         async with self._making_room:
@@ -76,12 +77,12 @@ class Sleep:
         self.on_changed(Changed(started))
 
     def on_changed(self, signal: Changed) -> None:
-        if self._configuration.settings.sleep_after_seconds and (self._idle_timer is None or self._idle_timer.done()):
-            self._idle_timer = self._tasks.spawn(self._sleep_idle())
+        if self.configuration.settings.sleep_after_seconds and (self._idle_timer is None or self._idle_timer.done()):
+            self._idle_timer = self.tasks.spawn(self._sleep_idle())
         if signal.session.state == "idle" and self._is_awake(signal.session):
             self._became_idle.set()
             if (self._enforcing is None or self._enforcing.done()) and self.room < 0:
-                self._enforcing = self._tasks.spawn(self._enforce_cap(signal.session.clock))
+                self._enforcing = self.tasks.spawn(self._enforce_cap(signal.session.clock))
 
     async def _enforce_cap(self, clock: Clock) -> None:
         """If all agents were busy when `max_awake` was passed, put them to sleep as they become idle."""
@@ -97,19 +98,19 @@ class Sleep:
 
     async def _sleep_idle(self) -> None:
         """Runs while `sleep_after` is set and any agent is awake."""
-        while after := self._configuration.settings.sleep_after_seconds:
+        while after := self.configuration.settings.sleep_after_seconds:
             await asyncio.sleep(min(_LONGEST_PAUSE, after / 4))
-            self._configuration.refresh()
-            for session in self._registry:
-                after = self._configuration.settings.sleep_after_seconds
+            self.configuration.refresh()
+            for session in self.registry:
+                after = self.configuration.settings.sleep_after_seconds
                 if after and self._is_awake(session) and session.clock.now() - session.record.used_at > after:
                     await self._try_sleep(session)
-            if not any(map(self._is_awake, self._registry)):
+            if not any(map(self._is_awake, self.registry)):
                 return
 
     def _candidate(self, run: Run) -> SleepCandidate:
-        session, console = run.session, run.console
-        at_prompt = session.state in ("idle", "error")
+        session = run.session
+        console = run.console if session.state in ("idle", "error") else None
         return SleepCandidate(
             id=session.id,
             state=session.state,
@@ -118,9 +119,17 @@ class Sleep:
             resumable=self._is_awake(session) and _can_resume(session.record, run),
             recognised=run.is_current and run.verdict.sure,
             driven=session.shown.driven,
-            draft=bool(console and at_prompt and (console.is_being_typed_in or console.input_obstacle())),
+            input_obstacle=console.input_obstacle() if console else None,
+            draft=bool(console and console.is_being_typed_in),
             turns=session.is_busy,
         )
+
+
+async def _until_drawn(console: Console, clock: Clock) -> None:
+    """An idle agent that is painting its screen again shows no prompt, or half of one."""
+    deadline = clock.now() + _DRAWN_WITHIN
+    while clock.now() < min(deadline, console.last_output + _STILL_FOR) and console.input_obstacle():
+        await asyncio.sleep(0.05)
 
 
 def _can_resume(record: SessionRecord, run: Run) -> bool:

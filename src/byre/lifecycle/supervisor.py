@@ -26,7 +26,7 @@ from byre.runs.runs import Runs
 from byre.workspaces.workspaces import Workspaces
 from byre.workspaces.worktrees import Worktrees
 
-_LET_GO_WITHIN = 120.0
+_RELEASED_WITHIN = 120.0
 
 
 class Reason(Struct, frozen=True):
@@ -66,7 +66,7 @@ class Supervisor(Struct):
                 self.planner.discard(await self._plan(session, reason))
                 await self.runs.stop(session, "restart")
             if reason.replaces and session.is_observed:
-                await self._until_let_go(session)
+                await self._until_released(session)
             try:
                 await self.launch(session, await self._plan(session, reason))
             except ByreError:
@@ -112,9 +112,9 @@ class Supervisor(Struct):
     async def _plan(self, session: Session, reason: Reason) -> Plan:
         return await self.planner.again(session, reason.origin, reason.given, reason.mode)
 
-    async def _until_let_go(self, session: Session) -> None:
+    async def _until_released(self, session: Session) -> None:
         """A shared server keeps a conversation open for a while after its last terminal has left."""
-        deadline = session.clock.now() + _LET_GO_WITHIN
+        deadline = session.clock.now() + _RELEASED_WITHIN
         while session.clock.now() < deadline and await self.planner.is_open(session.record):
             await asyncio.sleep(0.5)
 
@@ -122,7 +122,7 @@ class Supervisor(Struct):
 
     async def create(self, new: New, prompt: str, parent: Session | None, tell: Tell) -> tuple[Session, list[str]]:
         """The session, and what the user should know about how it was started. `prompt` names a worktree."""
-        if not (new.worktree or new.branch is not None or new.base is not None) or await self._twin(new.key):
+        if not (new.worktree or new.branch is not None or new.base is not None) or await self._created_by(new.key):
             session = await self._create(lambda: self.planner.first(new, parent), new.name, new.key, parent)
             return session, list(session.record.run.notes)
         origin = new.origin
@@ -159,15 +159,15 @@ class Supervisor(Struct):
         parent: Session | None,
         forked_from: str | None = None,
     ) -> Session:
-        if twin := await self._twin(key):
-            return twin
+        if earlier := await self._created_by(key):
+            return earlier
         name = clean_name(name or "")
         self.admission.require_place(name, None if forked_from else parent)
         plan = await make_plan()
         spot = await self.workspaces.locate(plan.spec.cwd)
-        if twin := await self._twin(key):
+        if earlier := await self._created_by(key):
             self.planner.discard(plan)
-            return twin
+            return earlier
         with self.planner.discarding_if_refused(plan):
             self.admission.require_place(name, None)
             self.admission.require_sole_writer(plan, None)
@@ -185,13 +185,13 @@ class Supervisor(Struct):
             await self._begin(session, plan)
         return session
 
-    async def _twin(self, key: str | None) -> Session | None:
+    async def _created_by(self, key: str | None) -> Session | None:
         """The session that an earlier try of the same call has made, once that has started."""
-        twin = next((session for session in self.registry if session.record.key == key), None) if key else None
-        if twin:
-            async with twin.lock:
+        earlier = next((session for session in self.registry if session.record.key == key), None) if key else None
+        if earlier:
+            async with earlier.lock:
                 pass
-        return twin
+        return earlier
 
 
 def _tell_notes(session: Session, tell: Tell) -> None:

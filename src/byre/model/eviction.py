@@ -16,6 +16,7 @@ class SleepCandidate(Struct, frozen=True, kw_only=True):
     resumable: bool = True
     recognised: bool = True
     driven: bool = False
+    input_obstacle: str | None = None  # Such as an open menu.
     draft: bool = False
     turns: bool = False
     has_background_work: bool = False  # A process that it started during a turn still runs.
@@ -28,7 +29,8 @@ def why_awake(agent: SleepCandidate, *, asked: bool = False) -> str | None:
         f"it is {agent.state}": agent.state != "idle" and not (asked and agent.state == "error"),
         "its screen is not recognised": not agent.recognised,
         "somebody is attached": agent.driven and not asked,
-        "its input holds a draft": agent.draft,
+        agent.input_obstacle: agent.input_obstacle is not None,
+        "somebody is typing a draft": agent.draft,
         "it has turns to do": agent.turns,
         "work that it started is still running": agent.has_background_work,
     }

@@ -1,4 +1,4 @@
-"""The one vocabulary into which adapters turn hooks, files, transcripts and headless protocols."""
+"""The facts that adapters read from hooks, files, transcripts and headless protocols."""
 
 from typing import Any, Literal
 
@@ -154,7 +154,7 @@ class RequestClosed(_Fact, frozen=True):
 
 
 class Settlement(Struct, frozen=True, omit_defaults=True):
-    """A person's word on a request. `answers` has one tuple of choices, or of free text, per question."""
+    """A person's decision on a request. `answers` has one tuple of choices, or of free text, per question."""
 
     decision: Literal["approve", "always", "deny", "answer"]
     reason: str = ""

@@ -237,7 +237,7 @@ class ObservedRun(Run):
         if self.record.registered:
             left = outside.registrations(self._home)
             return any(found.conversation == conversation for _, found in left), resumable
-        return adapter.left_untidily(self.process.pid, Path(store)) or None, resumable
+        return adapter.left_stale_files(self.process.pid, Path(store)) or None, resumable
 
     async def _close(self, stop: Stop) -> None:
         self._poller.stop()

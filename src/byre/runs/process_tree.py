@@ -8,8 +8,8 @@ from byre.system import processes
 from byre.system.own import is_own
 
 
-def tree_of(run: RunRecord) -> work.Family:
-    return work.Family(run.process, run.keeper, run.plain, run.jobs, run.residents or ())
+def tree_of(run: RunRecord) -> work.Roots:
+    return work.Roots(run.process, run.keeper, run.plain, run.jobs, run.residents or ())
 
 
 def members(run: RunRecord, catalog: Catalog) -> list[Process]:

@@ -5,6 +5,8 @@ one, the turn lasts until the session is idle again, and its reply is what the s
 nothing, so each phase has a time limit. None runs out while the agent's files may hold something unread.
 """
 
+import re
+
 from byre.model.facts import RequestOpened, Settlement
 from byre.model.names import one_line
 from byre.model.turn import TurnRecord, new_text, resembles
@@ -95,7 +97,7 @@ class Typist(Driver):
         agent, command = self._run.agent, message.split()[0]
         if complaint := agent.adapter.unknown_command:
             gained = new_text(record.screen_before, self._console.text(_LINES_BEFORE))
-            if any(complaint.search(line) and command[:40] in line for line in gained.splitlines()):
+            if any(re.search(complaint, line) and command[:40] in line for line in gained.splitlines()):
                 way_out = "to send it as text, put a word before it"
                 return Over("failed", error=f"{agent.name} has no command {one_line(command)}; {way_out}")
         moved_on = record.conversation and self._session.record.conversation not in (None, record.conversation)

@@ -1,7 +1,5 @@
 """Any agent that speaks the Agent Client Protocol."""
 
-from collections.abc import Sequence
-
 from byre.agents.acp.client import AcpClient
 from byre.agents.adapter import Adapter, Command, Launch
 from byre.agents.arguments import Arguments
@@ -12,27 +10,19 @@ def connect(launch: Launch, model: str | None, mode: str | None) -> AcpClient:
     return AcpClient(cwd=str(launch.cwd), session=launch.conversation or "", fork=launch.fork, wanted=wanted)
 
 
-class AcpAdapter(Adapter):
-    """Headless, the program is given `words`, such as `acp`, before the user's. In a terminal it runs as it is."""
+class AcpAdapter(Adapter, frozen=True):
+    """In a terminal the program runs as it is."""
 
-    name = "acp"
-    resumes = True
-    forks = True
+    words: tuple[str, ...] = ()  # Headless, these come before the user's arguments.
     protocol = AcpClient
 
-    def __init__(self, words: Sequence[str] = ()) -> None:
-        self._words = tuple(words)
-
-    def command(self, launch: Launch) -> Command:
+    def _command(self, launch: Launch, args: Arguments) -> Command:
         launch.refuse("this agent", "system_prompt")
         if launch.mode == "terminal":
             launch.refuse("this agent", "conversation", "model", "permission_mode")
-            return super().command(launch)
+            return super()._command(launch, args)
         protocol = connect(launch, launch.model, launch.permission_mode)
-        return Command([*launch.program, *self._words, *launch.args], protocol=protocol)
+        return Command([*launch.program, *self.words, *launch.args], protocol=protocol)
 
     def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
         return False
-
-    def resume_args(self, conversation: str) -> list[str]:
-        return []  # The protocol resumes a conversation; no known argument does.

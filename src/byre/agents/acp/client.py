@@ -172,9 +172,8 @@ class AcpClient(JsonRpc):
         )
 
     def _notified(self, method: str, params: Message) -> Step:
-        if (
-            text(params, "update", "sessionUpdate") == "available_commands_update"
-        ):  # It may precede the handshake's end.
+        # This may come before the handshake has ended.
+        if text(params, "update", "sessionUpdate") == "available_commands_update":
             self.commands = [f"/{text(command, 'name')}" for command in items(params, "update", "availableCommands")]
         ours = method == "session/update" and self.ready and params.get("sessionId") == self.session
         facts = self._update(table(params, "update")) if ours else []

@@ -6,15 +6,13 @@ to hold it, which is therefore to go with it.
 
 import codecs
 import json
-import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from byre.agents.claude import json_text
-from byre.agents.integration import Callback, Edit, Integration, Started
+from byre.agents.integration import Callback, Edit, Integration
 from byre.agents.shapes import at, items, table, text
 
 # A signal ends a session for the reason "other".
@@ -36,9 +34,6 @@ class _Ours(NamedTuple):
 class ClaudeHooks(Integration):
     file = "settings.json"
     takes_effect = "It applies to each Claude Code that starts from now on."
-
-    def __init__(self, is_interactive: Callable[[int, Sequence[str], Path], bool]) -> None:
-        self._is_interactive = is_interactive
 
     def add(self, content: bytes | None, callback: Callback) -> Edit:
         wanted = {event: _command(callback, verb) for event, (verb, _) in _HOOKS.items()}
@@ -70,11 +65,6 @@ class ClaudeHooks(Integration):
         if reach >= _MADE.index("object") and not json.loads(source):
             return Edit(None if _MADE[reach] == "file" else mark + source.removeprefix(_BLANK).encode(), details)
         return Edit(mark + source.encode(), details)
-
-    def started(self, pid: int, args: Sequence[str], store: Path, message: Mapping[str, Any]) -> Started | None:
-        # A hook inherits the entry point, which tells print mode and the SDK even where no argument does.
-        in_terminal = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "cli") == "cli" and not message.get("agent_id")
-        return Started(args) if in_terminal and self._is_interactive(pid, args, store) else None
 
 
 def _command(callback: Callback, verb: str) -> str:

@@ -2,13 +2,12 @@
 
 import json
 import os
-import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from byre.agents import places, probe
 from byre.agents.adapter import Adapter, Command, Launch, Running
-from byre.agents.arguments import Arguments, Grammar
+from byre.agents.arguments import Arguments
 from byre.agents.codex import locks, permissions, rollouts
 from byre.agents.codex.app_server import CodexAppServer
 from byre.agents.codex.transcript import CodexTranscript
@@ -19,62 +18,16 @@ from byre.model.facts import Fact
 from byre.system import processes
 from byre.system.repository import top_of
 
-_GRAMMAR = Grammar(
-    switches="""-h --help -V --version --oss --search --no-alt-screen --no-daemon --strict-config --cloud --worktree
-        --approve-for-me --full-auto --yolo --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust
-        --last --all --include-non-interactive""",
-    valued="""-c --config --enable --disable --remote --remote-auth-token-env --env -m --model --local-provider
-        -p --profile -s --sandbox -C --cd --add-dir -a --ask-for-approval""",
-    variadic="-i --image",
-)
-_SUBCOMMANDS = """a agents app app-server apply archive cloud completion debug delete doctor e exec exec-server
-    execpolicy features help login logout mcp mcp-server migrate-nfs-db migrate-rollouts plugin proto queue
-    remote-control review sandbox unarchive update"""
-_FIRST_RUN_ONLY = "--last --all --include-non-interactive -i --image --worktree"
 _BYPASS = "--yolo --dangerously-bypass-approvals-and-sandbox"
 _POLICY, _SANDBOX = "--ask-for-approval -a", "--sandbox -s"
 _LONGEST_MESSAGE = 1 << 20
 
 
-class Codex(Adapter):
-    name = "codex"
-    programs = ("codex",)
-    packages = ("@openai/codex",)
-    install = "npm install -g @openai/codex"
-    apps = ("codex",)
-    folder_variable = "CODEX_HOME"
-    stored_variables = ("OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT", "CODEX_SQLITE_HOME")
-    credential_variables = ("OPENAI_API_KEY", "CODEX_API_KEY", "AZURE_OPENAI_API_KEY")
-    variable_prefixes = ("OPENAI_", "CODEX_")
-    markers = (
-        "CODEX_APPLY_PATCH_PRESERVE_LINE_ENDINGS",
-        "CODEX_CI",
-        "CODEX_MANAGED_BY_NPM",
-        "CODEX_MANAGED_PACKAGE_ROOT",
-        "CODEX_PERMISSION_PROFILE",
-        "CODEX_SANDBOX",
-        "CODEX_SANDBOX_NETWORK_DISABLED",
-        "CODEX_SESSION_ID",
-        "CODEX_THREAD_ID",
-        "CODEX_TOOL_CALL_ID",
-        "CODEX_VERSION",
-    )
-    resumes = True
-    forks = True
-    shield = " "
+class Codex(Adapter, frozen=True):
     protocol = CodexAppServer
     reader = CodexTranscript
-    shelf = ("sessions", 4)
-    grammar = _GRAMMAR
-    asking_mode = "on-request,read-only"
-    harmless_options = "-m --model --no-alt-screen"
-    unknown_command = re.compile(r"Unrecognized command '/")
-    project_files = (".codex",)
 
-    def command(self, launch: Launch) -> Command:
-        args = _GRAMMAR.parse(launch.args)
-        if self.is_one_off(launch.args):
-            return launch.one_off()
+    def _command(self, launch: Launch, args: Arguments) -> Command:
         args = self.in_mode(args.setting("--model -m", launch.model), launch.permission_mode)
         if launch.mode == "headless":
             return _headless(args, launch)
@@ -118,34 +71,24 @@ class Codex(Adapter):
         return args.setting(_POLICY, policy).setting(_SANDBOX, sandbox)
 
     def folder_in(self, args: Sequence[str]) -> str | None:
-        return _GRAMMAR.parse(args).value("-C --cd")
+        return self.options.parse(args).value("-C --cd")
 
     def without_folder(self, args: Sequence[str]) -> list[str]:
-        return _GRAMMAR.parse(args).without("-C --cd").words
+        return self.options.parse(args).without("-C --cd").words
 
     def trust_decisions(self, env: Mapping[str, str]) -> dict[str, bool]:
         try:
-            projects = table(read_toml(self.store(env) / "config.toml"), "projects")
+            projects = table(read_toml(places.folder(env, self.store_folder) / "config.toml"), "projects")
         except ByreError:
             return {}
         levels = {folder: text(project, "trust_level") for folder, project in projects.items()}
         return {folder: level == "trusted" for folder, level in levels.items() if level}
 
-    def is_one_off(self, args: Sequence[str]) -> bool:
-        parsed = _GRAMMAR.parse(args)
-        return parsed.has("-h --help -V --version") or parsed.subcommand in _SUBCOMMANDS.split()
-
-    def lasting_args(self, args: Sequence[str]) -> list[str]:
-        return _GRAMMAR.parse(args).options().without(_FIRST_RUN_ONLY).words
-
     def conversation_in(self, args: Sequence[str]) -> str | None:
-        match _GRAMMAR.parse(args).positionals:
+        match self.options.parse(args).positionals:
             case ["resume", conversation, *_] if rollouts.ID.fullmatch(conversation):
                 return conversation
         return None
-
-    def resume_args(self, conversation: str) -> list[str]:
-        return ["resume", conversation]
 
     def pasteable(self, text: str) -> str:
         if len(text) > _LONGEST_MESSAGE:
@@ -163,29 +106,22 @@ class Codex(Adapter):
         return filter(rollouts.is_of_a_subagent, files)
 
     def running(self, store: Path, among: Container[str] | None = None) -> list[Running]:
-        return [Running(pid, thread, _is_interactive(pid)) for thread, pid in locks.holders(store, among).items()]
+        return [Running(pid, thread, self._is_interactive(pid)) for thread, pid in locks.holders(store, among).items()]
+
+    def _is_interactive(self, pid: int) -> bool:
+        argv = processes.argv(pid) if pid else []
+        return bool(argv) and not self.is_one_off(argv[1:])
 
     def is_shared_server(self, argv: Sequence[str]) -> bool:
         if not argv or not os.path.basename(argv[0]).startswith("codex") or "app-server" not in argv:
             return False
         return "daemon" in argv or any(word.removeprefix("--listen=").startswith("unix://") for word in argv)
 
-    def store(self, env: Mapping[str, str]) -> Path:
-        return places.folder(env, "CODEX_HOME", ".codex")
-
-    def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
-        return rollouts.every(store)
-
     def conversation_at(self, store: Path, path: Path) -> str | None:
         return rollouts.thread_of(path)
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
         return rollouts.find(store, conversation)
-
-
-def _is_interactive(pid: int) -> bool:
-    argv = processes.argv(pid) if pid else []
-    return bool(argv) and _GRAMMAR.parse(argv[1:]).subcommand not in _SUBCOMMANDS.split()
 
 
 def _headless(args: Arguments, launch: Launch) -> Command:

@@ -147,7 +147,7 @@ class CodexAppServer(JsonRpc):
 
     def _usage(self, tokens: Message) -> list[Fact]:
         running, last = count(tokens, "total", "totalTokens") or 0, table(tokens, "last")
-        # A resumed thread first repeats the last count of its earlier life.
+        # A resumed thread first repeats the last count of its earlier run.
         new, self.counted = bool(self.turn) and running != self.counted, running
         usage = Usage(
             input_tokens=count(last, "inputTokens") if new else None,

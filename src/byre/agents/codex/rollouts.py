@@ -1,7 +1,6 @@
 """Codex's transcripts, and which of them a process is on."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -12,12 +11,6 @@ from byre.model.facts import Conversation, WorksIn
 
 ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ROLLOUT = re.compile(rf"rollout-.*?({ID.pattern}).*\.jsonl")
-
-
-def every(store: Path) -> Iterator[tuple[str, Path]]:
-    for path in store.glob("sessions/**/rollout-*.jsonl"):
-        if thread := thread_of(path):
-            yield thread, path
 
 
 def thread_of(path: Path) -> str | None:

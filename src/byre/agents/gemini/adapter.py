@@ -12,55 +12,16 @@ from byre.agents import foreign_json, places
 from byre.agents.acp.adapter import connect
 from byre.agents.acp.client import AcpClient
 from byre.agents.adapter import RENEW_AFTER, Adapter, Command, Launch
-from byre.agents.arguments import Arguments, Grammar
+from byre.agents.arguments import Arguments
 from byre.agents.shapes import at, table
 from byre.model.facts import Fact, WorksIn
 from byre.system import processes
 
-_GRAMMAR = Grammar(
-    switches="""-d --debug --skip-trust -s --sandbox -y --yolo --acp --experimental-acp -l --list-extensions
-        --list-models --list-sessions --screen-reader --raw-output --accept-raw-output-risk -v --version -h --help""",
-    valued="-m --model -p --prompt -i --prompt-interactive --include-directories --policy --admin-policy",
-    optional="-r --resume -w --worktree",
-)
-_SUBCOMMANDS = "mcp extensions extension skills skill hooks hook gemma models"
-_ONE_OFFS = """-p --prompt -h --help -v --version -l --list-extensions --list-models --list-sessions --delete-session
-    --acp --experimental-acp"""
-_FIRST_RUN_ONLY = "-i --prompt-interactive -r --resume --session-id --session-file -w --worktree"
 
-
-class Gemini(Adapter):
-    name = "gemini"
-    programs = ("gemini",)
-    packages = ("@google/gemini-cli",)
-    install = "npm install -g @google/gemini-cli"
-    folder_variable = "GEMINI_CLI_HOME"
-    stored_variables = (
-        "GEMINI_MODEL",
-        "GOOGLE_GEMINI_BASE_URL",
-        "GOOGLE_VERTEX_BASE_URL",
-        "GOOGLE_GENAI_USE_VERTEXAI",
-        "GOOGLE_CLOUD_PROJECT",
-        "GOOGLE_CLOUD_LOCATION",
-    )
-    credential_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
-    markers = ("GEMINI_CLI", "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NO_RELAUNCH")
-    variable_prefixes = ("GEMINI_", "GOOGLE_")
-    grammar = _GRAMMAR
-    asking_mode = "default"
-    harmless_options = "-m --model"
-    limiting_options = "-s --sandbox"
-    project_files = (".gemini",)
-    inherits_trust = True
-    resumes = True
-    deletes_transcripts = True
-    shield = " "
+class Gemini(Adapter, frozen=True):
     protocol = AcpClient
 
-    def command(self, launch: Launch) -> Command:
-        args = _GRAMMAR.parse(launch.args)
-        if self.is_one_off(launch.args):
-            return launch.one_off()
+    def _command(self, launch: Launch, args: Arguments) -> Command:
         launch.refuse(self.name, "fork", "system_prompt")
         args = self.in_mode(args.setting("--model -m", launch.model), launch.permission_mode)
         if launch.mode == "headless":
@@ -80,7 +41,7 @@ class Gemini(Adapter):
         return [WorksIn(processes.folder(pid) or "")]
 
     def trust_decisions(self, env: Mapping[str, str]) -> dict[str, bool]:
-        store = self.store(env)
+        store = places.folder(env, self.store_folder)
         asks = at(foreign_json.read(store / "settings.json"), "security", "folderTrust", "enabled") is not False
         if not asks or env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true":
             return {"/": True}
@@ -92,25 +53,12 @@ class Gemini(Adapter):
             for folder, level in saved.items()
         }
 
-    def is_one_off(self, args: Sequence[str]) -> bool:
-        parsed = _GRAMMAR.parse(args)
-        return parsed.has(_ONE_OFFS) or parsed.subcommand in _SUBCOMMANDS.split()
-
-    def lasting_args(self, args: Sequence[str]) -> list[str]:
-        return _GRAMMAR.parse(args).options().without(_FIRST_RUN_ONLY).words
-
     def conversation_in(self, args: Sequence[str]) -> str | None:
-        named = _GRAMMAR.parse(args).value("-r --resume --session-id")
+        named = super().conversation_in(args)
         return None if not named or named == "latest" or named.isdecimal() else named
 
     def continues(self, args: Sequence[str]) -> bool:
-        return _GRAMMAR.parse(args).has("-r --resume")
-
-    def resume_args(self, conversation: str) -> list[str]:
-        return ["--resume", conversation]
-
-    def store(self, env: Mapping[str, str]) -> Path:
-        return places.folder(env, "GEMINI_CLI_HOME", "") / ".gemini"
+        return self.options.parse(args).has("-r --resume")
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
         """byre does not read these. Each run that resumes a conversation may begin a further, nearly empty file."""

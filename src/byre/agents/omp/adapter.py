@@ -5,43 +5,12 @@ from pathlib import Path
 
 from byre.agents import places
 from byre.agents.adapter import Launch
-from byre.agents.arguments import Arguments, Grammar
+from byre.agents.arguments import Arguments
 from byre.agents.pi.adapter import Pi
 
-_LANGUAGE_SERVERS = [f"{dot}lsp.{form}" for dot in ("", ".") for form in ("json", "yaml", "yml")]
 
-
-class Omp(Pi):
-    name = "omp"
-    programs = ("omp",)
-    packages = ("@oh-my-pi/pi-coding-agent",)
-    install = "bun install -g @oh-my-pi/pi-coding-agent"
-    apps = ("omp",)
-    stored_variables = ("OMP_PROFILE", "PI_CONFIG_DIR", "PI_SMOL_MODEL", "PI_SLOW_MODEL", "PI_PLAN_MODEL")
-    markers = ("AGENT", "CLAUDECODE", "OMPCODE")
-    ambiguous_markers = ("AGENT",)
+class Omp(Pi, frozen=True):
     integration = None
-    limiting_options = "--no-tools --tools"
-    asking_mode = "always-ask"
-    project_files = (
-        *(".omp", ".pi", ".claude", ".codex", ".gemini", ".opencode", ".cursor", ".windsurf", ".vscode/mcp.json"),
-        *(".mcp.json", "mcp.json", "opencode.json", "opencode.jsonc", "bunfig.toml", *_LANGUAGE_SERVERS),
-    )
-
-    grammar = Grammar(
-        switches="""-p --print -c --continue -h --help -v --version --prewalk --no-prewalk --plan-yolo --allow-home
-            --from-claude --from-codex --no-session --no-tools --no-lsp --no-pty --hide-thinking --advisor
-            --external-thinking --no-extensions --no-skills --no-rules --no-title --auto-approve --yolo""",
-        valued="""--model --system-prompt --append-system-prompt --cwd --config --add-dir --session-dir --hook -e
-            --extension --plugin-dir --export --fork""",
-        optional="-r --resume --session",
-        clusters=False,
-    )
-    subcommands = """acp agents auth-broker auth-gateway bench browser-relay cleanse collab commit completions compress
-        config dry-balance gallery gc git grep grievances if-bench images install join models plugin ps read render say
-        search setup share shell ssh stats tiny-models token ttsr update usage worktree"""
-    resume_options = "--resume -r --session"
-    first_run_only = "-c --continue --fork --from-claude --from-codex"
     rpc_mode = "rpc-ui"  # Plain "rpc" lacks the tool that asks questions.
 
     def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
@@ -72,5 +41,5 @@ class Omp(Pi):
     def store(self, env: Mapping[str, str]) -> Path:
         root = env.get("PI_CONFIG_DIR") or ".omp"
         if profile := env.get("OMP_PROFILE"):
-            return places.folder(env, "", f"{root}/profiles/{profile}/agent")
-        return places.folder(env, "PI_CODING_AGENT_DIR", f"{root}/agent")
+            return places.folder(env, f"~/{root}/profiles/{profile}/agent")
+        return places.folder(env, self.store_folder.replace(".omp", root))

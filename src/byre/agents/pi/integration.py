@@ -1,16 +1,11 @@
 """An extension in Pi's own folder, which adds /all and registers a Pi that runs outside byre."""
 
 import json
-from collections.abc import Mapping, Sequence
 from importlib import resources
-from pathlib import Path
-from typing import Any
 
 from msgspec.structs import asdict
 
-from byre.agents.arguments import Grammar
-from byre.agents.integration import Callback, Edit, Integration, Started
-from byre.agents.shapes import items, text
+from byre.agents.integration import Callback, Edit, Integration
 
 _HEADING = b"// Written by `byre integrate`"
 _ADDS = ("the commands /all, /all recent and /all clear", "the key Ctrl+Shift+O", "registering with byre")
@@ -19,9 +14,6 @@ _ADDS = ("the commands /all, /all recent and /all clear", "the key Ctrl+Shift+O"
 class PiExtension(Integration):
     file = "extensions/byre.js"
     takes_effect = "It applies to each Pi that starts from now on, and to a running one after /reload."
-
-    def __init__(self, grammar: Grammar) -> None:
-        self._grammar = grammar
 
     def add(self, content: bytes | None, callback: Callback) -> Edit:
         _require_ours(content)
@@ -32,11 +24,6 @@ class PiExtension(Integration):
     def remove(self, content: bytes | None) -> Edit:
         _require_ours(content)
         return Edit(None, [f"- {what}" for what in _ADDS])
-
-    def started(self, pid: int, args: Sequence[str], store: Path, message: Mapping[str, Any]) -> Started | None:
-        """Pi overwrites its command line, so the extension tells it. Only an interactive Pi's does."""
-        told = self._grammar.parse([text(word) for word in items(message, "args")])
-        return Started(told.without("--api-key").words, text(message, "cwd") or None)
 
 
 def _require_ours(content: bytes | None) -> None:
