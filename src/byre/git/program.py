@@ -25,10 +25,10 @@ OLDEST = (2, 38)  # The first with `merge-tree --write-tree`.
 _TIMEOUT = 1800.0  # A checkout may have to download large files.
 
 # A hook or a shell may have set these for some other repository.
-_MISLEADING = re.compile(
+_REPOSITORY_VARIABLES = re.compile(
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|OBJECT_DIRECTORY|ALTERNATE_\w+|\w+_PATHSPECS)"
 )
-# Looking must neither take the index's lock from an agent, nor trust a cache that could hide a changed file.
+# A read must not take the index's lock from an agent, or trust a cache that could hide a changed file.
 _SETTINGS = (
     "diff.autoRefreshIndex=false",
     "status.showUntrackedFiles=all",
@@ -41,7 +41,7 @@ _versions: dict[tuple[str, int], tuple[int, ...]] = {}  # By the program, and wh
 class Outcome(NamedTuple):
     status: int
     output: bytes
-    complaint: str
+    stderr: str
 
 
 class Git(Struct, frozen=True):
@@ -52,7 +52,7 @@ class Git(Struct, frozen=True):
     holding: tuple[int, ...] = ()  # Descriptors of locks, which must last as long as git does.
     temporary: str | None = None  # The folder for byre's temporary files.
     settings: tuple[str, ...] = ()
-    in_git_folder: bool = False  # `folder` is a repository's git folder, and no checkout.
+    in_git_folder: bool = False  # `folder` is a repository's git folder, not a checkout.
 
     @classmethod
     def find(cls, folder: str, env: Mapping[str, str], umask: int | None = None, temporary: str | None = None) -> Self:
@@ -90,7 +90,7 @@ class Git(Struct, frozen=True):
         return self._execute([*self._command, *words], feed, limit)
 
     def script(self, source: str, *arguments: str) -> Outcome:
-        """Steps for sh, in which `git` is this one. They run to their end even if the daemon dies."""
+        """Run a shell script in which `git` is this git. It runs to its end even if the daemon dies."""
         preamble = f'exec >&2; git() {{ command {shlex.join(self._command)} "$@"; }}\n'
         return self._execute(["/bin/sh", "-c", preamble + source, "sh", *arguments], b"", -1)
 
@@ -121,14 +121,14 @@ class Git(Struct, frozen=True):
                 raise ByreError("invalid", "a name or a message for git cannot hold a NUL character") from None
             output = _collect(child, limit)
             errors.seek(max(0, errors.seek(0, os.SEEK_END) - 2000))
-            complaint = errors.read().decode(errors="replace").strip()
-        return Outcome(0 if len(output) == limit else child.returncode, output, complaint)
+            stderr = errors.read().decode(errors="replace").strip()
+        return Outcome(0 if len(output) == limit else child.returncode, output, stderr)
 
     def run(self, *words: str, feed: bytes = b"", limit: int = -1) -> bytes:
-        status, output, complaint = self.attempt(*words, feed=feed, limit=limit)
+        status, output, stderr = self.attempt(*words, feed=feed, limit=limit)
         if status:
-            said = complaint or output.decode(errors="replace").strip() or f"status {status}"
-            raise ByreError("failed", f"git {words[0]} failed in {self.folder}: {said.removeprefix('fatal: ')}")
+            message = stderr or output.decode(errors="replace").strip() or f"status {status}"
+            raise ByreError("failed", f"git {words[0]} failed in {self.folder}: {message.removeprefix('fatal: ')}")
         return output
 
     def line(self, *words: str, feed: bytes = b"") -> str:
@@ -138,9 +138,9 @@ class Git(Struct, frozen=True):
         status, output, _ = self.attempt(*words)
         return None if status else os.fsdecode(output).removesuffix("\n")
 
-    def fields(self, *words: str, feed: bytes = b"") -> list[str]:
+    def fields(self, *words: str) -> list[str]:
         """The output of a command that was given -z."""
-        return split(self.run(*words, feed=feed))
+        return split(self.run(*words))
 
     def commit_of(self, reference: str) -> str | None:
         return self.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{reference}^{{commit}}")
@@ -150,7 +150,7 @@ class Git(Struct, frozen=True):
 
 
 def without_repository(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if not _MISLEADING.fullmatch(name)}
+    return {name: value for name, value in env.items() if not _REPOSITORY_VARIABLES.fullmatch(name)}
 
 
 def split(output: bytes) -> list[str]:
@@ -173,7 +173,7 @@ def some(paths: Iterable[str], most: int = 10) -> str:
 
 def _collect(child: subprocess.Popen[bytes], limit: int) -> bytes:
     def stop() -> None:
-        kill_group(child, signal.SIGTERM)  # On which git removes its locks.
+        kill_group(child, signal.SIGTERM)  # On SIGTERM, git removes its locks.
 
     assert child.stdout
     watchdog = threading.Timer(_TIMEOUT, stop)

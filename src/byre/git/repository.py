@@ -56,11 +56,9 @@ def checkouts(git: Git, root: str | None = None) -> list[Checkout]:
         path, bare = os.path.realpath(fields["worktree"]), "bare" in fields
         if not (found or bare):
             path = root if root and is_main(root) else _main_top(git, path)
-        head, branch = (
-            fields.get("HEAD", "").strip("0") and fields["HEAD"],
-            fields.get("branch", "").removeprefix(HEADS),
-        )
-        found.append(Checkout(path, head or None, branch or None, "locked" in fields, not os.path.isdir(path), bare))
+        head = fields["HEAD"] if fields.get("HEAD", "").strip("0") else None  # It is all zeros before the first commit.
+        branch = fields.get("branch", "").removeprefix(HEADS) or None
+        found.append(Checkout(path, head, branch, "locked" in fields, not os.path.isdir(path), bare))
     return found
 
 
@@ -74,7 +72,7 @@ def _listing(git: Git) -> str:
 
 
 def is_main(top: str) -> bool:
-    """Whether it is a repository's main checkout, and no linked worktree."""
+    """Whether it is a repository's main checkout, not a linked worktree."""
     git_folder = git_folder_of(top)
     return os.path.isdir(git_folder) and not os.path.exists(f"{git_folder}/commondir")
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from byre.git.program import Git, joined, split
 from byre.git.repository import current_branch
@@ -12,12 +12,12 @@ from byre.git.repository import current_branch
 class Status(Struct):
     head: str | None = None
     branch: str | None = None
-    modified: list[str] = field(default_factory=list)  # Tracked, or staged.
-    deleted: list[str] = field(default_factory=list)
-    untracked: list[str] = field(default_factory=list)  # A repository inside this one ends with a slash.
-    submodules: list[str] = field(default_factory=list)  # Those with uncommitted work inside.
-    unstaged_submodules: list[str] = field(default_factory=list)  # Those whose changes are all unstaged.
-    unmerged: list[str] = field(default_factory=list)  # With a conflict that nobody has resolved.
+    modified: list[str] = []  # Tracked, or staged.
+    deleted: list[str] = []
+    untracked: list[str] = []  # A repository inside this one ends with a slash.
+    submodules: list[str] = []  # Those with uncommitted work inside.
+    unstaged_submodules: list[str] = []  # Those whose changes are all unstaged.
+    unmerged: list[str] = []  # With a conflict that nobody has resolved.
 
     @property
     def tracked(self) -> set[str]:

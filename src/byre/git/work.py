@@ -52,10 +52,9 @@ class Work(Struct, frozen=True, dict=True):
         return {os.path.dirname(file.old_path) for file in self.files if file.old_path} - {""}
 
     def overlaps(self, path: str) -> bool:
-        parents = folders_of(path)
-        return (
-            path in self.touched or path in self.folders or any(f in self.touched or f in self.emptied for f in parents)
-        )
+        if path in self.touched or path in self.folders:
+            return True
+        return any(folder in self.touched or folder in self.emptied for folder in folders_of(path))
 
 
 def folders_of(path: str) -> list[str]:

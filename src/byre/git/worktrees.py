@@ -27,7 +27,8 @@ def register(git: Git, path: str, worktree: Worktree) -> None:
     if os.path.isdir(path) and os.listdir(path):
         raise ByreError("conflict", f"git no longer knows {path} as a worktree; move it away, or `git worktree repair`")
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    add, worktree.checked_out = ("worktree", "add", "--quiet", "--no-checkout"), False
+    worktree.checked_out = False
+    add = ("worktree", "add", "--quiet", "--no-checkout")
     if git.commit_of(HEADS + worktree.branch):
         git.run(*add, "--", path, worktree.branch)
     elif worktree.made_branch:

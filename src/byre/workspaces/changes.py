@@ -140,9 +140,8 @@ class ChangeTracker:
             self._workspaces.save(record, durable=False)
 
     async def _refresh(self, record: WorkspaceRecord) -> None:
-        origin = Origin(
-            next((session.env for session in self._workspaces.members(record) if session.env), dict(os.environ))
-        )
+        environments = (session.env for session in self._workspaces.members(record) if session.env)
+        origin = Origin(next(environments, dict(os.environ)))
         waiting = True
         try:
             if checkout := await self.find_checkout(record, origin):

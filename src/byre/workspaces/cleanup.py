@@ -5,6 +5,8 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
+from msgspec import Struct
+
 from byre.api.origin import Origin
 from byre.api.workspaces import Removal
 from byre.core.callers import login_origin, origin_of
@@ -24,23 +26,21 @@ from byre.workspaces.setup import Setups
 from byre.workspaces.workspaces import Workspaces
 
 
-class WorktreeCleanup:
-    def __init__(self, home: Home, workspaces: Workspaces, setups: Setups, runs: Runs) -> None:
-        self._home = home
-        self._workspaces = workspaces
-        self._setups = setups
-        self._runs = runs
-        self._repointer = Repointer(home, workspaces)
+class WorktreeCleanup(Struct):
+    home: Home
+    workspaces: Workspaces
+    setups: Setups
+    runs: Runs
 
     async def close(self, session: Session, origin: Origin | None = None) -> list[str]:
         """Close a session, and say what became of its worktree."""
         origin, record = origin_of(session, origin), session.workspace
         folders = [folder] if session.shown.pid and (folder := processes.folder(session.shown.pid)) else []
-        await self._runs.close(session)
+        await self.runs.close(session)
         if record is None or record.worktree is None:
             return []
-        async with self._workspaces.lock(record):
-            await self._repointer.follow(record, origin, folders)
+        async with self.workspaces.lock(record):
+            await Repointer(self.home, self.workspaces).follow(record, origin, folders)
             return [(await self.remove_worktree(record, origin)).note] if record.is_listed else []
 
     async def remove_worktree(
@@ -51,14 +51,14 @@ class WorktreeCleanup:
         assert tree
         shown, reasons, branch_note = record.describe(), [], ""
         exists = await is_folder(record.path)
-        if occupants := self._workspaces.occupants(record):
+        if occupants := self.workspaces.occupants(record):
             reasons = [Loss(f"{_names(occupants)} still in it")]
         else:
             try:
                 if not dry_run:
-                    await self._setups.stop(record)
-                disposable = ["*"] if ignored else (await self._setups.preparation(tree.root)).disposable
-                git = await git_inside(self._home, tree.repository, origin)
+                    await self.setups.stop(tree)
+                disposable = ["*"] if ignored else (await self.setups.preparation(tree.root)).disposable
+                git = await git_inside(self.home, tree.repository, origin)
                 reasons, branch_note = await self._remove(git, record, disposable, dry_run)
             except ByreError as error:
                 reasons = [Loss(str(error))]
@@ -71,10 +71,10 @@ class WorktreeCleanup:
             return Removal(shown, True, f"would remove the worktree {record.path}")
         tree.removed, tree.uncommitted = True, False
         record.changes = (record.changes or Changes(0, 0, 0)) if branch_note else None
-        if branch_note or self._workspaces.members(record):
-            self._workspaces.save(record)
+        if branch_note or self.workspaces.members(record):
+            self.workspaces.save(record)
         else:
-            self._workspaces.drop(record)
+            self.workspaces.drop(record)
         gone = "" if exists else " (its folder was gone already)"
         return Removal(shown, True, f"removed the worktree {record.path}{gone}{branch_note or ' and its branch'}")
 
@@ -89,16 +89,16 @@ class WorktreeCleanup:
             return exists and not worktrees.delete_merged_branch(git, tree, is_a_base=self._is_a_base(tree))
 
         with suppress(ByreError):
-            async with locked(await git_inside(self._home, tree.repository, origin), tree.repository) as locked_git:
+            async with locked(await git_inside(self.home, tree.repository, origin), tree.repository) as locked_git:
                 if await in_own_thread(delete, locked_git):
                     record.changes = None
-                    self._workspaces.save(record)
+                    self.workspaces.save(record)
                     return f"deleted the branch {tree.branch}, which is merged"
         return None
 
     def _is_a_base(self, tree: Worktree) -> bool:
         """Whether its branch is the base of a worktree that exists, or whose branch still has work."""
-        others = (other.worktree for other in self._workspaces.all_records() if other.is_listed or other.changes)
+        others = (other.worktree for other in self.workspaces.all_records() if other.is_listed or other.changes)
         return any(o and (o.repository, o.base) == (tree.repository, HEADS + tree.branch) for o in others)
 
     async def _remove(
@@ -108,7 +108,8 @@ class WorktreeCleanup:
         tree = record.worktree
         assert tree
         if not await is_folder(tree.repository):
-            return [Loss(f"its repository, {tree.repository}, is gone")] * await is_folder(record.path), ""
+            loss = Loss(f"its repository, {tree.repository}, is gone")
+            return [loss] if await is_folder(record.path) else [], ""
         if dry_run:
             return await in_own_thread(worktrees.reasons_to_keep, git, record.path, tree, disposable), ""
 
@@ -117,7 +118,7 @@ class WorktreeCleanup:
             if reasons := worktrees.remove(locked_git, record.path, tree, disposable):
                 return reasons, ""
             with suppress(OSError):
-                if is_within(project := os.path.dirname(record.path), os.path.realpath(self._home.worktrees)):
+                if is_within(project := os.path.dirname(record.path), os.path.realpath(self.home.worktrees)):
                     os.rmdir(project)
             kept = {tree.branch: worktrees.delete_merged_branch(locked_git, tree, is_a_base=self._is_a_base(tree))}
             if found and found.branch not in (None, tree.branch):  # The agent made a branch of its own.
@@ -129,22 +130,22 @@ class WorktreeCleanup:
             return await in_own_thread(remove, locked_git)
 
     async def remove(self, record: WorkspaceRecord, origin: Origin | None, *, close: bool, ignored: bool) -> Removal:
-        async with self._workspaces.lock(record):
+        async with self.workspaces.lock(record):
             if (sessions := self._open_sessions(record)) and not close:
                 raise ByreError("conflict", f"{_names(sessions)} still in {record.name}; --close closes them first")
-            await self._repointer.follow(record, origin)
+            await Repointer(self.home, self.workspaces).follow(record, origin)
             await self.close_all(sessions)
             if record.worktree and record.worktree.made:
                 if not (removal := await self.remove_worktree(record, origin, ignored=ignored)).removed:
                     raise ByreError("conflict", removal.note)
                 return removal
-            self._workspaces.drop(record)
+            self.workspaces.drop(record)
             return Removal(record.describe(), True, f"forgot {record.name}; {record.path} is untouched")
 
     async def prune(self, origin: Origin | None, dry_run: bool) -> list[Removal]:
         removals, origin = [], await login_origin(origin)
-        for record in self._workspaces.all_records():
-            if not (lock := self._workspaces.lock(record)).locked():
+        for record in self.workspaces.all_records():
+            if not (lock := self.workspaces.lock(record)).locked():
                 async with lock:
                     if removal := await self._prune(record, origin, dry_run):
                         removals.append(removal)
@@ -153,27 +154,27 @@ class WorktreeCleanup:
     async def _prune(self, record: WorkspaceRecord, origin: Origin, dry_run: bool) -> Removal | None:
         if not record.is_listed:
             note = None if dry_run or not record.changes else await self.drop_merged_branch(record, origin)
-            if not (dry_run or record.changes or self._workspaces.members(record)):
-                self._workspaces.drop(record)
+            if not (dry_run or record.changes or self.workspaces.members(record)):
+                self.workspaces.drop(record)
             return Removal(record.describe(), True, note) if note else None
-        await self._repointer.follow(record, origin)
+        await Repointer(self.home, self.workspaces).follow(record, origin)
         is_gone = not await is_folder(record.path)
-        if record.worktree and (is_gone or not self._workspaces.occupants(record)):
+        if record.worktree and (is_gone or not self.workspaces.occupants(record)):
             return await self.remove_worktree(record, origin, dry_run=dry_run)
         if not is_gone or self._open_sessions(record):
             return None
         if not dry_run:
-            self._workspaces.drop(record)
+            self.workspaces.drop(record)
         verb = "would forget" if dry_run else "forgot"
         return Removal(record.describe(), True, f"{verb} {record.name}, since {record.path} is gone")
 
     def _open_sessions(self, record: WorkspaceRecord) -> list[Session]:
-        return [session for session in self._workspaces.members(record) if session.state != "ended"]
+        return [session for session in self.workspaces.members(record) if session.state != "ended"]
 
     async def close_all(self, sessions: list[Session]) -> None:
         for session in sessions:
             session.require_own("close")
-        await asyncio.gather(*map(self._runs.close, sessions))
+        await asyncio.gather(*map(self.runs.close, sessions))
 
 
 def _names(sessions: list[Session]) -> str:

@@ -28,16 +28,14 @@ from byre.model.errors import ByreError
 from byre.system.clock import clock
 from byre.system.paths import Home
 
-_Parameters = ParamSpec("_Parameters")
-_Result = TypeVar("_Result")
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 _LOCK_TIMEOUT = 600.0
 _TRY_EVERY = 0.02
 
 
-async def in_own_thread(
-    work: Callable[_Parameters, _Result], *args: _Parameters.args, **kwargs: _Parameters.kwargs
-) -> _Result:
+async def in_own_thread(work: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
     pool = ThreadPoolExecutor(1, "git")
     running = pool.submit(work, *args, **kwargs)
     pool.shutdown(wait=False)

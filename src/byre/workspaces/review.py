@@ -58,9 +58,7 @@ class Review(Struct):
             if record.changes != before:
                 self.changes.refresh_soon(record)
             if not wanted.range:
-                return await in_own_thread(
-                    lambda: _with_text(scratch.git, _summary(scratch.git, found, wanted), wanted)
-                )
+                return await in_own_thread(_current_diff, scratch.git, found, wanted)
             # The range's snapshot had been deleted. The scan recreated it, unless the work has changed.
             if earlier := await in_own_thread(_stored_diff, scratch.git, wanted):
                 return earlier
@@ -79,9 +77,8 @@ class Review(Struct):
             async with self.workspaces.lock(record):
                 deleted = await self.cleanup.drop_merged_branch(record, origin)
             if wanted.close:
-                if why := _why_keep_open(session, self.runs.live(session)) or (
-                    was_used() and "it was used during the merge"
-                ):
+                at_stake = _why_keep_open(session, self.runs.live(session))
+                if why := at_stake or (was_used() and "it was used during the merge"):
                     notes.append(f"did not close {session.name}: {why}; `byre close` would close it anyway")
                 else:
                     notes += await self.cleanup.close(session, wanted.origin)
@@ -129,25 +126,23 @@ def _stored_diff(scratch: Git, wanted: ShowDiff) -> Diff | None:
     return _with_text(scratch, Diff(range=wanted.range, files=files), wanted)
 
 
-def _summary(scratch: Git, found: Work, wanted: ShowDiff) -> Diff:
+def _current_diff(scratch: Git, found: Work, wanted: ShowDiff) -> Diff:
     status, conflicts = found.snapshot.status, list[str]()
     with suppress(ByreError):
         conflicts = work.conflicts_with_base(scratch, found)
     work.require_known(scratch, found, wanted.paths)
     paths = [os.path.normpath(os.path.join(scratch.folder, path)) for path in wanted.paths]
-    return Diff(
+    files = [f for f in found.files if not paths or any(is_within(f"{scratch.folder}/{f.path}", p) for p in paths)]
+    diff = Diff(
         branch=status.branch and legible(status.branch),
         base=legible(short_name(found.base)) if found.base else "HEAD",
         mergeable=found.base is not None,
         uncommitted=len(status.paths - {file.old_path for file in found.files}),
         conflicts=conflicts,
         range=f"{found.fork}..{found.snapshot.commit}",
-        files=[
-            file
-            for file in found.files
-            if not paths or any(is_within(f"{scratch.folder}/{file.path}", p) for p in paths)
-        ],
+        files=files,
     )
+    return _with_text(scratch, diff, wanted)
 
 
 def _with_text(scratch: Git, diff: Diff, wanted: ShowDiff) -> Diff:

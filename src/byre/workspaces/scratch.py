@@ -10,7 +10,7 @@ import shutil
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from byre.git.merge_commit import CHECKOUT_PREFIX
 from byre.git.program import Git
@@ -34,7 +34,7 @@ class Scan(Struct):
 
 class Store(Struct, eq=False):
     folder: str
-    scans: dict[str, Scan] = field(default_factory=dict)  # The latest scan of each checkout, by its top folder.
+    scans: dict[str, Scan] = {}  # The latest scan of each checkout, by its top folder.
     users: int = 0
 
 

@@ -63,14 +63,7 @@ class Workspaces:
 
     def occupants(self, record: WorkspaceRecord) -> list[Session]:
         """The sessions that have not ended and are anywhere inside its folder."""
-        return [
-            session
-            for session in self._registry
-            if session.state != "ended"
-            and any(
-                is_within(path, record.path) for path in (session.shown.cwd, getattr(session.workspace, "path", ""))
-            )
-        ]
+        return [session for session in self._registry if session.state != "ended" and _is_inside(session, record.path)]
 
     def working_in(self, folder: str) -> list[Session]:
         """The sessions whose folder is inside `folder`, including ended ones."""
@@ -126,11 +119,9 @@ class Workspaces:
         enclosing = [
             record for record in self if is_within(location.path, record.path) and is_within(record.path, location.top)
         ]
-        return (
-            max(enclosing, key=lambda record: len(record.path))
-            if enclosing
-            else self.save(self.new_record(location.top))
-        )
+        if enclosing:
+            return max(enclosing, key=lambda record: len(record.path))
+        return self.save(self.new_record(location.top))
 
     def new_record(self, path: str, name: str = "") -> WorkspaceRecord:
         return WorkspaceRecord(secrets.token_hex(4), name or self._default_name(path), path)
@@ -203,6 +194,11 @@ class Workspaces:
         location = await self.locate(cwd)
         if session.record.spec.cwd == cwd and not session.is_removed:
             session.set_workspace(self.ensure_for(location))
+
+
+def _is_inside(session: Session, folder: str) -> bool:
+    workspace = session.workspace
+    return is_within(session.shown.cwd, folder) or bool(workspace and is_within(workspace.path, folder))
 
 
 def _known_spelling(path: str, known: list[str]) -> str:
