@@ -4,26 +4,31 @@ import os
 import stat
 from contextlib import suppress
 
+from msgspec import Struct
+
+from byre.system.paths import identity
 from byre.system.platform import PLATFORM
 from byre.system.platform.inotify import Watch
 
 _Stamp = tuple[int, int, int, int]
 
 
-class FileWatch:
+class FileWatch(Struct):
     """Tracks the .jsonl files at most `depth` folders below `root`, with inotify or else by comparing their stats."""
 
-    def __init__(self, root: str, depth: int) -> None:
-        self._root, self._depth = root, depth
-        self._identity: tuple[int, int] | None = None
-        self._stamps: dict[str, _Stamp] = {}
-        self._has_links = False  # A write to a link's target raises no event here.
-        self.watch: Watch | None = None  # Created only once `root` exists, since inotify instances are limited.
+    root: str
+    depth: int
+    watch: Watch | None = None  # Created only once `root` exists, since inotify instances are limited.
+    _identity: tuple[int, int] | None = None
+    _stamps: dict[str, _Stamp] = {}
+    _has_links: bool = False  # A write to a link's target raises no event here.
 
     def changes(self) -> set[str]:
         """The files that were created, changed or deleted since the last call."""
         touched = self.watch.touched() if self.watch else None
-        before, self._identity = self._identity, _identity(self._root)
+        before, self._identity = self._identity, None
+        with suppress(OSError):
+            self._identity = identity(self.root)
         if touched is None or self._has_links or before != self._identity or any(map(os.path.islink, touched)):
             return self._compare_all()
         files = {path for path in touched if path.endswith(".jsonl")}
@@ -35,7 +40,7 @@ class FileWatch:
         before, self._stamps, self._has_links = self._stamps, {}, False
         if self._identity:
             self.watch = self.watch or PLATFORM.watch()
-            self._walk(self._root, self._depth)
+            self._walk(self.root, self.depth)
         return {path for path, _ in before.items() ^ self._stamps.items()}
 
     def _walk(self, folder: str, depth: int) -> None:
@@ -43,23 +48,13 @@ class FileWatch:
             self.watch.add(folder)  # Before listing it, so that no file created in between is missed.
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
-                try:
+                with suppress(OSError):
                     self._has_links |= entry.is_symlink()
                     if entry.name.endswith(".jsonl") and stat.S_ISREG((status := entry.stat()).st_mode):
                         self._stamps[entry.path] = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
                     elif depth and entry.is_dir():
                         self._walk(entry.path, depth - 1)
-                except OSError:
-                    continue
 
     def close(self) -> None:
         if self.watch:
             self.watch.close()
-
-
-def _identity(folder: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(folder)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from byre.agents import environment, matching, outside
 from byre.agents.catalog import Agent
@@ -36,32 +36,29 @@ if TYPE_CHECKING:
     from byre.history.index_sync import IndexSync
 
 
-class History:
-    def __init__(
-        self, home: Home, registry: Registry, journal: Journal, configuration: Configuration, tasks: TaskGroup
-    ) -> None:
-        self._tasks = tasks
-        self._home = home
-        self._registry = registry
-        self._configuration = configuration
-        self._journal = journal
-        self._collecting = asyncio.Lock()
+class History(Struct, dict=True):
+    home: Home
+    registry: Registry
+    journal: Journal
+    configuration: Configuration
+    tasks: TaskGroup
+    _collecting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @cached_property
     def _index_sync(self) -> "IndexSync":
         from byre.history.index_sync import IndexSync  # Imported late, since it would delay every restore.
 
-        return IndexSync(Path(self._home.index), self._tasks)
+        return IndexSync(Path(self.home.index), self.tasks)
 
     def _accounts(self, client: Mapping[str, str]) -> dict[Path, tuple[Agent, dict[str, str]]]:
         """Each store, with the agent that owns it and an environment that selects it."""
-        catalog, accounts = self._configuration.catalog, {}
+        catalog, accounts = self.configuration.catalog, {}
         agents = [agent for agent in catalog if agent.adapter.reader]
         # The client's own store variables come last: it may be using a second account, or run inside an agent.
         folders = {name: client[name] for agent in agents if (name := agent.adapter.folder_variable or "") in client}
         base_env = {name: value for name, value in client.items() if name not in folders}
         wanted: dict[tuple[str, str | None], Agent] = {(agent.name, None): agent for agent in agents}
-        for spec in (session.record.spec for session in self._registry):
+        for spec in (session.record.spec for session in self.registry):
             agent = catalog.running(spec.agent, spec.like)
             wanted.setdefault((agent.name, spec.variables.get(agent.adapter.folder_variable or "")), agent)
         for agent in agents:
@@ -79,9 +76,9 @@ class History:
     async def search(self, query: Query, client: Mapping[str, str], tell: Tell) -> list[Match]:
         agents = {str(store): agent for store, (agent, _) in self._accounts(client).items()}
         if query.under:
-            workspaces = filter(None, (session.workspace for session in self._registry))
+            workspaces = filter(None, (session.workspace for session in self.registry))
             known = {record.path: record.worktree.root for record in workspaces if record.worktree}
-            folders = await asyncio.to_thread(_worktree_folders, query.under, known, self._home.worktrees)
+            folders = await asyncio.to_thread(_worktree_folders, query.under, known, self.home.worktrees)
             query = structs.replace(query, worktrees=folders)
         try:
             matches = await self._search(query, agents, tell)
@@ -91,9 +88,9 @@ class History:
             matches = await self._search(query, agents, tell)  # The index was damaged, and is rebuilt now.
         adapters = {match.store: agents[match.store].adapter for match in matches}
         conversations = {match.conversation for match in matches}
-        live = await asyncio.to_thread(outside.open_conversations, self._home, adapters, conversations)
+        live = await asyncio.to_thread(outside.open_conversations, self.home, adapters, conversations)
         for match in matches:
-            session = self._registry.holder_of(match.conversation, match.store)
+            session = self.registry.holder_of(match.conversation, match.store)
             match.session = session.id if session else None
             match.live = bool(session and session.is_running) or (match.store, match.conversation) in live
         return matches
@@ -103,7 +100,7 @@ class History:
         from byre.history.search import search
 
         await self._index_sync.sync([Source(a.name, a.adapter.name, store) for store, a in agents.items()], tell)
-        return await asyncio.to_thread(search, self._home.index, query, list(agents))
+        return await asyncio.to_thread(search, self.home.index, query, list(agents))
 
     async def import_conversation(self, reference: str, client: Mapping[str, str]) -> Session:
         """A stopped session for the conversation, under the agent whose store holds it."""
@@ -132,34 +129,35 @@ class History:
 
     async def collect_lost(self) -> None:
         """Make a lost session of each registered agent that has died."""
-        if not os.path.isdir(self._home.outside):
+        if not os.path.isdir(self.home.outside):
             return
 
         def dead() -> list[tuple[Path, outside.Registration, str]]:
             return [
                 (path, registration, self._first_prompt(registration))
-                for path, registration in outside.registrations(self._home)
+                for path, registration in outside.registrations(self.home)
                 if not processes.is_alive(registration.process)
             ]
 
         async with self._collecting:
             for path, found, first_prompt in await asyncio.to_thread(dead):
-                stop = Stop("lost", "it died outside byre")
-                session = (
-                    self._session_for(found.spec, found.conversation, found.transcript, stop) if first_prompt else None
-                )
-                if session and session.is_observed and session.is_running:
-                    if session.record.run.process == found.process:
-                        session.mark_signalled()
-                elif session and not session.is_running:
-                    self._registry.reopen(session)
-                    session.set_stop(stop, first_prompt=first_prompt)
-                if await self._journal.committed():
+                if first_prompt:
+                    self._mark_lost(found, first_prompt)
+                if await self.journal.committed():
                     path.unlink(missing_ok=True)
+
+    def _mark_lost(self, found: outside.Registration, first_prompt: str) -> None:
+        stop = Stop("lost", "it died outside byre")
+        session = self._session_for(found.spec, found.conversation, found.transcript, stop)
+        if not session.is_running:
+            self.registry.reopen(session)
+            session.set_stop(stop, first_prompt=first_prompt)
+        elif session.is_observed and session.record.run.process == found.process:
+            session.mark_signalled()
 
     def _first_prompt(self, found: outside.Registration) -> str:
         """Empty if the conversation never had a message, in which case nothing was lost."""
-        adapter = self._configuration.catalog.running(found.spec.agent, found.spec.like).adapter
+        adapter = self.configuration.catalog.running(found.spec.agent, found.spec.like).adapter
         path = Path(found.transcript or os.devnull)
         if not path.is_file() and found.spec.store:
             path = adapter.transcript(Path(found.spec.store), found.conversation) or path
@@ -169,11 +167,11 @@ class History:
 
     def _session_for(self, spec: LaunchSpec, conversation: str, transcript: str | None, stop: Stop) -> Session:
         """The session that has this conversation. If there is none, a stopped one is made."""
-        if session := self._registry.holder_of(conversation, spec.store):
+        if session := self.registry.holder_of(conversation, spec.store):
             return session
         run = structs.replace(blank_run(clock.now()), stop=stop, released=True)
-        record = self._registry.new_record(spec, run)
-        return self._registry.add(
+        record = self.registry.new_record(spec, run)
+        return self.registry.add(
             structs.replace(record, conversation=conversation, transcript=transcript, state=stop.state)
         )
 

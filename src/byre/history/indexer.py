@@ -17,13 +17,6 @@ from byre.history import index, indexing
 from byre.system.platform import PLATFORM
 
 
-def _lower_priority() -> None:
-    # Not the lowest priority, at which a search would never finish on a busy machine.
-    with suppress(OSError):
-        os.nice(10)
-        PLATFORM.run_as_batch_job()
-
-
 def _update(database: Path, sources: Sequence[indexing.Source]) -> None:
     with closing(index.open_to_write(database)) as connection:
         for progress in indexing.update(connection, sources):
@@ -48,7 +41,9 @@ def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     os.umask(0o077)
-    _lower_priority()
+    with suppress(OSError):
+        os.nice(10)  # Not the lowest priority, at which a search would never finish on a busy machine.
+        PLATFORM.run_as_batch_job()
     try:
         _run(Path(sys.argv[1]), msgspec.json.decode(sys.stdin.buffer.read(), type=list[indexing.Source]))
     except (OSError, sqlite3.Error, msgspec.DecodeError) as error:

@@ -53,9 +53,8 @@ def update(connection: sqlite3.Connection, sources: Sequence[Source]) -> Iterato
     found = _find_transcripts(sources)
     connection.execute("BEGIN IMMEDIATE")
     stamps = _drop_deleted(connection, found, {source.store for source in sources})
-    yield from _index(
-        connection, _pending_work(connection, [t for t in found.values() if stamps.get(t.path) != _stamp(t.status)])
-    )
+    changed = [each for each in found.values() if stamps.get(each.path) != _stamp(each.status)]
+    yield from _index(connection, _pending_work(connection, changed))
 
 
 def update_if_small(

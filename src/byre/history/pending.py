@@ -10,20 +10,21 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import Struct
+
 from byre.agents.builtin import ADAPTERS
 from byre.history import index, indexing
 from byre.history.file_watch import FileWatch
 from byre.history.indexing import Progress, Source
 
 
-class PendingFiles:
-    def __init__(self, database: Path) -> None:
-        self._database = database
-        self._watches: dict[Source, FileWatch] = {}
-        self._changed: dict[str, Source] = {}
-        self._needs_full_check = True  # The index may hold files that were deleted before any watch began.
-        # Kept open: closing the last connection syncs the disk, which would double the time of a search.
-        self._writer: sqlite3.Connection | None = None
+class PendingFiles(Struct):
+    database: Path
+    _watches: dict[Source, FileWatch] = {}
+    _changed: dict[str, Source] = {}
+    _needs_full_check: bool = True  # The index may hold files that were deleted before any watch began.
+    # Kept open: closing the last connection syncs the disk, which would double the time of a search.
+    _writer: sqlite3.Connection | None = None
 
     def scan(self, sources: Sequence[Source]) -> bool:
         """Whether the index may be behind."""
@@ -33,20 +34,19 @@ class PendingFiles:
         for source in sources:
             if source not in self._watches:
                 adapter = ADAPTERS[source.like]
-                self._watches[source], self._needs_full_check = (
-                    FileWatch(os.path.join(source.store, adapter.transcript_dir), adapter.transcript_depth),
-                    True,
-                )
+                folder = os.path.join(source.store, adapter.transcript_dir)
+                self._watches[source] = FileWatch(folder, adapter.transcript_depth)
+                self._needs_full_check = True
             self._changed |= dict.fromkeys(self._watches[source].changes(), source)
-        return bool(self._changed) or self._needs_full_check or not index.is_usable(self._database)
+        return bool(self._changed) or self._needs_full_check or not index.is_usable(self.database)
 
     def index_inline(self) -> list[Progress] | None:
         """Index the changed files in this thread, and return those skipped. None if the indexer must do it."""
         previous, self._writer, skipped = self._writer, None, None
         # After a failure here, the indexer repairs the index or reports the error.
-        with suppress(OSError, sqlite3.Error), index.lock(self._database) as lock:
+        with suppress(OSError, sqlite3.Error), index.lock(self.database) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if index.is_usable(self._database) and (writer := index.open_to_read(self._database)):
+            if index.is_usable(self.database) and (writer := index.open_to_read(self.database)):
                 self._writer = writer
                 index.prepare_to_write(writer)
                 skipped = indexing.update_if_small(writer, self._changed, full_check=self._needs_full_check)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+from msgspec import Struct
+
 from byre.history import index, words
 from byre.model.errors import ByreError
 from byre.model.history import Match, Query
@@ -50,30 +52,29 @@ def _search(connection: sqlite3.Connection, query: Query, stores: Sequence[str] 
     return list(matches.values())
 
 
-class _TermLookup:
+class _TermLookup(Struct):
     """The passages that contain a term. A common term is looked up per transcript, and a rare one once for all."""
 
-    def __init__(self, connection: sqlite3.Connection, term: words.Term) -> None:
-        self._connection = connection
-        self._term = term
-        self._found: dict[int, list[int]] = {}
-        self._misses = 0
-        self._complete = False
+    connection: sqlite3.Connection
+    term: words.Term
+    _found: dict[int, list[int]] = {}
+    _misses: int = 0
+    _complete: bool = False
 
     def passages(self, transcript: int) -> Sequence[int]:
         if not self._complete and transcript not in self._found:
             # Try the whole word first: a prefix query costs as much for one transcript as for all.
-            self._query(self._term.phrase, transcript << index.PASSAGE_BITS, (transcript + 1) << index.PASSAGE_BITS)
+            self._query(self.term.phrase, transcript << index.PASSAGE_BITS, (transcript + 1) << index.PASSAGE_BITS)
             self._misses += transcript not in self._found
-            if self._misses > (0 if self._term.prefix else _MOST_MISSES):
+            if self._misses > (0 if self.term.prefix else _MOST_MISSES):
                 self._found, self._complete = {}, True
-                self._query(self._term.phrase + " *" * self._term.prefix, 0, 2**62)
+                self._query(self.term.phrase + " *" * self.term.prefix, 0, 2**62)
         return self._found.get(transcript, ())
 
     def _query(self, expression: str, first: int, end: int) -> None:
         # Fetched as one JSON array, since a row for each passage would cost more than the search.
         sql = "SELECT json_group_array(rowid) FROM words WHERE words MATCH ? AND rowid >= ? AND rowid < ?"
-        for passage in json.loads(self._connection.execute(sql, [expression, first, end]).fetchone()[0]):
+        for passage in json.loads(self.connection.execute(sql, [expression, first, end]).fetchone()[0]):
             self._found.setdefault(passage >> index.PASSAGE_BITS, []).append(passage)
 
 

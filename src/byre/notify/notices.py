@@ -3,6 +3,8 @@
 The daemon that owns a session decides, since only it knows who is typing or waiting. Any daemon may deliver.
 """
 
+from msgspec import Struct
+
 from byre.core.events import Events
 from byre.core.registry import Registry
 from byre.core.session import Changed, Session
@@ -17,19 +19,18 @@ ATTENDED_FOR = 60.0  # Somebody who typed this recently counts as present. An ol
 _GRACE = 1.0  # Time for a caller to collect the reply, or for the next turn to begin.
 
 
-class Notices:
-    def __init__(self, registry: Registry, runs: Runs, events: Events, turns: Turns, requests: Requests) -> None:
-        self._runs = runs
-        self._registry = registry
-        self._events = events
-        self._turns = turns
-        self._requests = requests
-        self._due: set[Session] = set()
+class Notices(Struct):
+    registry: Registry
+    runs: Runs
+    events: Events
+    turns: Turns
+    requests: Requests
+    _due: set[Session] = set()
 
     def start(self) -> None:
-        for session in self._registry:
+        for session in self.registry:
             self.on_changed(Changed(session))
-        for record in self._requests.records:
+        for record in self.requests.records:
             self.on_request_listed(RequestListed(record))
 
     def on_changed(self, signal: Changed) -> None:
@@ -40,7 +41,7 @@ class Notices:
 
     def _unreported_ending(self, session: Session) -> tuple[Occasion, str] | None:
         record, run = session.record, session.record.run
-        occasion = _occasion(session, self._runs)
+        occasion = _occasion(session, self.runs)
         mark = f"{occasion} {run.id} {run.busy_at} {record.state == 'lost'}"
         return (occasion, mark) if occasion and mark != record.attention.told else None
 
@@ -53,26 +54,26 @@ class Notices:
                 self._emit(session, occasion, (occasion == "finished" and session.reply) or session.shown.reason)
 
     def on_request_listed(self, signal: RequestListed) -> None:
-        if session := self._registry.get(signal.record.request.session):
+        if session := self.registry.get(signal.record.request.session):
             session.tasks.later(_GRACE, lambda: self._consider_request(signal.record))
 
     def _consider_request(self, record: RequestRecord) -> None:
         request = record.request
-        if record.closed or record.told or (session := self._registry.get(request.session)) is None:
+        if record.closed or record.told or (session := self.registry.get(request.session)) is None:
             return
         created = session.clock.from_wall(request.created)
         remaining = created + ATTENDED_FOR - session.clock.now()
         asked = min(created, session.since) if session.state == "blocked" else created
-        if remaining > 0 and (_is_attended(session, asked) or self._turns.is_awaited(request.turn)):
+        if remaining > 0 and (_is_attended(session, asked) or self.turns.is_awaited(request.turn)):
             session.tasks.later(remaining, lambda: self._consider_request(record))
         else:
-            self._requests.mark_told(record)
+            self.requests.mark_told(record)
             self._emit(session, "blocked", request.summary)
 
     def _emit(self, session: Session, occasion: Occasion, text: str) -> None:
         agent, text = session.shown.agent, one_line(text[:2000], 200)
         notice = Notice(occasion=occasion, session=session.id, name=session.name, agent=agent, text=text)
-        self._events.emit("notice", session.id, notice)
+        self.events.emit("notice", session.id, notice)
 
 
 def _is_attended(session: Session, since: float) -> bool:

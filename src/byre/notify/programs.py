@@ -31,8 +31,8 @@ async def desktop(variables: Mapping[str, str], notice: Notice) -> None:
 async def command(argv: Sequence[str], variables: Mapping[str, str], notice: Notice, link: str | None) -> None:
     """The notification is in variables and on standard input, never on the command line."""
     fields = payload(notice, link)
-    told = {f"BYRE_NOTICE_{name.upper()}": value or "" for name, value in fields.items()}
-    await _run(argv, {**variables, **told}, json.dumps(fields).encode() + b"\n")
+    notice_variables = {f"BYRE_NOTICE_{name.upper()}": value or "" for name, value in fields.items()}
+    await _run(argv, {**variables, **notice_variables}, json.dumps(fields).encode() + b"\n")
 
 
 async def _run(argv: Sequence[str], variables: Mapping[str, str], given: bytes) -> None:
@@ -56,8 +56,8 @@ async def _run(argv: Sequence[str], variables: Mapping[str, str], given: bytes) 
                 raise ByreError("failed", f"{name} was stopped after {_TIMEOUT:g} s") from None
             finally:
                 kill_group(process)
-            said = one_line(os.pread(stderr.fileno(), 2000, 0).decode(errors="replace"), 300)
+            message = one_line(os.pread(stderr.fileno(), 2000, 0).decode(errors="replace"), 300)
     except OSError as error:
         raise ByreError("failed", f"{name} cannot be run: {error.strerror}") from None
     if status:
-        raise ByreError("failed", f"{name} exited with status {status}" + f": {said}" * bool(said))
+        raise ByreError("failed", f"{name} exited with status {status}" + f": {message}" * bool(message))

@@ -63,7 +63,7 @@ async def _post(url: str, body: bytes, headers: Mapping[str, str], options: Opti
     host, proxy = urlsplit(url).hostname, network.proxy_for(url, options.variables)
     is_secure = any(address.startswith("https:") for address in (url.lower(), proxy or ""))
     context = await asyncio.to_thread(_ssl_context, options.variables) if is_secure else True
-    for pause in (*_RETRY_DELAYS[: len(_RETRY_DELAYS) * options.retry], None):
+    for pause in (*_RETRY_DELAYS, None) if options.retry else (None,):
         try:
             async with (
                 aiohttp.ClientSession(headers={"User-Agent": f"byre/{__version__}"}) as client,

@@ -98,12 +98,9 @@ def by_files(home: Home, catalog: Catalog, stores: Mapping[str, str], known: Con
 def _outermost(catalog: Catalog, agent: Agent, process: Process) -> Process:
     """The agent's wrapper process, if it has one. Its files name the inner process, but a pane shows the wrapper."""
     parent = processes.parent(process.pid)
-    wraps = (
-        parent is not None
-        and processes.leader(parent.pid) == processes.leader(process.pid)
-        and catalog.is_program_of(agent, processes.argv(parent.pid))
-    )
-    return parent if parent and wraps else process
+    if parent is None or processes.leader(parent.pid) != processes.leader(process.pid):
+        return process
+    return parent if catalog.is_program_of(agent, processes.argv(parent.pid)) else process
 
 
 def _root_of(process: Process) -> Process | None:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from byre.agents import environment, places
 from byre.agents.configuration import Configuration
@@ -45,41 +45,34 @@ class _Locations(Struct):
     stores: dict[str, str] = {}  # From folder to agent name.
 
 
-class Observer:
-    def __init__(
-        self,
-        home: Home,
-        registry: Registry,
-        runs: Runs,
-        journal: Journal,
-        configuration: Configuration,
-        tasks: TaskGroup,
-    ) -> None:
-        self._home = home
-        self._registry = registry
-        self._runs = runs
-        self._journal = journal
-        self._configuration = configuration
-        self._tasks = tasks
-        self._locations = _Locations()
+class Observer(Struct):
+    home: Home
+    registry: Registry
+    runs: Runs
+    journal: Journal
+    configuration: Configuration
+    tasks: TaskGroup
+    _locations: _Locations = field(default_factory=_Locations)
+    _watches: dict[str, PaneWatch] = {}
+    _task: asyncio.Task[None] | None = None
+    _search: asyncio.Task[None] | None = None
+    _searched_at: float = 0.0
+    _tracked: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def __post_init__(self) -> None:
         with suppress(msgspec.ValidationError):
-            self._locations = msgspec.convert(journal.meta.get("leads", {}), _Locations)
-        self._watches: dict[str, PaneWatch] = {}
-        self._task: asyncio.Task[None] | None = None
-        self._search: asyncio.Task[None] | None = None
-        self._searched_at = 0.0
-        self._tracked = asyncio.Event()
+            self._locations = msgspec.convert(self.journal.meta.get("leads", {}), _Locations)
 
     def _observed(self) -> list[ObservedRun]:
-        return [run for session in self._registry if (run := self._runs.observed(session))]
+        return [run for session in self.registry if (run := self.runs.observed(session))]
 
     def start(self) -> None:
         if self._task is None and (self._locations.stores or self._observed()):
-            self._task = self._tasks.spawn(self._poll())
+            self._task = self.tasks.spawn(self._poll())
 
     async def catch_up(self, client: Origin | None) -> None:
         """Add the client's locations, and wait briefly for discovery to be current."""
-        if not self._configuration.settings.observe:
+        if not self.configuration.settings.observe:
             self._stop()
             return
         if client and client.env:
@@ -102,7 +95,7 @@ class Observer:
 
     def _add_locations(self, client: Mapping[str, str]) -> None:
         known, stores = self._locations, {}
-        for agent in self._configuration.catalog:
+        for agent in self.configuration.catalog:
             with suppress(ByreError):
                 store = agent.adapter.store({**client, **environment.configured(agent, client)})
                 if store and store.is_absolute() and str(store).isprintable() and str(store) not in stores:
@@ -113,14 +106,14 @@ class Observer:
             self._locations = _Locations(
                 [*kept, *new][-_MOST_LOCATIONS:], dict([*(known.stores | stores).items()][-_MOST_LOCATIONS:])
             )
-            self._journal.put("meta", "leads", self._locations)
+            self.journal.put("meta", "leads", self._locations)
             self._search, self._searched_at = None, 0.0
 
     async def _poll(self) -> None:
         try:
-            while self._configuration.settings.observe:
+            while self.configuration.settings.observe:
                 if clock.now() - self._searched_at > _SEARCH_EVERY:
-                    self._configuration.refresh()
+                    self.configuration.refresh()
                     self._start_search()
                 runs = self._observed()
                 for run in await asyncio.to_thread(_dead_among, runs) if runs else ():
@@ -144,24 +137,22 @@ class Observer:
 
     def _start_search(self) -> asyncio.Task[None]:
         if self._search is None or self._search.done():
-            self._search = self._tasks.spawn(self._search_all())
+            self._search = self.tasks.spawn(self._search_all())
         return self._search
 
     async def _search_all(self) -> None:
         """Look for new terminal programs, and for agents that only their files reveal."""
-        locations, configuration = self._locations, self._configuration
+        locations, configuration = self._locations, self.configuration
         for endpoint in await asyncio.to_thread(_instances, locations.hosts):
             watch = self._watches.get(endpoint.address)
             if configuration.settings.observe and (watch is None or watch.is_done):
                 self._watches[endpoint.address] = PaneWatch(
-                    hosts.host_at(endpoint), configuration, self._observed, self._track, self._tasks
+                    hosts.host_at(endpoint), configuration, self._observed, self._track, self.tasks
                 )
         self._watches = {address: watch for address, watch in self._watches.items() if not watch.is_done}
-        known = {
-            process for session in self._registry if session.is_running and (process := session.record.run.process)
-        }
+        known = {process for session in self.registry if session.is_running and (process := session.record.run.process)}
         found = await asyncio.to_thread(
-            lambda: list(discovery.by_files(self._home, configuration.catalog, locations.stores, known))
+            lambda: list(discovery.by_files(self.home, configuration.catalog, locations.stores, known))
         )
         # A pane gives more information than a file, so panes are polled first.
         watches = list(self._watches.values()) if any(agent.process not in known for agent in found) else []
@@ -180,26 +171,24 @@ class Observer:
 
     def _track(self, found: Found, place: Place | None) -> ObservedRun | None:
         """The observed run of this agent, created if there is none."""
-        registry = self._registry
-        if not (self._configuration.settings.observe and processes.is_alive(found.process)):
+        if not (self.configuration.settings.observe and processes.is_alive(found.process)):
             return None
-        for session in registry:
+        for session in self.registry:
             if session.is_running and session.record.run.process == found.process:
-                return self._runs.observed(session)
+                return self.runs.observed(session)
         record = structs.replace(blank_run(clock.now()), process=found.process, root=found.root, place=place)
         record.evidence.rhythm.started = clock.from_wall(places.started_at(found.process.pid))
-        holder = registry.holder_of(found.conversation, found.spec.store) if found.conversation else None
+        holder = self.registry.holder_of(found.conversation, found.spec.store) if found.conversation else None
         if holder and not (holder.is_running or holder.lock.locked()):
             session = holder
-            if last := self._runs.of(session):  # It has only just stopped.
+            if last := self.runs.of(session):  # It has only just stopped.
                 last.release()
-            registry.reopen(session)
+            self.registry.reopen(session)
         else:
-            session = registry.add(
-                structs.replace(registry.new_record(found.spec, record), conversation=found.conversation)
-            )
+            new = self.registry.new_record(found.spec, record)
+            session = self.registry.add(structs.replace(new, conversation=found.conversation))
         session.begin_run(found.spec, record, None)
-        run = self._runs.observe(session)
+        run = self.runs.observe(session)
         if session.record.conversation:
             self._supersede(session)
         self._tracked.set()
@@ -211,7 +200,7 @@ class Observer:
     def _supersede(self, session: Session) -> None:
         """End a lost or sleeping session whose conversation the user has resumed by hand."""
         record = session.record
-        for other in self._registry if session.is_observed else ():
+        for other in self.registry if session.is_observed else ():
             same = (other.record.conversation, other.record.spec.store) == (record.conversation, record.spec.store)
             if same and other.state in ("lost", "asleep") and not other.lock.locked():
                 other.set_stop(Stop("ended", f"it goes on as {session.name}"))

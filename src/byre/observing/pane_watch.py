@@ -27,11 +27,11 @@ _SILENT_START = 10.0  # An agent may take this long to start after its pane's la
 
 class _Round(Struct):
     at: float = field(default_factory=clock.now)
-    panes: set[str] = field(default_factory=set)
-    quiet: set[str] = field(default_factory=set)
-    unplaced: dict[Process, Agent] = field(default_factory=dict)  # Found through their files, and not yet in any pane.
-    found: dict[str, Found] = field(default_factory=dict)
-    pictures: dict[str, Picture] = field(default_factory=dict)
+    panes: set[str] = set()
+    quiet: set[str] = set()
+    unplaced: dict[Process, Agent] = {}  # Found through their files, and not yet in any pane.
+    found: dict[str, Found] = {}
+    pictures: dict[str, Picture] = {}
 
 
 class PaneWatch:
