@@ -1,4 +1,4 @@
-"""A running terminal program whose panes byre reads. Methods block, for at most PATIENCE seconds a request."""
+"""A running terminal program whose panes byre reads. Methods block, for at most TIMEOUT seconds a request."""
 
 import errno
 import os
@@ -12,7 +12,7 @@ from byre.model.errors import ByreError
 from byre.model.place import Endpoint
 from byre.system import commands, sockets
 
-PATIENCE = 3.0
+TIMEOUT = 3.0
 PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
 
 
@@ -30,13 +30,11 @@ class Picture(Struct, frozen=True):
     cursor_visible: bool = True
 
 
-class Host:
+class Host(Struct, eq=False):
     """Methods raise ByreError if the program fails, hangs or gives an invalid answer."""
 
     name: ClassVar[str]
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        self.endpoint = endpoint
+    endpoint: Endpoint
 
     @classmethod
     def endpoints(cls, env: Mapping[str, str]) -> list[Endpoint]:
@@ -72,7 +70,7 @@ class Host:
         raise NotImplementedError
 
     def _run(self, argv: Sequence[str], env: Mapping[str, str] | None = None, given: bytes = b"") -> str:
-        output, error = commands.ask(argv, {**os.environ, **(env or {})}, PATIENCE, given, verbatim=True)
+        output, error = commands.ask(argv, {**os.environ, **(env or {})}, TIMEOUT, given, verbatim=True)
         if error:
             raise ByreError("failed", f"{self.name} does not answer ({error})")
         return output

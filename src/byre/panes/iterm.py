@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Self
 
+from msgspec import field
+
 from byre.model.errors import ByreError
 from byre.model.place import Endpoint
 from byre.panes.host import Host, Pane, Picture
-from byre.panes.program import Program, Surroundings
+from byre.panes.program import ClientContext, Program
 from byre.panes.tab import Tab
 from byre.system import commands, processes
 
@@ -71,29 +73,26 @@ class ITerm(Program):
     markers = ("ITERM_SESSION_ID",)
 
     @classmethod
-    def reach(cls, around: Surroundings) -> Self:
-        path = commands.locate("osascript", around.env)
+    def connect(cls, client: ClientContext) -> Self:
+        path = commands.locate("osascript", client.env)
         if path is None:
             raise ByreError("missing", "iTerm2 needs macOS and its osascript; name another program with --into")
-        iterm = cls([path, "-e"], around.env)
-        if complaint := iterm._ask(_PROBE).complaint:
-            raise ByreError("missing", f"iTerm2 does not answer ({complaint}); {_HINT}")
+        iterm = cls([path, "-e"], client.env)
+        if error := iterm._ask(_PROBE).complaint:
+            raise ByreError("missing", f"iTerm2 does not answer ({error}); {_HINT}")
         return iterm
 
     def _open(self, tab: Tab) -> None:
         # In iTerm2's strings, a backslash and a parenthesis begin an expression.
-        self._order(_OPEN, "--", shlex.join(tab.packed()), tab.title.replace("\\(", "\\ ("))
+        self._run(_OPEN, "--", shlex.join(tab.packed()), tab.title.replace("\\(", "\\ ("))
 
 
 class ITermHost(Host):
     """Captures have no styles and no cursor. iTerm2 has no socket, so the endpoint's address is the path of `ps`."""
 
     name = ITerm.name
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._sizes: dict[str, tuple[int, int]] = {}
-        self._pids: dict[str, int] = {}
+    _sizes: dict[str, tuple[int, int]] = field(default_factory=dict)
+    _pids: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def endpoints(cls, env: Mapping[str, str]) -> list[Endpoint]:

@@ -2,17 +2,18 @@
 
 import base64
 import json
+import re
 import socket
 from collections.abc import Mapping
 from typing import Self
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from byre.model.errors import ByreError
 from byre.model.place import Endpoint
-from byre.panes.host import PATIENCE, Host, Pane, Picture, listens
-from byre.panes.program import Program, Surroundings
+from byre.panes.host import TIMEOUT, Host, Pane, Picture, listens
+from byre.panes.program import ClientContext, Program
 from byre.panes.tab import Tab
 from byre.system import commands, sockets
 
@@ -28,8 +29,8 @@ class Kitty(Program):
     markers = ("KITTY_WINDOW_ID", "KITTY_LISTEN_ON")
 
     @classmethod
-    def reach(cls, around: Surroundings) -> Self:
-        env = around.env
+    def connect(cls, client: ClientContext) -> Self:
+        env = client.env
         path = commands.locate("kitty", env) or commands.locate(_BUNDLED, env)
         if path is None:
             raise ByreError("missing", "kitty is not on PATH; install it, or name another program with --into")
@@ -37,14 +38,14 @@ class Kitty(Program):
             raise ByreError("missing", "this is not a kitty window; run this in one, or set KITTY_LISTEN_ON")
         kitty = cls([path, "@"], env)
         # The listing holds every window's environment: it must reach no message or log.
-        if complaint := kitty._ask("ls").complaint:
-            raise ByreError("missing", f"kitty takes no remote control ({complaint}); {_SETUP}")
+        if error := kitty._ask("ls").complaint:
+            raise ByreError("missing", f"kitty takes no remote control ({error}); {_SETUP}")
         return kitty
 
     def _open(self, tab: Tab) -> None:
         cwd, words = tab.safe_command()
         title = "current " if tab.title == "current" else tab.title  # That word would copy the active tab's title.
-        self._order("launch", "--type=tab", "--keep-focus", f"--tab-title={title}", f"--cwd={cwd}", "--", *words)
+        self._run("launch", "--type=tab", "--keep-focus", f"--tab-title={title}", f"--cwd={cwd}", "--", *words)
 
 
 class _Window(Struct):
@@ -74,11 +75,12 @@ class KittyHost(Host):
     """Uses the socket directly, since `kitty @` would cost a process for every pane, every second."""
 
     name = Kitty.name
+    _windows: dict[str, _Window] = field(default_factory=dict)
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._address = "\0" + endpoint.address[1:] if endpoint.address.startswith("@") else endpoint.address
-        self._windows: dict[str, _Window] = {}
+    @property
+    def _address(self) -> str:
+        """kitty writes an abstract socket's name with a leading @."""
+        return re.sub("^@", "\0", self.endpoint.address)
 
     @classmethod
     def endpoints(cls, env: Mapping[str, str]) -> list[Endpoint]:
@@ -94,7 +96,7 @@ class KittyHost(Host):
         received = bytearray()
         try:
             with socket.socket(socket.AF_UNIX) as link:
-                link.settimeout(PATIENCE)
+                link.settimeout(TIMEOUT)
                 sockets.connect(link, self._address)
                 link.sendall(_START + json.dumps(message).encode() + _END)
                 if silent:

@@ -15,26 +15,25 @@ from byre.system import commands, wsl
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-class Surroundings(Struct, frozen=True):
-    """Where the user is. `env` is the client's own: a daemon's would name a pane or a log-in that is gone."""
+class ClientContext(Struct, frozen=True):
+    """`env` is the client's own, since a daemon's would name a pane or a log-in that is gone."""
 
     env: Mapping[str, str]
     wezterm: str | None = None
     root: Path = wsl.ROOT
 
 
-class Program:
+class Program(Struct):
     name: ClassVar[str]
     term_program: ClassVar[str]  # What it puts in TERM_PROGRAM.
     markers: ClassVar[tuple[str, ...]]  # Variables that it sets in its panes.
 
-    def __init__(self, command: Sequence[str], env: Mapping[str, str]) -> None:
-        self._command = command
-        self._env = env
-        self.hint: str | None = None  # How to get to the new tabs, if they are not in front of the user.
+    command: Sequence[str]
+    env: Mapping[str, str]
+    hint: str | None = None  # How to get to the new tabs, if they are not in front of the user.
 
     @classmethod
-    def reach(cls, around: Surroundings) -> Self:
+    def connect(cls, client: ClientContext) -> Self:
         """Raises ByreError("missing") unless tabs can be opened. Changes nothing."""
         raise NotImplementedError
 
@@ -48,10 +47,10 @@ class Program:
         raise NotImplementedError
 
     def _ask(self, *words: str) -> commands.Answer:
-        return commands.ask([*self._command, *words], self._env)
+        return commands.ask([*self.command, *words], self.env)
 
-    def _order(self, *words: str) -> str:
-        output, complaint = self._ask(*words)
-        if complaint:
-            raise ByreError("failed", f"{self.name} refused: {complaint}")
+    def _run(self, *words: str) -> str:
+        output, error = self._ask(*words)
+        if error:
+            raise ByreError("failed", f"{self.name} refused: {error}")
         return output

@@ -6,7 +6,7 @@ from pathlib import Path
 from byre.model.errors import ByreError
 from byre.panes.iterm import ITerm
 from byre.panes.kitty import Kitty
-from byre.panes.program import Program, Surroundings
+from byre.panes.program import ClientContext, Program
 from byre.panes.tmux import Tmux
 from byre.panes.wezterm import WezTerm
 from byre.system import wsl
@@ -19,7 +19,7 @@ def find(name: str | None, env: Mapping[str, str], *, wezterm: str | None = None
     """The named program, or else the one that the user is in, checked to be reachable. Changes nothing."""
     kind = _current(env) if name is None else _KINDS.get(name)
     if kind is not None:
-        return kind.reach(Surroundings(env, wezterm, root))
+        return kind.connect(ClientContext(env, wezterm, root))
     if name is None:
         raise ByreError("missing", f"byre cannot open tabs in this terminal; use --into {'|'.join(NAMES)}")
     raise ByreError("invalid", f"there is no terminal program {name!r}; byre knows {', '.join(NAMES)}")

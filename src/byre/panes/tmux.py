@@ -9,15 +9,16 @@ from typing import Self
 
 from byre.model.errors import ByreError
 from byre.model.place import Endpoint
-from byre.panes.host import PASTE_END, PASTE_START, PATIENCE, Host, Pane, Picture, listens
-from byre.panes.program import Program, Surroundings
+from byre.panes.host import PASTE_END, PASTE_START, TIMEOUT, Host, Pane, Picture, listens
+from byre.panes.program import ClientContext, Program
 from byre.panes.tab import Tab
 from byre.system import commands
 
 _SESSION = "byre"
+_LISTING = "#{pane_id} #{pane_pid} #{pane_dead} #{window_activity}"
 _ROW = re.compile(r"^(%\d+) (\d+) 0 (\d+)$", re.MULTILINE)
 _HEADING = "#{pane_id} #{pane_width} #{pane_height} #{cursor_x} #{cursor_y} #{cursor_flag} #{pane_title}"
-_CAPTURED = re.compile(r"(%\d+) (\d+) (\d+) (\d+) (\d+) ([01]) ([^\n]*)\n(.*)", re.DOTALL)
+_CAPTURED = re.compile(r"(%\d+) (\d+) (\d+) (\d+) (\d+) ([01]) ([^\n]*)\n(.+)", re.DOTALL)
 _BATCH = 40  # A command line may have about 16 KiB.
 
 
@@ -29,17 +30,17 @@ class Tmux(Program):
     _session_id: str | None = None  # The user's session, when run inside tmux.
 
     @classmethod
-    def reach(cls, around: Surroundings) -> Self:
-        path = commands.locate("tmux", around.env)
+    def connect(cls, client: ClientContext) -> Self:
+        path = commands.locate("tmux", client.env)
         if path is None:
             raise ByreError("missing", "tmux is not on PATH; install it, or name another program with --into")
-        tmux = cls([path, "-u"], around.env)
-        if not around.env.get("TMUX"):
+        tmux = cls([path, "-u"], client.env)
+        if not client.env.get("TMUX"):
             tmux.hint = f"tmux attach -t {_SESSION}"
             return tmux
-        tmux._session_id, complaint = tmux._ask("display-message", "-p", "#{session_id}")
-        if complaint or not tmux._session_id:
-            cause = complaint or "it has no session"
+        tmux._session_id, error = tmux._ask("display-message", "-p", "#{session_id}")
+        if error or not tmux._session_id:
+            cause = error or "it has no session"
             raise ByreError("missing", f"the tmux that $TMUX names cannot be reached ({cause}); unset TMUX")
         return tmux
 
@@ -48,7 +49,7 @@ class Tmux(Program):
         window = ["-d", "-n", _escape_name(tab.title), "-c", cwd, "--", *words]
         # Try to create the session first, so that the loser of two racing restores still adds its window.
         if self._session_id or self._ask("new-session", "-s", _SESSION, *window).complaint:
-            self._order("new-window", "-t", f"{self._session_id or '=' + _SESSION}:", *window)
+            self._run("new-window", "-t", f"{self._session_id or '=' + _SESSION}:", *window)
 
 
 def _escape_name(name: str) -> str:
@@ -82,9 +83,7 @@ class TmuxHost(Host):
         return [self.endpoint.executable, "-u", "-S", self.endpoint.address, *words]
 
     def panes(self) -> list[Pane]:
-        listed = self._run(
-            self._command("list-panes", "-a", "-F", "#{pane_id} #{pane_pid} #{pane_dead} #{window_activity}")
-        )
+        listed = self._run(self._command("list-panes", "-a", "-F", _LISTING))
         # A window is listed once for each session that it is in. Its activity is rounded down to the second.
         return list({pane: Pane(pane, int(pid), int(at) + 1) for pane, pid, at in _ROW.findall(listed)}.values())
 
@@ -103,14 +102,12 @@ class TmuxHost(Host):
             words += ["display-message", "-p", "-t", pane, separator + _HEADING, ";"]
             words += ["capture-pane", "-p", "-e", "-N", "-S", str(-history), "-t", pane, ";"]
         # A closed pane fails the command, but the output before it is valid.
-        output = commands.ask(self._command(*words[:-1]), os.environ, PATIENCE, verbatim=True).output
-        return {
-            found[1]: Picture(
-                found[8], (int(found[2]), int(found[3])), found[7], (int(found[4]), int(found[5])), found[6] == "1"
-            )
-            for found in map(_CAPTURED.fullmatch, output.split(separator))
-            if found and found[8]
-        }
+        output = commands.ask(self._command(*words[:-1]), os.environ, TIMEOUT, verbatim=True).output
+        pictures = {}
+        for found in filter(None, map(_CAPTURED.fullmatch, output.split(separator))):
+            pane, cols, rows, x, y, visible, title, text = found.groups()
+            pictures[pane] = Picture(text, (int(cols), int(rows)), title, (int(x), int(y)), visible == "1")
+        return pictures
 
     def write(self, pane: str, data: bytes) -> None:
         is_paste = data.startswith(PASTE_START)

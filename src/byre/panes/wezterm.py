@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Self
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from byre.model.errors import ByreError
 from byre.model.place import Endpoint
-from byre.panes.host import PASTE_END, PASTE_START, PATIENCE, Host, Pane, Picture
-from byre.panes.program import Program, Surroundings
+from byre.panes.host import PASTE_END, PASTE_START, TIMEOUT, Host, Pane, Picture
+from byre.panes.program import ClientContext, Program
 from byre.panes.tab import Tab
 from byre.system import commands, processes, sockets, wsl
 
@@ -28,29 +28,29 @@ class WezTerm(Program):
     markers = ("WEZTERM_PANE",)
 
     @classmethod
-    def reach(cls, around: Surroundings) -> Self:
-        path = _configured(around.wezterm, around) if around.wezterm else next(filter(None, _discover(around)), None)
+    def connect(cls, client: ClientContext) -> Self:
+        path = _configured(client.wezterm, client) if client.wezterm else next(filter(None, _discover(client)), None)
         if path is None:
             raise ByreError("missing", f"WezTerm was not found; install it, or {_SETTING}")
-        if _is_for_windows(path) and (problem := wsl.interop_problem(around.root)):
+        if _is_for_windows(path) and (problem := wsl.interop_problem(client.root)):
             raise ByreError("missing", problem)
-        wezterm = cls([path, "cli", "--no-auto-start"], around.env)
-        if complaint := wezterm._ask("list", "--format", "json").complaint:
-            raise ByreError("missing", f"WezTerm does not answer ({complaint}); open a WezTerm window and try again")
+        wezterm = cls([path, "cli", "--no-auto-start"], client.env)
+        if error := wezterm._ask("list", "--format", "json").complaint:
+            raise ByreError("missing", f"WezTerm does not answer ({error}); open a WezTerm window and try again")
         return wezterm
 
     def _open(self, tab: Tab) -> None:
-        if _is_for_windows(self._command[0]):
+        if _is_for_windows(self.command[0]):
             # In a WSL domain, WezTerm would put its own wsl.exe in front, perhaps for another distribution.
-            pane = self._order("spawn", "--domain-name", "local", "--", *self._through_wsl(tab))
+            pane = self._run("spawn", "--domain-name", "local", "--", *self._through_wsl(tab))
         else:
-            pane = self._order("spawn", "--cwd", tab.cwd, "--", *tab.words())
+            pane = self._run("spawn", "--cwd", tab.cwd, "--", *tab.words())
         # Old versions lack this command, so its failure is ignored.
         self._ask("set-tab-title", "--pane-id", pane, "--", tab.title)
 
     def _through_wsl(self, tab: Tab) -> list[str]:
         cwd, words = tab.safe_command()
-        choices = {"--distribution": self._env.get("WSL_DISTRO_NAME"), "--user": self._env.get("USER"), "--cd": cwd}
+        choices = {"--distribution": self.env.get("WSL_DISTRO_NAME"), "--user": self.env.get("USER"), "--cd": cwd}
         options = [word for option, value in choices.items() if value for word in (option, value)]
         return ["wsl.exe", *options, "--exec", *words]
 
@@ -59,22 +59,22 @@ def _is_for_windows(path: str) -> bool:
     return path.lower().endswith(".exe")
 
 
-def _configured(setting: str, around: Surroundings) -> str:
-    path = around.env.get("HOME", "~") + setting[1:] if setting.startswith("~/") else setting
-    if found := commands.locate(_from_windows(path, around) if path[1:2] == ":" else path, around.env):
+def _configured(setting: str, client: ClientContext) -> str:
+    path = client.env.get("HOME", "~") + setting[1:] if setting.startswith("~/") else setting
+    if found := commands.locate(_from_windows(path, client) if path[1:2] == ":" else path, client.env):
         return found
     raise ByreError("missing", f"there is no program {setting}; correct or remove `wezterm` in config.toml")
 
 
-def _discover(around: Surroundings) -> Iterator[str | None]:
-    env = around.env
+def _discover(client: ClientContext) -> Iterator[str | None]:
+    env = client.env
     # WEZTERM_UNIX_SOCKET does not cross from Windows: with it, the user is in a Linux WezTerm under WSLg.
-    if wsl.is_wsl(env, around.root) and not env.get("WEZTERM_UNIX_SOCKET", "").startswith("/"):
+    if wsl.is_wsl(env, client.root) and not env.get("WEZTERM_UNIX_SOCKET", "").startswith("/"):
         yield commands.locate("wezterm.exe", env)
-        for folder in _windows_folders(around.root):
+        for folder in _windows_folders(client.root):
             yield commands.locate(str(folder / "wezterm.exe"), env)
         for line in commands.ask(["where.exe", "wezterm.exe"], env).output.splitlines():
-            yield commands.locate(_from_windows(line, around), env)
+            yield commands.locate(_from_windows(line, client), env)
     yield commands.locate("wezterm", env)
     yield commands.locate(_BUNDLED, env)
 
@@ -87,8 +87,8 @@ def _windows_folders(root: Path) -> Iterator[Path]:
                 yield from (drive / "Users" / user / folder for folder in _PER_USER_FOLDERS)
 
 
-def _from_windows(path: str, around: Surroundings) -> str:
-    return commands.ask(["wslpath", "-u", path], around.env).output or path
+def _from_windows(path: str, client: ClientContext) -> str:
+    return commands.ask(["wslpath", "-u", path], client.env).output or path
 
 
 class _Size(Struct):
@@ -110,10 +110,7 @@ class WezTermHost(Host):
     """Its list has no pids. A pane's first process is the child of WezTerm that is on the pane's terminal."""
 
     name = WezTerm.name
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._rows: dict[str, _Row] = {}
+    _rows: dict[str, _Row] = field(default_factory=dict)
 
     @classmethod
     def endpoints(cls, env: Mapping[str, str]) -> list[Endpoint]:
@@ -129,7 +126,7 @@ class WezTermHost(Host):
         try:
             listed = msgspec.json.decode(self._cli("list", "--format", "json"), type=list[msgspec.Raw])
             with socket.socket(socket.AF_UNIX) as link:
-                link.settimeout(PATIENCE)
+                link.settimeout(TIMEOUT)
                 sockets.connect(link, self.endpoint.address)
                 children = {processes.terminal(pid): pid for pid in processes.children(sockets.peer_pid(link))}
         except (OSError, msgspec.DecodeError):
