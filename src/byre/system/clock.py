@@ -30,9 +30,9 @@ class Clock:
     def __init__(self, wall: Callable[[], float] = time.time, monotonic: Callable[[], float] = time.monotonic) -> None:
         self.wall, self._monotonic = wall, monotonic
         self._lock = threading.Lock()
-        self._tick = (monotonic(), 0.0, math.inf)  # When it came, `elapsed` then, and the longest step from there.
+        self._tick = (monotonic(), 0.0, math.inf)  # The last tick's time, `elapsed` then, and the step limit.
         self._start = self._latest = wall()
-        self._offsets = deque([(-math.inf, 0.0)], _MOST_JUMPS)  # From this steady time on, it is so far ahead of wall.
+        self._offsets = deque([(-math.inf, 0.0)], _MOST_JUMPS)  # Pairs: a steady time, and its lead on wall time.
         self.on_jump: Callable[[], object] = lambda: None
 
     def elapsed(self) -> float:

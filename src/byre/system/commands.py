@@ -1,4 +1,4 @@
-"""Runs another program briefly. That it is missing, fails or hangs is an answer, not an exception."""
+"""Runs another program briefly. A program that is missing, fails or hangs gives an `Answer`, not an exception."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ def locate(program: str, env: Mapping[str, str]) -> str | None:
 def ask(
     argv: Sequence[str], env: Mapping[str, str], timeout: float = 20, given: bytes = b"", *, verbatim: bool = False
 ) -> Answer:
-    """`given` is its input. Its output is stripped, unless that is wanted `verbatim`."""
+    """`given` is its input. Its output is stripped, unless `verbatim`."""
     name = os.path.basename(argv[0])
     try:
         done = subprocess.run(argv, env=env, input=given, capture_output=True, timeout=timeout)

@@ -34,5 +34,5 @@ def own_scope(command: list[str]) -> list[tuple[list[str], dict[str, str]]]:
     if not (program and os.path.exists(f"{runtime}/systemd/private")) or "$" in "".join(command):
         return []
     if not linger.own_unit() and linger.is_enabled(os.environ) is False:
-        return []  # Such a unit would be stopped at the last log-out, which the log-in's own scope outlasts.
+        return []  # Such a unit would be stopped at the last log-out, unlike the log-in's own scope.
     return [([program, "--user", "--scope", "--quiet", "--collect", "--"], {"XDG_RUNTIME_DIR": runtime})]

@@ -18,7 +18,7 @@ _LOADED = _stamp()
 
 
 def is_replaced() -> bool:
-    """By any version: from a git URL, new code comes under the old number. While there is none, the daemon stays."""
+    """Compares the file, since an install from a git URL keeps the version number. False while it is missing."""
     return _stamp() not in (_LOADED, None)
 
 

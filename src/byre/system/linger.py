@@ -11,19 +11,19 @@ from byre.system.platform import PLATFORM
 
 def is_enabled(env: Mapping[str, str]) -> bool | None:
     """None where there is no log-in manager, and so no log-out."""
-    said = commands.ask(["loginctl", "show-user", str(os.getuid()), "--property=Linger"], env).output
-    return {"Linger=yes": True, "Linger=no": False}.get(said)
+    output = commands.ask(["loginctl", "show-user", str(os.getuid()), "--property=Linger"], env).output
+    return {"Linger=yes": True, "Linger=no": False}.get(output)
 
 
 def require(env: Mapping[str, str]) -> bool:
     """Turn it on, as a user normally may for themselves. True if it was off."""
     if is_enabled(env) is not False:
         return False
-    if complaint := commands.ask(["loginctl", "--no-ask-password", "enable-linger", str(os.getuid())], env).complaint:
+    if error := commands.ask(["loginctl", "--no-ask-password", "enable-linger", str(os.getuid())], env).complaint:
         raise ByreError(
             "forbidden",
             f"as a service, byre would lose every agent at your last log-out, and systemd refuses to change that "
-            f"({complaint}). Run `sudo loginctl enable-linger {getpass.getuser()}`, or use byre without the service",
+            f"({error}). Run `sudo loginctl enable-linger {getpass.getuser()}`, or use byre without the service",
         )
     return True
 

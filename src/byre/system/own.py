@@ -20,5 +20,5 @@ def is_own(argv: list[str]) -> bool:
 
 
 def is_hook(argv: list[str]) -> bool:
-    """What an agent runs to tell byre something."""
+    """Whether it is byre's hook script, which agents run."""
     return argv[1:3] == BARE_PYTHON[1:] and argv[3:4] != [] and argv[3].endswith("/hook.py")

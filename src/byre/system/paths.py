@@ -61,7 +61,7 @@ class Home:
 
 
 def identity(file: str | int) -> tuple[int, int] | None:
-    """What tells a file, given by path or descriptor, from another of the same name. None if there is none."""
+    """The device and inode of a path or a descriptor. None if there is no such file."""
     try:
         status = os.stat(file)
     except (FileNotFoundError, NotADirectoryError):

@@ -4,11 +4,14 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from typing import TypeVar
 
 import psutil
 
 from byre.model.process import Process
 from byre.system.platform import PLATFORM
+
+_T = TypeVar("_T")
 
 
 @cache
@@ -32,37 +35,32 @@ def send_signal(process: Process, number: int) -> None:
             os.kill(process.pid, number)
 
 
-def argv(pid: int) -> list[str]:
+def _read(pid: int, getter: Callable[[psutil.Process], _T]) -> _T | None:
     try:
-        return psutil.Process(pid).cmdline()
-    except (psutil.Error, OSError):
-        return []
-
-
-def environment(pid: int) -> dict[str, str]:
-    try:
-        return psutil.Process(pid).environ()
-    except (psutil.Error, OSError):
-        return {}
-
-
-def folder(pid: int) -> str | None:
-    try:
-        return psutil.Process(pid).cwd()
+        return getter(psutil.Process(pid))
     except (psutil.Error, OSError):
         return None
 
 
+def argv(pid: int) -> list[str]:
+    return _read(pid, psutil.Process.cmdline) or []
+
+
+def environment(pid: int) -> dict[str, str]:
+    return _read(pid, psutil.Process.environ) or {}
+
+
+def folder(pid: int) -> str | None:
+    return _read(pid, psutil.Process.cwd)
+
+
 def executable(pid: int) -> str:
-    """The file that it runs, with links followed, or nothing."""
-    try:
-        return psutil.Process(pid).exe()
-    except (psutil.Error, OSError):
-        return ""
+    """The file that it runs, with links followed. Empty if unknown."""
+    return _read(pid, psutil.Process.exe) or ""
 
 
 def nearest_open(pid: int) -> int:
-    """The process, or else the first above it that shows its environment and folder.
+    """The process, or else its nearest ancestor whose environment and folder can be read.
 
     Linux shows those, and the open files, only to root once a program has asked not to be traced.
     """
@@ -73,10 +71,7 @@ def nearest_open(pid: int) -> int:
 
 
 def owner(pid: int) -> int | None:
-    try:
-        return int(psutil.Process(pid).uids().real)
-    except (psutil.Error, OSError):
-        return None
+    return _read(pid, lambda process: int(process.uids().real))
 
 
 def parent(pid: int) -> Process | None:

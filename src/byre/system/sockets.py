@@ -10,16 +10,17 @@ from byre.system.platform import PLATFORM
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import socket
+    from collections.abc import Callable
 
 _LONGEST_PATH = 100  # The limit is 108 bytes on Linux and 104 on macOS.
 
 
 def connect(sock: _socket.socket, path: str) -> None:
-    _reach(sock, "connect", path)
+    _with_short_path(sock.connect, path)
 
 
 def bind(sock: _socket.socket, path: str) -> None:
-    _reach(sock, "bind", path)
+    _with_short_path(sock.bind, path)
 
 
 def listen(path: str, backlog: int = 128) -> socket.socket:
@@ -38,8 +39,7 @@ def listen(path: str, backlog: int = 128) -> socket.socket:
     return listener
 
 
-def _reach(sock: _socket.socket, verb: str, path: str) -> None:
-    act = getattr(sock, verb)
+def _with_short_path(act: Callable[[str], object], path: str) -> None:
     if len(os.fsencode(path)) <= _LONGEST_PATH:
         act(path)
     else:

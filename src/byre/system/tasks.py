@@ -6,6 +6,8 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 from weakref import WeakSet
 
+from msgspec import Struct
+
 from byre.model.errors import ByreError
 
 log = logging.getLogger(__name__)
@@ -16,7 +18,7 @@ _Result = TypeVar("_Result")
 class TaskGroup:
     """Tasks, timers and child groups that are cancelled together.
 
-    Unlike asyncio's, it is not tied to a block, and one task's failure is logged and spares the others.
+    Unlike asyncio's, it is not tied to a block, and one task's failure is logged and does not cancel the others.
     """
 
     def __init__(self, parent: "TaskGroup | None" = None) -> None:
@@ -49,7 +51,7 @@ class TaskGroup:
         return timer
 
     def cancel(self) -> None:
-        """For good. The task that calls this is spared."""
+        """Later tasks and timers are cancelled too. The task that calls this is not."""
         self._cancelled = True
         for child in list(self._children):
             child.cancel()
@@ -62,32 +64,31 @@ class TaskGroup:
 
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
-        # A refusal is for whoever awaits the task.
+        # A ByreError is left to whoever awaits the task.
         if not task.cancelled() and (error := task.exception()) and not isinstance(error, ByreError):
             log.error("%s failed", task.get_coro(), exc_info=error)
 
 
-class Alarm:
+class Alarm(Struct):
     """One callback, at the earliest of the times that have been asked for."""
 
-    def __init__(self, tasks: TaskGroup, callback: Callable[[], object]) -> None:
-        self._tasks = tasks
-        self._callback = callback
-        self._timer: asyncio.TimerHandle | None = None
+    tasks: TaskGroup
+    callback: Callable[[], object]
+    _timer: asyncio.TimerHandle | None = None
 
     def within(self, delay: float) -> None:
         if self._timer is None or self._timer.when() > asyncio.get_running_loop().time() + delay:
             self.cancel()
-            self._timer = self._tasks.later(delay, self._ring)
+            self._timer = self.tasks.later(delay, self._fire)
 
     def cancel(self) -> None:
         if self._timer:
             self._timer.cancel()
         self._timer = None
 
-    def _ring(self) -> None:
+    def _fire(self) -> None:
         self._timer = None
-        self._callback()
+        self.callback()
 
 
 async def happens(event: asyncio.Event, within: float | None) -> bool:

@@ -1,4 +1,4 @@
-"""Stopping processes: a tree of any that have been identified, or the group of a child."""
+"""Stopping processes: a list of identified ones, or the process group of a child."""
 
 import asyncio
 import os
@@ -16,19 +16,19 @@ _MOST_ATTEMPTS = 20
 
 async def terminate(
     tree: list[Process],
-    patience: float = 3.0,
+    grace: float = 3.0,
     *,
     ask: signal.Signals = signal.SIGTERM,
     find_more: Callable[[], Awaitable[list[Process]]] | None = None,
 ) -> None:
-    """Ask them to leave, and kill those that outlast `patience`. `find_more` finds what they fork meanwhile."""
+    """Send `ask`, and kill those still alive after `grace` seconds. `find_more` finds what they fork meanwhile."""
     for attempt in range(_MOST_ATTEMPTS if find_more else 2):
         tree = list(dict.fromkeys([*filter(processes.is_alive, tree), *(await find_more() if find_more else ())]))
         if not tree:
             return
         for process in tree:
             send(process, signal.SIGKILL if attempt else ask)
-        await gone(tree, patience)
+        await gone(tree, grace)
 
 
 def send(process: Process, number: signal.Signals) -> None:

@@ -56,7 +56,7 @@ class WriteBuffer:
             await happens(self._drained, within)
 
     def _try(self, data: bytes | bytearray) -> int:
-        """How many of the bytes need not be kept."""
+        """How many bytes were written, or discarded after an error."""
         try:
             return 0 if self._descriptor is None else os.write(self._descriptor, data)
         except BlockingIOError:

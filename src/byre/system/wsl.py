@@ -1,4 +1,4 @@
-"""Linux under Windows: whether this is it, and whether Windows programs can be run from it. Changes nothing."""
+"""Detects WSL, and whether Windows programs can be run from it. Changes nothing."""
 
 from collections.abc import Mapping
 from pathlib import Path

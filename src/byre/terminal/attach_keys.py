@@ -75,7 +75,7 @@ class AttachKeys:
             if self._pasting:
                 position = self._read_paste(data, position, found)
                 continue
-            if data[position] != 0x1B:
+            if data[position] != _ESCAPE:
                 special = self._special.search(data, position)
                 end = position + 1 if self._armed else max(position + 1, special.start() if special else len(data))
             elif token := _TOKEN.match(data, position):

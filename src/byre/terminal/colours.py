@@ -6,7 +6,7 @@ Rgb = tuple[int, int, int]
 
 
 class Colours(Struct, frozen=True, omit_defaults=True):
-    """What is known of a terminal's colours. One of which nothing is known is dark."""
+    """What is known of a terminal's colours. If nothing is known, it counts as dark."""
 
     foreground: Rgb | None = None
     background: Rgb | None = None

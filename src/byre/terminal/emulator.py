@@ -24,7 +24,7 @@ MAX_SIZE = (1000, 1000)
 # How much scrollback the repaint beside a good snapshot holds. It is read only by another library version.
 _SPARE_HISTORY_ROWS = 1000
 _SLICE_NANOSECONDS, _NANOSECONDS_PER_BYTE = 45_000_000, 8000
-_TEXT_SLICES = 16  # Text is at least so much cheaper. Between side margins it would not be, but those are filtered.
+_TEXT_SLICES = 16  # Text is at least this many times cheaper, given that side margins are filtered out.
 _ESC = 0x1B
 _MODE_REPLY = re.compile(rb"\x1b\[\?(\d+);\d\$y")
 
@@ -137,7 +137,7 @@ class Emulator:
         return [row for y, row in enumerate(screen) if any(written[y : y + 2])]
 
     def recall_alternate(self) -> None:
-        """Show again what a full-screen program had drawn before it tidied up and left, if that is still there."""
+        """Show the alternate screen again after a program has left it, if it still has text."""
         if not self.terminal.alternate:
             self.feed(b"\x1b[?47h")
             if not self.text():

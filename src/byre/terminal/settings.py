@@ -1,4 +1,4 @@
-"""What a program has set on its terminal that the emulator library does not keep, or will not tell."""
+"""What a program has set on its terminal that the emulator library does not keep or expose."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Most of any flood is text and styles. Once recognised, it needs no further search, and is cheap to draw."""
+"""Most heavy output is text and styles. Once recognised, it needs no further search, and is cheap to draw."""
 
 import re
 
@@ -6,7 +6,7 @@ _OTHER = re.compile(rb"\x1b(?!\[[0-9;:]{0,64}+m)")
 
 
 class Text(bytes):
-    """Holds no escape but whole style sequences. Whatever cuts or joins it gets plain bytes, and must look again."""
+    """Holds no escape but whole style sequences. Slicing or joining it gives plain bytes, to be checked again."""
 
 
 def leading_text(output: bytes, most: int) -> Text:

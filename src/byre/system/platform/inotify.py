@@ -46,7 +46,7 @@ class Watch:
             else:
                 files.add(os.path.join(self._folders[number], name))
         if not complete:
-            self._folders.clear()  # Whoever asked now adds each again, under the name that it has by then.
+            self._folders.clear()  # The caller adds each folder again, under its current name.
         return files if complete else None
 
     def _events(self) -> Iterator[tuple[int, int, str]]:

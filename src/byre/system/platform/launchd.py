@@ -16,8 +16,8 @@ _DESKTOP = f"gui/{os.getuid()}"
 
 def is_in_desktop(env: Mapping[str, str]) -> bool:
     """True also where launchd does not answer, since nothing could be done about it."""
-    manager, complaint = commands.ask(["launchctl", "managername"], env)
-    return bool(complaint) or manager == "Aqua"
+    manager, error = commands.ask(["launchctl", "managername"], env)
+    return bool(error) or manager == "Aqua"
 
 
 def has_desktop(env: Mapping[str, str]) -> bool:

@@ -1,4 +1,4 @@
-"""Linux, where procfs answers in microseconds what takes a program elsewhere."""
+"""Linux, where procfs gives in microseconds what other systems must run a program for."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _SET_CHILD_SUBREAPER = 36
 
 
 class PortableLinux(Platform):
-    """Only what has no portable form."""
+    """The Linux calls that have no portable form. The rest is the code that macOS runs."""
 
     ticks_per_second = os.sysconf("SC_CLK_TCK")
     service_manager = "systemd"

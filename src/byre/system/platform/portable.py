@@ -44,7 +44,7 @@ class Platform:
     has_epoll = False
     adopts_orphans = False
 
-    # What no portable call tells.
+    # These have no portable form.
 
     def boot_id(self) -> str:
         raise NotImplementedError
