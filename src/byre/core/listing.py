@@ -2,6 +2,8 @@
 
 import asyncio
 
+from msgspec import Struct
+
 from byre.api.parameters import List
 from byre.core.registry import Registry
 from byre.core.session import Session
@@ -10,20 +12,19 @@ from byre.model.workspace import is_within
 from byre.system.repository import branch_of
 from byre.system.tasks import TaskGroup
 
-_PATIENCE = 0.05  # A folder on a hung network drive must not hang the list.
+_BRANCHES_WITHIN = 0.05  # A folder on a hung network drive must not hang the list.
 
 
-class Listing:
-    def __init__(self, registry: Registry, tasks: TaskGroup) -> None:
-        self._registry = registry
-        self._tasks = tasks
-        self._looking: asyncio.Task[None] | None = None
+class Listing(Struct):
+    registry: Registry
+    tasks: TaskGroup
+    _refreshing: asyncio.Task[None] | None = None
 
     async def sessions(self, wanted: List) -> list[SessionInfo]:
-        sessions = [session for session in self._registry if _is_wanted(session, wanted)]
-        if self._looking is None or self._looking.done():
-            self._looking = self._tasks.spawn(_refresh_branches([s for s in sessions if s.state != "ended"]))
-            await asyncio.wait([self._looking], timeout=_PATIENCE)
+        sessions = [session for session in self.registry if _is_wanted(session, wanted)]
+        if self._refreshing is None or self._refreshing.done():
+            self._refreshing = self.tasks.spawn(_refresh_branches([s for s in sessions if s.state != "ended"]))
+            await asyncio.wait([self._refreshing], timeout=_BRANCHES_WITHIN)
         return sorted((session.shown for session in sessions), key=lambda shown: shown.order)
 
 
@@ -37,7 +38,7 @@ def move(registry: Registry, session: Session, to: int) -> None:
     others.insert(min(max(to, 0), len(others)), session)
     for other, order in zip(others, sorted(other.shown.order for other in others), strict=True):
         if other.shown.order != order:
-            other.reorder(order)
+            other.set_order(order)
 
 
 def _group(session: Session) -> str:

@@ -99,22 +99,13 @@ class Registry:
         ]
 
     def writer_of(self, conversation: str | None, store: str | None, besides: Session | None) -> Session | None:
-        return next(
-            (
-                session
-                for session in self._holders(conversation, store)
-                if session.is_running and session is not besides
-            ),
-            None,
-        )
+        holders = self._holders(conversation, store)
+        return next((session for session in holders if session.is_running and session is not besides), None)
 
     def holder_of(self, conversation: str, store: str | None) -> Session | None:
         """The session that has this conversation open, or else had it last."""
-        return max(
-            self._holders(conversation, store),
-            key=lambda session: (session.is_running, session.record.since),
-            default=None,
-        )
+        holders = self._holders(conversation, store)
+        return max(holders, key=lambda session: (session.is_running, session.record.since), default=None)
 
     def new_record(self, spec: LaunchSpec, run: RunRecord) -> SessionRecord:
         self._number += 1

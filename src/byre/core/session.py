@@ -85,9 +85,9 @@ class Session:
         self.workspace: WorkspaceRecord | None = None
         self.env: dict[str, str] | None = None  # That of its last run. It may hold secrets, so it is never stored.
         self.queued = 0
-        self.turn: str | None = None  # The one that it is in, whoever began it.
-        self.reply = ""  # The start of it, if its last turn has ended.
-        self.awaited_at = 0.0  # When a caller that had waited was last told how it stands.
+        self.turn: str | None = None  # The turn that it is in, whoever began it.
+        self.reply = ""  # The start of its last reply, if that turn has ended.
+        self.awaited_at = 0.0  # When a waiting caller was last told its state.
         self.holds: list[str] = []  # Why no turn may be handed over for now.
         self.is_removed = False
         self._has_sent_turn = False
@@ -135,7 +135,7 @@ class Session:
 
     @property
     def is_busy(self) -> bool:
-        """Its work is not finished. All code that asks this asks here."""
+        """The one definition of unfinished work."""
         return self.is_working or self.queued > 0
 
     @property
@@ -227,11 +227,11 @@ class Session:
         self.record.name = name
         self.changed(durable=True)
 
-    def paint(self, colour: Colour | None) -> None:
+    def set_colour(self, colour: Colour | None) -> None:
         self.record.colour = colour
         self.changed(durable=True)
 
-    def reorder(self, order: int) -> None:
+    def set_order(self, order: int) -> None:
         self.record.order = order
         self.changed(durable=True)
 
@@ -289,7 +289,7 @@ class Session:
     # Its folder.
 
     def load_workspace(self, workspace: WorkspaceRecord | None) -> None:
-        """The one that its record names already, before anybody has been shown the session."""
+        """Set the workspace that its record already names, and announce nothing."""
         self.workspace = workspace
         self.shown = self.describe()
 
@@ -318,7 +318,7 @@ class Session:
         self.changed(durable=True)
 
     def note_folder(self, folder: str) -> None:
-        """The one that its agent says it is in."""
+        """Record the folder that its agent says it is in."""
         self.record.run.folder = folder
         self.save()
 
@@ -394,7 +394,7 @@ class Session:
         self.changed(durable=True)
 
     def blame_for_crash(self) -> None:
-        """Its output brought the last daemon's emulator down."""
+        """Its output crashed the last daemon's emulator."""
         self.record.run.strikes += 1
         self.save(durable=True)
 

@@ -48,14 +48,14 @@ class Claim:
 
     @property
     def has_lost_folder(self) -> bool:
-        return _differs(self._state, self._home.state)
+        return identity(self._state) != identity(self._home.state)
 
     def renew(self) -> bool:
         """Recreate whatever has been deleted. False if another process has the lock now."""
         self.outer.hold()  # Closing any descriptor of that folder, as after listing it, drops the lock.
         if not all(map(os.path.isdir, (self._home.runs, self._home.screen_snapshots))):
             self._home.create()
-        if _differs(self._lock, self._home.lock) and not self._lock_file():
+        if identity(self._lock) != identity(self._home.lock) and not self._lock_file():
             return False
         if identity(self._home.socket) != self._socket:
             self._listen()
@@ -85,7 +85,3 @@ class Claim:
 
     def _listen(self) -> None:
         self.listener, self._socket = sockets.listen(self._home.socket, 1024), identity(self._home.socket)
-
-
-def _differs(descriptor: int, path: str) -> bool:
-    return identity(descriptor) != identity(path)

@@ -1,6 +1,5 @@
 """From a call, on whatever transport, to its operation and back."""
 
-import asyncio
 import logging
 import re
 import time
@@ -58,31 +57,21 @@ def table_of(*groups: object) -> dict[str, Handler]:
     }
 
 
-class Dispatcher:
-    def __init__(
-        self,
-        table: Table,
-        configuration: Configuration,
-        journal: Journal,
-        retire: Callable[[], None],
-        tasks: TaskGroup,
-    ) -> None:
-        self.tasks = tasks
-        self.table = table
-        self._configuration = configuration
-        self._journal = journal
-        self._retire = retire
+class Dispatcher(Struct):
+    table: Table
+    configuration: Configuration
+    journal: Journal
+    retire: Callable[[], None]
+    tasks: TaskGroup
 
     def dispatch(self, connection: Connection, message: dict[str, Any]) -> None:
-        call, operation = message["id"], OPERATIONS.get(message["method"])
+        call, method = message["id"], message["method"]
         if _version(message.get("byre")) > _version(__version__) or ("byre" in message and installation.is_replaced()):
             # The package was upgraded under this daemon. The client starts its successor and asks again.
             connection.fail(call, REFUSED, "outdated", f"the daemon is byre {__version__}, and is stopping")
-            self._retire()
-        elif operation is None:
-            connection.fail(
-                call, NO_SUCH_METHOD, "invalid", f"byre {__version__} has no operation {message['method']!r}"
-            )
+            self.retire()
+        elif (operation := OPERATIONS.get(method)) is None:
+            connection.fail(call, NO_SUCH_METHOD, "invalid", f"byre {__version__} has no operation {method!r}")
         else:
             try:
                 params = decode(operation, message.get("params", {}))
@@ -99,7 +88,7 @@ class Dispatcher:
 
     def _require_safe_repeat(self, params: object, first_tried: object) -> None:
         """A key makes a call safe to repeat only while the database that held it lasts."""
-        forgotten = isinstance(first_tried, float) and first_tried < self._journal.replaced_at <= time.time()
+        forgotten = isinstance(first_tried, float) and first_tried < self.journal.replaced_at <= time.time()
         if forgotten and getattr(params, "key", None):
             raise ByreError(
                 "unavailable",
@@ -119,10 +108,10 @@ class Dispatcher:
             connection.reply(call, result)
 
     async def perform(self, operation: Operation, params: object, caller: Caller) -> msgspec.Raw:
-        self._configuration.refresh()
+        self.configuration.refresh()
         try:
             result = msgspec.Raw(msgspec.json.encode(await self.table[operation.name](params, caller)))
-        except (ByreError, asyncio.CancelledError):
+        except ByreError:
             raise
         except ImportError as error:
             raise installation.missing(error) from None
@@ -130,15 +119,15 @@ class Dispatcher:
             log.exception("%s failed", operation.name)
             raise ByreError("failed", f"{operation.name} failed inside byre ({error!r}); daemon.log has more") from None
         if not operation.reads:
-            await self._journal.committed()
+            await self.journal.committed()
         return result
 
     def _warn(self, connection: Connection) -> None:
-        journal = self._journal
-        for warning in (self._configuration.problem, journal.failure, journal.untold):
+        journal = self.journal
+        for warning in (self.configuration.problem, journal.failure, journal.pending_warning):
             if warning:
                 connection.notify("warning", str(warning))
-        journal.untold = None
+        journal.pending_warning = None
 
 
 def decode(operation: Operation, params: object) -> object:

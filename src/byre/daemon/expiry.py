@@ -11,12 +11,8 @@ KEYS_LAST = 3.0
 _DRIFT = 1e-4  # How much slower another machine's clock may run.
 
 
-def stamp() -> float:
-    return time.time()
-
-
 def require_fresh(given: float | None) -> None:
-    if given is not None and abs(stamp() - given) > KEYS_LAST:
+    if given is not None and abs(time.time() - given) > KEYS_LAST:
         raise ByreError("timeout", "nothing was done: the connection stalled. Look, then press again")
 
 
@@ -24,10 +20,10 @@ class Lateness:
     """For a stream of keys, each with the sender's seconds since it heard that this began."""
 
     def __init__(self) -> None:
-        self._began = self._heard = stamp()
+        self._began = self._heard = time.time()
 
     def is_late(self, typed_at: float) -> bool:
-        now = stamp()
+        now = time.time()
         self._began += min((now - self._heard) * _DRIFT, now - self._began - typed_at)
         self._heard = now
         return now - self._began - typed_at > KEYS_LAST

@@ -1,7 +1,8 @@
 """The daemon's event loop, which calls a lone reader straight from the wait.
 
 A key wakes a daemon whose code has gone cold, and a whole turn of asyncio's loop then costs about 40 µs: more than
-byre's own work on the key. uvloop saves only two thirds of that.
+byre's own work on the key. uvloop saves only two thirds of that. A key on its way to a host wakes two daemons, and
+with asyncio's own loop its echo misses the target in `docs/performance.md`.
 """
 
 import asyncio

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
+from msgspec import Struct
+
 from byre.api.origin import Origin
 from byre.api.results import Departure
 from byre.core.session import Session
@@ -57,52 +59,51 @@ class Seat(Protocol):
         """Returns once the viewer has been sent what puts its terminal back in order."""
 
 
-class LocalSeat:
-    def __init__(self, session: Session, viewer: Viewer, runs: Runs, wake: Wake) -> None:
-        self._viewer = viewer
-        self._session = session
-        self._runs = runs
-        self._wake = wake
-        self._run: TerminalRun | None = None
+class LocalSeat(Struct):
+    target: Session
+    viewer: Viewer
+    runs: Runs
+    wake: Wake
+    _run: TerminalRun | None = None
 
     @property
     def session(self) -> SessionInfo:
-        return self._session.shown
+        return self.target.shown
 
     @property
     def title(self) -> str:
-        return self._run.title if self._run and self._viewer in self._run.viewers else ""
+        return self._run.title if self._run and self.viewer in self._run.viewers else ""
 
     @property
     def is_driver(self) -> bool:
-        return self._run is not None and self._run.viewers.driver is self._viewer
+        return self._run is not None and self._run.viewers.driver is self.viewer
 
     @property
     def is_congested(self) -> bool:
         return self._run is not None and self._run.keyboard.is_congested and self.is_driver
 
     async def take(self, request: JoinRequest) -> Departure | None:
-        session = self._session
+        session = self.target
         if request.first:
             session.require_own("attach to")
             if not request.page:
-                await self._wake(session, request.origin)
+                await self.wake(session, request.origin)
         async with session.lock:  # It may be between two runs.
-            self._run = self._runs.terminal(session)
+            self._run = self.runs.terminal(session)
         if session.mode == "headless":
             return Departure("headless", session.shown)
         if self._run is None:
             if request.first:
                 self._show_last_screen(request)
             return Departure("stopped", session.shown)
-        self._run.viewers.join(self._viewer, request)
+        self._run.viewers.join(self.viewer, request)
         if not (request.again or request.page):
             session.mark_seen()
         return None
 
     def _show_last_screen(self, request: JoinRequest) -> None:
-        viewer = self._viewer
-        with self._runs.emulator_of(self._session) as emulator:
+        viewer = self.viewer
+        with self.runs.emulator_of(self.target) as emulator:
             if request.tile:
                 viewer.write(thumbnail(emulator, *clamp_size(*viewer.size)))
             elif request.page:
@@ -110,10 +111,10 @@ class LocalSeat:
                 viewer.write(repaint(emulator))
             else:
                 viewer.write(repaint(emulator) + leave(emulator))
-                self._session.mark_seen()
+                self.target.mark_seen()
 
     def type(self, data: bytes, *, deliberate: bool) -> None:
-        if (run := self._run) and run.viewers.driver is self._viewer:
+        if (run := self._run) and run.viewers.driver is self.viewer:
             run.type(data, deliberate=deliberate)
 
     async def drain(self) -> None:
@@ -132,20 +133,20 @@ class LocalSeat:
 
     def notify(self, notice: str) -> None:
         if self._run:
-            self._run.viewers.notify(self._viewer, notice)
+            self._run.viewers.notify(self.viewer, notice)
 
     def resized(self) -> None:
         if self._run:
-            self._run.viewers.resized(self._viewer)
+            self._run.viewers.resized(self.viewer)
 
     def drained(self) -> None:
         if self._run:
-            self._run.viewers.drained(self._viewer)
+            self._run.viewers.drained(self.viewer)
 
     def leave(self) -> None:
         if run := self._run:
             self._run = None
-            run.viewers.part(self._viewer)
+            run.viewers.part(self.viewer)
             run.snapshot_soon()
 
     async def left(self) -> None:

@@ -31,18 +31,16 @@ async def serve(home: Home, claim: Claim, ready: Callable[[], None]) -> None:
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES
     with suppress(ValueError, OSError):
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES), hard)
-        )
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, stopping.set)
 
     tasks = TaskGroup()  # It ends with the process, so that stopping is no different from being killed.
     dispatcher, repair, runs, journal = await wire(home, claim, tasks, stopping.set)
-    clients = _Acceptor(dispatcher)
-    clients.accept_on(claim.listener)
+    clients = _Acceptor(dispatcher, claim.listener)
     ready()
     journal.schedule_upkeep()
     repairing = tasks.spawn(repair.run(lambda: clients.accept_on(claim.listener)))
@@ -71,35 +69,32 @@ async def _until_a_desktop_appears() -> None:
 
 
 class _Acceptor:
-    def __init__(self, dispatcher: Dispatcher) -> None:
+    def __init__(self, dispatcher: Dispatcher, listener: socket.socket) -> None:
         self._dispatcher = dispatcher
         self._loop = asyncio.get_running_loop()
-        self._listener: socket.socket | None = None
+        self._listener = listener
         self._retry = Alarm(dispatcher.tasks, self._resume)
+        self._resume()
 
     def accept_on(self, listener: socket.socket) -> None:
         """In place of the last one, which is closed."""
-        if listener is self._listener:
-            return
-        if self._listener:
+        if listener is not self._listener:
             self.pause()
             self._listener.close()
-        self._listener = listener
-        listener.setblocking(False)
-        self._resume()
+            self._listener = listener
+            self._resume()
 
     def _resume(self) -> None:
-        if self._listener:
-            self._loop.add_reader(self._listener, self._accept, self._listener)
+        self._listener.setblocking(False)
+        self._loop.add_reader(self._listener, self._accept)
 
     def pause(self) -> None:
         self._retry.cancel()
-        if self._listener:
-            self._loop.remove_reader(self._listener)
+        self._loop.remove_reader(self._listener)
 
-    def _accept(self, listener: socket.socket) -> None:
+    def _accept(self) -> None:
         try:
-            Connection(listener.accept()[0], self._dispatcher.dispatch)
+            Connection(self._listener.accept()[0], self._dispatcher.dispatch)
         except BlockingIOError:
             pass
         except OSError as error:  # Out of descriptors: let some close.

@@ -1,6 +1,5 @@
 """Files from the composer. Each gets a folder of its own, outside the user's, so that none can replace another."""
 
-import asyncio
 import re
 import secrets
 import unicodedata
@@ -18,16 +17,12 @@ def check_name(name: str) -> None:
         raise ByreError("invalid", "a file's name may hold no control characters")
 
 
-async def store(uploads: Path, name: str, content: bytes) -> Upload:
+def store(uploads: Path, name: str, content: bytes) -> Upload:
     check_name(name)
+    path = uploads / secrets.token_hex(6) / name
     try:
-        return Upload(str(await asyncio.to_thread(_store, uploads, name, content)), len(content))
+        path.parent.mkdir(parents=True)
+        path.write_bytes(content)
     except OSError as error:
         raise ByreError("failed", f"cannot store the upload in {uploads}: {error.strerror}") from None
-
-
-def _store(uploads: Path, name: str, content: bytes) -> Path:
-    folder = uploads / secrets.token_hex(6)
-    folder.mkdir(parents=True)
-    (folder / name).write_bytes(content)
-    return folder / name
+    return Upload(str(path), len(content))

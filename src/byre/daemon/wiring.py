@@ -25,7 +25,6 @@ from byre.daemon.handlers.observing import ObservingHandlers
 from byre.daemon.handlers.preview import PreviewHandlers
 from byre.daemon.handlers.restore import RestoreHandlers
 from byre.daemon.handlers.sessions import SessionHandlers
-from byre.daemon.handlers.trust import TrustHandlers
 from byre.daemon.handlers.turns import TurnHandlers
 from byre.daemon.handlers.workspaces import WorkspaceHandlers
 from byre.daemon.hosts.roster import Roster
@@ -100,6 +99,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     cleanup = WorktreeCleanup(home, workspaces, setups, runs)
     worktrees = Worktrees(home, journal, workspaces, setups, cleanup, tasks)
     changes = ChangeTracker(home, registry, workspaces, tasks)
+    review = Review(home, workspaces, changes, cleanup, runs)
 
     copies = TranscriptCopies(home, registry, configuration, tasks)
     steps = TurnSteps(after=[Step("its transcript is being copied", copies.after_turn)])
@@ -109,6 +109,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     folders = FolderTrust(journal)
     planner, admission = Planner(home, configuration, screens, folders), Admission(registry, configuration)
     supervisor = Supervisor(registry, runs, planner, admission, workspaces, worktrees, copies)
+    one_writer = OneWriter(home, registry, runs)
     sender = Sender(registry, supervisor, turns, tasks)
     sleep = Sleep(registry, runs, configuration, tasks)
     restorer = Restorer(registry, configuration, supervisor, planner, admission, copies, sleep, turns, tasks)
@@ -122,10 +123,8 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     notices = Notices(registry, runs, events, turns, requests)
     notifier = Notifier(journal, events, web.page, signals, registry, tasks)
 
-    lifecycle, notify = (
-        LifecycleHandlers(registry, runs, signals, supervisor, sleep, sender, cleanup),
-        NotifyHandlers(guard, notifier),
-    )
+    lifecycle = LifecycleHandlers(registry, runs, signals, supervisor, sleep, sender, cleanup)
+    notify = NotifyHandlers(guard, notifier)
     handlers = table_of(
         SessionHandlers(registry, runs, signals, configuration, Listing(registry, tasks), history, observer, changes),
         ConversationHandlers(registry, runs, turns),
@@ -133,10 +132,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
         TurnHandlers(registry, runs, guard, turns, requests, sender),
         lifecycle,
         RestoreHandlers(registry, configuration, forgetter, supervisor, restorer, history, observer),
-        WorkspaceHandlers(
-            home, registry, guard, workspaces, setups, cleanup, Review(home, workspaces, changes, cleanup, runs)
-        ),
-        TrustHandlers(guard, workspaces, folders),
+        WorkspaceHandlers(home, registry, guard, workspaces, setups, cleanup, review, folders),
         ObservingHandlers(registry, runs, observer, adoption, jobs),
         DaemonHandlers(home, registry, runs, journal, configuration, events, retire),
         notify,
@@ -147,7 +143,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     own = Table(handlers, lifecycle.seat)
     serving = Serving(registry, journal, events, guard, Dispatcher(own, configuration, journal, lambda: None, tasks))
     roster = Roster(registry, journal, events, guard, serving.greeting.daemon, tasks)
-    router = Router(own, roster, guard)
+    router = Router(own, roster, guard, registry, events)
     attach = AttachHandlers(registry, runs, signals, configuration, guard, roster, router.seat)
     table = Table(router.handlers() | table_of(roster, serving, attach), router.seat)
     assert table.keys() == OPERATIONS.keys()
@@ -161,9 +157,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     signals.on(Changed, notices.on_changed, serving.on_changed)
     signals.on(StillBlocked, requests.on_changed)
     signals.on(ProcessesChanged, jobs.on_processes_changed)
-    signals.on(
-        ConversationChanged, OneWriter(home, registry, runs).on_conversation_changed, observer.on_conversation_changed
-    )
+    signals.on(ConversationChanged, one_writer.on_conversation_changed, observer.on_conversation_changed)
     signals.on(RunStarted, sleep.on_run_started, forgetter.on_run_started)
     signals.on(Removed, changes.on_removed, copies.on_removed, screens.on_removed)
     signals.on(RequestListed, notices.on_request_listed, delegation.on_request_listed)
@@ -186,7 +180,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
 def _report_damage(journal: Journal, events: Events) -> None:
     def report() -> None:
         log.error("%s", journal.damage)
-        journal.untold = journal.damage
+        journal.pending_warning = journal.damage
         events.emit("warning", None, {"message": journal.damage})
 
     journal.on_replaced = report

@@ -1,1 +1,1 @@
-"""What byre keeps on disk: the SQLite database and the screen checkpoints."""
+"""What byre keeps on disk: the SQLite database and the screen snapshots."""

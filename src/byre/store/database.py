@@ -46,7 +46,7 @@ _NOT_BACKED_UP = ("messages", "writes", "turn_logs")
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-def is_damage(error: sqlite3.Error) -> bool:
+def is_damage(error: BaseException) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
 
 
@@ -54,7 +54,8 @@ def open_database(path: Path) -> tuple[sqlite3.Connection, str | None]:
     """The connection, and what the user must be told if the database had to be replaced."""
     gone = _backup_of(path).exists() and not path.exists()
     if not gone and (connection := _open_sound(path)):
-        return connection, _pending_notice(path)
+        notice = f"the database was damaged and has been replaced; what was left of it is kept as {path}.damaged-*"
+        return connection, notice if _mark_of(path).exists() else None
     return replace_database(path)
 
 
@@ -80,12 +81,6 @@ def replace_database(path: Path) -> tuple[sqlite3.Connection, str]:
 
 def mark_recovered(path: Path) -> None:
     _mark_of(path).unlink(missing_ok=True)
-
-
-def _pending_notice(path: Path) -> str | None:
-    if not _mark_of(path).exists():
-        return None
-    return f"the database was damaged and has been replaced; what was left of it is kept as {path}.damaged-*"
 
 
 def _mark_of(path: Path) -> Path:
@@ -151,7 +146,7 @@ def _open_sound(path: Path) -> sqlite3.Connection | None:
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
     except (sqlite3.Error, OSError) as error:
-        if isinstance(error, sqlite3.Error) and is_damage(error):
+        if is_damage(error):
             return None
         raise ByreError("failed", f"cannot open {path}: {error}. Is the disk full?") from None
     return connection

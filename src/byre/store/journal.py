@@ -40,7 +40,7 @@ class Journal:
         self._files = self._files_now()
         self.replaced = self.damage is not None  # It was loaded from a backup, so it may be out of date.
         self.failure: str | None = None  # Why commits fail, while they do.
-        self.untold: str | None = None  # What the next client is to be warned of.
+        self.pending_warning: str | None = None  # For the next client.
         self.on_replaced: Callable[[], None] = lambda: None
         self._thread = ThreadPoolExecutor(1, "journal")
         self._changes: dict[_Key, Any] = {}  # None deletes. Values are encoded when their batch is cut.
@@ -215,7 +215,7 @@ class Journal:
         events = [key for key in self._changes if key[0] == "events"]
         for key in events[: -retention.LIMITS["events"].rows]:
             del self._changes[key]
-        if self._unusable or (isinstance(error, sqlite3.Error) and is_damage(error)):
+        if self._unusable or is_damage(error):
             self._recover()
         # Only one: a retry that fails sets the next, so a timer for each failure would end in a busy loop.
         self._retry = self._retry or asyncio.get_running_loop().call_later(_RETRY_AFTER, self._try_again)
@@ -280,7 +280,7 @@ class Journal:
                     back_up_essentials(self._path)
         except (sqlite3.Error, OSError) as error:
             log.error("cannot back up: %s", error)
-            return not (isinstance(error, sqlite3.Error) and is_damage(error))
+            return not is_damage(error)
         return True
 
 

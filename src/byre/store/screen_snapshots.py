@@ -5,7 +5,7 @@ The copy lets sessions be rebuilt when the database is lost. The first line is J
 
 import os
 import zlib
-from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -52,8 +52,7 @@ class ScreenSnapshots:
             return None
 
     def remove(self, session_id: str) -> None:
-        with suppress(FileNotFoundError):
-            os.unlink(f"{self._folder}/{session_id}")
+        Path(self._folder, session_id).unlink(missing_ok=True)
 
     def records(self) -> list[SessionRecord]:
         return [heading.record for name in os.listdir(self._folder) if (heading := self.heading(name))]

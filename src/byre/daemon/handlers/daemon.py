@@ -1,5 +1,6 @@
-"""The operations on the daemon itself: its agents, its events, its state and its uploads."""
+"""The operations on the daemon itself: its agents, its state and its uploads."""
 
+import asyncio
 import os
 import time
 from collections.abc import Callable
@@ -45,16 +46,6 @@ class DaemonHandlers(Struct):
             for agent in self.configuration.catalog
         ]
 
-    async def events_follow(self, params: p.Follow, caller: Caller) -> None:
-        session = self.registry.find(params.session).id if params.session else None
-        since = self.events.published if params.since is None else params.since
-        caller.notify("following", {"since": since, "session": session})
-        async for events in self.events.follow(since):
-            for event in events:
-                if session is None or event.session in (session, None):
-                    caller.notify("event", event)
-            await caller.drain()
-
     async def daemon_status(self, params: p.Nothing, caller: Caller) -> r.DaemonStatus:
         problems = [self.configuration.problem, self.journal.failure, self.journal.damage, self.desktop_problem]
         problems += [run.problem for run in self.runs]
@@ -74,4 +65,4 @@ class DaemonHandlers(Struct):
         return await self.daemon_status(params, caller)
 
     async def uploads_store(self, params: Store, caller: Caller) -> r.Upload:
-        return await uploads.store(Path(self.home.uploads), params.name, params.content)
+        return await asyncio.to_thread(uploads.store, Path(self.home.uploads), params.name, params.content)

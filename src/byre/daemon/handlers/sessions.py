@@ -67,7 +67,7 @@ class SessionHandlers(Struct):
         return session.shown
 
     async def sessions_colour(self, params: p.Paint, caller: Caller) -> SessionInfo:
-        (session := self.registry.find(params.session)).paint(params.colour)
+        (session := self.registry.find(params.session)).set_colour(params.colour)
         return session.shown
 
     async def sessions_move(self, params: p.Move, caller: Caller) -> SessionInfo:

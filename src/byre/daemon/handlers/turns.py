@@ -1,5 +1,7 @@
 """The operations on turns, on the requests that they wait on, and on keys, which may answer those."""
 
+import time
+
 from msgspec import Struct
 
 from byre.api import parameters as p
@@ -39,7 +41,7 @@ class TurnHandlers(Struct):
 
     async def sessions_stamp(self, params: p.OneSession, caller: Caller) -> float:
         self.registry.find(params.session)
-        return expiry.stamp()
+        return time.time()
 
     async def sessions_keys(self, params: p.Keys, caller: Caller) -> SessionInfo:
         session = self.registry.find(params.session)
@@ -70,9 +72,8 @@ class TurnHandlers(Struct):
 
     async def turns_wait(self, params: p.WaitTurn, caller: Caller) -> Turn:
         turn = await self.turns.find(params.turn)
-        return await self.turns.wait(
-            turn, params.timeout, through_requests=params.on_request == "wait", tell=caller.notify
-        )
+        through = params.on_request == "wait"
+        return await self.turns.wait(turn, params.timeout, through_requests=through, tell=caller.notify)
 
     async def turns_cancel(self, params: p.OneTurn, caller: Caller) -> Turn:
         return await self.turns.cancel(params.turn)

@@ -1,12 +1,14 @@
-"""The operations on workspaces and on the work in them."""
+"""The operations on workspaces, on trusting them, and on the work in them."""
 
 from msgspec import Struct
 
 from byre.api import parameters as p
+from byre.api import trust as t
 from byre.api import workspaces as w
 from byre.core.registry import Registry
 from byre.daemon.dispatch import Caller
 from byre.daemon.guard_rail import GuardRail
+from byre.lifecycle.folder_trust import FolderTrust
 from byre.model.workspace import Workspace
 from byre.system.paths import Home
 from byre.workspaces.cleanup import WorktreeCleanup
@@ -25,6 +27,7 @@ class WorkspaceHandlers(Struct):
     setups: Setups
     cleanup: WorktreeCleanup
     review: Review
+    folders: FolderTrust
 
     async def workspaces_list(self, params: p.Nothing, caller: Caller) -> list[Workspace]:
         return [record.describe() for record in self.workspaces]
@@ -56,6 +59,11 @@ class WorkspaceHandlers(Struct):
         self.guard.require_person(caller, "trust a set-up command")
         spot = await self.workspaces.existing(params.path)
         return await self.setups.trust(await git_for(self.home, spot.path, params.origin), params.command)
+
+    async def folders_trust(self, params: t.TrustFolder, caller: Caller) -> t.FolderTrust:
+        self.guard.require_person(caller, "trust a folder")
+        spot = await self.workspaces.existing(params.path)
+        return t.FolderTrust(await self.folders.decide(spot.path, trusted=params.trusted), params.trusted)
 
     async def sessions_diff(self, params: w.ShowDiff, caller: Caller) -> w.Diff:
         return await self.review.diff(self.registry.find(params.session), params)

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -55,7 +55,7 @@ async def call(remote: Remote, operation: Operation, params: Struct, caller: Cal
     waits = operation.waits and getattr(params, "wait", True)
     outlasts = ("slow", "down") if waits else () if operation.reads else ("slow",)
     patient = operation.name in _ONLY_WAIT
-    limit, warned, watching = asyncio.timeout(None), "", ExitStack()
+    limit, warned = asyncio.timeout(None), ""
 
     def warn() -> None:
         """While the host answers, it enforces the timeout itself."""
@@ -69,21 +69,19 @@ async def call(remote: Remote, operation: Operation, params: Struct, caller: Cal
     link = None if patient else await remote.reach()
     try:
         async with limit:
-            watching.enter_context(remote.watched(warn))
-            warn()
-            while True:
-                link = link or await remote.reach(patient=waits)
-                if answer := await _exchange(remote, link, operation, message, caller):
-                    break
-                link = None
-                if not (waits or operation.reads):
-                    link = await _reach_to_repeat(remote, message)
-                if deadline is not None:
-                    message.params["timeout"] = max(0, deadline - now())
+            with remote.watched(warn):
+                warn()
+                while True:
+                    link = link or await remote.reach(patient=waits)
+                    if answer := await _exchange(remote, link, operation, message, caller):
+                        break
+                    link = None
+                    if not (waits or operation.reads):
+                        link = await _reach_to_repeat(remote, message)
+                    if deadline is not None:
+                        message.params["timeout"] = max(0, deadline - now())
     except TimeoutError:
         raise ByreError("timeout", f"timed out: {remote.full_status}") from None
-    finally:
-        watching.close()
     await remote.catch_up(answer.seq)  # So that what the call did is in the next list.
     return answer.result
 

@@ -42,17 +42,13 @@ def _refuse(data: bytes) -> None:
     raise ProtocolViolation("something that was not asked for")
 
 
-def _nothing() -> None:
-    pass
-
-
 class Stream:
     def __init__(self, link: "Link", number: int) -> None:
         self.link = link
         self.on_message: Callable[[bytes], None] = _refuse
         self.on_bytes: Callable[[bytes], None] = _refuse
-        self.on_drained: Callable[[], None] = _nothing
-        self.on_close: Callable[[], object] = _nothing  # By the other side, or with the link.
+        self.on_drained: Callable[[], None] = lambda: None
+        self.on_close: Callable[[], object] = lambda: None  # By the other side, or with the link.
         self.backlog = 0  # Bytes that wait for credit.
         self.is_open = True
         self._label = HEADER.pack(BYTES, number, 0)[: -wire.LENGTH.size]
@@ -166,7 +162,7 @@ class Link:
         self._loop = asyncio.get_running_loop()
         self.ended: asyncio.Future[str] = self._loop.create_future()
         self.streams: dict[int, Stream] = {}
-        self.on_pace: Callable[[], None] = _nothing  # `is_slow` has changed.
+        self.on_pace: Callable[[], None] = lambda: None  # `is_slow` has changed.
         self._incoming, self.outgoing = incoming, outgoing
         self._accept = accept
         self._numbers = count(1)

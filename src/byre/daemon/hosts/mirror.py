@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct, structs
 
 from byre.core.events import Events
 from byre.daemon.hosts.link import ProtocolViolation
@@ -22,22 +22,21 @@ from byre.store.journal import Journal
 _MOST = 50_000  # Sessions and requests of one host.
 
 
-class Mirror:
-    def __init__(self, host: str, journal: Journal, events: Events) -> None:
-        self._host = host
-        self._journal = journal
-        self._events = events
-        self._known: dict[str, SessionInfo] = {}  # As the host sent them.
-        self._stale_because = ""
-        self.sessions: dict[str, SessionInfo] = {}  # As they are shown.
-        self.requests: dict[str, Request] = {}
-        self.home = ""
-        self.seq: int | None = None
+class Mirror(Struct):
+    host: str
+    journal: Journal
+    events: Events
+    sessions: dict[str, SessionInfo] = {}  # As they are shown.
+    requests: dict[str, Request] = {}
+    home: str = ""
+    seq: int | None = None
+    _known: dict[str, SessionInfo] = {}  # As the host sent them.
+    _stale_because: str = ""
 
     def load(self, stored: Mapping[str, object]) -> None:
         for key, value in stored.items():
             kind, _, name = key.partition(" ")
-            if name.partition("/")[0] == self._host:
+            if name.partition("/")[0] == self.host:
                 with suppress(msgspec.ValidationError):  # The next snapshot has it again.
                     if kind == "host.session":
                         self._known[name] = self.sessions[name] = msgspec.convert(value, SessionInfo)
@@ -48,7 +47,7 @@ class Mirror:
 
     def find(self, reference: str) -> SessionInfo:
         """For what must work while the host cannot be asked: by id, by name, or by the start of an id."""
-        key = f"{self._host}/{reference}"
+        key = f"{self.host}/{reference}"
         if key in self.sessions:
             return self.sessions[key]
         if named := [session for session in self.sessions.values() if session.name == reference]:
@@ -66,16 +65,16 @@ class Mirror:
 
     def take(self, message: News | Snapshot) -> None:
         if isinstance(message, Snapshot):
-            self._replace(qualified(self._host, message.sessions), qualified(self._host, message.requests))
+            self._replace(qualified(self.host, message.sessions), qualified(self.host, message.requests))
         else:
             for event in message.events:
-                self._receive(qualified(self._host, event))
+                self._receive(qualified(self.host, event))
         self.seq = message.seq
-        self._journal.put("meta", f"host.seq {self._host}", (self.home, self.seq))
+        self.journal.put("meta", f"host.seq {self.host}", (self.home, self.seq))
 
     def clear(self) -> None:
         self._replace([], [])
-        self._journal.delete("meta", f"host.seq {self._host}")
+        self.journal.delete("meta", f"host.seq {self.host}")
 
     def _replace(self, sessions: list[SessionInfo], requests: list[Request]) -> None:
         for gone in self.requests.keys() - {request.id for request in requests}:
@@ -98,7 +97,7 @@ class Mirror:
         elif event.type == "notice" and time.time() - event.at > STALE_AFTER:
             pass  # From while the link was down.
         elif event.type.startswith(("turn.", "notice")) and event.session:
-            self._events.emit(event.type, event.session, data, event.turn)
+            self.events.emit(event.type, event.session, data, event.turn)
 
     def _require_room(self) -> None:
         if len(self._known) + len(self.requests) > _MOST:
@@ -108,7 +107,7 @@ class Mirror:
         if session != self._known.get(session.id):
             self._require_room()
             self._known[session.id] = session
-            self._journal.put("meta", f"host.session {session.id}", session)
+            self.journal.put("meta", f"host.session {session.id}", session)
             self._show(session)
 
     def _show(self, session: SessionInfo) -> None:
@@ -117,21 +116,21 @@ class Mirror:
         before, self.sessions[session.id] = self.sessions.get(session.id), session
         if session != before:
             kind = "created" if before is None else "state" if before.state != session.state else "changed"
-            self._events.emit(f"session.{kind}", session.id, session)
+            self.events.emit(f"session.{kind}", session.id, session)
 
     def _remove(self, session: str) -> None:
         if self._known.pop(session, None):
-            self._journal.delete("meta", f"host.session {session}")
-            self._events.emit("session.removed", session, self.sessions.pop(session))
+            self.journal.delete("meta", f"host.session {session}")
+            self.events.emit("session.removed", session, self.sessions.pop(session))
 
     def _open(self, request: Request) -> None:
         if request.id not in self.requests:
             self._require_room()
             self.requests[request.id] = request
-            self._journal.put("meta", f"host.request {request.id}", request)
-            self._events.emit("request.opened", request.session, request, request.turn)
+            self.journal.put("meta", f"host.request {request.id}", request)
+            self.events.emit("request.opened", request.session, request, request.turn)
 
     def _close(self, closed: Closed) -> None:
         if request := self.requests.pop(closed.id, None):
-            self._journal.delete("meta", f"host.request {closed.id}")
-            self._events.emit("request.closed", request.session, closed, request.turn)
+            self.journal.delete("meta", f"host.request {closed.id}")
+            self.events.emit("request.closed", request.session, closed, request.turn)

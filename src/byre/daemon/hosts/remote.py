@@ -82,7 +82,7 @@ class Remote:
         return self.status + f" ({self.shown.reason})" * bool(self.shown.reason and not self.is_removed)
 
     def start(self, line: Line | None = None, env: Mapping[str, str] | None = None) -> None:
-        """With a `line`, that replaces the link there is."""
+        """A given `line` replaces the current link."""
         self._stop()
         if line and env is not None:
             self._env, self._record.command = env, list(line.command)
@@ -188,7 +188,7 @@ class Remote:
             elif link.is_slow:
                 self._set_state("slow")
             elif caught_up:
-                self._set_state("up", _remark(line))
+                self._set_state("up", _warnings(line))
 
         def take(data: bytes) -> None:
             nonlocal caught_up
@@ -208,8 +208,8 @@ class Remote:
             self._set_state(self.shown.state, said)
 
 
-def _remark(line: Line) -> str:
-    remarks = [f"its log-in prints a banner on standard output ({line.banner}), which byre skips"] * bool(line.banner)
+def _warnings(line: Line) -> str:
+    warnings = [f"its log-in prints a banner on standard output ({line.banner}), which byre skips"] * bool(line.banner)
     if line.greeting.version != __version__:
-        remarks.append(f"it has byre version {line.greeting.version}, and this machine {__version__}")
-    return "; ".join(remarks)
+        warnings.append(f"it has byre version {line.greeting.version}, and this machine {__version__}")
+    return "; ".join(warnings)

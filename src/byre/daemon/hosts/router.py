@@ -9,6 +9,8 @@ from msgspec import Struct, structs
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.api.operations import OPERATIONS
+from byre.core.events import Events
+from byre.core.registry import Registry
 from byre.daemon.dispatch import Caller, Handler, Table, table_of
 from byre.daemon.guard_rail import GuardRail
 from byre.daemon.hosts.calling import call
@@ -24,23 +26,23 @@ from byre.runs.viewer import Viewer
 from byre.system.tasks import TaskGroup
 
 
-class Router:
-    def __init__(self, own: Table, roster: Roster, guard: GuardRail) -> None:
-        """`own` has the handlers that know nothing of hosts."""
-        self._own = own
-        self._roster = roster
-        self._guard = guard
+class Router(Struct):
+    own: Table  # The handlers that know nothing of hosts.
+    roster: Roster
+    guard: GuardRail
+    registry: Registry
+    events: Events
 
     def handlers(self) -> dict[str, Handler]:
-        return {name: partial(self._perform, name) for name in self._own} | table_of(self)
+        return {name: partial(self._perform, name) for name in self.own} | table_of(self)
 
     def _locate(self, params: Struct) -> tuple[Remote | None, Any]:
         """The host that the parameters name, and the parameters as it knows them."""
         named = getattr(getattr(params, "create", None) or params, "host", None)
-        remote = None if named is None else self._roster.named(named)
+        remote = None if named is None else self.roster.named(named)
         for field in REFERENCES:
             if isinstance(reference := getattr(params, field, None), str):
-                host, there = self._roster.split(reference)
+                host, there = self.roster.split(reference)
                 if host and remote not in (None, host):
                     raise ByreError("invalid", f"{reference!r} is on {host.name}, and not on {named}")
                 remote, params = remote or host, structs.replace(params, **{field: there})
@@ -52,64 +54,59 @@ class Router:
     async def _on(self, remote: Remote | None, params: Any, name: str, caller: Caller) -> Any:
         if remote:
             self._offer(params, caller)
-            return await call(remote, OPERATIONS[name], params, caller, self._guard.agent_behind(caller))
+            return await call(remote, OPERATIONS[name], params, caller, self.guard.agent_behind(caller))
         try:
-            return await self._own[name](params, caller)
+            return await self.own[name](params, caller)
         except ByreError as error:
             wanted = getattr(params, "session", None)
-            if error.code == "not_found" and (
-                host := next((s.host for s in self._mirrored() if s.name == wanted), None)
-            ):
-                raise ByreError(
-                    error.code, f"there is no session {wanted!r} here; try {f'{host}/{wanted}'!r}"
-                ) from None
-            raise
+            host = next((session.host for session in self._mirrored() if session.name == wanted), None)
+            if error.code != "not_found" or not host:
+                raise
+            raise ByreError(error.code, f"there is no session {wanted!r} here; try {f'{host}/{wanted}'!r}") from None
 
     def _offer(self, params: object, caller: Caller) -> None:
         if caller.connection and (origin := getattr(params, "origin", None)) and origin.env:
-            for remote in self._roster:
+            for remote in self.roster:
                 remote.offer(origin.env)
 
     def _mirrored(self) -> list[SessionInfo]:
         return [
             session
-            for remote in self._roster
+            for remote in self.roster
             for session in sorted(remote.mirror.sessions.values(), key=lambda session: session.order)
         ]
 
     def _warn(self, caller: Caller) -> None:
-        for remote in self._roster:
+        for remote in self.roster:
             if not remote.is_up:
                 caller.notify("warning", f"{remote.full_status}; what is shown of it is as last known")
 
     def _by_host(self, references: list[str]) -> dict[Remote | None, list[str]]:
         groups: dict[Remote | None, list[str]] = {}
-        for remote, there in map(self._roster.split, references):
+        for remote, there in map(self.roster.split, references):
             groups.setdefault(remote, []).append(there)
         return groups
 
     # Operations that span machines.
 
     async def sessions_list(self, params: p.List, caller: Caller) -> list[SessionInfo]:
-        sessions: Any = await self._own["sessions.list"](params, caller)
+        sessions: Any = await self.own["sessions.list"](params, caller)
         if params.under:  # A folder of this machine.
             return list(sessions)
         self._offer(params, caller)
         self._warn(caller)
         states = params.states
-        return [
-            *sessions,
-            *(s for s in self._mirrored() if (s.state in states if states else params.all or s.is_listed)),
-        ]
+        mirrored = [s for s in self._mirrored() if (s.state in states if states else params.all or s.is_listed)]
+        return [*sessions, *mirrored]
 
     async def requests_list(self, params: p.Nothing, caller: Caller) -> list[Request]:
-        requests: Any = await self._own["requests.list"](params, caller)
+        requests: Any = await self.own["requests.list"](params, caller)
         self._warn(caller)
-        mirrored = [request for remote in self._roster for request in remote.mirror.requests.values()]
+        mirrored = [request for remote in self.roster for request in remote.mirror.requests.values()]
         return sorted([*requests, *mirrored], key=lambda request: request.created) if mirrored else list(requests)
 
     async def sessions_show(self, params: p.OneSession, caller: Caller) -> Any:
-        remote, there = self._roster.split(params.session)
+        remote, there = self.roster.split(params.session)
         if remote is None:
             return await self._perform("sessions.show", params, caller)
         overdue = remote.tasks.later(OVERDUE_AFTER, lambda: caller.notify("warning", f"waiting for {remote.name}"))
@@ -144,25 +141,24 @@ class Router:
         finally:
             tasks.cancel()
 
-    async def events_follow(self, params: p.Follow, caller: Caller) -> object:
-        remote, there = self._roster.split(params.session or "")
-        if remote is None:
-            return await self._own["events.follow"](params, caller)
-        session = remote.mirror.find(there).id
-
-        def notify(method: str, told: Any) -> None:
-            if method == "following":
-                caller.notify(method, told | {"session": session})
-            elif told.session in (session, None):
-                caller.notify(method, told)
-
-        return await self._own["events.follow"](p.Follow(since=params.since), Caller(caller.pid, notify, caller.drain))
+    async def events_follow(self, params: p.Follow, caller: Caller) -> None:
+        session = None
+        if params.session:
+            remote, there = self.roster.split(params.session)
+            session = remote.mirror.find(there).id if remote else self.registry.find(there).id
+        since = self.events.published if params.since is None else params.since
+        caller.notify("following", {"since": since, "session": session})
+        async for events in self.events.follow(since):
+            for event in events:
+                if session is None or event.session in (session, None):
+                    caller.notify("event", event)
+            await caller.drain()
 
     def seat(self, reference: str, viewer: Viewer, caller: Caller) -> Seat:
-        remote, there = self._roster.split(reference)
+        remote, there = self.roster.split(reference)
         if remote is None:
-            return self._own.seat(reference, viewer, caller)
-        return RemoteSeat(remote, remote.mirror.find(there), viewer, self._guard.agent_behind(caller))
+            return self.own.seat(reference, viewer, caller)
+        return RemoteSeat(remote, remote.mirror.find(there), viewer, self.guard.agent_behind(caller))
 
 
 async def _first_to_succeed(waits: list[asyncio.Task[list[SessionInfo]]]) -> list[SessionInfo]:

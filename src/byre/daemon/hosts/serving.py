@@ -117,22 +117,22 @@ class Serving:
             signal.session.set_parent(self._parents[record.key])
 
     async def _follow(self, stream: Stream, since: int | None) -> None:
-        events, registry = self._events, self._registry
+        events = self._events
         requests: Any = await self._own["requests.list"](p.Nothing(), Caller())
-        now = events.last
-        snapshot = msgspec.Raw(msgspec.json.encode(protocol.Snapshot([e.shown for e in registry], requests, now)))
+        sessions, now = [session.shown for session in self._registry], events.last
+        snapshot = msgspec.Raw(msgspec.json.encode(protocol.Snapshot(sessions, requests, now)))
         await self._journal.committed()
         while since is not None and since < now and (page := await events.page(since)):
             since = min(page[-1].seq, now)
-            await self._tell(stream, [event for event in page if event.seq <= now], since)
+            await self._send_news(stream, [event for event in page if event.seq <= now], since)
         stream.send(snapshot)
         async for page in events.follow(now):
             if page[0].type == "reload":  # It fell behind all that is kept, and must begin again.
                 break
-            await self._tell(stream, page, page[-1].seq)
+            await self._send_news(stream, page, page[-1].seq)
         stream.close()
 
-    async def _tell(self, stream: Stream, events: list[Event], seq: int) -> None:
+    async def _send_news(self, stream: Stream, events: list[Event], seq: int) -> None:
         stream.send(protocol.News([event for event in events if event.session and "/" not in event.session], seq))
         await stream.drain()
 

@@ -1,7 +1,7 @@
 """JSON into a request and out of a response."""
 
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 
 import msgspec
 from aiohttp import web
@@ -32,19 +32,20 @@ def refusal(status: int, code: str, message: str, headers: Mapping[str, str] | N
     return answer({"error": {"code": code, "message": message.encode(errors="replace").decode()}}, status, headers)
 
 
-async def body_of(request: web.Request, most: int, limit: str) -> AsyncIterator[bytes]:
+async def body_of(request: web.Request, most: int, limit: str) -> bytes:
     """Refused before it is read if it says that it is too long, and otherwise as soon as it is."""
-    size = 0
     if (request.content_length or 0) > most:
         raise web.HTTPRequestEntityTooLarge(most, text=limit)
+    body = bytearray()
     async for chunk in request.content.iter_any():
-        if (size := size + len(chunk)) > most:
+        body += chunk
+        if len(body) > most:
             raise web.HTTPRequestEntityTooLarge(most, text=limit)
-        yield chunk
+    return bytes(body)
 
 
 async def json_of(request: web.Request, most: int, limit: str) -> object:
-    body = b"".join([chunk async for chunk in body_of(request, most, limit)])
+    body = await body_of(request, most, limit)
     try:
         return json.loads(body or b"{}")
     except (ValueError, RecursionError):

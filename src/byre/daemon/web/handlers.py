@@ -49,7 +49,7 @@ class WebHandlers:
 
     def on_revoked(self, signal: DeviceRevoked) -> None:
         if self._server:
-            self._server.cut_off(signal.device)
+            self._server.gate.cut(signal.device)
 
     async def resume(self) -> None:
         """Serve as the last daemon did."""
@@ -65,7 +65,7 @@ class WebHandlers:
                 if not self._port and self._wanted and not self._wanted.cert:
                     self._unpair(scripts=error.code == "conflict")  # Another program has the port.
                 await self._release()
-                self._journal.untold = f"the page is not being served: {error}"
+                self._journal.pending_warning = f"the page is not being served: {error}"
 
     async def _serve(self, address: Address) -> None:
         """If the address or its certificate is refused, what was served before is served on."""
@@ -111,7 +111,7 @@ class WebHandlers:
             self._journal.put("meta", "web label", self._label, durable=True)
         if revoked:
             names = ", ".join(dict.fromkeys(device.name for device in revoked))
-            self._journal.untold = (
+            self._journal.pending_warning = (
                 f"the page's port was left free for others to take, so these must pair again: {names}. "
                 "`byre web` pairs this machine's browser, and `byre device pair` a phone"
             )

@@ -6,6 +6,8 @@ import os
 import socket
 from contextlib import ExitStack, suppress
 
+from msgspec import Struct
+
 from byre.daemon.web import port_holder
 from byre.model.errors import ByreError
 from byre.system import own, sockets
@@ -17,10 +19,9 @@ _NO_IPV6 = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 _OTHER_LOOPBACK = {"127.0.0.1": "::1", "0.0.0.0": "::1", "::1": "127.0.0.1", "::": "127.0.0.1"}
 
 
-class Port:
-    def __init__(self, listeners: list[socket.socket], holder: socket.socket | None = None) -> None:
-        self.listeners = listeners
-        self._holder = holder  # While this is connected, the holder leaves callers to the daemon.
+class Port(Struct):
+    listeners: list[socket.socket]
+    holder: socket.socket | None = None  # While this is connected, the holder leaves callers to the daemon.
 
     @property
     def place(self) -> tuple[str, int]:
@@ -63,23 +64,23 @@ class Port:
         """It blocks. Raises OSError if there can be no holder."""
         path = f"{folder}/{port_holder.SOCKET}"
         with sockets.listen(path) as control:
-            self._holder = socket.socket(socket.AF_UNIX)
-            self._holder.settimeout(_ANSWERS_WITHIN)
-            sockets.connect(self._holder, path)
+            self.holder = socket.socket(socket.AF_UNIX)
+            self.holder.settimeout(_ANSWERS_WITHIN)
+            sockets.connect(self.holder, path)
             descriptors = [sock.fileno() for sock in (control, *self.listeners)]
             command = [*own.BARE_PYTHON, port_holder.__file__, *map(str, descriptors)]
             if error := start_detached(command, folder, descriptors, {}):
                 raise OSError(error)
-        self._holder.recv(1)  # The sockets that it sends are open here already.
+        self.holder.recv(1)  # The sockets that it sends are open here already.
 
     async def release(self) -> None:
         """Returns once the port is free."""
         for listener in self.listeners:
             listener.close()
-        if self._holder:
-            with self._holder, suppress(OSError):
-                self._holder.sendall(port_holder.QUIT)
-                await asyncio.to_thread(self._holder.recv, 1)
+        if self.holder:
+            with self.holder, suppress(OSError):
+                self.holder.sendall(port_holder.QUIT)
+                await asyncio.to_thread(self.holder.recv, 1)
 
 
 def _bind_if_available(address: str, port: int) -> list[socket.socket]:

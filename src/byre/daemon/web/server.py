@@ -60,8 +60,8 @@ class Server:
         ]
 
     async def start(self, address: Address, listeners: list[socket.socket], tls: ssl.SSLContext | None) -> None:
-        self._gate = Gate(address, self._devices)
-        app = web.Application(middlewares=[self._gate.admit])
+        self.gate = Gate(address, self._devices)
+        app = web.Application(middlewares=[self.gate.admit])
         app.add_routes(self.routes())
         app.on_response_prepare.append(add_headers)
         self._runner = web.AppRunner(
@@ -74,11 +74,8 @@ class Server:
             listener = sockets.listen(f"{self._home.state}/{PROXY_SOCKET}")
             await web.SockSite(self._runner, listener).start()
 
-    def cut_off(self, device: str) -> None:
-        self._gate.cut(device)
-
     async def stop(self) -> None:
-        self._gate.cut_all()
+        self.gate.cut_all()
         await self._runner.cleanup()
 
     async def _file(self, request: web.Request) -> web.StreamResponse:
@@ -124,7 +121,7 @@ class Server:
     async def _upload(self, request: web.Request) -> web.Response:
         query = request.query
         uploads.check_name(name := query.get("name", ""))
-        content = b"".join([chunk async for chunk in body_of(request, LARGEST_UPLOAD, "an upload may have 25 MiB")])
+        content = await body_of(request, LARGEST_UPLOAD, "an upload may have 25 MiB")
         params = Store(name=name, content=content, session=query.get("session"), host=query.get("host"))
         return answer(await self._dispatcher.perform(OPERATIONS["uploads.store"], params, Caller()))
 

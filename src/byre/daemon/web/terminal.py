@@ -162,10 +162,10 @@ class Terminal(Viewer):
             size = len(data)
             if size < 126:
                 header = bytes((kind, size))
+            elif size < 1 << 16:
+                header = struct.pack("!BBH", kind, 126, size)
             else:
-                header = (
-                    struct.pack("!BBH", kind, 126, size) if size < 1 << 16 else struct.pack("!BBQ", kind, 127, size)
-                )
+                header = struct.pack("!BBQ", kind, 127, size)
             with suppress(ConnectionError):
                 link.write(header + data)
 
