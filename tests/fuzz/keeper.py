@@ -28,7 +28,7 @@ def _frames(parts):
 
 
 class _Follower:
-    gives_way = False
+    must_yield = False
 
     def __init__(self):
         self.output, self.done = b"", asyncio.Event()

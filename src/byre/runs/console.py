@@ -22,7 +22,7 @@ from byre.terminal.keys import encode_keys, encode_paste
 # Milliseconds. Agents take keys that come together for a paste, in which Enter is only a new line.
 _BETWEEN_KEYS = 150
 _BEFORE_ENTER = 50
-_HANDS_OFF = 1.0  # A key takes a moment to show up as a draft.
+_KEY_SHOWS_WITHIN = 1.0  # A key takes a moment to show up as a draft.
 _ORNAMENT = re.compile(r"^[^\w~/.\[(]+")  # Agents put a spinner before their title.
 
 
@@ -74,7 +74,7 @@ class Console(ABC):
         return False
 
     def answer_hook(self, request: RequestOpened, settlement: Settlement | None) -> None:  # noqa: B027
-        """Let go the hook that waits on a request, where requests come by hooks."""
+        """Release the hook that waits on a request, where requests come by hooks."""
 
     # Reading.
 
@@ -110,7 +110,7 @@ class Console(ABC):
 
     @property
     def is_being_typed_in(self) -> bool:
-        return self.is_writing or self._clock.now() - self._evidence.typed_at < _HANDS_OFF
+        return self.is_writing or self._clock.now() - self._evidence.typed_at < _KEY_SHOWS_WITHIN
 
     def obstacle(self) -> str | None:
         """Why a message that was typed now would not be taken as one."""

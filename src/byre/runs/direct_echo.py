@@ -30,7 +30,7 @@ class DirectEcho:
         self._offset = -1  # That of the permit that is out.
 
     def set_driver(self, driver: Viewer | None) -> None:
-        """One whose terminal is in the emulator's state. Unset it before it is given anything but the next output."""
+        """Its terminal must match the emulator. Unset it before writing it anything but the next output."""
         self.reset()
         self._driver = driver
 

@@ -35,6 +35,7 @@ class Subject(Struct, frozen=True):
 
 
 class Findings(Struct):
+    subject: Subject
     bookmark: Bookmark
     at: float = field(default_factory=clock.now)
     inspected: list[Fact] = field(default_factory=list)
@@ -42,7 +43,7 @@ class Findings(Struct):
 
 
 def examine(subject: Subject) -> Findings:
-    adapter, findings = subject.agent.adapter, Findings(subject.bookmark)
+    adapter, findings = subject.agent.adapter, Findings(subject, subject.bookmark)
     if subject.store is None:
         return findings
     if subject.process and processes.is_alive(subject.process):
@@ -75,34 +76,31 @@ def _follow_subagents(subject: Subject, reader: type[TranscriptReader], transcri
     findings.bookmark.subagents = marks
 
 
-class FilePoller:
-    """Calls `once` soon after it is asked to, and then ever more rarely, so that a quiet session costs nothing."""
+class FilePoller(Struct):
+    """Calls `poll` soon after it is asked to, and then ever more rarely, so that a quiet session costs nothing."""
 
-    def __init__(
-        self, once: Callable[[], Awaitable[None]], tasks: TaskGroup, is_starting: Callable[[], bool] = lambda: False
-    ) -> None:
-        self._tasks = tasks
-        self._once = once
-        self._is_starting = is_starting
-        self._urged = asyncio.Event()
-        self._until = 0.0
-        self._task: asyncio.Task[None] | None = None
+    poll: Callable[[], Awaitable[None]]
+    tasks: TaskGroup
+    is_starting: Callable[[], bool] = lambda: False
+    _urged: asyncio.Event = field(default_factory=asyncio.Event)
+    _until: float = 0.0
+    _task: asyncio.Task[None] | None = None
 
     def soon(self, *, urgent: bool = False) -> None:
         self._until = clock.now() + _GIVE_UP_AFTER
         if urgent:
             self._urged.set()
         if self._task is None:
-            self._task = self._tasks.spawn(self._go_on())
+            self._task = self.tasks.spawn(self._run())
 
-    async def _go_on(self) -> None:
+    async def _run(self) -> None:
         pause = _WHILE_BUSY / 4
         try:
             while clock.now() < self._until:
-                urged = await happens(self._urged, _WHILE_STARTING if self._is_starting() else pause)
+                urged = await happens(self._urged, _WHILE_STARTING if self.is_starting() else pause)
                 pause = _SOON if urged else min(pause * 2, _WHILE_BUSY)
                 self._urged.clear()
-                await self._once()
+                await self.poll()
         finally:
             self._task = None
 

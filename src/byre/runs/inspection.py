@@ -56,10 +56,8 @@ def explain(session: Session, runs: Runs) -> Explanation:
     if run.console and (rules := run.agent.rules):
         with run.console.screen as emulator:
             view = emulator.view()
-            evidence, draft = (
-                structs.replace(evidence, sighting=evidence.sighting or rules.judge(view)),
-                rules.draft(view),
-            )
+        evidence = structs.replace(evidence, sighting=evidence.sighting or rules.judge(view))
+        draft = rules.draft(view)
     rule = evidence.sighting.rule if evidence.sighting else None
     found = [
         Opinion(verdict.source, verdict.activity, verdict.reason, rule if verdict.source == "screen" else None)

@@ -47,7 +47,7 @@ class KeptRun(Run):
         self._keeper_repairs = True
 
     @property
-    def gives_way(self) -> bool:
+    def must_yield(self) -> bool:
         typed_in, at = self._screens.typed
         return typed_in is not self.session and self._clock.now() - at < _TYPING_LASTS
 
@@ -56,15 +56,15 @@ class KeptRun(Run):
 
     # What each mode does in its own way.
 
-    def _connected(self, welcome: Welcome) -> None:
-        pass
+    @abstractmethod
+    def _connected(self, welcome: Welcome) -> None: ...
 
     @abstractmethod
     def _take(self, kind: bytes, end: int, at: float, payload: bytes, fresh: bool) -> None:
         """`fresh` is false for a record whose meaning is already on record."""
 
-    def _caught_up(self) -> None:
-        pass
+    @abstractmethod
+    def _caught_up(self) -> None: ...
 
     @abstractmethod
     async def _finish_reading(self) -> str:
@@ -74,8 +74,8 @@ class KeptRun(Run):
         """Store whatever must outlive the keeper."""
         return await self._journal.committed()
 
-    def _left_by_signal(self, exit: Exit, prompted: bool) -> bool:
-        return self.record.signalled
+    @abstractmethod
+    def _left_by_signal(self, exit: Exit, prompted: bool) -> bool: ...
 
     # The link.
 

@@ -45,14 +45,14 @@ class Keyboard:
             if (group := self.foreground) > 1:
                 os.killpg(group, signal.SIGCONT)
 
-    def plug(self, terminal: int | None) -> None:
+    def set_terminal(self, terminal: int | None) -> None:
         old, self._terminal = self._terminal, terminal
         self.pause(self._paused)
         if old is not None:
             os.close(old)
 
     def pause(self, paused: bool) -> None:
-        """While the keeper writes a message, into the middle of which no key may fall."""
+        """Keys wait while the keeper writes a message, so that none lands inside it."""
         self._paused = paused
         self.waiting.redirect(None if paused else self._terminal)
 

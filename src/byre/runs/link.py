@@ -7,6 +7,7 @@ import os
 import socket
 import time
 from collections import deque
+from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
@@ -28,7 +29,7 @@ _SLIGHT, _PAUSE_FACTOR = 0.0004, 4
 
 class Follower(Protocol):
     @property
-    def gives_way(self) -> bool:
+    def must_yield(self) -> bool:
         """Somebody is typing in another session, whose echo must not wait for this one's flood."""
 
     def first_slice(self, output: bytes) -> bytes:
@@ -189,7 +190,7 @@ class Link:
             follower.hung_up()
 
     def _pause_after(self, spent: float) -> float | None:
-        if self._follower and self._follower.gives_way:
+        if self._follower and self._follower.must_yield:
             return min(spent * _PAUSE_FACTOR, max(spent, 10 * _BUDGET))
         if self._waiting and spent > _BUDGET:
             return spent if spent > 4 * _BUDGET else 0  # Costly output must not take over the daemon.
@@ -206,8 +207,7 @@ class Link:
 
 def _read_tail(folder: str) -> bytes:
     try:
-        with open(f"{folder}/{wire.TAIL}", "rb") as file:
-            tail = file.read()
+        tail = Path(folder, wire.TAIL).read_bytes()
         wire.Frames().feed(tail)
     except (OSError, ValueError):
         return b""

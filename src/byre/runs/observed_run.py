@@ -17,7 +17,7 @@ from byre.model.process import Process
 from byre.model.verdict import Verdict
 from byre.panes.host import Host, Picture
 from byre.runs.console import plain_title
-from byre.runs.file_poller import FilePoller, Subject, examine
+from byre.runs.file_poller import FilePoller
 from byre.runs.pane import Pane, draw
 from byre.runs.run import Run
 from byre.runs.screen import Screen, Screens
@@ -31,7 +31,7 @@ from byre.terminal.emulator import clamp_size
 
 _TRANSCRIPT_TRAILS = 2.0
 _SECOND_LOOK = 0.35
-_RESTED = 3.0
+_RESTS_AFTER = 3.0
 _PANE_FOLLOWS = 1.0  # At shutdown an agent may go a moment before its pane.
 _LONGEST_EXIT = 30.0
 
@@ -128,24 +128,19 @@ class ObservedRun(Run):
         async with self._polling:
             record, stored = self.record, self.session.record
             store = Path(stored.spec.store) if stored.spec.store else None
-            busy_at = max(self.session.since, self.evidence.prompted_at, record.bookmark.latest)
-            resting = record.activity in ("idle", "error") and self._clock.now() - busy_at > _RESTED
             before = (stored.conversation, stored.transcript, stored.first_prompt, record.bookmark)
-            subject = Subject(self.agent, self.process, store, *before[:2], record.bookmark, resting)
-            findings = await asyncio.to_thread(examine, subject)
+            findings = await self.read_files(self.process, store, _RESTS_AFTER)
             if record.stop or before[0] != stored.conversation:
                 return
-            record.bookmark, self.evidence.status = findings.bookmark, None
-            if findings.bookmark.offset == subject.bookmark.offset:
-                self.polled_at = findings.at
-            for at, fact in findings.followed:
-                self.note(fact, at, "transcript")
-                stored.attention.owed |= isinstance(fact, TurnEnded)  # It may have come and gone between two looks.
+            self.evidence.status = None
+            self.note_findings(findings)
+            # A turn may have come and gone between two looks.
+            stored.attention.owed |= any(isinstance(fact, TurnEnded) for _, fact in findings.followed)
             for fact in findings.inspected:
                 self._named |= isinstance(fact, Conversation) and (fact.id != before[0] or before[1] is not None)
-                self.note(fact, findings.at, "file")
             if self.evidence.status is None and record.place is None:
-                self.evidence.status = self._status_by_transcript()
+                in_turn = self.evidence.turn_at and not self.evidence.ending
+                self.evidence.status = Status("working" if in_turn else "idle")
             for fact in await self._match(store):
                 self.note(fact, self._clock.now(), "file")
             await self._open_transcript(before[1])
@@ -153,9 +148,6 @@ class ObservedRun(Run):
             self._look(dirty=before != after)
             if before != after:
                 self.session.signal(ProcessesChanged)
-
-    def _status_by_transcript(self) -> Status:
-        return Status("working" if self.evidence.turn_at and not self.evidence.ending else "idle")
 
     async def _match(self, store: Path | None) -> list[Fact]:
         stored, adapter = self.session.record, self.agent.adapter
@@ -166,7 +158,8 @@ class ObservedRun(Run):
         self._unmatched = self._clock.now() - self.console.last_output < _TRANSCRIPT_TRAILS
         with self.screen as emulator:
             screen = emulator.text()
-        taken = {e.record.conversation for e in self._registry if e.is_running and e is not self.session}
+        others = [other for other in self._registry if other.is_running and other is not self.session]
+        taken = {other.record.conversation for other in others}
         since = places.started_at(self.process.pid) - 1
         found = await asyncio.to_thread(
             matching.conversation_shown, adapter, store, stored.spec.cwd, since, screen, taken
@@ -212,7 +205,7 @@ class ObservedRun(Run):
             await self._close(stop)
             return
         await self.poll()
-        crashed, resumable = await asyncio.to_thread(self._remains)
+        crashed, resumable = await asyncio.to_thread(self._inspect_exit)
         pane_gone = record.root is None or await gone([record.root], grace if crashed is None else 0)
         stop = observed_ending(
             intent=record.intent,
@@ -227,8 +220,8 @@ class ObservedRun(Run):
         stored.orphans += [process for job in record.jobs if not job.leased for process in (job.process, *job.members)]
         await self._close(stop)
 
-    def _remains(self) -> tuple[bool | None, bool]:
-        """Whether what it left tells of a crash, or of a quit; and whether there is a conversation to resume."""
+    def _inspect_exit(self) -> tuple[bool | None, bool]:
+        """Whether its files show a crash (None if they do not say), and whether there is a conversation to resume."""
         stored, adapter = self.session.record, self.agent.adapter
         store, conversation = stored.spec.store, stored.conversation
         if not (store and conversation and adapter.resumes):
@@ -245,7 +238,7 @@ class ObservedRun(Run):
         self.session.record.attention.unread &= stop.state != "ended"
         self.session.changed(durable=True)
         if self._picture:
-            await self.screen.save(1, self._journal)
+            await self.screen.save(1)
         self.exited.set()
         self.release()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from pathlib import Path
 from secrets import token_hex
 
 from byre.agents import work
@@ -20,6 +21,7 @@ from byre.model.verdict import Verdict, background, judge
 from byre.runs import process_tree
 from byre.runs.console import Console
 from byre.runs.driver import Driver
+from byre.runs.file_poller import Findings, Subject, examine
 from byre.store.journal import Journal
 from byre.system import processes
 from byre.system.tasks import TaskGroup
@@ -101,6 +103,23 @@ class Run(ABC):
     def note(self, fact: Fact, at: float, channel: Channel) -> None:
         if self.session.record.run is self.record:
             self.session.hear(fact, at, channel, varies_model=self.agent.adapter.varies_model)
+
+    async def read_files(self, process: Process | None, store: Path | None, rests_after: float) -> Findings:
+        """An agent that has been at its prompt for `rests_after` seconds has written all that it will of its turn."""
+        record, stored = self.record, self.session.record
+        busy_at = max(self.session.since, self.evidence.prompted_at, record.bookmark.latest)
+        resting = record.activity in ("idle", "error") and self.is_current and self._clock.now() - busy_at > rests_after
+        subject = Subject(self.agent, process, store, stored.conversation, stored.transcript, record.bookmark, resting)
+        return await asyncio.to_thread(examine, subject)
+
+    def note_findings(self, findings: Findings) -> None:
+        self.record.bookmark = findings.bookmark
+        if findings.bookmark.offset == findings.subject.bookmark.offset:
+            self.polled_at = findings.at
+        for at, fact in findings.followed:
+            self.note(fact, at, "transcript")
+        for fact in findings.inspected:
+            self.note(fact, findings.at, "file")
 
     def conclude(self, verdict: Verdict, at: float, *, dirty: bool = False) -> None:
         """Make the verdict the session's state. With `dirty` the record is stored even if that changes nothing."""

@@ -6,6 +6,8 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from msgspec import Struct
+
 from byre.agents.adapter import Command
 from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
@@ -34,23 +36,14 @@ _FORCED_QUIT_WITHIN = 3.0
 _OTHERS_QUIT_WITHIN = 1.0
 
 
-class Runs:
-    def __init__(
-        self,
-        home: Home,
-        registry: Registry,
-        journal: Journal,
-        configuration: Configuration,
-        screens: Screens,
-        tasks: TaskGroup,
-    ) -> None:
-        self._home = home
-        self._registry = registry
-        self._journal = journal
-        self._configuration = configuration
-        self._screens = screens
-        self._tasks = tasks
-        self._runs: dict[Session, Run] = {}
+class Runs(Struct):
+    home: Home
+    registry: Registry
+    journal: Journal
+    configuration: Configuration
+    screens: Screens
+    tasks: TaskGroup
+    _runs: dict[Session, Run] = {}
 
     def __iter__(self) -> Iterator[Run]:
         return iter([run for run in self._runs.values() if not run.record.released])
@@ -72,7 +65,7 @@ class Runs:
 
     def agent_of(self, session: Session) -> Agent:
         run = self.of(session)
-        return run.agent if run else self._configuration.catalog.running(session.shown.agent, session.record.spec.like)
+        return run.agent if run else self.configuration.catalog.running(session.shown.agent, session.record.spec.like)
 
     @contextmanager
     def emulator_of(self, session: Session) -> Iterator[Emulator]:
@@ -82,7 +75,7 @@ class Runs:
                 yield emulator
             run.snapshot_soon()
             return
-        screen = Screen(self._screens, session.record)
+        screen = Screen(self.screens, session.record)
         try:
             with screen as emulator:
                 yield emulator
@@ -98,36 +91,36 @@ class Runs:
         return self._open_kept(session)
 
     def observe(self, session: Session) -> ObservedRun:
-        run = ObservedRun(session, self._journal, self._configuration, self._screens, self._home, self._registry)
+        run = ObservedRun(session, self.journal, self.configuration, self.screens, self.home, self.registry)
         self._register(run)
         return run
 
     def _open_kept(self, session: Session) -> KeptRun:
         kind = HeadlessRun if session.mode == "headless" else TerminalRun
-        run = kind(session, self._journal, self._configuration, self._screens, self._home.run(session.record.run.id))
+        run = kind(session, self.journal, self.configuration, self.screens, self.home.run(session.record.run.id))
         self._register(run)
         return run
 
     def _register(self, run: Run) -> None:
         self._runs[run.session] = run
-        self._tasks.spawn(self._remove_when_released(run))
+        self.tasks.spawn(self._remove_when_released(run))
 
     async def _remove_when_released(self, run: Run) -> None:
         await run.released.wait()
         if self._runs.get(run.session) is run:
             del self._runs[run.session]
-        await self._journal.committed()
-        await asyncio.to_thread(shutil.rmtree, self._home.run(run.record.id), ignore_errors=True)
+        await self.journal.committed()
+        await asyncio.to_thread(shutil.rmtree, self.home.run(run.record.id), ignore_errors=True)
 
     async def launch(self, session: Session, command: Command) -> None:
         """Start the keeper of the run that the session has just begun. A failure is left on the run's record."""
         run = self._open_kept(session)
-        orders = keeper_process.orders_for(session.record, command, session.env or {}, self._home)
+        orders = keeper_process.orders_for(session.record, command, session.env or {}, self.home)
         try:
             # The socket is made here, so that it accepts exactly as long as a keeper lives or is about to.
             with sockets.listen(f"{run.folder}/{wire.SOCKET}") as listener:
                 # The record first: a keeper that no record names would run unseen.
-                await self._journal.committed()
+                await self.journal.committed()
                 await asyncio.to_thread(keeper_process.start_keeper, run.folder, listener, orders)
         except (ByreError, OSError) as error:
             run.record.intent, run.record.failure = "fail", str(error)
@@ -154,7 +147,7 @@ class Runs:
     async def stop(self, session: Session, intent: Intent) -> None:
         """The caller holds the session's lock. The intent is stored first, so the next daemon would finish the job."""
         session.intend(intent)
-        await self._journal.committed()
+        await self.journal.committed()
         if run := self.of(session):
             await _stop(run)
         if intent == "close":

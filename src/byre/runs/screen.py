@@ -38,13 +38,9 @@ class Screens:
         self.guard = guard
         self.thread = ThreadPoolExecutor(1, "snapshots")  # One, so that files are written in order.
         self.typed: tuple[object, float] = (None, 0.0)  # The session in which a driver typed last, and when.
-        self._configuration = configuration
-        self._journal = journal
+        self.configuration = configuration
+        self.journal = journal
         self.colours = msgspec.convert(journal.meta.get("colours", {}), Colours, strict=False)
-
-    @property
-    def scrollback(self) -> int:
-        return self._configuration.settings.scrollback
 
     def on_removed(self, signal: Removed) -> None:
         self.snapshots.remove(signal.session.id)
@@ -53,7 +49,7 @@ class Screens:
         """Runs that start with no viewer are told the colours that the user's terminal had last."""
         if colours != self.colours:
             self.colours = colours
-            self._journal.put("meta", "colours", colours)
+            self.journal.put("meta", "colours", colours)
 
 
 class Screen:
@@ -79,15 +75,16 @@ class Screen:
 
     def _load(self) -> Emulator:
         screens, emulator = self._screens, None
+        scrollback = screens.configuration.settings.scrollback
         if self.offset and (body := screens.snapshots.screen(self._session.id)):
             try:
                 saved = msgspec.msgpack.decode(body, type=_Saved)
-                emulator = Emulator.restore(saved.screen, screens.scrollback)
+                emulator = Emulator.restore(saved.screen, scrollback)
                 self._filter = SequenceFilter(self._run.token, saved.pending)
             except msgspec.DecodeError:
                 log.exception("the snapshot of %s is damaged", self._session.id)
         if emulator is None:
-            emulator = Emulator(*self._run.first_size, screens.scrollback)
+            emulator = Emulator(*self._run.first_size, scrollback)
             emulator.set_colours(screens.colours)
         self._emulator, self._slice_bytes = emulator, emulator.slice_bytes
         return emulator
@@ -111,7 +108,7 @@ class Screen:
     def feed(self, parsed: bytes) -> bytes:
         if self.muted:
             return b""
-        if self._run.strikes > 1:  # It has brought the emulator down twice: from now on, ASCII text only.
+        if self._run.strikes > 1:  # It has crashed the emulator twice: from now on, ASCII text only.
             parsed = _ESCAPES.sub(b"", parsed)
         with self as emulator:
             return emulator.feed(parsed)
@@ -126,14 +123,14 @@ class Screen:
         """What follows does not continue what came before."""
         self.filter(b"\x18")
 
-    async def save(self, offset: int, journal: Journal) -> bool:
+    async def save(self, offset: int) -> bool:
         """Take a snapshot of the screen, which has taken the stream up to `offset`. False if the disk refused."""
         screens = self._screens
         with self as emulator:
             body = msgspec.msgpack.encode(_Saved(emulator.snapshot(), self._filter.pending))
         heading = screens.snapshots.encode_heading(self._session, offset)
         # The record must never be behind the snapshot, or what lies between would never be read for evidence.
-        if not await journal.committed():
+        if not await screens.journal.committed():
             return False
         try:
             loop = asyncio.get_running_loop()

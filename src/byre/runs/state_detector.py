@@ -1,7 +1,6 @@
 """Works out a terminal run's state from its reports, its screen, the program in front, and the agent's files."""
 
 import asyncio
-from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import structs
@@ -12,35 +11,27 @@ from byre.agents.screen_classifier import LOOK_EVERY, ScreenClassifier
 from byre.model.facts import Conversation
 from byre.model.reports import Mark, ResumeReport
 from byre.runs.console import plain_title
-from byre.runs.file_poller import FilePoller, Subject, examine
+from byre.runs.file_poller import FilePoller
 from byre.runs.keyboard import Keyboard
 from byre.runs.run import Run
 from byre.runs.screen import Screen
 from byre.runs.shell_agents import Foreground
 from byre.system.tasks import Alarm
 
-_RESTED = 1.5  # An agent that has been at its prompt this long has written all that it will about its turn.
+_RESTS_AFTER = 1.5
 _STORE_TYPING_EVERY = 5
 _SUSPENDS_WITHIN = 10.0
 _COMMAND_STARTS_WITHIN = 3.0
 
 
 class StateDetector:
-    def __init__(
-        self,
-        run: Run,
-        screen: Screen,
-        keyboard: Keyboard,
-        configuration: Configuration,
-        on_conversation: Callable[[], None],
-    ) -> None:
+    def __init__(self, run: Run, screen: Screen, keyboard: Keyboard, configuration: Configuration) -> None:
         self.poller = FilePoller(self.poll, run.tasks, lambda: not run.evidence.ready)
         self._run, self._record, self._evidence = run, run.record, run.evidence
         self._screen = screen
         self._configuration = configuration
         self._clock = run.session.clock
         self._keyboard = keyboard
-        self._on_conversation = on_conversation
         self._classifier = ScreenClassifier(run.evidence, run.agent)
         self._foreground = Foreground(run.session.record, lambda: keyboard.foreground, self._guest_changed)
         self._polling = asyncio.Lock()
@@ -157,29 +148,16 @@ class StateDetector:
                 process, spec = guest.process, guest.spec
                 if stored.resume and (named := guest.agent.adapter.conversation_in(stored.resume.argv[1:])):
                     self._run.note(Conversation(named), self._clock.now(), "file")
-            store = Path(spec.store) if spec.store else None
-            busy_at = max(self._run.session.since, self._evidence.prompted_at, record.bookmark.latest)
-            resting = (
-                record.activity in ("idle", "error") and self._run.is_current and self._clock.now() - busy_at > _RESTED
-            )
-            conversation, transcript = stored.conversation, stored.transcript
-            subject = Subject(self._run.agent, process, store, conversation, transcript, record.bookmark, resting)
-            findings = await asyncio.to_thread(examine, subject)
-            if record.stop or subject.agent.name != self._run.agent.name:
+            findings = await self._run.read_files(process, Path(spec.store) if spec.store else None, _RESTS_AFTER)
+            if record.stop or findings.subject.agent.name != self._run.agent.name:
                 return
             before = (stored.conversation, stored.transcript, self._evidence.status, record.bookmark)
-            record.bookmark = findings.bookmark
-            if findings.bookmark.offset == subject.bookmark.offset:
-                self._run.polled_at = findings.at
-            for at, fact in findings.followed:
-                self._run.note(fact, at, "transcript")
-            for fact in findings.inspected:
-                self._run.note(fact, findings.at, "file")
+            self._run.note_findings(findings)
             if before != (stored.conversation, stored.transcript, self._evidence.status, record.bookmark):
                 self.judge(self._clock.now(), dirty=True)
                 self.poller.soon(urgent=before[1] != stored.transcript)
                 if before[0] != stored.conversation:
-                    self._on_conversation()
+                    self._run.snapshot_soon()
 
     @property
     def _typing(self) -> float:

@@ -40,7 +40,7 @@ class TerminalRun(KeptRun):
     ) -> None:
         super().__init__(session, journal, configuration, screens, folder)
         self.screen = Screen(screens, session.record)
-        self.console = _OwnConsole(self)
+        self.console = _OwnConsole(self, self.screen)
         self.driver = Typist(self.console)
         self.screen.muted = self.record.strikes > 0 and not self.screen.offset
         self._position = self.screen.offset
@@ -49,7 +49,7 @@ class TerminalRun(KeptRun):
         self.keyboard = Keyboard()
         self._snapshots = SnapshotSchedule(self._save_screen, self.screen.compress, self._position, self.tasks)
         self._saved: object = None
-        self.detector = StateDetector(self, self.screen, self.keyboard, configuration, self._snapshots.touch)
+        self.detector = StateDetector(self, self.screen, self.keyboard, configuration)
         self._redraw = self.screen.muted
 
     def first_slice(self, output: bytes) -> bytes:
@@ -58,7 +58,7 @@ class TerminalRun(KeptRun):
     def _connected(self, welcome: Welcome) -> None:
         self._echo.reset()
         self.keyboard.pause(self.is_writing)
-        self.keyboard.plug(welcome.terminal)
+        self.keyboard.set_terminal(welcome.terminal)
 
     def _caught_up(self) -> None:
         self.screen.muted = self.record.intent == "sleep"
@@ -213,7 +213,7 @@ class TerminalRun(KeptRun):
         return record.signalled or record.resumable
 
     async def _finish_reading(self) -> str:
-        self.keyboard.plug(None)
+        self.keyboard.set_terminal(None)
         self.detector.poller.stop()
         if self.record.stop is None:
             await self.poll()
@@ -237,7 +237,7 @@ class TerminalRun(KeptRun):
         if content == self._saved:
             return True
         self.session.save()
-        if saved := await self.screen.save(offset, self._journal):
+        if saved := await self.screen.save(offset):
             self._saved = content
             self.send(wire.ACK, wire.NUMBER.pack(offset))
         return saved
@@ -255,15 +255,12 @@ class TerminalRun(KeptRun):
         super().disconnect()
         self._snapshots.stop()
         self._echo.set_driver(None)
-        self.keyboard.plug(None)
+        self.keyboard.set_terminal(None)
         self.screen.unload()
 
 
 class _OwnConsole(Console):
     run: TerminalRun
-
-    def __init__(self, run: TerminalRun) -> None:
-        super().__init__(run, run.screen)
 
     def write(self, parts: list[tuple[int, bytes]], *, stored: bool) -> asyncio.Event:
         return self.run.write(parts, stored=stored)
@@ -283,9 +280,8 @@ class _OwnConsole(Console):
         return self.run.detector.runs_a_command
 
     def answer_hook(self, request: RequestOpened, settlement: Settlement | None) -> None:
-        self.run.release_hook(
-            request.key, self.run.agent.adapter.hook_answer(request, settlement) if settlement else b""
-        )
+        answer = self.run.agent.adapter.hook_answer(request, settlement) if settlement else b""
+        self.run.release_hook(request.key, answer)
 
     def refusal(self, message: str) -> str | None:
         if refusal := super().refusal(message):

@@ -27,7 +27,7 @@ _WATCH, _UNWATCH = b"\x1b[?1049h", b"\x1b[?1049l"
 
 class _Member(Struct):
     request: JoinRequest
-    notice: str = ""  # The one that it is being shown.
+    notice: str = ""  # The line that it is being shown.
     told_size: tuple[int, int] | None = None
 
 
@@ -44,7 +44,7 @@ class Viewers:
         self._history = True  # Its next repaint includes the scrollback.
         self._ready = False  # The emulator is up to date.
         self._next_frame = Alarm(session.tasks, self._send_frames)
-        self._starved: set[Viewer] = set()  # Watchers that were too slow for the last frame.
+        self._skipped: set[Viewer] = set()  # Watchers that were too slow for the last frame.
 
     def __iter__(self) -> Iterator[Viewer]:
         return iter(list(self._members))
@@ -63,7 +63,7 @@ class Viewers:
         if role == "watcher":
             self._watch(viewer)
         else:
-            self._fall_back()
+            self._stop_streaming()
             replaced, self.driver, self._history = self.driver, viewer, not request.again
             if replaced:
                 self._watch(replaced)
@@ -80,13 +80,13 @@ class Viewers:
         if self._members.pop(viewer, None) is None:
             return
         if viewer is self.driver:
-            self._fall_back()
+            self._stop_streaming()
             self.driver = None
         else:
             viewer.write(_UNWATCH)
         self._session.set_viewers(len(self._members), driven=self.driver is not None)
 
-    def _fall_back(self) -> None:
+    def _stop_streaming(self) -> None:
         """Stop giving the driver the program's bytes, and put its terminal back in order."""
         self._echo.set_driver(None)
         if self.driver and self._live:
@@ -103,13 +103,13 @@ class Viewers:
         """Call before the emulator is fed the same."""
         if self._live and (driver := self.driver):
             if driver.backlog > _FURTHEST_BEHIND:
-                self._fall_back()
+                self._stop_streaming()
             elif data := self._echo.unshown(data):
                 driver.write(data)
         self._frame_soon()
 
     def drained(self, viewer: Viewer) -> None:
-        if viewer is self.driver or viewer in self._starved:
+        if viewer is self.driver or viewer in self._skipped:
             self.refresh()
 
     def refresh(self, *, ready: bool = False) -> None:
@@ -149,9 +149,9 @@ class Viewers:
     def _send_frames(self) -> None:
         self._session.signal(ScreenChanged)
         watchers = [viewer for viewer in self._members if viewer is not self.driver]
-        self._starved = {watcher for watcher in watchers if watcher.backlog}
+        self._skipped = {watcher for watcher in watchers if watcher.backlog}
         for watcher in watchers:
-            if watcher not in self._starved:
+            if watcher not in self._skipped:
                 self._send_frame(watcher, self._members[watcher])
 
     def _send_frame(self, watcher: Viewer, member: _Member) -> None:
