@@ -71,6 +71,10 @@ class Slow:
         return Plan(spec, run, Command([]), {}, conversation, None, "resumed", can_sleep=True, contested=False)
 
 
+class PatchableRuns(Runs, dict=True):
+    """A test may replace its methods."""
+
+
 class Daemon:
     def __init__(self, machine, steps, max_awake):
         self.tasks, self.signals = tasks, signals = TaskGroup(), Signals()
@@ -82,7 +86,7 @@ class Daemon:
         screens = SimpleNamespace(guard=SimpleNamespace(culprit=None, arm=lambda: None))
         records = journal.load("sessions", SessionRecord).values()
         self.registry = registry = Registry(records, journal, events, signals, machine.clock, tasks)
-        self.runs = runs = Runs(_HOME, registry, journal, configuration, screens, tasks)
+        self.runs = runs = PatchableRuns(_HOME, registry, journal, configuration, screens, tasks)
         self.turns = turns = Turns(registry, runs, journal, events, configuration, steps)
         self.requests = requests = Requests(registry, runs, turns, journal, events, signals)
         slow = Slow(machine)
