@@ -13,7 +13,7 @@ from byre.client.channel import Severed
 _LONGEST_LINE = 1 << 30
 
 
-async def _exchange(line: bytes, env: Mapping[str, str] | None) -> AsyncGenerator[dict[str, Any], None]:
+async def exchange(line: bytes, env: Mapping[str, str] | None) -> AsyncGenerator[dict[str, Any], None]:
     sock = socket.socket(fileno=(await asyncio.to_thread(channel.connect, env)).detach())
     reader, writer = await asyncio.open_unix_connection(sock=sock, limit=_LONGEST_LINE)
     try:
@@ -29,7 +29,7 @@ async def _exchange(line: bytes, env: Mapping[str, str] | None) -> AsyncGenerato
 async def call(method: str, params: Mapping[str, Any], env: Mapping[str, str] | None = None) -> Any:
     for line in channel.attempts(method, params):
         try:
-            async with aclosing(_exchange(line, env)) as messages:
+            async with aclosing(exchange(line, env)) as messages:
                 async for message in messages:
                     if "id" in message:
                         return channel.result_of(message)
@@ -39,10 +39,14 @@ async def call(method: str, params: Mapping[str, Any], env: Mapping[str, str] | 
     raise AssertionError("`attempts` raises when it runs out")
 
 
+async def ask(method: str, /, **params: Any) -> Any:
+    return await call(method, params)
+
+
 async def follow(params: dict[str, Any], env: Mapping[str, str] | None = None) -> AsyncGenerator[dict[str, Any], None]:
     while True:
         try:
-            async with aclosing(_exchange(channel.request("events.follow", params), env)) as messages:
+            async with aclosing(exchange(channel.request("events.follow", params), env)) as messages:
                 async for message in messages:
                     if event := channel.event_in(message, params):
                         yield event

@@ -42,7 +42,7 @@ class Severed(Exception):
 
 
 class Outdated(Severed):
-    """It refused the call untouched, and exits for a newer one."""
+    """The daemon did nothing with the call, and exits to make way for a newer one."""
 
 
 def origin(env: Mapping[str, str] | None = None) -> dict[str, Any]:
@@ -87,7 +87,7 @@ def connect(env: Mapping[str, str] | None = None) -> _socket.socket:
 
 
 def _start_unless_another_does(home: Home, env: Mapping[str, str]) -> _socket.socket | None:
-    """When a daemon dies, all of its clients come here at once. The one that starts the next may be frozen."""
+    """When a daemon dies, all of its clients come here at once. One starts the next; the others wait a while."""
     import fcntl
 
     try:
@@ -122,7 +122,7 @@ def _start_daemon(home: Home, env: Mapping[str, str]) -> None:
         needed["BYRE_HOME"] = home.state
     if PLATFORM.start_in_desktop(own.DAEMON, needed, home.state) and _comes_up(home):
         return
-    said = subprocess.run(
+    starter = subprocess.run(
         [*own.DAEMON, "--detach"],
         env=needed,
         cwd="/",
@@ -130,11 +130,12 @@ def _start_daemon(home: Home, env: Mapping[str, str]) -> None:
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
-    ).stdout.decode(errors="replace")
-    if refusal := said.partition(own.REFUSAL)[2]:
-        raise ByreError(*refusal.strip().split(": ", 1))
-    if "Traceback" in said:
-        raise ByreError("unavailable", f"the daemon cannot start ({said.strip().splitlines()[-1]}); reinstall byre")
+    )
+    output = starter.stdout.decode(errors="replace").strip()
+    if refusal := output.partition(own.REFUSAL)[2]:
+        raise ByreError(*refusal.split(": ", 1))
+    if starter.returncode > 0 and output:  # It failed to import, before it could detach.
+        raise ByreError("unavailable", f"the daemon cannot start ({output.splitlines()[-1]}); reinstall byre")
 
 
 def _comes_up(home: Home) -> bool:
@@ -180,8 +181,6 @@ def raise_unless_retryable(method: str, severed: Exception) -> None:
 
 
 class Channel:
-    """One connection."""
-
     def __init__(self, sock: _socket.socket) -> None:
         self.sock = sock
         self._received = bytearray()
@@ -218,6 +217,13 @@ class Channel:
             self.sock.close()
 
 
+def exchange(line: bytes, env: Mapping[str, str] | None, *descriptors: int) -> Iterator[dict[str, Any]]:
+    """Sends a request on a new connection. The messages that come back end with `Severed`."""
+    channel = Channel(connect(env))
+    channel.send(line, *descriptors)
+    return channel.messages()
+
+
 def call(
     method: str,
     params: Mapping[str, Any],
@@ -226,10 +232,8 @@ def call(
 ) -> Any:
     """`hear` gets the notifications that come before the answer."""
     for line in attempts(method, params):
-        channel = Channel(connect(env))
-        channel.send(line)
         try:
-            for message in channel.messages():
+            for message in exchange(line, env):
                 if "id" in message:
                     return result_of(message)
                 hear(message["method"], message["params"])
@@ -242,10 +246,8 @@ def call(
 def follow(params: dict[str, Any], env: Mapping[str, str] | None = None) -> Iterator[dict[str, Any]]:
     """Events, without gap or repeat, across restarts of the daemon."""
     while True:
-        channel = Channel(connect(env))
-        channel.send(request("events.follow", params))
         try:
-            for message in channel.messages():
+            for message in exchange(request("events.follow", params), env):
                 if event := event_in(message, params):
                     yield event
         except Severed:

@@ -11,18 +11,18 @@ from rich.text import Text
 from textual.app import App
 
 from byre.client import channel
+from byre.client.async_channel import ask
 from byre.client.interrupts import interrupt_shown
 from byre.dashboard import keys, request_card
-from byre.dashboard.background import Work, background
+from byre.dashboard.background import background
 from byre.dashboard.bars import Notice
 from byre.dashboard.board import Board, Request, Session, is_outside, is_running
 from byre.dashboard.dialogs.answer import Answer
-from byre.dashboard.dialogs.dialog import Line, Reading, Sheet
+from byre.dashboard.dialogs.dialog import Line, Reading, Sheet, Work
 from byre.dashboard.dialogs.history import History, Match
 from byre.dashboard.dialogs.message import Message
 from byre.dashboard.dialogs.start import Start
 from byre.dashboard.lines import label, prose, wrapped
-from byre.dashboard.link import ask
 from byre.dashboard.outbox import Outbox
 from byre.dashboard.palette import Palette
 from byre.dashboard.request_card import RequestCard
@@ -104,9 +104,9 @@ class Actions:
         elif session["conversation"]:
             self._do(partial(self._resume, session["id"]), f"Resuming {session['name']}…")
         else:
-            again: dict[str, tuple[str, Work]] = {"y": ("start it", partial(self._resume, session["id"]))}
+            resume = partial(self._resume, session["id"])
             what = label(session["title"] or session["agent"])
-            await self._confirm(f"Start {session['name']} again?", [what], again)
+            await self._confirm(f"Start {session['name']} again?", [what], {"y": ("start it", resume)})
 
     async def _attach_once_quiet(self, session: Session) -> None:
         """A second Enter, or one that is still held, would answer the agent's dialog."""
@@ -161,7 +161,7 @@ class Actions:
         if kind and request["kind"] != kind:
             way = "a question: a answers it" if request["kind"] == "question" else "an approval: y or n settles it"
             raise ByreError("invalid", f"this is {way}")
-        if at_once and not self.card.take():
+        if at_once and not self.card.accepts_key():
             raise ByreError("conflict", "nothing was done: this request is new. Read it, then press again")
         return request
 
@@ -226,8 +226,8 @@ class Actions:
     # Lifecycle.
 
     async def start(self) -> None:
-        async def start(recipe: dict[str, Any]) -> None:
-            self._started(await ask("sessions.new", **recipe, key=channel.new_key(), origin=self._origin()), "Started")
+        async def start(params: dict[str, Any]) -> None:
+            self._started(await ask("sessions.new", **params, key=channel.new_key(), origin=self._origin()), "Started")
 
         if not self.board.loaded:
             raise ByreError("unavailable", "the daemon has not answered yet")
@@ -279,8 +279,7 @@ class Actions:
         self._do(adopt, f"Adopting {session['name']} as soon as it is idle…")
 
     async def restore(self) -> None:
-        lost = [session for session in self.board.present if session["state"] == "lost"]
-        lost = [session for session in lost if not self.board.is_stale(session)]
+        lost = [one for one in self.board.present if one["state"] == "lost" and not self.board.is_stale(one)]
 
         async def restore(go_on: bool) -> None:
             results = await ask("sessions.restore", origin=self._origin(), **{"continue": go_on})

@@ -16,12 +16,13 @@ from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.timer import Timer
 
+from byre.client.async_channel import ask
 from byre.dashboard import bars, keys, terminal
 from byre.dashboard.background import background
 from byre.dashboard.bars import Notice
 from byre.dashboard.board import Board, Event, Session, needs_attention
 from byre.dashboard.lines import Lines
-from byre.dashboard.link import Link, ask
+from byre.dashboard.link import Link
 from byre.dashboard.outbox import Outbox
 from byre.dashboard.palette import Palette
 from byre.dashboard.pane import Pane
@@ -38,7 +39,7 @@ from byre.terminal.attach_keys import colours_in
 if TYPE_CHECKING:
     from byre.dashboard.actions import Actions
 
-_WIDTHS = [(0, "stacked"), (110, "abreast")]
+_WIDTHS = [(0, "stacked"), (110, "side-by-side")]
 _HEIGHTS = [(0, "low"), (30, "high")]
 _ALERT_LASTS = 2.0  # An older one came while the terminal was lent to `attach`, which showed it.
 _BETWEEN_UPDATES = 0.1
@@ -67,7 +68,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self._welcome = Welcome(board)
         self._link = Link(board, self._update_soon, self._hear)
         self._next_update: asyncio.TimerHandle | None = None
-        self._looking: Timer | None = None
+        self._read_timer: Timer | None = None
         self._window_title = ""
         self._guard, self._turn_guard = Guard(), Guard()
         self._target: tuple[str | None, str | None] = (None, None)  # The selected session, and its turn.
@@ -129,7 +130,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self._totals.show(partial(bars.totals, board, self._palette))
         self._notes.say(*bars.lasting_problems(board, self._palette))
         self._footer.show(partial(keys.footer, board))
-        count = bars.standings(board)["blocked"]
+        count = bars.state_counts(board)["blocked"]
         title = f"[{count} need{'s' * (count == 1)} you] " * (count > 0) + "byre"
         if title != self._window_title and self._driver:
             self._window_title = title
@@ -147,7 +148,7 @@ class Dashboard(App[None], inherit_bindings=False):
     # From the user.
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys are taken before they are passed on, so what is typed right after `s` is a message, not commands."""
+        """Keys are handled here, one at a time, so what is typed right after `s` is a message, not commands."""
         if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
             return
@@ -180,10 +181,10 @@ class Dashboard(App[None], inherit_bindings=False):
             "first": lambda: self._select(board.step(-len(board.listed))),
             "last": lambda: self._select(board.step(len(board.listed))),
             "next_needing_attention": partial(self._go_to_next_needing_attention, 1),
-            "previous_wanting": partial(self._go_to_next_needing_attention, -1),
-            "only_wanting": lambda: self._narrow(board.words, not board.only_wanting),
+            "previous_needing_attention": partial(self._go_to_next_needing_attention, -1),
+            "only_attention": lambda: self._set_filter(board.words, not board.only_attention),
             "show_all": self._show_all,
-            "flip": self._flip,
+            "toggle_preview": self._toggle_preview,
             "enlarge": lambda: self._body.toggle_class("enlarged"),
             "page_up": partial(preview.page, -1),
             "page_down": partial(preview.page, 1),
@@ -195,7 +196,7 @@ class Dashboard(App[None], inherit_bindings=False):
         elif action == "filter":
             from byre.dashboard.dialogs.dialog import Filter
 
-            await self.push_screen(Filter(board.words, lambda words: self._narrow(words, board.only_wanting)))
+            await self.push_screen(Filter(board.words, lambda words: self._set_filter(words, board.only_attention)))
         else:
             await getattr(self._actions, action)(*([int(key)] if action == "choose" else []))
 
@@ -212,12 +213,12 @@ class Dashboard(App[None], inherit_bindings=False):
             return
         self._board.chosen, self._target = session, (None, None)
         self._update()
-        if self._looking:
-            self._looking.stop()
+        if self._read_timer:
+            self._read_timer.stop()
         if (shown := self._board.selected) and shown["unread"]:
-            self._looking = self.set_timer(_READ_AFTER, lambda: background(self, partial(self._seen, shown)))
+            self._read_timer = self.set_timer(_READ_AFTER, lambda: background(self, partial(self._mark_read, shown)))
 
-    async def _seen(self, session: Session) -> None:
+    async def _mark_read(self, session: Session) -> None:
         now = self._board.selected
         if now and (now["id"], now["since"]) == (session["id"], session["since"]) and not self._board.is_stale(now):
             with suppress(ByreError, OSError):  # It then stays unread.
@@ -229,25 +230,25 @@ class Dashboard(App[None], inherit_bindings=False):
         else:
             self._notice.tell("Nothing in the list needs you.")
 
-    def _narrow(self, words: str, only_wanting: bool) -> None:
+    def _set_filter(self, words: str, only_attention: bool) -> None:
         board = self._board
-        if only_wanting and not board.only_wanting and not (board.selected and needs_attention(board.selected)):
+        if only_attention and not board.only_attention and not (board.selected and needs_attention(board.selected)):
             board.chosen = None
-        board.words, board.only_wanting, self._target = words, only_wanting, (None, None)
+        board.words, board.only_attention, self._target = words, only_attention, (None, None)
         self._update()
 
     def _show_all(self) -> None:
         self._body.remove_class("enlarged")
-        self._narrow("", False)
+        self._set_filter("", False)
 
     def _show(self, session: Session) -> None:
-        """One that was just started, whose event may still be on its way."""
+        """Selects a session that was just started, whose event may still be on its way."""
         if self._board.sessions.get(session["id"], {"since": 0})["since"] < session["since"]:
             self._board.sessions[session["id"]] = session
         self._board.words = ""
         self._select(session["id"])
 
-    def _flip(self) -> None:
+    def _toggle_preview(self) -> None:
         preview = self._pane.preview
         preview.prefers_conversation = not preview.prefers_conversation
         self._notice.tell("Showing conversations." if preview.prefers_conversation else "Showing screens.")

@@ -42,7 +42,7 @@ class Board:
     away: str = ""  # Why the daemon cannot be reached. Everything else here is then stale.
     problems: list[str] = field(default_factory=list)
     words: str = ""  # The filter.
-    only_wanting: bool = False
+    only_attention: bool = False
     chosen: str | None = None
     listed: list[Session] = field(default_factory=list)  # As of the last `arrange`.
 
@@ -80,7 +80,7 @@ class Board:
 
     @property
     def present(self) -> list[Session]:
-        """One that has ended stays for as long as it is unread, has a draft, or is being looked at."""
+        """An ended session stays for as long as it is unread, has a draft, or is being looked at."""
         return [
             session
             for session in self.sessions.values()
@@ -123,7 +123,7 @@ class Board:
         return self.is_stale(session), wording.urgency(session)
 
     def _passes(self, session: Session) -> bool:
-        if self.only_wanting and not needs_attention(session) and session["id"] != self.chosen:
+        if self.only_attention and not needs_attention(session) and session["id"] != self.chosen:
             return False
         if not self.words:
             return True
@@ -137,8 +137,8 @@ class Board:
 
     def next_needing_attention(self, direction: int = 1) -> str | None:
         """Cycles through the blocked sessions, and then the unread ones."""
-        wanting = (session for session in self.listed if needs_attention(session) and not self.is_stale(session))
-        ring = [session["id"] for session in sorted(wanting, key=lambda session: session["state"] != "blocked")]
+        waiting = (session for session in self.listed if needs_attention(session) and not self.is_stale(session))
+        ring = [session["id"] for session in sorted(waiting, key=lambda session: session["state"] != "blocked")]
         if self.chosen in ring:
             return str(ring[(ring.index(self.chosen) + direction) % len(ring)])
         return ring[min(direction, 0)] if ring else None

@@ -4,8 +4,7 @@ import time
 
 from rich.text import Text
 
-from byre.dashboard.board import Host, Request, Session
-from byre.dashboard.lines import label
+from byre.dashboard.lines import prose
 from byre.local import wording
 
 
@@ -19,17 +18,5 @@ def sentence(text: str) -> str:
     return text if text.startswith("byre") else text[:1].upper() + text[1:]
 
 
-def about(session: Session, requests: list[Request]) -> Text:
-    if requests:
-        return label(requests[0]["summary"])
-    if session["state"] in ("blocked", "error", "background") and session["reason"]:
-        return label(session["reason"])
-    return label(session["title"], "dim")
-
-
-def conflicts(session: Session) -> Text:
-    return Text("conflicts" if session["conflicts"] else "", "red")
-
-
-def host_state(host: Host) -> Text:
-    return label(f"✗ {host['state']}", "red") if host["state"] == "down" else label(f"… {host['state']}", "cyan")
+def failure_text(message: str) -> Text:
+    return prose(f"✗ {sentence(message)}", "red")

@@ -31,9 +31,9 @@ def _any(test: Callable[[Session], object]) -> Offered:
 
 
 _own = _selected(lambda session: not is_outside(session))
-_listens = _selected(lambda session: is_running(session) or session["state"] == "asleep")
+_takes_messages = _selected(lambda session: is_running(session) or session["state"] == "asleep")
 _working = _selected(lambda session: session["state"] == "working")
-_rests = _selected(lambda session: session["state"] == "idle" and session["conversation"] and not is_outside(session))
+_idle = _selected(lambda session: session["state"] == "idle" and session["conversation"] and not is_outside(session))
 _in_git = _selected(lambda session: session["branch"])
 _lost = _any(lambda session: session["state"] == "lost")
 
@@ -44,14 +44,14 @@ GROUPS = {
         Key("home g", "first", "g", "first session"),
         Key("end G", "last", "G", "last session"),
         Key("tab", "next_needing_attention", "tab", "next that wants you", "next for you", _any(needs_attention)),
-        Key("shift+tab", "previous_wanting", "⇧tab", "previous that wants you"),
-        Key("exclamation_mark", "only_wanting", "!", "only those that want you"),
+        Key("shift+tab", "previous_needing_attention", "⇧tab", "previous that wants you"),
+        Key("exclamation_mark", "only_attention", "!", "only those that want you"),
         Key("slash", "filter", "/", "filter the list", "filter", lambda board: len(board.sessions) > 1),
         Key("escape", "show_all", "esc", "show all again"),
     ],
     "Look": [
         Key("enter", "attach", "enter", "attach; Ctrl-\\ d returns", "attach", _own),
-        Key("v", "flip", "v", "screen or conversation"),
+        Key("v", "toggle_preview", "v", "screen or conversation"),
         Key("f", "enlarge", "f", "hide or show the list"),
         Key("pageup", "page_up", "pgup", "scroll the preview up"),
         Key("pagedown", "page_down", "pgdn", "scroll the preview down"),
@@ -66,14 +66,14 @@ GROUPS = {
         Key("n", "deny", "n", "deny it, and say why"),
         Key("a", "answer", "a", "answer the question"),
         Key("1 2 3 4 5 6 7 8 9", "choose", "1-9", "choose that answer"),
-        Key("s", "send", "s", "send a message", "send", _listens),
+        Key("s", "send", "s", "send a message", "send", _takes_messages),
         Key("u", "take_back", "u", "take back a queued message"),
         Key("i", "interrupt", "i", "interrupt the turn", "interrupt", _working),
     ],
     "Keep": [
         Key("c", "start", "c", "start an agent", "new"),
         Key("r", "rename", "r", "rename", "rename", _selected()),
-        Key("z", "sleep", "z", "put to sleep", "sleep", _rests),
+        Key("z", "sleep", "z", "put to sleep", "sleep", _idle),
         Key("x", "close", "x", "close", "close", _own),
         Key("A", "adopt", "A", "adopt from another terminal", "adopt", _selected(is_outside)),
         Key("R", "restore", "R", "restore all that were lost", "restore", _lost),
@@ -83,7 +83,7 @@ GROUPS = {
 KEYS = {name: key for keys in GROUPS.values() for key in keys for name in key.names.split()}
 # These cannot be undone, or open a dialog that a key typed ahead would confirm.
 GUARDED = {"approve", "approve_always", "choose", "deny", "answer", "take_back", "interrupt", "sleep", "close", "adopt"}
-_FOOTER = ["enter", "tab", "R", "A", "s", "c", "i", "d", "x", "r", "z", "h", "slash"]  # The last go first.
+_FOOTER = ["enter", "tab", "R", "A", "s", "c", "i", "d", "x", "r", "z", "h", "slash"]  # The last are dropped first.
 
 
 def footer(board: Board, width: int) -> list[Text]:
@@ -100,9 +100,9 @@ def manual(width: int) -> list[Text]:
         [Text(title, "bold dim"), *(Text.assemble((f"{key.shown:7}", "bold"), key.help) for key in keys)]
         for title, keys in GROUPS.items()
     ]
-    abreast, lines = 2 if width >= 2 * column else 1, []
-    for first in range(0, len(blocks), abreast):
-        for cells in zip_longest(*blocks[first : first + abreast], fillvalue=Text()):
+    columns, lines = 2 if width >= 2 * column else 1, []
+    for first in range(0, len(blocks), columns):
+        for cells in zip_longest(*blocks[first : first + columns], fillvalue=Text()):
             lines.append(Text("").join(spread(cell, Text(), column) for cell in cells))
         lines.append(Text())
     return lines[:-1]

@@ -23,7 +23,7 @@ Draw = Callable[[int], Sequence[Line]]  # From the width.
 _STYLES = Console()
 _FAINT = Style(dim=True)
 _WHEEL = 3
-_KEY_NAMES = {"escape": "esc", "question_mark": "?", "slash": "/", "exclamation_mark": "!"}
+_KEY_NAMES = {"escape": "esc", "question_mark": "?", "slash": "/"}
 
 
 def label(text: str | None, style: str = "") -> Text:
@@ -55,9 +55,13 @@ def clickable(text: Text, **meta: str | int) -> Text:
     return text
 
 
+def legend(keys: str, does: str, style: str = "bold") -> Text:
+    return Text.assemble((keys, style), (f" {does}", "dim"))
+
+
 def hint(key: str, does: str, style: str = "bold") -> Text:
     """A key and what it does. A click on it presses the key."""
-    return clickable(Text.assemble((_KEY_NAMES.get(key, key), style), (f" {does}", "dim")), press=key)
+    return clickable(legend(_KEY_NAMES.get(key, key), does, style), press=key)
 
 
 def hints(*each: Text) -> Text:

@@ -1,38 +1,19 @@
 """Keeps the board up to date: it lists, follows events, and lists again after each reconnection."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Callable
 from contextlib import aclosing
 from typing import Any
 
-from byre.client import async_channel, channel
-from byre.client.channel import Channel, Severed
+from byre.client import channel
+from byre.client.async_channel import ask, exchange
+from byre.client.channel import Severed
 from byre.dashboard.board import Board, Event
 from byre.model.errors import ByreError
 
 _FIRST_RETRY, _SLOWEST_RETRY = 0.05, 5.0
 _HEARTBEAT = 5.0
 _ANSWERS_WITHIN = 3.0
-
-
-async def ask(method: str, /, **params: Any) -> Any:
-    return await async_channel.call(method, params)
-
-
-async def _messages(line: Channel) -> AsyncGenerator[dict[str, Any], None]:
-    """Unlike the client's own `follow`, this does not hide that the daemon has gone."""
-    loop, readable = asyncio.get_running_loop(), asyncio.Event()
-    try:
-        while True:
-            readable.clear()
-            loop.add_reader(line.sock.fileno(), readable.set)
-            await readable.wait()
-            loop.remove_reader(line.sock.fileno())
-            for message in line.receive():
-                yield message
-    finally:
-        loop.remove_reader(line.sock.fileno())
-        line.sock.close()
 
 
 class Link:
@@ -65,10 +46,9 @@ class Link:
             self._changed()
 
     async def _follow(self) -> None:
-        line = Channel(await asyncio.to_thread(channel.connect))
-        line.send(channel.request("events.follow", self._position))
+        """Unlike the client's own `follow`, this does not hide that the daemon has gone."""
         try:
-            async with aclosing(_messages(line)) as messages:
+            async with aclosing(exchange(channel.request("events.follow", self._position), None)) as messages:
                 async for message in messages:
                     event = channel.event_in(message, self._position)
                     # Listed only once it follows, so that no change falls between the two.

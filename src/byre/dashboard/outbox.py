@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from byre.client import channel
+from byre.client.async_channel import ask
 from byre.dashboard.bars import Notice
 from byre.dashboard.board import Board, Event, Session
-from byre.dashboard.link import ask
 from byre.model.errors import ByreError
 from byre.model.turn import resembles
 

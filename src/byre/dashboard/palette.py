@@ -43,8 +43,8 @@ class Palette:
     def style(self, style: str) -> str:
         return style.replace("yellow", self.amber)
 
-    def state(self, session: Session, *, stale: bool = False) -> Text:
-        said = wording.state(session)
+    def state(self, session: Session, *, stale: bool, brief: bool = False) -> Text:
         if stale:
-            return Text(f"? was {said.plain[2:].removesuffix(', unread').replace('needs you', 'waiting')}", "dim")
-        return Text(said.plain, self.style(str(said.style)))
+            return Text(f"? was {'waiting' if session['state'] == 'blocked' else session['state']}", "dim")
+        text = wording.state(session, brief=brief)
+        return Text(text.plain, self.style(str(text.style)))

@@ -74,7 +74,7 @@ class Pane(Widget):
             queued = f"{wording.counted(session['queued'], 'message')} queued" + f", because {delay}" * bool(delay)
             recall = hint("u", "take back") if self._outbox.can_take_back(session) else Text()
             yield hints(label(f"{queued}.", "cyan"), recall)
-        if draft := self._board.drafts.get(session["id"]):
+        if draft := self._outbox.draft(session):
             yield hints(Text(f"✎ Draft: {one_line(draft, 40)}", "cyan"), hint("s", "go on with it"))
         for conflict in session["conflicts"]:
             other = self._board.sessions.get(conflict["session"], {}).get("name", conflict["session"])

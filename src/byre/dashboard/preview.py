@@ -6,11 +6,11 @@ from typing import Any
 
 from rich.text import Text
 
+from byre.client.async_channel import ask
 from byre.dashboard.background import background
 from byre.dashboard.board import Event, Session, is_running
 from byre.dashboard.facts import sentence
 from byre.dashboard.lines import Lines, prose
-from byre.dashboard.link import ask
 from byre.dashboard.passages import MOST_PASSAGES, conversation_lines
 from byre.dashboard.picture import fitted
 from byre.model.errors import ByreError
@@ -31,9 +31,9 @@ class Preview(Lines):
 
     def set_session(self, session: Session | None, *, stale: bool) -> None:
         """While it is `stale`, its last picture stays."""
-        talks = session is not None and (session["mode"] == "headless" or self.prefers_conversation)
+        as_conversation = session is not None and (session["mode"] == "headless" or self.prefers_conversation)
         shown = session["id"] if session else None
-        subject = (shown, talks, session["conversation"] if session and talks else None, stale)
+        subject = (shown, as_conversation, session["conversation"] if session and as_conversation else None, stale)
         if subject == self._subject:
             return
         self.workers.cancel_node(self)
@@ -41,7 +41,7 @@ class Preview(Lines):
             self.say(Text("Its screen cannot be reached now." * stale, "dim"), afresh=True)
         self._subject, self._session = subject, shown
         if session and not stale:
-            background(self, partial(self._follow, session, talks))
+            background(self, partial(self._follow, session, as_conversation))
 
     def hear(self, event: Event) -> None:
         if event["type"] == "reload":
@@ -49,10 +49,10 @@ class Preview(Lines):
         elif event["session"] == self._session:
             self._changed.set()
 
-    async def _follow(self, session: Session, talks: bool) -> None:
+    async def _follow(self, session: Session, as_conversation: bool) -> None:
         await asyncio.sleep(_DEBOUNCE)
         try:
-            await (self._follow_conversation(session["id"]) if talks else self._follow_screen(session))
+            await (self._follow_conversation(session["id"]) if as_conversation else self._follow_screen(session))
         except (ByreError, OSError) as error:
             self._subject = None  # The next change tries again.
             self.say(prose(sentence(str(error)), "dim"))

@@ -1,7 +1,7 @@
 """The request that the selected session waits on.
 
 A key settles only the request on this card, by its id, and only once that has been in view for a moment. So a key
-that was meant for one request, or is still held down, never falls on the next.
+that was meant for one request, or is still held down, never settles the next.
 """
 
 import time
@@ -12,7 +12,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from byre.dashboard.board import Request
-from byre.dashboard.lines import Lines, hint, hints, wrapped
+from byre.dashboard.lines import Lines, hint, hints, legend, wrapped
 from byre.dashboard.palette import Palette
 from byre.local import wording
 from byre.local.guard import IN_VIEW_FOR, REPEATS_WITHIN
@@ -72,11 +72,11 @@ class RequestCard(Widget):
                 self._body.show(lambda width: body(shown, width), afresh=True)
             self.disarm()
 
-    def take(self) -> Request | None:
-        """The request, if the user has had time to see it. Every call restarts the wait."""
-        request = self.request if self._armed else None
+    def accepts_key(self) -> bool:
+        """Whether the user has had time to see the request. Every call restarts the wait."""
+        armed = self._armed
         self.disarm(REPEATS_WITHIN)
-        return request
+        return armed
 
     def disarm(self, wait: float = IN_VIEW_FOR) -> None:
         now = time.monotonic()
@@ -98,7 +98,7 @@ class RequestCard(Widget):
             return hint("enter", "answer it in its pane" if request["observed"] else "attach to answer it", style)
         if request["kind"] == "question":
             count = len(quick_options(request))
-            digits = Text.assemble((f"1-{count}", style), (" choose", "dim")) if count > 1 else Text()
+            digits = legend(f"1-{count}", "choose", style) if count > 1 else Text()
             return hints(digits, hint("a", "answer", style), hint("n", "decline", style))
         always = hint("Y", "always", style) if request["always"] else Text()
         approve = hint("y", "approve" if self.is_whole else "read it all, then approve", style)

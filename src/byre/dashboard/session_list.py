@@ -8,7 +8,7 @@ from rich.text import Text
 from textual import events
 
 from byre.dashboard.board import Board, Session, root_of
-from byre.dashboard.facts import about, age, conflicts, host_state
+from byre.dashboard.facts import age
 from byre.dashboard.lines import Line, Lines, clickable, dotted, label, spread, wrapped
 from byre.dashboard.palette import Palette
 from byre.local import wording
@@ -56,7 +56,7 @@ class SessionList(Lines):
         board = self._board
         groups = [list(group) for _, group in groupby(board.listed, lambda s: (s["host"], root_of(s)))]
         table = width >= _TABLE_FROM
-        roomy = not table and 2 * (len(board.listed) + len(groups) + 2 * len(board.hosts)) <= self.size.height
+        two_lines = not table and 2 * (len(board.listed) + len(groups) + 2 * len(board.hosts)) <= self.size.height
         names = min(max((Text(session["name"]).cell_len for session in board.listed), default=0), _LONGEST_NAME)
         rows: list[Line] = []
         for host in [None, *sorted(board.hosts.keys() | {group[0]["host"] for group in groups} - {None})]:
@@ -70,19 +70,20 @@ class SessionList(Lines):
                 rows.append(partial(self._workspace, group[0], shared, width))
                 for session in group:
                     if session["id"] == board.chosen:
-                        self._selected_rows = len(rows), len(rows) + roomy
+                        self._selected_rows = len(rows), len(rows) + two_lines
                     if table:
-                        rows.append(partial(self._whole, session, shared, names, width))
+                        rows.append(partial(self._table_row, session, shared, names, width))
                     else:
-                        rows.append(partial(self._headline, session, width))
-                        rows += [partial(self._byline, session, shared, width)] * roomy
+                        rows.append(partial(self._first_line, session, width))
+                        rows += [partial(self._second_line, session, shared, width)] * two_lines
         return rows
 
     def _host(self, name: str | None, width: int) -> list[Text]:
         host = self._board.hosts.get(name or "")
         away = host if host and self._board.host_is_away(name) else None
         title = Text.assemble(" ", label(name or "this machine", "bold"), " ")
-        state = Text.assemble(" ", host_state(away)) if away else Text()
+        sign, style = ("✗", "red") if away and away["state"] == "down" else ("…", "cyan")
+        state = Text.assemble(" ", label(f"{sign} {away['state']}", style)) if away else Text()
         rule = Text("─" * max(0, width - title.cell_len - state.cell_len), "dim")
         why = wrapped([label(away["reason"], "dim")], width - 1)[:3] if away and away["reason"] else []
         return [Text.assemble(title, rule, state), *(Text.assemble(" ", line) for line in why)]
@@ -95,8 +96,7 @@ class SessionList(Lines):
         return spread(Text.assemble(" ", name, "  " * bool(folder), folder), on, width - 1)
 
     def _state(self, session: Session) -> Text:
-        state = self._palette.state(session, stale=self._board.is_stale(session))
-        return Text(state.plain.replace("idle, unread", "unread"), state.style)
+        return self._palette.state(session, stale=self._board.is_stale(session), brief=True)
 
     def _named(self, session: Session) -> Text:
         style = "bold" if session["unread"] or session["id"] == self._board.chosen else ""
@@ -105,19 +105,25 @@ class SessionList(Lines):
 
     def _about(self, session: Session, branch: str | None) -> Text:
         own_branch = label(session["branch"] if session["branch"] != branch else "", "dim")
-        said = about(session, self._board.requests_of(session))
-        return dotted([label(session["agent"], "dim"), conflicts(session), own_branch, said])
+        conflicts = Text("conflicts" if session["conflicts"] else "", "red")
+        if requests := self._board.requests_of(session):
+            summary = label(requests[0]["summary"])
+        elif session["state"] in ("blocked", "error", "background") and session["reason"]:
+            summary = label(session["reason"])
+        else:
+            summary = label(session["title"], "dim")
+        return dotted([label(session["agent"], "dim"), conflicts, own_branch, summary])
 
-    def _headline(self, session: Session, width: int) -> Text:
+    def _first_line(self, session: Session, width: int) -> Text:
         state = Text.assemble(self._state(session), (f" {age(session['since']):>3}", "dim"))
         return self._framed(session, spread(self._named(session), state, width - 4))
 
-    def _byline(self, session: Session, branch: str | None, width: int) -> Text:
+    def _second_line(self, session: Session, branch: str | None, width: int) -> Text:
         return self._framed(
             session, spread(self._about(session, branch), wording.changes(session["changes"]), width - 4), pointer=False
         )
 
-    def _whole(self, session: Session, branch: str | None, names: int, width: int) -> Text:
+    def _table_row(self, session: Session, branch: str | None, names: int, width: int) -> Text:
         state = self._state(session)
         state.pad_right(_STATE - state.cell_len)
         name, since = spread(self._named(session), Text(), names + 2), Text(f"{age(session['since']):>3}  ", "dim")

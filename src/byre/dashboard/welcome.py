@@ -5,10 +5,10 @@ import shutil
 from rich.text import Text
 
 from byre.client import channel
+from byre.client.async_channel import ask
 from byre.dashboard.background import background
 from byre.dashboard.board import Board
 from byre.dashboard.lines import Lines, clickable, label, wrapped
-from byre.dashboard.link import ask
 from byre.local import wording
 from byre.model.errors import ByreError
 

@@ -5,7 +5,7 @@ import stat
 import time
 
 from byre.client import channel
-from byre.client.channel import Channel, Outdated, Severed
+from byre.client.channel import Outdated, Severed
 from byre.model.errors import ByreError
 
 
@@ -22,14 +22,12 @@ def serve() -> None:
             "invalid", "`byre bridge` needs pipes for standard input and output; docker and kubectl need -i for that"
         )
     for request in channel.attempts("hosts.bridge", {"origin": channel.origin()}):
-        connection = Channel(channel.connect())
-        connection.send(request, 0, 1)
         try:
-            for message in connection.messages():
+            for message in channel.exchange(request, None, 0, 1):
                 if "id" in message:
                     channel.result_of(message)
                     return
-        except Severed as severed:
-            if not isinstance(severed, Outdated):  # Only then is it certain that no byte has been exchanged yet.
-                raise ByreError("unavailable", "the daemon there stopped") from None
+        except Outdated:  # Only then is it certain that no byte has been exchanged yet.
             time.sleep(0.02)
+        except Severed:
+            raise ByreError("unavailable", "the daemon there stopped") from None

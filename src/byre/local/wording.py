@@ -14,7 +14,7 @@ from byre.model.printable import printable
 STATES = {
     "blocked": ("▲", "needs you", "bold yellow"),
     "error": ("✗", "error", "bold red"),
-    "unread": ("●", "idle, unread", "bold green"),
+    "unread": ("●", "unread", "bold green"),
     "lost": ("!", "lost", "magenta"),
     "working": ("▶", "working", "cyan"),
     "background": ("◐", "background", "blue"),
@@ -33,19 +33,21 @@ _ROLES = {
 }
 
 
-def standing(session: dict[str, Any]) -> str:
+def display_state(session: dict[str, Any]) -> str:
     return "unread" if session["state"] == "idle" and session["unread"] else str(session["state"])
 
 
 def urgency(session: dict[str, Any]) -> int:
-    return list(STATES).index(standing(session))
+    return list(STATES).index(display_state(session))
 
 
-def state(session: dict[str, Any]) -> Text:
-    sign, word, style = STATES[standing(session)]
-    return Text(
-        f"{sign} {word}" + ", unread" * (session["unread"] and session["state"] in ("background", "ended")), style
-    )
+def state(session: dict[str, Any], *, brief: bool = False) -> Text:
+    sign, word, style = STATES[display_state(session)]
+    if display_state(session) == "unread" and not brief:
+        word = "idle, unread"
+    elif session["unread"] and session["state"] in ("background", "ended"):
+        word += ", unread"
+    return Text(f"{sign} {word}", style)
 
 
 def age(since: float) -> str:

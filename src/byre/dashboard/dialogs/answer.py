@@ -1,21 +1,20 @@
 """Answering a request's questions, one after the other."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from rich.text import Text
 from textual import events
-from textual.widget import Widget
 
 from byre.dashboard.board import Request
 from byre.dashboard.dialogs.dialog import Dialog, field
-from byre.dashboard.lines import Lines, clickable, hint, label, prose, wrapped
+from byre.dashboard.lines import Lines, clickable, hint, label, legend, prose, wrapped
 from byre.model.request import Reply
 
 
 class Answer(Dialog):
     def __init__(self, name: str, request: Request, submit: Callable[[list[str | Reply]], Awaitable[object]]) -> None:
-        super().__init__(f"Answer {name}", Text.assemble(("↑↓", "bold"), (" choose", "dim")), hint("enter", "answer"))
+        super().__init__(f"Answer {name}", legend("↑↓", "choose"), hint("enter", "answer"))
         self._questions: list[dict[str, Any]] = request["questions"]
         self._submit = submit
         self._answers: list[str | Reply] = []  # To the questions before this one.
@@ -23,14 +22,12 @@ class Answer(Dialog):
         self._ticked: set[int] = set()
         self._options = Lines(self._draw, id="text")
         self._field = field()
+        self.parts = [self._options, self._field]
+        self._begin()
 
     @property
     def _question(self) -> dict[str, Any]:
         return self._questions[len(self._answers)]
-
-    def parts(self) -> Iterable[Widget]:
-        self._begin()
-        yield from (self._options, self._field)
 
     def _begin(self) -> None:
         question = self._question

@@ -3,7 +3,7 @@
 So nothing typed is lost to a refusal, and no typing ever falls through to the dashboard as commands.
 """
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import ClassVar
 
 from rich.text import Text
@@ -16,13 +16,15 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
-from byre.dashboard.background import Work, background
+from byre.dashboard.background import background
 from byre.dashboard.bars import Notice
-from byre.dashboard.facts import sentence
-from byre.dashboard.lines import Draw, Lines, hint, hints, prose
+from byre.dashboard.facts import failure_text
+from byre.dashboard.lines import Draw, Lines, hint, hints
 from byre.dashboard.repeats import REPEATED, TOO_SOON
 from byre.model.errors import ByreError
 from byre.model.names import one_line
+
+Work = Callable[[], Awaitable[object]]
 
 
 def field(value: str = "", placeholder: str = "") -> Input:
@@ -32,7 +34,7 @@ def field(value: str = "", placeholder: str = "") -> Input:
 
 
 class MessageField(TextArea):
-    """Enter is the dialog's."""
+    """Leaves Enter to the dialog."""
 
     def __init__(self, text: str = "") -> None:
         super().__init__(text, compact=True, highlight_cursor_line=False)
@@ -60,9 +62,7 @@ class Dialog(ModalScreen[None]):
         self._offers = hints(*offers, hint("escape", "cancel" if offers else "close"))
         self._status = Lines(id="status")
         self._busy = False
-
-    def parts(self) -> Iterable[Widget]:
-        raise NotImplementedError
+        self.parts: Sequence[Widget] = ()
 
     def press(self, key: str) -> bool:
         """Returns whether it was one of this dialog's own keys."""
@@ -78,7 +78,7 @@ class Dialog(ModalScreen[None]):
     def compose(self) -> ComposeResult:
         with Vertical(id="dialog") as box:
             box.border_title = Content(one_line(self._heading, 70))
-            yield from self.parts()
+            yield from self.parts
             yield self._status
             yield Lines(lambda width: [Text(), self._offers], id="offers")
 
@@ -98,7 +98,7 @@ class Dialog(ModalScreen[None]):
             event.stop()
 
     def complain(self, failure: str) -> None:
-        self._status.say(prose(f"✗ {sentence(failure)}", "red"))
+        self._status.say(failure_text(failure))
 
     def attempt(self, work: Work, doing: str = "One moment…") -> None:
         """It goes on if the dialog is cancelled meanwhile."""
@@ -128,9 +128,7 @@ class Sheet(Dialog):
         self._choices = choices or {}
         super().__init__(heading, *(hint(key, does) for key, (does, _) in self._choices.items()))
         self._text = Lines(draw, id="text")
-
-    def parts(self) -> Iterable[Widget]:
-        yield self._text
+        self.parts = [self._text]
 
     def commits(self, key: str) -> bool:
         return key in self._choices
@@ -167,9 +165,7 @@ class Line(Dialog):
         super().__init__(heading, hint("enter", does))
         self._field = field(value, empty)
         self._submit = submit
-
-    def parts(self) -> Iterable[Widget]:
-        yield self._field
+        self.parts = [self._field]
 
     def press(self, key: str) -> bool:
         if key == "enter":
@@ -185,9 +181,7 @@ class Filter(Dialog):
         super().__init__("Filter", hint("enter", "keep"))
         self._field = field(words, "name, agent, state, workspace, branch or host")
         self._apply = apply
-
-    def parts(self) -> Iterable[Widget]:
-        yield self._field
+        self.parts = [self._field]
 
     def on_input_changed(self) -> None:
         if self.is_current:

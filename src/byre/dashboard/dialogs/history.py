@@ -1,20 +1,19 @@
 """Searching past conversations as the words are typed."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
 from rich.text import Text
 from textual import events
-from textual.widget import Widget
 
 from byre.client import channel
+from byre.client.async_channel import ask
 from byre.dashboard.background import background
 from byre.dashboard.dialogs.dialog import Dialog, field
-from byre.dashboard.facts import age, sentence
-from byre.dashboard.lines import Lines, clickable, dotted, hint, label, prose, spread
-from byre.dashboard.link import ask
+from byre.dashboard.facts import age, failure_text
+from byre.dashboard.lines import Lines, clickable, dotted, hint, label, legend, spread
 from byre.dashboard.palette import Palette
 from byre.local import wording
 from byre.model.errors import ByreError
@@ -29,17 +28,15 @@ class History(Dialog):
     DEFAULT_CLASSES = "covering"
 
     def __init__(self, palette: Palette, resume: Callable[[Match], Awaitable[object]]) -> None:
-        super().__init__("History", Text.assemble(("↑↓", "bold"), (" choose", "dim")), hint("enter", "resume"))
+        super().__init__("History", legend("↑↓", "choose"), hint("enter", "resume"))
         self._palette = palette
         self._resume = resume
         self._field = field(placeholder="words from any past conversation")
         self._list = Lines(lambda width: [Text("Searching…", "dim")], id="matches")
         self._matches: list[Match] = []
-        self._words: str | None = None  # What they are the matches of.
+        self._words: str | None = None  # The search that gave these matches.
         self._cursor = 0
-
-    def parts(self) -> Iterable[Widget]:
-        yield from (self._field, self._list)
+        self.parts = [self._field, self._list]
 
     def on_mount(self) -> None:
         self.on_input_changed()
@@ -53,7 +50,7 @@ class History(Dialog):
             self._matches = await ask("history.search", words=words, limit=_MOST, origin=channel.origin())
         except (ByreError, OSError) as error:
             self._matches = []
-            self._list.say(prose(f"✗ {sentence(str(error))}", "red"))
+            self._list.say(failure_text(str(error)))
         else:
             self._words, self._cursor = words, 0
             self._list.show(self._draw, afresh=True)

@@ -1,9 +1,5 @@
 """Writing a message."""
 
-from collections.abc import Iterable
-
-from textual.widget import Widget
-
 from byre.dashboard.board import Session
 from byre.dashboard.dialogs.dialog import Dialog, MessageField
 from byre.dashboard.lines import hint
@@ -17,9 +13,7 @@ class Message(Dialog):
         self._outbox = outbox
         self._kept = outbox.draft(session)
         self._field = MessageField(self._kept)
-
-    def parts(self) -> Iterable[Widget]:
-        yield self._field
+        self.parts = [self._field]
 
     def _keep(self) -> None:
         text = self._field.text if self._field.text.strip() else ""

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from rich.text import Text
@@ -13,7 +13,7 @@ from textual.widget import Widget
 
 from byre.dashboard.board import Board, Session, root_of
 from byre.dashboard.dialogs.dialog import Dialog, MessageField, field
-from byre.dashboard.lines import Lines, clickable, hint, label
+from byre.dashboard.lines import Lines, clickable, hint, label, legend
 from byre.dashboard.welcome import installed
 from byre.local import wording
 
@@ -83,14 +83,14 @@ class Start(Dialog):
     DEFAULT_CLASSES = "covering"
 
     def __init__(self, board: Board, submit: Callable[[dict[str, Any]], Awaitable[object]]) -> None:
-        arrows = Text.assemble(("←→", "bold"), (" choose or complete", "dim"))
+        arrows = legend("←→", "choose or complete")
         super().__init__("New session", hint("enter", "start"), hint("tab", "next field"), arrows)
         self._submit = submit
-        like, found = board.selected, installed(board)
+        selected, found = board.selected, installed(board)
         agents = sorted((agent["name"] for agent in board.agents), key=lambda name: name not in found)
-        self._agent = Choice(agents, like["agent"] if like else None)
-        self._host = Choice([_HERE, *board.hosts], like["host"] if like else None)
-        self._folder = field(_folder_of(like) if like else wording.place(_current_folder(), 4096))
+        self._agent = Choice(agents, selected["agent"] if selected else None)
+        self._host = Choice([_HERE, *board.hosts], selected["host"] if selected else None)
+        self._folder = field(_folder_of(selected) if selected else wording.place(_current_folder(), 4096))
         self._folder.suggester = _Folders([_folder_of(session) for session in board.present])
         self._place = Choice(["the folder itself", "a new worktree"])
         self._mode = Choice(["terminal", "headless"])
@@ -106,10 +106,10 @@ class Start(Dialog):
             "Message": self._prompt,
         }
         self._captions = {caption: Lines() for caption in self._rows}
-
-    def parts(self) -> Iterable[Widget]:
-        for caption, widget in self._rows.items():
-            yield Horizontal(self._captions[caption].add_class("caption"), widget, classes="row")
+        self.parts = [
+            Horizontal(self._captions[caption].add_class("caption"), widget, classes="row")
+            for caption, widget in self._rows.items()
+        ]
 
     def on_descendant_focus(self) -> None:
         for caption, widget in self._rows.items():
@@ -120,18 +120,18 @@ class Start(Dialog):
         if key in ("up", "down") and self.focused is not self._prompt:
             (self.focus_next if key == "down" else self.focus_previous)()
         elif key == "enter":
-            self.attempt(lambda: self._submit(self._recipe()), "Starting…")
+            self.attempt(lambda: self._submit(self._params()), "Starting…")
         else:
             return False
         return True
 
-    def _recipe(self) -> dict[str, Any]:
+    def _params(self) -> dict[str, Any]:
         host, folder = self._host.value if self._host.index else None, self._folder.value.strip()
         return {
             "agent": self._agent.value,
             "host": host,
             "cwd": folder or None if host else os.path.realpath(os.path.expanduser(folder or ".")),
-            "headless": self._mode.value == "headless",
+            "headless": self._mode.index == 1,
             "name": self._session_name.value.strip() or None,
             "prompt": self._prompt.text if self._prompt.text.strip() else None,
             "worktree": self._place.index == 1,
