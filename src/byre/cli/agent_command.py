@@ -5,7 +5,7 @@ import os
 
 from byre.cli.parser import COMMANDS, folder
 from byre.cli.starting import start_and_attach
-from byre.cli.viewer import has_terminal
+from byre.cli.talk import has_terminal
 from byre.model.errors import ByreError
 
 

@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import Awaitable
 from pathlib import Path
-from typing import Any
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import run_in_terminal
@@ -13,8 +12,8 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from rich.text import Text
 
 from byre.cli import look
-from byre.cli.talk import called
-from byre.client.async_channel import call, follow
+from byre.cli.talk import Json, called
+from byre.client.async_channel import ask, follow
 from byre.client.channel import new_key, origin
 from byre.client.interrupts import interrupt_shown
 from byre.config.settings import Settings, load_settings
@@ -27,16 +26,16 @@ from byre.system.paths import Home
 _EARLIER_TURNS = 20
 _TOOL_LINES = 8
 _BETWEEN_READS = 0.03
-_OVERTAKEN = "nothing was done: the request changed as you typed. Look again; ↑ brings your line back"
+_REQUEST_CHANGED = "nothing was done: the request changed as you typed. Look again; ↑ brings your line back"
 _QUOTED = re.compile(r'"([^"]+)"')
 _VERDICT = re.compile(r"(?:(y|yes)|(a|always)|(?:n|no)(?:[\s,:]+(.*))?)", re.IGNORECASE | re.DOTALL)
 
 
 class _View:
-    def __init__(self, session: dict[str, Any], watching: bool) -> None:
+    def __init__(self, session: Json, watching: bool) -> None:
         self._session = session
         self._watching = watching
-        self._requests: list[dict[str, Any]] = []
+        self._requests: list[Json] = []
         self._answers: list[str | dict[str, str]] = []
         self._guard, self._turn_guard = Guard(), Guard()
         # When the line was begun: the request that it would answer, and whether that had only just come or gone.
@@ -53,15 +52,15 @@ class _View:
         self._input.default_buffer.on_text_changed += self._edited
 
     @property
-    def _asking(self) -> str | None:
+    def _open_request(self) -> str | None:
         return self._requests[0]["id"] if self._requests else None
 
     def _edited(self, line: Buffer) -> None:
-        self._begun = (self._begun or (self._asking, self._guard.target_is_new)) if line.text else None
+        self._begun = (self._begun or (self._open_request, self._guard.target_is_new)) if line.text else None
 
-    def _set_requests(self, requests: list[dict[str, Any]]) -> None:
-        before, self._requests = self._asking, requests
-        if self._asking != before:
+    def _set_requests(self, requests: list[Json]) -> None:
+        before, self._requests = self._open_request, requests
+        if self._open_request != before:
             self._answers = []
             self._guard.target_changed()
             asyncio.get_running_loop().call_later(IN_VIEW_FOR + 0.01, self._input.app.invalidate)
@@ -93,14 +92,14 @@ class _View:
         return bindings
 
     def _prompt(self) -> str:
-        ask = "› "
+        prompt = "› "
         if self._requests and self._guard.target_is_new:
-            ask = "… "
+            prompt = "… "
         elif self._requests and (request := self._requests[0])["kind"] == "question":
-            ask = f"answer {len(self._answers) + 1} › " if len(request["questions"]) > 1 else "answer › "
+            prompt = f"answer {len(self._answers) + 1} › " if len(request["questions"]) > 1 else "answer › "
         elif self._requests:
-            ask = "[y]es, " + "[a]lways, " * request["always"] + "[n]o and why › "
-        return f"{printable(self._line)}\n" * bool(self._line) + ("watching " if self._watching else ask)
+            prompt = "[y]es, " + "[a]lways, " * request["always"] + "[n]o and why › "
+        return f"{printable(self._line)}\n" * bool(self._line) + ("watching " if self._watching else prompt)
 
     def _toolbar(self) -> str:
         session, key = self._session, "Space" if self._prefix == " " else self._prefix
@@ -112,9 +111,6 @@ class _View:
     async def _print(self, text: Text | str) -> None:
         await run_in_terminal(lambda: self._out.print(text, soft_wrap=True))
 
-    async def _try(self, method: str, **params: Any) -> None:
-        await self._report(call(method, params))
-
     async def _report(self, work: Awaitable[object]) -> None:
         try:
             await work
@@ -123,11 +119,11 @@ class _View:
 
     async def show(self) -> bool:
         session = self._session["id"]
-        since = (await call("daemon.status", {}))["last_event"]
+        since = (await ask("daemon.status"))["last_event"]
         await self._report(self._print_new())
-        for request in await call("requests.list", {}):
+        for request in await ask("requests.list"):
             if request["session"] == session:
-                await self._open(request)
+                await self._show_request(request)
         tasks = [asyncio.create_task(work) for work in (self._listen(since), self._type(), self._read_changes())]
         done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in pending:
@@ -146,31 +142,30 @@ class _View:
                 print("[detached]")
                 return False
             if text.strip() and not self._watching:
-                await self._enter(text)
+                await self._report(self._enter(text))
 
     async def _enter(self, text: str) -> None:
-        meant, hurried = self._begun or (self._asking, self._guard.target_is_new)
+        intended, just_changed = self._begun or (self._open_request, self._guard.target_is_new)
         # A line begun as a message is sent as one even if a request has opened since, unless it is a bare verdict.
         is_verdict = text.strip().lower() in ("y", "yes", "a", "always", "n", "no")
-        if meant is None and not (is_verdict and (hurried or self._requests)):
-            await self._try("turns.send", session=self._session["id"], text=text, key=new_key(), origin=origin())
+        if intended is None and not (is_verdict and (just_changed or self._requests)):
+            await ask("turns.send", session=self._session["id"], text=text, key=new_key(), origin=origin())
             return
-        if hurried or meant != self._asking:
-            await self._print(wording.passage("error", _OVERTAKEN))
-            return
+        if just_changed or intended != self._open_request:
+            raise ByreError("conflict", _REQUEST_CHANGED)
         request = self._requests[0]
         if request["kind"] == "question":
             quoted = _QUOTED.fullmatch(text.strip())
             self._answers.append({"text": quoted[1]} if quoted else text)
             if len(self._answers) >= len(request["questions"]):
                 answers, self._answers = self._answers, []
-                await self._try("requests.answer", request=request["id"], answers=answers)
+                await ask("requests.answer", request=request["id"], answers=answers)
         elif not (verdict := _VERDICT.fullmatch(text.strip())):
-            await self._print(wording.passage("error", "a request is open: answer y, a or n first"))
+            raise ByreError("invalid", "a request is open: answer y, a or n first")
         elif verdict[1] or verdict[2]:
-            await self._try("requests.approve", request=request["id"], always=bool(verdict[2]))
+            await ask("requests.approve", request=request["id"], always=bool(verdict[2]))
         else:
-            await self._try("requests.deny", request=request["id"], reason=verdict[3] or "")
+            await ask("requests.deny", request=request["id"], reason=verdict[3] or "")
 
     async def _listen(self, since: int) -> bool:
         """Returns whether the session has moved to a terminal."""
@@ -187,7 +182,7 @@ class _View:
                 self._changed.set()
             elif kind == "request.opened":
                 await self._report(self._print_new())  # The call that it is about comes first.
-                await self._open(data)
+                await self._show_request(data)
             elif kind == "request.closed":
                 self._set_requests([request for request in self._requests if request["id"] != data["id"]])
                 await self._print(Text(f"  {data['how']}", "dim"))
@@ -203,14 +198,15 @@ class _View:
 
     async def _print_new(self) -> None:
         async with self._reading:
-            params = {"session": self._session["id"], "turns": _EARLIER_TURNS, "after": self._cursor}
-            page = await call("sessions.conversation", params)
+            page = await ask(
+                "sessions.conversation", session=self._session["id"], turns=_EARLIER_TURNS, after=self._cursor
+            )
             self._cursor, self._line = page["next"], ""
             if lines := [line for passage in page["passages"] + page["live"] for line in self._unprinted(passage)]:
                 await self._print(Text("\n").join(lines))
             self._input.app.invalidate()
 
-    def _unprinted(self, passage: dict[str, Any]) -> list[Text]:
+    def _unprinted(self, passage: Json) -> list[Text]:
         role, printed = passage["role"], self._printed.get(passage["id"])
         text = passage["text"][printed:]
         if passage["partial"]:
@@ -227,7 +223,7 @@ class _View:
         # A passage drops its last newlines, but those between the parts of one must stay.
         return [shown] + [Text()] * (passage["partial"] and text.endswith("\n\n"))
 
-    async def _open(self, request: dict[str, Any]) -> None:
+    async def _show_request(self, request: Json) -> None:
         if all(known["id"] != request["id"] for known in self._requests):
             self._set_requests([*self._requests, request])
             await self._print(Text(f"▲ {request['kind']}\n", "bold yellow") + wording.request_body(request))
@@ -246,6 +242,6 @@ def converse(session: str, *, watching: bool) -> bool:
     """Returns whether the session has moved to a terminal, to which the caller should attach."""
 
     async def show() -> bool:
-        return await _View(await call("sessions.show", {"session": session}), watching).show()
+        return await _View(await ask("sessions.show", session=session), watching).show()
 
     return asyncio.run(show())

@@ -1,7 +1,5 @@
 """Finds the command and runs it. Only that command's module is imported, and only its parser is built."""
 
-from __future__ import annotations
-
 import gc
 import os
 import sys

@@ -1,17 +1,11 @@
 """Reads a message from the command line, and prints the result of its turn."""
 
-from __future__ import annotations
-
 import sys
+from argparse import Namespace
 
-from byre.cli.talk import note, report
+from byre.cli.talk import Json, note, report
 from byre.model.errors import ByreError
 from byre.system.text_files import decode_text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-    from typing import Any
 
 _LONGEST_MESSAGE = 10 << 20
 BLOCKED, TIMED_OUT = 3, 124
@@ -31,7 +25,7 @@ def message(text: str) -> str:
     return text.rstrip("\n")
 
 
-def how_to_settle(request: dict[str, Any]) -> str:
+def how_to_settle(request: Json) -> str:
     if request["needs_attach"]:
         return f"byre {'focus' if request['observed'] else 'attach'} {request['session']}"
     if request["kind"] == "question":
@@ -39,7 +33,7 @@ def how_to_settle(request: dict[str, Any]) -> str:
     return f"byre approve {request['id']}, or byre deny {request['id']}"
 
 
-def print_turn(args: Namespace, turn: dict[str, Any]) -> int:
+def print_turn(args: Namespace, turn: Json) -> int:
     """Print an awaited turn, and return the exit status."""
     report(args, turn, turn["reply"] or "")
     if turn["outcome"] == "done":

@@ -1,28 +1,28 @@
 """Conversations and requests, for a person to read."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from rich.text import Text
 
 from byre.cli import look
 from byre.cli.messages import how_to_settle
+from byre.cli.talk import Json
 from byre.local import wording
 from byre.model.printable import printable
 
 
-def print_passages(passages: Iterable[dict[str, Any]]) -> None:
+def print_passages(passages: Iterable[Json]) -> None:
     out = look.console()
     for item in passages:
         out.print(wording.passage(item["role"], item["text"], item["tool"]), end="\n\n", soft_wrap=True)
 
 
-def print_requests(requests: list[dict[str, Any]], names: dict[str, str]) -> None:
+def print_requests(requests: list[Json], names: dict[str, str]) -> None:
     out = look.console()
     for request in requests:
         away = "needs you in its pane" if request["observed"] else "needs you to attach"
         kind = away if request["needs_attach"] else request["kind"]
-        name = names.get(request["session"], request["session"])
+        name = names.get(request["session"]) or request["session"]
         out.print(
             Text(f"▲ {request['id']}", "bold yellow"),
             Text(name, "bold"),
@@ -32,7 +32,7 @@ def print_requests(requests: list[dict[str, Any]], names: dict[str, str]) -> Non
         out.print(Text(f"  {how_to_settle(request)}", "dim"), end="\n" if request is requests[-1] else "\n\n")
 
 
-def print_matches(matches: list[dict[str, Any]]) -> None:
+def print_matches(matches: list[Json]) -> None:
     out = look.console()
     for match in matches:
         facts = [match["agent"], f"{wording.age(match['updated'])} ago", wording.place(match["cwd"] or "", 48)]

@@ -2,10 +2,9 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 from byre.cli.parser import STATES
-from byre.cli.talk import ask
+from byre.cli.talk import Json, ask
 from byre.model.errors import ByreError
 
 _STARTED = ("resumed", "fresh", "reopened")
@@ -13,7 +12,7 @@ _READY = [state for state in STATES if state != "starting"]
 _READY_WITHIN = 120
 
 
-def wait_until_ready(results: list[dict[str, Any]]) -> None:
+def wait_until_ready(results: list[Json]) -> None:
     """Updates each result, since an agent may still fail to resume its conversation."""
     pending = {result["session"]["id"]: result for result in results if result["action"] in _STARTED}
     if not sys.stderr.isatty():
@@ -28,7 +27,8 @@ def wait_until_ready(results: list[dict[str, Any]]) -> None:
             bar.advance(bar.task_ids[0])
 
 
-def _follow(pending: dict[str, dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _follow(pending: dict[str, Json]) -> Iterator[None]:
+    """Yields once for each session that becomes ready."""
     while pending:
         try:
             ready = ask("sessions.wait", sessions=list(pending), until=_READY, any=True, timeout=_READY_WITHIN)
@@ -45,4 +45,4 @@ def _follow(pending: dict[str, dict[str, Any]]) -> Iterator[dict[str, Any]]:
                 result["action"], result["reason"] = "failed", session["reason"]
             elif session["state"] == "blocked":
                 result["reason"] = f"needs you: {session['reason']}"
-            yield result
+            yield

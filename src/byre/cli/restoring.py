@@ -4,12 +4,11 @@ import os
 import sys
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 from rich.text import Text
 
 from byre.cli import look
-from byre.cli.talk import ask, called, note
+from byre.cli.talk import Json, ask, called, note
 from byre.config.settings import load_settings
 from byre.local import wording
 from byre.model.errors import ByreError
@@ -18,7 +17,6 @@ from byre.panes import programs
 from byre.panes.program import Program
 from byre.system.paths import Home
 
-_Restoration = dict[str, Any]
 _WORDS = {
     "resumed": ("✓", "green", "resumed", "would be resumed"),
     "fresh": ("✓", "green", "started afresh", "would start afresh"),
@@ -29,7 +27,7 @@ _WORDS = {
 }
 
 
-def print_summary(results: list[_Restoration], *, dry_run: bool, told_to_go_on: bool) -> None:
+def print_summary(results: list[Json], *, dry_run: bool, told_to_go_on: bool) -> None:
     if not results:
         print("Nothing was lost.")
         return

@@ -4,18 +4,16 @@ import os
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from rich.text import Text
 
 from byre.cli import look
+from byre.cli.talk import Json
 from byre.local import wording
 from byre.model.names import one_line
 
-_Session = dict[str, Any]
 
-
-def print_sessions(sessions: list[_Session], *, filtered: bool) -> None:
+def print_sessions(sessions: list[Json], *, filtered: bool) -> None:
     if not sessions:
         print("No session matches." if filtered else "No sessions. Start one with `byre claude`, or `byre shell`.")
         return
@@ -43,11 +41,11 @@ def print_sessions(sessions: list[_Session], *, filtered: bool) -> None:
         print(f"{count} lost{where}: `byre restore{option}` brings {'it' if count == 1 else 'them'} back.")
 
 
-def _name(session: _Session) -> str:
+def _name(session: Json) -> str:
     return f"{session['host']}/" * bool(session["host"]) + one_line(session["name"], 40)
 
 
-def _print_conflicts(sessions: list[_Session], names: dict[str, str]) -> None:
+def _print_conflicts(sessions: list[Json], names: dict[str, str]) -> None:
     """Printed below the table, where file names fit. Sessions that conflict in the same files share a line."""
     groups: dict[tuple[str, ...], list[dict[str, None]]] = {}
     lines = []
@@ -70,7 +68,7 @@ def _print_conflicts(sessions: list[_Session], names: dict[str, str]) -> None:
         look.console().print(Text("\n".join(["", *lines]), "yellow"), soft_wrap=True)
 
 
-def _base(session: _Session) -> str:
+def _base(session: Json) -> str:
     return one_line(session["base"] or "its base")
 
 
@@ -78,7 +76,7 @@ def _some(files: Sequence[str]) -> str:
     return ", ".join(map(one_line, files[:5])) + f" and {len(files) - 5} more" * (len(files) > 5)
 
 
-def print_workspaces(workspaces: list[dict[str, Any]], sessions: list[_Session]) -> None:
+def print_workspaces(workspaces: list[Json], sessions: list[Json]) -> None:
     if not workspaces:
         print("No workspaces. Starting a session in a folder makes one, and so does `byre workspace add`.")
         return
@@ -97,7 +95,7 @@ def print_workspaces(workspaces: list[dict[str, Any]], sessions: list[_Session])
     look.print_table(["NAME", "SESSIONS", "BRANCH", "BASE", "CHANGES", "FOLDER"], rows, spare=["BASE", "BRANCH"])
 
 
-def _about(session: _Session) -> Text:
+def _about(session: Json) -> Text:
     parts = [
         Text("conflict" if session["conflicts"] else "", "bold yellow"),
         Text(f"resets {wording.clock(session['resets_at'])}" if session["resets_at"] else "", "yellow"),
@@ -108,7 +106,7 @@ def _about(session: _Session) -> Text:
     return Text(" · ").join(part for part in parts if part)
 
 
-def print_details(session: _Session, names: dict[str, str]) -> None:
+def print_details(session: Json, names: dict[str, str]) -> None:
     usage, changes = wording.usage_fields(session["usage"]), session["changes"] or {"files": 0}
     total = (
         changes["files"] and f"{wording.counted(changes['files'], 'file')}, +{changes['added']} -{changes['removed']}"
@@ -145,10 +143,10 @@ def print_details(session: _Session, names: dict[str, str]) -> None:
     )
 
 
-def print_jobs(jobs: list[dict[str, Any]], names: dict[str, str]) -> None:
+def print_jobs(jobs: list[Json], names: dict[str, str]) -> None:
     rows: list[list[Text | str]] = [
         [
-            Text(one_line(names.get(job["session"], job["session"]), 40), "bold"),
+            Text(one_line(names.get(job["session"]) or job["session"], 40), "bold"),
             str(job["pid"]),
             "lease" if job["leased"] else "process",
             Text(job["description"]),
@@ -158,7 +156,7 @@ def print_jobs(jobs: list[dict[str, Any]], names: dict[str, str]) -> None:
     look.print_table(["SESSION", "PID", "KIND", "WHAT"], rows, spare=["KIND"])
 
 
-def print_usage(sessions: list[_Session]) -> None:
+def print_usage(sessions: list[Json]) -> None:
     if not any(session["usage"] for session in sessions):
         print("No session has told its usage yet.")
         return

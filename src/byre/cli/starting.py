@@ -1,21 +1,15 @@
 """The options with which a session is started, for `new`, `run` and `send --create`."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys
+from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_env, folder, given_env
-from byre.cli.talk import ask, called, confirm, hear, note, report
+from byre.cli.talk import Json, ask, called, confirm, has_terminal, hear, note, report
 from byre.client import channel
 from byre.model.errors import ByreError
 from byre.model.printable import printable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser, Namespace
-    from typing import Any
 
 
 def add_launch_options(parser: ArgumentParser) -> None:
@@ -30,7 +24,7 @@ def add_launch_options(parser: ArgumentParser) -> None:
     add_env(parser)
 
 
-def spec(args: Namespace, agent: str | None) -> dict[str, Any]:
+def spec(args: Namespace, agent: str | None) -> Json:
     return {
         "agent": agent,
         "args": args.passed,
@@ -45,7 +39,7 @@ def spec(args: Namespace, agent: str | None) -> dict[str, Any]:
     }
 
 
-def start(params: dict[str, Any], colours: str = "") -> dict[str, Any]:
+def start(params: Json, colours: str = "") -> Json:
     origin = channel.origin() | {"colours": colours}
     session = channel.call("sessions.new", params | {"key": channel.new_key(), "origin": origin}, hear=_hear)
     for text in session.get("notes", ()):
@@ -53,15 +47,15 @@ def start(params: dict[str, Any], colours: str = "") -> dict[str, Any]:
     return dict(session)
 
 
-def _hear(method: str, params: Any) -> None:
+def _hear(method: str, params: object) -> None:
     if method == "setup":
-        text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", re.sub(r"\r\n?", "\n", params))
+        text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", re.sub(r"\r\n?", "\n", str(params)))
         print(printable(text), end="", file=sys.stderr, flush=True)
     else:
         hear(method, params)
 
 
-def offer_trust(params: dict[str, Any]) -> None:
+def offer_trust(params: Json) -> None:
     """Ask whether to trust a repository's set-up command. Without a terminal it is skipped, with a note."""
     if params["worktree"] and not params["host"] and os.isatty(0) and os.isatty(2):
         setup = ask("workspaces.setup", path=params["cwd"], origin=channel.origin())
@@ -71,7 +65,7 @@ def offer_trust(params: dict[str, Any]) -> None:
                 ask("workspaces.trust", path=params["cwd"], command=setup["command"], origin=channel.origin())
 
 
-def start_and_attach(params: dict[str, Any]) -> int:
+def start_and_attach(params: Json) -> int:
     from byre.cli import viewer
 
     if params.get("worktree"):  # The set-up may print and may need Ctrl-C, so it runs outside raw mode.
@@ -92,10 +86,10 @@ def add_detach(parser: ArgumentParser) -> None:
 
 
 def attaches(args: Namespace) -> bool:
-    return not (args.detach or args.json) and os.isatty(0) and os.isatty(1)
+    return not (args.detach or args.json) and has_terminal()
 
 
-def present(args: Namespace, session: dict[str, Any]) -> int:
+def present(args: Namespace, session: Json) -> int:
     """Attach to a session that was just started, or say that it was."""
     if attaches(args):
         from byre.cli import viewer
@@ -106,6 +100,6 @@ def present(args: Namespace, session: dict[str, Any]) -> int:
     return 0
 
 
-def require_started(session: dict[str, Any]) -> None:
+def require_started(session: Json) -> None:
     if session["state"] == "error" and session["pid"] is None:
         raise ByreError("failed", f"{called(session)} did not start: {session['reason']}")

@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import os
 import sys
+from argparse import Namespace
+from collections.abc import Callable, Collection
 
 from byre.client import channel
 from byre.model.errors import EXIT_STATUS, ByreError
@@ -12,9 +14,9 @@ from byre.model.printable import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from argparse import Namespace
-    from collections.abc import Callable, Collection
     from typing import Any
+
+Json = dict[str, "Any"]  # Quoted, since importing `typing` would slow every command.
 
 _warned: set[str] = set()
 
@@ -39,6 +41,10 @@ def note(text: str) -> None:
     print(f"byre: {printable(text)}", file=sys.stderr)
 
 
+def has_terminal() -> bool:
+    return os.isatty(0) and os.isatty(1)
+
+
 def confirm(question: str) -> bool:
     """What was typed before the question was asked does not answer it."""
     import termios
@@ -48,7 +54,7 @@ def confirm(question: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def called(session: dict[str, Any]) -> str:
+def called(session: Json) -> str:
     """Its name, as a command takes it."""
     return f"{session['host']}/{session['name']}" if session["host"] else str(session["name"])
 
@@ -72,7 +78,7 @@ def report(args: Namespace, value: object, text: str) -> None:
 
 
 def chosen(args: Namespace, states: Collection[str] = (), *, observed: bool = False, hosts: bool = False) -> list[str]:
-    """The sessions that a command names, or with --all those in any of `states`: byre's own, or the `observed`.
+    """The sessions that a command names, or with --all byre's own (or the `observed` ones) in any of `states`.
 
     Closing everything before a shutdown must not reach other machines, so `hosts` are left out unless asked for.
     """
@@ -81,13 +87,13 @@ def chosen(args: Namespace, states: Collection[str] = (), *, observed: bool = Fa
     if args.all:
         listed = ask("sessions.list", states=list(states), origin=channel.origin() if observed else None)
         listed = [s for s in listed if hosts or not s["host"]]
-        if states:  # One that was quit is `background` too while its work lives, but has no agent to act on.
+        if states:  # A session whose agent has quit stays `background` while its jobs run, with no agent to act on.
             listed = [s for s in listed if s["pid"] or s["state"] != "background"]
         return [s["id"] for s in listed if (s["mode"] == "observed" and s["pid"] is not None) == observed]
     return list(dict.fromkeys(args.sessions))
 
 
-def for_each(args: Namespace, sessions: list[str], act: Callable[[str], Any], verb: str) -> int:
+def for_each(args: Namespace, sessions: list[str], act: Callable[[str], Json], verb: str) -> int:
     """Act on several sessions at once. One that fails does not stop the others."""
     from concurrent.futures import ThreadPoolExecutor
 
@@ -102,5 +108,7 @@ def for_each(args: Namespace, sessions: list[str], act: Callable[[str], Any], ve
                     status = EXIT_STATUS.get(error.code, 1)
         except KeyboardInterrupt:
             os._exit(130)  # Any other way out waits for the threads, which would go on to the remaining sessions.
-    report(args, done, "\n".join(f"{verb} {called(session)}" for session in done))
+    lines = [f"{verb} {called(session)}" for session in done]
+    lines += [printable(text) for session in done for text in session.get("notes", ())]
+    report(args, done, "\n".join(lines))
     return status

@@ -1,7 +1,5 @@
 """The client's side of `attach`: it passes its terminal to the daemon, and resets the terminal afterwards."""
 
-from __future__ import annotations
-
 import _socket
 import json
 import os
@@ -12,9 +10,10 @@ import sys
 import termios
 import time
 import tty
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from byre.cli.talk import ask, called, hear
+from byre.cli.talk import Json, ask, called, hear
 from byre.client import channel
 from byre.client.channel import Channel, Severed
 from byre.model.errors import ByreError
@@ -22,19 +21,10 @@ from byre.model.printable import printable
 from byre.terminal.questions import ASK_COLOURS
 from byre.terminal.reset import RESET, RESET_MODES
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
 _SAVE_TITLE, _RESTORE_TITLE = b"\x1b[22;0t", b"\x1b[23;0t"
 _EXIT_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
 _REPLY_TIMEOUT = 0.3
 _DETACH_TIMEOUT = 3.0
-
-
-def has_terminal() -> bool:
-    return os.isatty(0) and os.isatty(1)
 
 
 @contextmanager
@@ -61,19 +51,20 @@ def ask_colours() -> str:
 
 class _Attachment:
     def __init__(self, session: str, wish: str, typed: str) -> None:
-        self._params = {"session": session, "wish": wish, "typed": typed, "again": False}
+        self._params = {"session": session, "wish": wish, "typed": typed}
+        self.was_attached = False
         self.signalled: int | None = None
         self.warnings: list[str] = []
 
-    def run(self, terminal: int, signals: int) -> dict[str, Any] | None:
+    def run(self, terminal: int, signals: int) -> Json | None:
         """The daemon's result, or None if this process was signalled while no daemon was answering."""
         while not self.signalled:
             daemon = Channel(channel.connect())
             try:
-                if self._params["again"]:
+                if self.was_attached:
                     channel.call("daemon.status", {})  # Keep the old screen until the new daemon answers.
                     os.write(1, RESET_MODES)
-                params = self._params | {"size": _size(), "origin": channel.origin()}
+                params = self._params | {"again": self.was_attached, "size": _size(), "origin": channel.origin()}
                 daemon.send(channel.request("sessions.attach", params), terminal)
                 return self._wait(daemon, signals)
             except Severed:
@@ -82,11 +73,7 @@ class _Attachment:
                 daemon.sock.close()
         return None
 
-    @property
-    def was_attached(self) -> bool:
-        return bool(self._params["again"])
-
-    def _wait(self, daemon: Channel, signals: int) -> dict[str, Any]:
+    def _wait(self, daemon: Channel, signals: int) -> Json:
         waiting = select.poll()
         for descriptor in (daemon.sock.fileno(), signals):
             waiting.register(descriptor, select.POLLIN)
@@ -103,11 +90,12 @@ class _Attachment:
                         daemon.sock.shutdown(_socket.SHUT_WR)
             for message in daemon.receive() if daemon.sock.fileno() in ready else ():
                 if "id" in message:
-                    self._params["again"] = self.was_attached and "error" in message
+                    self.was_attached &= "error" in message  # With a result, the daemon has reset the terminal.
                     return dict(channel.result_of(message))
                 if message["method"] == "seated":
                     wish = "any" if message["params"]["role"] == "driver" else "watch"
-                    self._params = {"session": message["params"]["session"], "wish": wish, "again": True}
+                    self._params = {"session": message["params"]["session"], "wish": wish}
+                    self.was_attached = True
                 elif message["method"] == "warning":
                     self.warnings.append(message["params"])
 
@@ -146,7 +134,7 @@ def _signals() -> Iterator[int]:
         os.close(wake)
 
 
-def _run_in_raw_mode(attachment: _Attachment) -> dict[str, Any] | None:
+def _run_in_raw_mode(attachment: _Attachment) -> Json | None:
     with _signals() as signals, raw_mode():
         os.write(1, _SAVE_TITLE)
         try:
@@ -197,7 +185,7 @@ def attach(session: str, wish: str = "drive", typed: str = "") -> int:
             return _report_exit(departure["why"], departure["session"])
 
 
-def _report_exit(why: str, session: dict[str, Any]) -> int:
+def _report_exit(why: str, session: Json) -> int:
     import shlex
 
     name, state = shlex.quote(called(session)), session["state"]

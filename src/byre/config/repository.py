@@ -1,4 +1,4 @@
-"""A repository's settings: its own .byre.toml, under what the user's config.toml says about it."""
+"""A repository's settings: its own .byre.toml, which the user's config.toml extends and overrides."""
 
 import os
 from pathlib import Path

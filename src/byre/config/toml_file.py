@@ -1,4 +1,4 @@
-"""TOML files as people save them."""
+"""Reads TOML files, with errors that say what to correct."""
 
 import re
 import tomllib
@@ -25,13 +25,13 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:  # Also for a number of thousands of digits.
-        raise ByreError("invalid", f"{path}: {error}{_culprit(text, str(error))}") from None
+        raise ByreError("invalid", f"{path}: {error}{_explain_character(text, str(error))}") from None
     except RecursionError:
         raise ByreError("invalid", f"{path}: its lists or tables are nested too deeply") from None
 
 
-def _culprit(text: str, error: str) -> str:
-    """The character at fault, if it is one that pasting brings along and that looks like another, or like none."""
+def _explain_character(text: str, error: str) -> str:
+    """Names the character at fault if it is not ASCII, such as a pasted curly quote or no-break space."""
     if not (place := re.search(r"line (\d+), column (\d+)", error)):
         return ""
     character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]

@@ -13,7 +13,7 @@ from byre.system.platform import PLATFORM
 _FILE = "byre-pairing.html"
 
 
-def open_in_browser(link: str, folder: Path, env: Mapping[str, str]) -> bool:
+def open_in_browser(link: str, folder: str | Path, env: Mapping[str, str]) -> bool:
     """False if there is no desktop. `webbrowser` is not used, since it would then start a text browser here."""
     programs = [env["BROWSER"]] if env.get("BROWSER") else []
     if PLATFORM.opener:
@@ -25,7 +25,7 @@ def open_in_browser(link: str, folder: Path, env: Mapping[str, str]) -> bool:
     for program in programs:
         if path := commands.locate(program, env):
             with suppress(OSError):
-                page = _write_redirect((_snap_folder(program, env) or folder) / _FILE, link)
+                page = _write_redirect(Path(_snap_folder(program, env) or folder, _FILE), link)
                 for_windows = program == "wslview" or program.endswith(".exe")
                 name = commands.ask(["wslpath", "-w", str(page)], env, 10).output if for_windows else page.as_uri()
                 if not name:

@@ -40,7 +40,7 @@ class _Replay:
             for mark in filtered.marks:
                 self._classifier.mark(mark, at)
                 self._judge(at)
-        # Those are the terminal's replies to queries.
+        # Input that starts like this is the terminal's reply to a query, not typing.
         elif kind == "i" and not data.startswith(("\x1b]", "\x1bP", "\x1b[?")):
             self._evidence.note_typing(at)
         elif kind == "r":

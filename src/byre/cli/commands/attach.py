@@ -7,7 +7,7 @@ t to take over from another terminal, or Ctrl-\\ again to send that key itself.
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_session
-from byre.cli.talk import ask
+from byre.cli.talk import ask, has_terminal
 from byre.model.errors import ByreError
 
 HAS_JSON = False
@@ -24,6 +24,6 @@ def run(args: Namespace) -> int:
     from byre.cli import viewer
 
     session = ask("sessions.show", session=args.session)
-    if not viewer.has_terminal():
+    if not has_terminal():
         raise ByreError("missing", "attaching needs a terminal; scripts can use `byre read` and `byre keys`")
     return viewer.attach(session["id"], "take" if args.take else "watch" if args.watch else "drive")

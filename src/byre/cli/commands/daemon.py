@@ -8,9 +8,8 @@ import os
 import time
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
-from typing import Any
 
-from byre.cli.talk import ask, report
+from byre.cli.talk import Json, ask, report
 from byre.client.channel import Channel, Severed, request, result_of, try_connect
 from byre.model.errors import ByreError
 from byre.system.outer_lock import OuterLock
@@ -53,7 +52,7 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _call_if_running(method: str) -> dict[str, Any] | None:
+def _call_if_running(method: str) -> Json | None:
     """Starts no daemon. After a stop, it returns only once the daemon's end of the connection has closed."""
     result = None
     home = Home.locate()

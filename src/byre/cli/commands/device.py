@@ -5,9 +5,8 @@ A pairing code works once, for 5 minutes. Revoking a device cuts its open connec
 
 import sys
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
-from byre.cli.talk import ask, print_json, report
+from byre.cli.talk import Json, ask, print_json, report
 from byre.model.errors import ByreError
 
 
@@ -34,7 +33,7 @@ def run(args: Namespace) -> None:
         _print_pairing(args, ask("devices.pair", name=" ".join(args.devices)))
 
 
-def _list(args: Namespace, devices: list[dict[str, Any]]) -> None:
+def _list(args: Namespace, devices: list[Json]) -> None:
     if args.json or not devices:
         report(args, devices, "No device is paired. `byre web` pairs this machine's browser.")
         return
@@ -45,7 +44,7 @@ def _list(args: Namespace, devices: list[dict[str, Any]]) -> None:
     look.print_table(["ID", "PAIRED", "LAST USED", "NAME"], rows)
 
 
-def _print_pairing(args: Namespace, pairing: dict[str, Any]) -> None:
+def _print_pairing(args: Namespace, pairing: Json) -> None:
     if args.json:
         print_json(pairing)
         return

@@ -6,6 +6,7 @@ It exits 1 if something keeps byre from working.
 from argparse import Namespace
 
 from byre.cli.talk import print_json
+from byre.model.printable import printable
 
 _LOOKS = {"ok": ("✓", "green"), "note": ("·", "dim"), "warning": ("!", "yellow"), "failed": ("✗", "bold red")}
 
@@ -15,7 +16,6 @@ def run(args: Namespace) -> int:
 
     from byre.cli.look import console
     from byre.local.doctor import checks
-    from byre.model.printable import printable
 
     found = []
     for check in checks():

@@ -6,9 +6,8 @@ Removing one leaves its agents running.
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
-from byre.cli.talk import ask, note, report
+from byre.cli.talk import Json, ask, note, report
 from byre.client.channel import call, origin
 from byre.model.errors import ByreError
 
@@ -39,7 +38,7 @@ def run(args: Namespace) -> None:
         report(args, hosts, "There are no hosts. `byre host add NAME` adds a machine that you reach with ssh.")
 
 
-def _print(hosts: list[dict[str, Any]]) -> None:
+def _print(hosts: list[Json]) -> None:
     from rich.text import Text
 
     from byre.cli import look

@@ -2,15 +2,13 @@
 
 from argparse import Namespace
 
-from byre.cli.talk import ask, names, print_json
+from byre.cli.talk import ask, names, report
 
 
 def run(args: Namespace) -> None:
     requests = ask("requests.list")
-    if args.json:
-        print_json(requests)
-    elif not requests:
-        print("No agent is waiting for you.")
+    if args.json or not requests:
+        report(args, requests, "No agent is waiting for you.")
     else:
         from byre.cli.passages import print_requests
 

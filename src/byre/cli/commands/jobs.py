@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_session
-from byre.cli.talk import ask, names, print_json, report
+from byre.cli.talk import ask, names, report
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -17,10 +17,8 @@ def run(args: Namespace) -> None:
         report(args, job, f"stopped {job['description']}")
         return
     jobs = ask("jobs.list", session=args.session)
-    if args.json:
-        print_json(jobs)
-    elif not jobs:
-        print("No background work.")
+    if args.json or not jobs:
+        report(args, jobs, "No background work.")
     else:
         from byre.cli.session_table import print_jobs
 

@@ -12,10 +12,9 @@ Push to a phone is turned on in the page. `test` exits 1 if a channel fails.
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
 from byre.cli.parser import among
-from byre.cli.talk import ask, report
+from byre.cli.talk import Json, ask, report
 from byre.client.channel import origin
 from byre.model.errors import ByreError
 from byre.terminal.alert import alert
@@ -63,7 +62,7 @@ def run(args: Namespace) -> int:
     return int(any(channel["problem"] for channel in tested))
 
 
-def _add(args: Namespace) -> dict[str, Any]:
+def _add(args: Namespace) -> Json:
     kind, *rest = args.words or [""]
     if kind == "push":
         raise ByreError("invalid", "push is turned on in the page, on the device itself; `byre device pair` pairs one")
@@ -74,7 +73,7 @@ def _add(args: Namespace) -> dict[str, Any]:
     return dict(ask("notify.add", kind=kind, url="".join(rest), command=command, origin=origin(), **options))
 
 
-def _list(args: Namespace, channels: list[dict[str, Any]]) -> None:
+def _list(args: Namespace, channels: list[Json]) -> None:
     if args.json or not channels:
         report(args, channels, "There is no channel. Try `byre notify add desktop`.")
         return

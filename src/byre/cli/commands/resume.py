@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_env, add_into, add_session, given_env
 from byre.cli.starting import add_detach, present, require_started
-from byre.cli.talk import ask, for_each
+from byre.cli.talk import Json, ask, for_each
 from byre.client.channel import origin
 
 
@@ -26,8 +26,8 @@ def run(args: Namespace) -> int:
 
     program, running = restoring.find_program(args.into) if args.into else None, []
 
-    def resume(reference: str) -> object:
-        session = ask("sessions.resume", session=reference, **params)
+    def resume(reference: str) -> Json:
+        session: Json = ask("sessions.resume", session=reference, **params)
         require_started(session)
         running.append(session["id"])
         return session

@@ -8,12 +8,11 @@ import signal
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
 from byre.cli.messages import TIMED_OUT, how_to_settle, message, print_turn
 from byre.cli.parser import add_timeout
 from byre.cli.starting import add_launch_options, spec, start
-from byre.cli.talk import ask, note, report
+from byre.cli.talk import Json, ask, note, report
 from byre.client.channel import new_key
 from byre.model.errors import ByreError
 
@@ -57,7 +56,7 @@ def run(args: Namespace) -> int:
             note(remark)
 
 
-def _start_in_worktree(params: dict[str, Any]) -> dict[str, Any]:
+def _start_in_worktree(params: Json) -> Json:
     """The first Ctrl-C is deferred until the session exists. A set-up may be slow, so a second exits at once."""
     pressed = []
 

@@ -33,12 +33,10 @@ def run(args: Namespace) -> None:
     if args.json:
         print_json(served)
         return
-    from pathlib import Path
-
     from byre.local.browser import open_in_browser
     from byre.system.paths import Home
 
-    state = Path(Home.locate().state)
+    state = Home.locate().state
     pairing = ask("devices.pair", here=True)
     link, page = pairing["url"], pairing["url"].partition("/#")[0]
     print(f"byre is at {served['url']}" + (f" and {served['public_url']}" if served["public_url"] else ""))

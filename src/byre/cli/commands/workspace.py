@@ -15,7 +15,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from byre.cli.parser import folder
-from byre.cli.talk import ask, print_json, report
+from byre.cli.talk import Json, ask, print_json, report
 from byre.client.channel import origin
 from byre.model.errors import ByreError
 from byre.system.repository import top_of
@@ -50,17 +50,17 @@ def run(args: Namespace) -> None:
     for option in {"name", "close", "ignored", "dry_run"} - set(options):
         if getattr(args, option):
             raise ByreError("invalid", f"`byre workspace {action}` takes no --{option.replace('_', '-')}")
+    words = words or ["."]
     if action == "ls":
         _list(args)
     elif action == "add":
-        _describe(args, ask("workspaces.add", path=folder((words or ["."])[0]), name=args.name))
+        _describe(args, ask("workspaces.add", path=folder(words[0]), name=args.name))
     elif action == "rename":
         _describe(args, _ask_about("workspaces.rename", words[0], name=words[1]))
     elif action == "repoint":
         path = folder(words[1])
-        report(
-            args, _ask_about("workspaces.repoint", words[0], path=path, origin=origin()), f"{words[0]} is now {path}"
-        )
+        workspace = _ask_about("workspaces.repoint", words[0], path=path, origin=origin())
+        report(args, workspace, f"{words[0]} is now {path}")
     elif action == "remove":
         removal = _ask_about("workspaces.remove", words[0], close=args.close, ignored=args.ignored, origin=origin())
         report(args, removal, removal["note"])
@@ -68,7 +68,7 @@ def run(args: Namespace) -> None:
         removals = ask("workspaces.prune", dry_run=args.dry_run, origin=origin())
         report(args, removals, "\n".join(removal["note"] for removal in removals) or "Nothing to prune.")
     else:
-        _trust(args, folder((words or ["."])[0]))
+        _trust(args, folder(words[0]))
 
 
 def _ask_about(method: str, workspace: str, **params: Any) -> Any:
@@ -84,7 +84,7 @@ def _ask_about(method: str, workspace: str, **params: Any) -> Any:
             raise (error if second.code == "not_found" else second) from None
 
 
-def _describe(args: Namespace, workspace: dict[str, Any]) -> None:
+def _describe(args: Namespace, workspace: Json) -> None:
     report(args, workspace, f"{workspace['name']} is {workspace['path']}")
 
 
