@@ -332,8 +332,6 @@ def test_a_host_is_listed_previewed_and_never_shown_as_fresh_while_it_is_away(by
 def test_a_held_key_interrupts_one_turn_and_a_running_command_is_not_closed_unasked(byre, model, dashboard):
     byre.new("pi", "--headless", "-n", "agent")
     shell = byre.new("shell", "-n", "shell")
-    byre.keys(shell, "sleep 777", "Enter")
-    byre.until(shell, at_stake=bool)
     turns = [byre.client.send("agent", f"go @@hold:{name}", wait=False).id for name in ("one", "two")]
     model.wait_held("one")
     board = dashboard()
@@ -345,6 +343,9 @@ def test_a_held_key_interrupts_one_turn_and_a_running_command_is_not_closed_unas
     model.release("two")
     assert [byre.outcome(turn).outcome for turn in turns] == ["interrupted", "done"]
 
+    # Only now: after a second the shell counts as working, and the dialog itself warns of that.
+    byre.keys(shell, "sleep 777", "Enter")
+    byre.until(shell, at_stake=bool)
     board.type("xy")
     board.sees("It is running sleep 777. Press y again")
     assert byre.show(shell)["pid"]
