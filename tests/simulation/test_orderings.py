@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from byre.api.parameters import New, Send
-from byre.core.callers import tell_nobody
+from byre.core.callers import ignore_progress
 from byre.core.session import Changed
 from byre.lifecycle.supervisor import Reason
 from byre.model.errors import ByreError
@@ -117,7 +117,7 @@ class Story:
             await self._send(daemon, *self.chance.choice(self.messages))
 
     async def _send(self, daemon, session, text):
-        turn = await daemon.sender.send(Send(session=session, text=text, key=text), 0, tell_nobody)
+        turn = await daemon.sender.send(Send(session=session, text=text, key=text), 0, ignore_progress)
         self.promised[text] = turn.id
 
     async def cancel(self, daemon, session):
@@ -190,7 +190,7 @@ class Story:
     async def tell(self, length):
         await self.start_daemon()
         for name in NAMES:
-            await self.daemon.supervisor.create(New(name=name), "", None, tell_nobody)
+            await self.daemon.supervisor.create(New(name=name), "", None, ignore_progress)
         for name in self.chance.choices(list(MOVES), list(MOVES.values()), k=length):
             await self.move(name)
             await asyncio.sleep(self.machine.loop.delay())

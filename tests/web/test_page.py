@@ -227,7 +227,7 @@ def test_an_ending_lights_the_page_and_chimes_unless_it_is_touched(byre, web, op
         expect(page).to_have_title(f"{name} · byre")
         byre.keys(name, "Enter")
         expect(page).to_have_title(f"(1) {name} · byre")
-        expect(row(page, name)).to_contain_class("wanting")
+        expect(row(page, name)).to_contain_class("needs-attention")
         expect(page.locator("link[rel=icon]")).to_have_attribute("href", "/icon-attention.svg")
 
     def tones():

@@ -12,7 +12,7 @@ from byre.core.session import Session
 Tell = Callable[[str, object], None]
 
 
-def tell_nobody(method: str, params: object) -> None:
+def ignore_progress(method: str, params: object) -> None:
     pass
 
 

@@ -16,7 +16,7 @@ from byre.model.errors import ByreError
 from byre.model.facts import Fact
 from byre.model.names import one_line
 from byre.model.process import Process
-from byre.model.records import LaunchSpec, RunRecord, SessionRecord, derive_state, work_behind
+from byre.model.records import LaunchSpec, RunRecord, SessionRecord, background_work, derive_state
 from byre.model.session import Session as SessionInfo
 from byre.model.turn import Turn
 from byre.model.words import Colour, Mode, State
@@ -145,7 +145,7 @@ class Session:
         return "it has messages queued" if self.queued else None
 
     @property
-    def went_with_the_machine(self) -> bool:
+    def was_stopped_by_shutdown(self) -> bool:
         run = self.record.run
         return run.boot != processes.boot_id() or (run.exit is not None and run.exit.interrupted)
 
@@ -180,7 +180,7 @@ class Session:
             branch=record.branch or (workspace.branch if workspace else None),
             closed=record.state == "ended" and run.intent == "close",
             exit_code=run.exit.code if run.exit else None,
-            background=work_behind(run),
+            background=background_work(run),
             viewers=self._viewers,
             driven=self._driven,
             queued=self.queued,

@@ -99,5 +99,5 @@ def _wakes_for_a_message(session: Session) -> bool:
 def _needs_run_for_queue(session: Session) -> bool:
     if not session.queued:
         return False
-    crashed = session.state == "lost" and not session.record.run.intent and not session.went_with_the_machine
+    crashed = session.state == "lost" and not session.record.run.intent and not session.was_stopped_by_shutdown
     return session.state == "asleep" or (crashed and session.mode == "headless")

@@ -54,7 +54,7 @@ class Sleep(Struct):
             if (run := self.runs.live(session)) is None:
                 return f"it is {session.state}"
             await run.poll()  # Learn its current conversation, which is the one to wake in.
-            has_jobs = await run.has_work_behind()
+            has_jobs = await run.has_background_jobs()
             # Nothing is awaited between this check and the intent, which stops turns from being handed over.
             if why := why_awake(structs.replace(self._candidate(run), has_background_work=has_jobs), asked=asked):
                 return why

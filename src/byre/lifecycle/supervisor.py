@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 
 from byre.api.origin import Origin
 from byre.api.parameters import New
-from byre.core.callers import Tell, login_origin, tell_nobody
+from byre.core.callers import Tell, ignore_progress, login_origin
 from byre.core.registry import Registry
 from byre.core.session import Session
 from byre.git.choosing import Task
@@ -33,7 +33,7 @@ class Reason(Struct, frozen=True):
     """Who wants a session's next run, and how."""
 
     origin: Origin | None = None
-    tell: Tell = tell_nobody
+    tell: Tell = ignore_progress
     given: Mapping[str, str] = {}  # Variables.
     mode: Mode | None = None
     replaces: bool = False  # Otherwise a session that is running is left as it is.

@@ -61,7 +61,7 @@ class _Systemd:
         return found
 
     def _run(self, *words: str) -> str | None:
-        return commands.ask(["systemctl", "--user", *words], self._env).complaint
+        return commands.ask(["systemctl", "--user", *words], self._env).error
 
 
 class _Launchd:
@@ -95,7 +95,7 @@ class _Launchd:
         return []
 
     def _run(self, *words: str) -> str | None:
-        return commands.ask(["launchctl", *words], self._env).complaint
+        return commands.ask(["launchctl", *words], self._env).error
 
 
 def install(home: Home, env: Mapping[str, str], *, restore: bool, manager: str = _MANAGER) -> list[str]:

@@ -151,7 +151,7 @@ class SessionRecord(Struct, omit_defaults=True, rename={"spec": "recipe", "guest
         return f"{self.spec.agent}-{self.number}"
 
 
-def work_behind(run: RunRecord) -> tuple[str, ...]:
+def background_work(run: RunRecord) -> tuple[str, ...]:
     """Descriptions of its background work. The agent's own are preferred to the list of processes."""
     if run.stop and run.intent:
         return ()
@@ -163,7 +163,7 @@ def derive_state(run: RunRecord) -> tuple[State, str]:
     """The state and its reason, from whether it is running, what it is doing, and its background work."""
     if run.stop and run.intent == "restart":
         return "starting", "restarting"
-    if (run.stop.state == "ended" if run.stop else run.activity == "idle") and (work := work_behind(run)):
+    if (run.stop.state == "ended" if run.stop else run.activity == "idle") and (work := background_work(run)):
         return "background", ", ".join(work)
     if run.stop:
         return run.stop.state, run.stop.reason

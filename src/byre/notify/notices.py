@@ -84,7 +84,7 @@ def _occasion(session: Session, runs: Runs) -> Occasion | None:
     record = session.record
     if record.state == "lost":
         # A shutdown loses every session, which `ls` reports once.
-        return None if session.went_with_the_machine else "failed"
+        return None if session.was_stopped_by_shutdown else "failed"
     if not record.attention.unread:
         return None
     if record.state == "error" or (record.state == "ended" and session.shown.exit_code):

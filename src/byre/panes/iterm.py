@@ -78,7 +78,7 @@ class ITerm(Program):
         if path is None:
             raise ByreError("missing", "iTerm2 needs macOS and its osascript; name another program with --into")
         iterm = cls([path, "-e"], client.env)
-        if error := iterm._ask(_PROBE).complaint:
+        if error := iterm._ask(_PROBE).error:
             raise ByreError("missing", f"iTerm2 does not answer ({error}); {_HINT}")
         return iterm
 

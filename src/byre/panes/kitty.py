@@ -38,7 +38,7 @@ class Kitty(Program):
             raise ByreError("missing", "this is not a kitty window; run this in one, or set KITTY_LISTEN_ON")
         kitty = cls([path, "@"], env)
         # The listing holds every window's environment: it must reach no message or log.
-        if error := kitty._ask("ls").complaint:
+        if error := kitty._ask("ls").error:
             raise ByreError("missing", f"kitty takes no remote control ({error}); {_SETUP}")
         return kitty
 

@@ -48,7 +48,7 @@ class Tmux(Program):
         cwd, words = tab.safe_command()
         window = ["-d", "-n", _escape_name(tab.title), "-c", cwd, "--", *words]
         # Try to create the session first, so that the loser of two racing restores still adds its window.
-        if self._session_id or self._ask("new-session", "-s", _SESSION, *window).complaint:
+        if self._session_id or self._ask("new-session", "-s", _SESSION, *window).error:
             self._run("new-window", "-t", f"{self._session_id or '=' + _SESSION}:", *window)
 
 

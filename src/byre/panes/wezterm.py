@@ -35,7 +35,7 @@ class WezTerm(Program):
         if _is_for_windows(path) and (problem := wsl.interop_problem(client.root)):
             raise ByreError("missing", problem)
         wezterm = cls([path, "cli", "--no-auto-start"], client.env)
-        if error := wezterm._ask("list", "--format", "json").complaint:
+        if error := wezterm._ask("list", "--format", "json").error:
             raise ByreError("missing", f"WezTerm does not answer ({error}); open a WezTerm window and try again")
         return wezterm
 

@@ -15,7 +15,7 @@ from byre.model.facts import Fact
 from byre.model.job import JobRecord
 from byre.model.names import one_line
 from byre.model.process import Process
-from byre.model.records import Bookmark, RunRecord, work_behind
+from byre.model.records import Bookmark, RunRecord, background_work
 from byre.model.rhythm import Rhythm
 from byre.model.verdict import Verdict, background, judge
 from byre.runs import process_tree
@@ -96,7 +96,7 @@ class Run(ABC):
         """What would be cut off if it were stopped now."""
         if why := self.session.why_busy:
             return why
-        if behind := work_behind(self.record):
+        if behind := background_work(self.record):
             return f"it has background work: {one_line(', '.join(behind))}"
         return "its input holds a draft" if self.console and self.console.has_draft else None
 
@@ -151,7 +151,7 @@ class Run(ABC):
             await gone([job.process for job in await self._jobs()], _CHILDREN_EXIT_WITHIN)
             self.record.jobs = await self._jobs()
 
-    async def has_work_behind(self) -> bool:
+    async def has_background_jobs(self) -> bool:
         return bool(self.record.busy_at and await self._jobs())
 
     def release(self) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 class Answer(NamedTuple):
     output: str
-    complaint: str | None  # One line if it failed.
+    error: str | None  # One line if it failed.
 
 
 def locate(program: str, env: Mapping[str, str]) -> str | None:

@@ -19,7 +19,7 @@ def require(env: Mapping[str, str]) -> bool:
     """Turn it on, as a user normally may for themselves. True if it was off."""
     if is_enabled(env) is not False:
         return False
-    if error := commands.ask(["loginctl", "--no-ask-password", "enable-linger", str(os.getuid())], env).complaint:
+    if error := commands.ask(["loginctl", "--no-ask-password", "enable-linger", str(os.getuid())], env).error:
         raise ByreError(
             "forbidden",
             f"as a service, byre would lose every agent at your last log-out, and systemd refuses to change that "

@@ -6,7 +6,7 @@ import type { Session } from "../api/types";
 import { epoch } from "./link";
 import { selected } from "./place";
 import { sound } from "./preferences";
-import { sessions, wanting } from "./sessions";
+import { needingAttention, sessions } from "./sessions";
 
 /** No chime if the user interacts with the session within this time. */
 const GRACE = 1200;
@@ -59,7 +59,7 @@ export function followAttention(): void {
   }
 
   effect(() => {
-    const count = wanting.value.length;
+    const count = needingAttention.value.length;
     document.title = `${count ? `(${count}) ` : ""}${selected.value ? `${selected.value.name} · ` : ""}byre`;
     const [icon, href] = [document.querySelector("link[rel=icon]"), count ? "/icon-attention.svg" : "/icon.svg"];
     if (icon?.getAttribute("href") !== href) icon?.setAttribute("href", href);
@@ -68,7 +68,7 @@ export function followAttention(): void {
 
   let known = new Set<string>();
   effect(() => {
-    const unread = wanting.value.filter((session) => session.unread);
+    const unread = needingAttention.value.filter((session) => session.unread);
     for (const session of epoch.peek() ? unread : []) {
       // The spread keeps two tabs from deciding in the same instant.
       if (!known.has(ending(session))) setTimeout(chimeUnlessTouched, GRACE + Math.random() * 300, session);

@@ -61,5 +61,5 @@ export function workspacesOf(all: Iterable<Session>, shown?: string): Group[] {
   return [...groups.values()];
 }
 
-export const wanting = computed(() => [...sessions.value.values()].filter(wantsAttention));
+export const needingAttention = computed(() => [...sessions.value.values()].filter(wantsAttention));
 export const lost = computed(() => [...sessions.value.values()].filter((session) => session.state === "lost"));

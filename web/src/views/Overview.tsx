@@ -46,7 +46,7 @@ function Tile({ session }: { session: Session }) {
   }, []);
   const Inside = session.mode === "terminal" ? SmallScreen : ConversationTail;
   return (
-    <article ref={tile} class={`tile${wantsAttention(session) ? " wanting" : ""}`} data-state={session.state}>
+    <article ref={tile} class={`tile${wantsAttention(session) ? " needs-attention" : ""}`} data-state={session.state}>
       <header data-colour={session.colour}>
         <button type="button" class="clipped" onClick={() => select(session)}>
           {session.name}

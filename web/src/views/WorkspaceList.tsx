@@ -81,7 +81,7 @@ export function WorkspaceList({ group: { root, host, sessions } }: { group: Grou
           >
             <button
               type="button"
-              class={`row${wantsAttention(session) ? " wanting" : ""}`}
+              class={`row${wantsAttention(session) ? " needs-attention" : ""}`}
               data-colour={session.colour}
               data-state={session.state}
               aria-current={selected.value?.id === session.id}

@@ -21,7 +21,7 @@ def is_in_desktop(env: Mapping[str, str]) -> bool:
 
 
 def has_desktop(env: Mapping[str, str]) -> bool:
-    return not commands.ask(["launchctl", "print", _DESKTOP], env).complaint
+    return not commands.ask(["launchctl", "print", _DESKTOP], env).error
 
 
 def start_in_desktop(argv: Sequence[str], env: Mapping[str, str], folder: str) -> bool:
@@ -30,7 +30,7 @@ def start_in_desktop(argv: Sequence[str], env: Mapping[str, str], folder: str) -
         return False
     # launchd keeps a job as it was loaded, so another command or environment needs another name.
     label = "byre." + hashlib.sha256(ascii((argv, sorted(env.items()))).encode()).hexdigest()[:12]
-    if commands.ask(["launchctl", "print", f"{_DESKTOP}/{label}"], env).complaint:
+    if commands.ask(["launchctl", "print", f"{_DESKTOP}/{label}"], env).error:
         path = f"{folder}/daemon.plist"
         try:
             os.makedirs(folder, mode=0o700, exist_ok=True)
@@ -41,7 +41,7 @@ def start_in_desktop(argv: Sequence[str], env: Mapping[str, str], folder: str) -
         except (OSError, UnicodeError):
             return False
         commands.ask(["launchctl", "bootstrap", _DESKTOP, path], env)
-    return not commands.ask(["launchctl", "kickstart", f"{_DESKTOP}/{label}"], env).complaint
+    return not commands.ask(["launchctl", "kickstart", f"{_DESKTOP}/{label}"], env).error
 
 
 def job_file(label: str, argv: Sequence[str], env: Mapping[str, str], **rules: object) -> bytes:
