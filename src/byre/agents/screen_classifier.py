@@ -35,6 +35,8 @@ class ScreenClassifier:
         if rules is None:
             # Line editors ask for bracketed paste when they show their prompt.
             self._evidence.ready = self._evidence.ready or (self._agent.is_shell and emulator.bracketed_paste)
+            if now < self._evidence.typed_at + LOOK_EVERY:
+                return False  # Reading the whole screen between two keys would delay the echo of the second.
             self._evidence.sighting = confirmation(emulator.view())
             return True
         if emulator.in_frame and self._waits(now, _LONGEST_FRAME):

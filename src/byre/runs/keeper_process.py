@@ -34,7 +34,7 @@ def make_run_folder(folder: str) -> list[str]:
 
 def is_whole(folder: str) -> bool:
     """Whether the daemon and the agent's hooks can still reach the keeper."""
-    return all(os.path.exists(f"{folder}/{name}") for name in (wire.SOCKET, _HOOK_NAME))
+    return all(os.access(f"{folder}/{name}", os.F_OK) for name in (wire.SOCKET, _HOOK_NAME))
 
 
 def orders_for(record: SessionRecord, command: Command, env: Mapping[str, str], home: Home) -> dict[str, object]:

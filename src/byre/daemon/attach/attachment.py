@@ -73,6 +73,7 @@ class Attachment(Viewer):
         self._shows_wait = False
         self._colours = Colours()
         self._home = home  # The session inside which the client itself runs.
+        self._client = PLATFORM.liveness_probe(connection.pid)
         self._checked = 0.0
         self._escape = Alarm(self._tasks, lambda: self._handle_keys(self._keys.flush()))
         self.size = (80, 24)
@@ -86,6 +87,7 @@ class Attachment(Viewer):
                 return await self._follow_moves(attach, may_type)
         finally:
             self._tasks.cancel()
+            self._client.close()
             self._connection.on_hang_up.discard(self._detach)
             await self._leave_seat()
             await self._unsent.drain(_RESET_WITHIN)
@@ -261,7 +263,7 @@ class Attachment(Viewer):
     def leave_if_gone(self) -> None:
         """A stopped client's shell has taken the terminal back, and its keys are no longer ours."""
         self._checked = time.monotonic()
-        if (pid := self._connection.pid) and ((client := PLATFORM.status(pid)) is None or client.stopped):
+        if self._connection.pid and not self._client.is_running():
             self._detach()
 
     def unseated(self, *, ended: bool) -> None:

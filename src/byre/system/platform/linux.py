@@ -6,7 +6,7 @@ import _socket
 import os
 import sys
 
-from byre.system.platform.portable import Platform, Status, Terminal
+from byre.system.platform.portable import LivenessProbe, Platform, Status, Terminal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -81,6 +81,12 @@ class Linux(PortableLinux):
             return None
         return Status(int(fields[1]), int(fields[19]), fields[0] == b"T")
 
+    def liveness_probe(self, pid: int) -> LivenessProbe:
+        try:
+            return _OpenProbe(os.open(f"/proc/{pid}/stat", os.O_RDONLY))
+        except OSError:
+            return super().liveness_probe(pid)
+
     def terminal(self, pid: int) -> Terminal | None:
         fields = _stat(pid)
         if not (fields and (device := int(fields[4]))):
@@ -116,6 +122,25 @@ class Linux(PortableLinux):
         from byre.system.platform.inotify import Watch
 
         return Watch()
+
+
+class _OpenProbe(LivenessProbe):
+    """It keeps the process's file open: opening that adds a quarter to the echo of a key after a pause."""
+
+    def __init__(self, stat: int) -> None:
+        self._stat = stat
+
+    def is_running(self) -> bool:
+        try:
+            start = os.pread(self._stat, 128, 0)
+        except OSError:
+            return False
+        return start[start.rfind(b")") + 2] not in b"TZX"
+
+    def close(self) -> None:
+        if self._stat >= 0:
+            os.close(self._stat)
+        self._stat = -1
 
 
 def _read(path: str) -> bytes:

@@ -35,6 +35,19 @@ class Terminal:
         self.foreground = foreground  # The process group that has it.
 
 
+class LivenessProbe:
+    """Whether one process is alive and not stopped. It is asked before each echo of a key."""
+
+    def __init__(self, platform: Platform, pid: int) -> None:
+        self._platform, self._pid = platform, pid
+
+    def is_running(self) -> bool:
+        return (status := self._platform.status(self._pid)) is not None and not status.stopped
+
+    def close(self) -> None:
+        pass
+
+
 class Platform:
     ticks_per_second: int
     service_manager: str  # "systemd" or "launchd".
@@ -76,6 +89,9 @@ class Platform:
             return Status(process.ppid(), round(started * self.ticks_per_second), state == psutil.STATUS_STOPPED)
         except (OSError, ValueError, psutil.Error):
             return None
+
+    def liveness_probe(self, pid: int) -> LivenessProbe:
+        return LivenessProbe(self, pid)
 
     def children(self, pid: int) -> list[int]:
         import psutil
