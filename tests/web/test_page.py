@@ -262,3 +262,11 @@ def test_the_page_is_small_installable_and_runs_no_foreign_script(web, browser):
         assert page.evaluate(inject) == "TypeError"
         problems = context.new_cdp_session(page).send("Page.getInstallabilityErrors")["installabilityErrors"]
         assert {problem["errorId"] for problem in problems} <= {"in-incognito"}
+
+
+def test_a_command_that_failed_does_not_look_like_finished_work(byre, open_page):
+    byre.wait(byre.command("exit 3", "-n", "build"), "ended")
+    byre.command("cat", "-n", "other")
+    page = open_page()
+    expect(row(page, "build")).to_have_attribute("data-state", "error")
+    expect(row(page, "build")).to_contain_text("exit 3")

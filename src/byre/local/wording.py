@@ -95,7 +95,7 @@ def request_body(request: dict[str, Any]) -> Text:
     """Never shortened: the user must see all of what they approve."""
     lines = [request["summary"]]
     if request["needs_attach"]:
-        lines += [line for line in request["detail"].splitlines() if line.strip()]
+        lines += [line for line in request["detail"].splitlines() if line.strip() not in ("", request["summary"])]
     elif request["detail"] and request["detail"] not in request["summary"] and not request["questions"]:
         lines.append(request["detail"])
     if request["always"]:

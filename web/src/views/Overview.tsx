@@ -8,7 +8,7 @@ import { wantsAttention } from "../state/sessions";
 import { placeOf, plural } from "../state/wording";
 import { Viewer } from "../terminal/viewer";
 import { NoSessions } from "./NoSessions";
-import { StateBadge, TopBar } from "./parts";
+import { StateBadge, shownState, TopBar } from "./parts";
 
 const TILE_TURNS = 3;
 
@@ -46,7 +46,11 @@ function Tile({ session }: { session: Session }) {
   }, []);
   const Inside = session.mode === "terminal" ? SmallScreen : ConversationTail;
   return (
-    <article ref={tile} class={`tile${wantsAttention(session) ? " needs-attention" : ""}`} data-state={session.state}>
+    <article
+      ref={tile}
+      class={`tile${wantsAttention(session) ? " needs-attention" : ""}`}
+      data-state={shownState(session)}
+    >
       <header data-colour={session.colour}>
         <button type="button" class="clipped" onClick={() => select(session)}>
           {session.name}

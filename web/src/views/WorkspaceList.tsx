@@ -5,7 +5,7 @@ import { move, select } from "../state/actions";
 import { renaming, selected } from "../state/place";
 import { type Group, wantsAttention } from "../state/sessions";
 import { shortPath, some, workspaceName } from "../state/wording";
-import { LineCounts, StateBadge } from "./parts";
+import { LineCounts, StateBadge, shownState } from "./parts";
 
 const DRAG_FROM = 5;
 
@@ -83,7 +83,7 @@ export function WorkspaceList({ group: { root, host, sessions } }: { group: Grou
               type="button"
               class={`row${wantsAttention(session) ? " needs-attention" : ""}`}
               data-colour={session.colour}
-              data-state={session.state}
+              data-state={shownState(session)}
               aria-current={selected.value?.id === session.id}
               onPointerDown={(event) => grab(event, session, index)}
               onClick={() => dragged.current || select(session)}

@@ -38,10 +38,16 @@ export function Age({ since }: { since: number }) {
   return <span class="age">{age(since)}</span>;
 }
 
+/** A command that has failed must not look like work that is done. */
+export function shownState(session: Session): Session["state"] {
+  return session.state === "ended" && session.unread && session.exit_code ? "error" : session.state;
+}
+
 /** A state is always a sign and a word, never a colour alone. */
 export function StateBadge({ session }: { session: Session }) {
-  const standing = session.state === "idle" && session.unread ? "unread" : session.state;
-  const [Icon, word] = STANDINGS[standing];
+  const standing = session.state === "idle" && session.unread ? "unread" : shownState(session);
+  const [Icon, usual] = STANDINGS[standing];
+  const word = standing === "error" && session.state === "ended" ? `exit ${session.exit_code}` : usual;
   return (
     <span class={`standing ${standing}`} title={session.reason}>
       <Icon size={13} strokeWidth={2.25} class={standing === "working" ? "spin" : ""} />
