@@ -35,10 +35,6 @@ class Changed(SessionSignal, frozen=True):
     """Its record, its queue or its viewers."""
 
 
-class StateChanged(Changed, frozen=True):
-    pass
-
-
 class ConversationChanged(SessionSignal, frozen=True):
     pass
 
@@ -216,7 +212,7 @@ class Session:
         self.shown = self.describe()
         if self.shown != before:
             self._events.emit("session.state" if state != before.state else "session.changed", self.id, self.shown)
-        self.signal(StateChanged if state != before.state else Changed)
+        self.signal(Changed)
 
     def signal(self, kind: type[SessionSignal]) -> None:
         self._signals.emit(kind(self))

@@ -13,6 +13,7 @@ from byre import __version__
 from byre.agents.configuration import Configuration
 from byre.api.operation import Operation
 from byre.api.operations import OPERATIONS
+from byre.core.callers import Tell, ignore_progress
 from byre.daemon.connection import INVALID_PARAMS, NO_SUCH_METHOD, REFUSED, Connection
 from byre.daemon.seat import Seat
 from byre.model.errors import ByreError
@@ -30,7 +31,7 @@ async def _nothing_to_drain() -> None:
 
 class Caller(Struct, frozen=True):
     pid: int = 0  # 0 where it is no process that byre can see, as over HTTP.
-    notify: Callable[[str, object], None] = lambda method, params: None
+    notify: Tell = ignore_progress
     drain: Callable[[], Awaitable[None]] = _nothing_to_drain  # Returns once it has taken what it was notified of.
     connection: Connection | None = None  # On the Unix socket, which alone can pass a descriptor.
     agent: str | None = None  # MACHINE/id, if it is an agent on a machine that has connected to this one.

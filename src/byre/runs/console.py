@@ -97,7 +97,10 @@ class Console(ABC):
 
     @property
     def has_draft(self) -> bool:
-        return self.run.record.drafting if (draft := self.draft()) is None else bool(draft)
+        return self._counts_as_draft(self.draft())
+
+    def _counts_as_draft(self, shown: str | None) -> bool:
+        return self.run.record.drafting if shown is None else bool(shown)
 
     def own_draft(self) -> str | None:
         """The draft, if nobody has typed since byre's last message."""
@@ -128,9 +131,10 @@ class Console(ABC):
             return "a menu is open"  # An agent reports idle under its own menus.
         if rules is None and confirmation(view):
             return "it asks a question"
-        if self.has_draft:
+        draft = rules.draft(view) if rules else None
+        if self._counts_as_draft(draft):
             return "its input holds a draft"
-        if rules and rules.knows_input and rules.draft(view) is None:
+        if rules and rules.knows_input and draft is None:
             return "its prompt is not on the screen"
         return None
 

@@ -19,7 +19,7 @@ from byre.panes.host import Host, Picture
 from byre.runs.console import plain_title
 from byre.runs.file_poller import FilePoller
 from byre.runs.pane import Pane, draw
-from byre.runs.run import Run
+from byre.runs.run import BUSY, Run
 from byre.runs.screen import Screen, Screens
 from byre.runs.typist import Typist
 from byre.store.journal import Journal
@@ -214,7 +214,7 @@ class ObservedRun(Run):
             crashed=True if record.signalled else crashed,
             resumable=resumable,
         )
-        stored.mid_turn = stop.state == "lost" and record.activity in ("working", "blocked")
+        stored.mid_turn = stop.state == "lost" and record.activity in BUSY
         await self._note_leftovers()
         # With no keeper to hold them, this is how `close` finds them.
         stored.orphans += [process for job in record.jobs if not job.leased for process in (job.process, *job.members)]
