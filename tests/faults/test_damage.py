@@ -118,3 +118,17 @@ def test_a_young_database_that_has_lost_its_log_is_not_taken_for_a_new_one(tmp_p
     with closing(connection):
         assert "backup was loaded" in notice
         assert connection.execute("SELECT id FROM meta").fetchall() == [("kept",)]
+
+
+@pytest.mark.parametrize("has_backup", [False, True])
+def test_a_database_opens_after_a_kill_before_it_had_its_write_ahead_log(tmp_path, has_backup):
+    with closing(database.open_database(tmp_path / "earlier")[0]) as connection:
+        connection.execute("INSERT INTO meta VALUES ('kept', '1')")
+        if has_backup:
+            database.back_up(connection, tmp_path / "db")
+    with closing(sqlite3.connect(tmp_path / "killed", isolation_level=None)) as killed:
+        killed.executescript("PRAGMA cache_size = 1; BEGIN; CREATE TABLE half AS SELECT zeroblob(1000000)")
+        for suffix in ("", "-journal"):
+            (tmp_path / f"db{suffix}").write_bytes((tmp_path / f"killed{suffix}").read_bytes())
+    with closing(database.open_database(tmp_path / "db")[0]) as connection:
+        assert connection.execute("SELECT id FROM meta").fetchall() == [("kept",)] * has_backup

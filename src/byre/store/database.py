@@ -153,8 +153,10 @@ def _open_sound(path: Path) -> sqlite3.Connection | None:
 
 
 def _is_sound(path: Path) -> bool:
-    # Read-only, so that a newer or damaged database stays exactly as it is.
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+    # Read-only, so that a newer or damaged database stays exactly as it is. But a kill before the switch to WAL leaves
+    # a journal, and SQLite reads nothing until it has rolled that back.
+    mode = "rw" if os.path.exists(f"{path}-journal") else "ro"
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True)) as connection:
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version > len(MIGRATIONS):
             raise ByreError(
@@ -169,7 +171,7 @@ def _is_sound(path: Path) -> bool:
 
 def _set_aside(path: Path) -> Path | None:
     aside = path.with_name(f"{path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
-    for suffix in ("-wal", "-shm", ""):
+    for suffix in ("-wal", "-shm", "-journal", ""):
         with suppress(FileNotFoundError):
             os.rename(f"{path}{suffix}", f"{aside}{suffix}")
     return aside if aside.exists() else None
