@@ -41,7 +41,7 @@ CHOICES = {
 
 def start(world, agent, args=(), **choices):
     if agent == "omp" and not (world.bin / "omp").exists():
-        world.add_omp()
+        world.add("omp")
     return Headless(world, agent, args, **choices)
 
 

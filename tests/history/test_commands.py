@@ -20,7 +20,7 @@ def titles(byre, *words, **options):
 @pytest.mark.long
 @pytest.mark.timeout(900)
 def test_conversations_from_outside_are_found_and_each_is_resumed_by_its_own_agent(byre, world):
-    world.add_omp()
+    world.add("omp")
     second, elsewhere = world.home / "second", world.project / "a folder"
     shutil.copytree(world.home / ".pi/agent", second)
     elsewhere.mkdir()

@@ -23,7 +23,7 @@ ONCE_TRUSTED = {
 @with_agents("claude", "codex", "pi", also=["gemini", "opencode", "omp"])
 def test_a_headless_run_goes_ahead_without_what_the_folder_would_run_until_it_is_trusted(byre, world, agent):
     if agent == "omp":
-        world.add_omp()
+        world.add("omp")
     clone, config = Stranger(world, without=UNAVOIDABLE.get(agent, ())), world.home / ".codex/config.toml"
     before, args = config.read_text(), ["--", "-s", "workspace-write"] * (agent == "codex")
     done = byre.run("run", agent, "go @@recall", *args, cwd=clone.path)
@@ -42,7 +42,7 @@ def test_a_headless_run_goes_ahead_without_what_the_folder_would_run_until_it_is
 @pytest.mark.parametrize("agent", ["opencode", long("omp")])
 def test_an_agent_that_cannot_be_kept_from_running_the_folders_code_is_not_started(byre, world, agent):
     if agent == "omp":
-        world.add_omp()
+        world.add("omp")
     clone = Stranger(world)
     refusal = byre.refusal("run", agent, "go", cwd=clone.path)
     assert ("was not started" in refusal, "byre workspace trust" in refusal, clone.ran) == (True, True, set())

@@ -122,7 +122,7 @@ def test_an_agent_in_a_terminal_that_cannot_be_read_is_listed_and_survives_a_reb
 def test_an_agent_is_found_through_npx_and_bun_but_a_one_off_is_none_and_none_counts_against_the_limit(
     byre, world, outside, model, npm_packages
 ):
-    world.add_omp()
+    world.add("omp")
     byre.configure("max_sessions = 1\nmax_awake = 1\n")
     (world.project / "node_modules").symlink_to(npm_packages / "node_modules")
     outside.open("claude", "-p", "go @@hold:it")

@@ -30,8 +30,9 @@ from typing import Any, Self
 from rig.apis import Api, Request, Response, api_for
 from rig.tools import WRITTEN, tool_call
 
-__all__ = ["WRITTEN", "Model", "Request"]
+__all__ = ["KEY", "WRITTEN", "Model", "Request"]
 
+KEY = "scripted-key-0123456789-0123456789"
 DIRECTIVE = re.compile(r"@@(\w+)(?::([^\n@]*))?")
 
 

@@ -30,6 +30,8 @@ def _spellings(verb: str, argument: str) -> dict[str, dict[str, Any]]:
                 "exec_command": {"cmd": argument, **escalate},
                 "shell_command": {"command": argument, **escalate},
                 "run_shell_command": {"command": argument},
+                "run_terminal_command": {"command": argument, "description": "Run a command"},
+                "run_commands": {"commands": [argument]},
             }
         case "bg":
             return {"Bash": {"command": argument, "run_in_background": True}}

@@ -10,11 +10,12 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
-from rig import packages
-from rig.model import Model
+from rig import packages, profiles
+from rig.model import KEY, Model
 
-AGENTS = ("claude", "codex", "pi", "omp", "gemini", "opencode")
-KEY = "scripted-key-0123456789-0123456789"
+__all__ = ["AGENTS", "KEY", "World"]
+
+AGENTS = profiles.NAMES
 
 _SYSTEM_FOLDERS = (Path("/usr/bin"), Path("/bin"))
 _SYSTEM_PROGRAMS = ("git", "tmux", "zsh", "less", "vim")  # Homebrew and Nix keep these elsewhere.
@@ -60,8 +61,9 @@ class World:
         }
         self.write(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
         subprocess.run(["git", "init", "-q"], cwd=self.project, env=self.env, check=True)
-        for furnish in (self._claude, self._codex, self._pi, self._gemini, self._opencode):
-            self.env |= furnish()
+        for agent in AGENTS:
+            if agent not in packages.APART:
+                self.env |= profiles.of(agent).furnish(self)
 
     def __enter__(self) -> Self:
         return self
@@ -82,24 +84,14 @@ class World:
         path.write_text(content if isinstance(content, str) else json.dumps(content))
         return path
 
-    def add_omp(self) -> None:
-        """Put OMP on PATH, after installing it if this is its first use on the machine."""
-        programs = packages.install(packages.OMP_PINS) / "node_modules/.bin"
-        for name in ("omp", "bun"):
-            (self.bin / name).symlink_to(programs / name)
-        settings = {
-            "modelRoles": {"default": "scripted/scripted-1"},
-            "startup": {"checkUpdate": False, "setupWizard": False},
-            "marketplace": {"autoUpdate": "off"},
-            "dev": {"autoqa": False},
-            # It would look for model servers on this machine's well-known ports.
-            "disabledProviders": ["ollama", "llama.cpp", "lm-studio", "anthropic", "google"],
-        }
-        self.write(".omp/agent/config.yml", settings)
-        models = json.loads((self.home / ".pi/agent/models.json").read_text())
-        models["providers"]["scripted"]["auth"] = "apiKey"  # Or it renames its tools.
-        self.write(".omp/agent/models.yml", models)
-        self.env["PI_NO_THINKING_LOOP_GUARD"] = "1"  # A long scripted reply repeats itself.
+    def add(self, agent: str) -> None:
+        """Make an agent ready that is not in every world. Its first use on the machine installs it."""
+        if agent in packages.APART and not (self.bin / agent).exists():
+            programs = packages.install(packages.APART[agent]) / "node_modules/.bin"
+            for name in {agent, "bun"}:
+                if (programs / name).exists():
+                    (self.bin / name).symlink_to(programs / name)
+            self.env |= profiles.of(agent).furnish(self)
 
     def _path(self, npm_packages: Path) -> str:
         (self.bin / "node").symlink_to(packages.NODE)
@@ -121,77 +113,3 @@ class World:
             if program.name not in AGENTS:
                 (mirror / program.name).symlink_to(program)
         return mirror
-
-    def _claude(self) -> dict[str, str]:
-        state = {
-            "hasCompletedOnboarding": True,
-            "hasSeenAutoDefaultNudge": True,
-            "theme": "dark",
-            "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
-            "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
-        }
-        self.write(".claude.json", state)
-        self.write(".claude/settings.json", {"permissions": {"defaultMode": "default"}})
-        return {
-            "ANTHROPIC_BASE_URL": self.model.url,
-            "ANTHROPIC_API_KEY": KEY,
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
-            "DISABLE_AUTOUPDATER": "1",
-        }
-
-    def _codex(self) -> dict[str, str]:
-        lines = [
-            'model = "scripted-1"',
-            'model_provider = "scripted"',
-            "check_for_update_on_startup = false",
-            "[analytics]",
-            "enabled = false",
-            "[model_providers.scripted]",
-            'name = "scripted"',
-            f'base_url = "{self.model.url}/v1"',
-            'wire_api = "responses"',
-            'env_key = "SCRIPTED_KEY"',
-            f"[projects.{json.dumps(str(self.project), ensure_ascii=False)}]",
-            'trust_level = "trusted"',
-        ]
-        self.write(".codex/config.toml", "\n".join(lines) + "\n")
-        return {"SCRIPTED_KEY": KEY}
-
-    def _pi(self) -> dict[str, str]:
-        models = [{"id": "scripted-1"}, {"id": "scripted-2"}]
-        provider = {"baseUrl": self.model.url, "api": "anthropic-messages", "apiKey": KEY, "models": models}
-        self.write(".pi/agent/models.json", {"providers": {"scripted": provider}})
-        self.write(".pi/agent/settings.json", {"defaultProvider": "scripted", "defaultModel": "scripted-1"})
-        return {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
-
-    def _gemini(self) -> dict[str, str]:
-        settings = {
-            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
-            "model": {"name": "scripted-1"},
-            "privacy": {"usageStatisticsEnabled": False},
-            "security": {"auth": {"selectedType": "gemini-api-key"}},
-            "telemetry": {"enabled": False},
-            "tools": {"useRipgrep": False},
-        }
-        self.write(".gemini/settings.json", settings)
-        self.write(".gemini/trustedFolders.json", {str(self.project): "TRUST_FOLDER"})
-        return {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": self.model.url}
-
-    def _opencode(self) -> dict[str, str]:
-        provider = {
-            "npm": "@ai-sdk/anthropic",
-            "options": {"baseURL": f"{self.model.url}/v1", "apiKey": KEY},
-            "models": {"scripted-1": {"name": "scripted-1"}},
-        }
-        settings = {
-            "autoupdate": False,
-            "share": "disabled",
-            "model": "scripted/scripted-1",
-            "enabled_providers": ["scripted"],
-            "provider": {"scripted": provider},
-            "permission": {"bash": "ask"},
-        }
-        self.write(".config/opencode/opencode.json", settings)
-        switches = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
-        return {f"OPENCODE_DISABLE_{switch}": "1" for switch in switches}

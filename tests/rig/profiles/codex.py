@@ -1,0 +1,24 @@
+"""Codex."""
+
+import json
+
+from rig.model import KEY
+
+
+def furnish(world):
+    lines = [
+        'model = "scripted-1"',
+        'model_provider = "scripted"',
+        "check_for_update_on_startup = false",
+        "[analytics]",
+        "enabled = false",
+        "[model_providers.scripted]",
+        'name = "scripted"',
+        f'base_url = "{world.model.url}/v1"',
+        'wire_api = "responses"',
+        'env_key = "SCRIPTED_KEY"',
+        f"[projects.{json.dumps(str(world.project), ensure_ascii=False)}]",
+        'trust_level = "trusted"',
+    ]
+    world.write(".codex/config.toml", "\n".join(lines) + "\n")
+    return {"SCRIPTED_KEY": KEY}

@@ -1,0 +1,17 @@
+"""Gemini CLI."""
+
+from rig.model import KEY
+
+
+def furnish(world):
+    settings = {
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        "model": {"name": "scripted-1"},
+        "privacy": {"usageStatisticsEnabled": False},
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "telemetry": {"enabled": False},
+        "tools": {"useRipgrep": False},
+    }
+    world.write(".gemini/settings.json", settings)
+    world.write(".gemini/trustedFolders.json", {str(world.project): "TRUST_FOLDER"})
+    return {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": world.model.url}

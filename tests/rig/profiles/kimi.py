@@ -1,0 +1,15 @@
+"""Kimi Code."""
+
+from rig.model import KEY
+
+
+def furnish(world):
+    return {
+        "KIMI_MODEL_PROVIDER_TYPE": "anthropic",
+        "KIMI_MODEL_BASE_URL": world.model.url,
+        "KIMI_MODEL_API_KEY": KEY,
+        "KIMI_MODEL_NAME": "scripted-1",
+        "KIMI_DISABLE_TELEMETRY": "1",
+        "KIMI_CODE_NO_AUTO_UPDATE": "1",
+        "KIMI_CODE_MODEL_CATALOG_REFRESH_ON_START": "0",
+    }
