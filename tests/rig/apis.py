@@ -15,6 +15,7 @@ Json = dict[str, Any]
 INPUT_TOKENS = 1200
 OUTPUT_TOKENS = 20
 FAILURE = "scripted failure"
+_SCHEMAS = ("input_schema", "parameters", "parametersJsonSchema")
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Request:
     user_texts: list[str]  # One per user message with text, oldest first, with whatever the agent added.
     prompt: str  # The newest of them. Empty for a tool's result, and for a side request such as one for a title.
     key: str
-    tools: list[str]
+    tools: dict[str, list[str]]  # Each with the arguments that it requires.
     body: Json = field(repr=False)
 
 
@@ -53,6 +54,11 @@ def _text(content: str | list[Json] | None) -> str:
     return content if isinstance(content, str) else "\n".join(part["text"] for part in content or [] if "text" in part)
 
 
+def _tools(declared: Iterable[Json], prefix: str = "") -> dict[str, list[str]]:
+    schemas = {tool.get("name", ""): next(filter(None, map(tool.get, _SCHEMAS)), {}) for tool in declared}
+    return {prefix + name: schema.get("required", []) for name, schema in schemas.items()}
+
+
 def _key(headers: dict[str, str]) -> str:
     bearer = headers.get("authorization", "").removeprefix("Bearer ")
     return headers.get("x-api-key") or headers.get("x-goog-api-key") or bearer
@@ -67,12 +73,12 @@ def _seconds_until(reset: int) -> int:
 
 
 class Anthropic:
-    """Claude Code, Pi and opencode."""
+    """Most agents."""
 
     def read(self, path: str, headers: dict[str, str], body: Json) -> Request:
         texts = [_text(message["content"]) for message in body["messages"] if message["role"] == "user"]
-        tools = [tool.get("name", "") for tool in body.get("tools", [])]
-        prompt = texts[-1] if tools else ""
+        tools = _tools(body.get("tools", []))
+        prompt = texts[-1] if tools.keys() - {"session_title"} else ""
         system = _text(body.get("system"))
         return Request(path, body["model"], system, list(filter(None, texts)), prompt, _key(headers), tools, body)
 
@@ -126,28 +132,31 @@ class Anthropic:
 
 
 class OpenAI:
-    """Codex."""
+    """Codex and Cline."""
 
     def read(self, path: str, headers: dict[str, str], body: Json) -> Request:
         items = body["input"]
         texts = [_text(item["content"]) for item in items if item.get("role") == "user"]
         rules = [_text(item["content"]) for item in items if item.get("role") in ("developer", "system")]
-        tools = [tool.get("name", "") for tool in body.get("tools", [])]
-        tools += [f"{group['name']}.{t['name']}" for group in body.get("tools", []) for t in group.get("tools", [])]
+        tools = _tools(body.get("tools", []))
+        for group in body.get("tools", []):
+            tools |= _tools(group.get("tools", []), f"{group.get('name')}.")
         prompt = texts[-1] if tools and items[-1].get("role") == "user" else ""
         system = "\n".join([body.get("instructions", ""), *rules])
         return Request(path, body["model"], system, list(filter(None, texts)), prompt, _key(headers), tools, body)
 
     def answer(self, request: Request, words: Iterable[str], thought: str) -> Response:
-        return Response(200, self._stream(self._message(words, thought)))
+        return Response(200, self._stream(request, self._message(words, thought)))
 
     def call(self, request: Request, call: Call) -> Response:
         arguments = json.dumps(call.arguments)
         namespace, _, name = call.tool.rpartition(".")
-        item = {"type": "function_call", "call_id": _new_id("call"), "name": name, "arguments": arguments}
+        item = {"type": "function_call", "id": _new_id("fc"), "call_id": _new_id("call"), "name": name}
+        item |= {"arguments": arguments, "status": "completed"}
         if namespace:
             item["namespace"] = namespace
-        return Response(200, self._stream([{"type": "response.output_item.done", "item": item}]))
+        events = [{"type": f"response.output_item.{step}", "item": item} for step in ("added", "done")]
+        return Response(200, self._stream(request, events))
 
     def failure(self, status: int) -> Response:
         return Response(status, {"error": {"type": "invalid_request_error", "message": FAILURE}})
@@ -183,12 +192,16 @@ class OpenAI:
         content = [{"type": "output_text", "text": "".join(said)}]
         yield {"type": "response.output_item.done", "item": item | {"content": content}}
 
-    def _stream(self, events: Iterable[Json]) -> Iterator[Json]:
-        response = {"id": _new_id("resp")}
+    def _stream(self, request: Request, events: Iterable[Json]) -> Iterator[Json]:
+        response = {"id": _new_id("resp"), "created_at": int(time.time()), "model": request.model}
         usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
         usage["total_tokens"] = INPUT_TOKENS + OUTPUT_TOKENS
         yield {"type": "response.created", "response": response}
-        yield from events
+        place = {"output_index": -1}
+        for event in events:
+            if event["type"] == "response.output_item.added":
+                place = {"output_index": place["output_index"] + 1, "item_id": event["item"]["id"]}
+            yield event | place
         yield {"type": "response.completed", "response": response | {"usage": usage}}
 
 
@@ -197,7 +210,7 @@ class Gemini:
 
     def read(self, path: str, headers: dict[str, str], body: Json) -> Request:
         texts = [_text(content["parts"]) for content in body["contents"] if content.get("role") == "user"]
-        tools = [tool["name"] for group in body.get("tools", []) for tool in group.get("functionDeclarations", [])]
+        tools = _tools(tool for group in body.get("tools", []) for tool in group.get("functionDeclarations", []))
         model = path.rpartition("/")[2].partition(":")[0]
         system = _text(body.get("systemInstruction", {}).get("parts"))
         prompt = texts[-1] if tools else ""

@@ -1,13 +1,14 @@
 """The tool calls behind the scripted model's directives, in each agent's own spelling."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 WRITTEN = "written by the agent\n"
 
 _OPTIONS = [{"label": "Red", "description": "warm"}, {"label": "Blue", "description": "cool"}]
 _QUESTION = {"question": "Which colour?", "header": "Colour", "options": _OPTIONS}
+_WRITERS, _PATHS = ("Write", "write", "write_file"), ("file_path", "path", "filePath")
 
 
 class Call(NamedTuple):
@@ -15,45 +16,51 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
 
 
-def tool_call(verb: str, argument: str, offered: Collection[str]) -> Call | None:
-    """The call that the directive asks for, if the agent offers a tool for it."""
-    return next((Call(*spelling) for spelling in _spellings(verb, argument).items() if spelling[0] in offered), None)
+def tool_call(verb: str, argument: str, offered: Mapping[str, Collection[str]]) -> Call | None:
+    """The call that the directive asks for, if the agent offers a tool for it. Agents share some tools' names."""
+    calls = (Call(*spelling) for spelling in _spellings(verb, argument) if spelling[0] in offered)
+    return min(calls, key=lambda call: len(set(offered[call.tool]) - set(call.arguments)), default=None)
 
 
-def _spellings(verb: str, argument: str) -> dict[str, dict[str, Any]]:
+def _spellings(verb: str, argument: str) -> list[tuple[str, dict[str, Any]]]:
     match verb:
         case "run":
             escalate = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
-            return {
-                "Bash": {"command": argument},
-                "bash": {"command": argument, "description": "Run a command"},
-                "exec_command": {"cmd": argument, **escalate},
-                "shell_command": {"command": argument, **escalate},
-                "run_shell_command": {"command": argument},
-                "run_terminal_command": {"command": argument, "description": "Run a command"},
-                "run_commands": {"commands": [argument]},
-            }
+            return [
+                ("Bash", {"command": argument}),
+                ("bash", {"command": argument, "description": "Run a command"}),
+                ("exec_command", {"cmd": argument, **escalate}),
+                ("shell_command", {"command": argument, **escalate}),
+                ("run_shell_command", {"command": argument}),
+                ("run_terminal_command", {"command": argument, "description": "Run a command"}),
+                ("run_commands", {"commands": [argument]}),
+            ]
         case "bg":
-            return {"Bash": {"command": argument, "run_in_background": True}}
+            return [("Bash", {"command": argument, "run_in_background": True})]
         case "write":
             patch = f"*** Begin Patch\n*** Add File: {argument}\n+{WRITTEN}*** End Patch"
-            return {
-                "Write": {"file_path": argument, "content": WRITTEN},
-                # Pi and opencode share the name, and each ignores the other's key.
-                "write": {"path": argument, "filePath": argument, "content": WRITTEN},
-                "write_file": {"file_path": argument, "content": WRITTEN},
+            return [
+                *((tool, {key: argument, "content": WRITTEN}) for tool in _WRITERS for key in _PATHS),
+                ("create", {"path": argument, "file_text": WRITTEN}),
                 # Codex takes this command for a call of its patch tool, and starts no shell.
-                "exec_command": {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF\n"},
-            }
+                ("exec_command", {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF\n"}),
+                ("apply_patch", {"input": patch}),
+            ]
         case "mcp":
             tool, _, arguments = argument.partition(" ")
-            return {tool: json.loads(arguments)}
+            return [(tool, json.loads(arguments))]
         case "ask":
-            return {
-                "AskUserQuestion": {"questions": [_QUESTION | {"multiSelect": argument == "many"}]},
-                "request_user_input": {"questions": [_QUESTION | {"id": "colour"}]},
-                "message_user.request_user_input": {"questions": [_QUESTION | {"id": "colour"}]},
-                "ask_user": {"questions": [_QUESTION | {"type": "choice"}]},
-                "question": {"questions": [_QUESTION]},
-            }
-    return {}
+            labels = [option["label"] for option in _OPTIONS]
+            form = {"properties": {"colour": {"type": "string", "title": "Colour", "enum": labels}}}
+            return [
+                ("AskUserQuestion", {"questions": [_QUESTION | {"multiSelect": True} if argument else _QUESTION]}),
+                ("request_user_input", {"questions": [_QUESTION | {"id": "colour"}]}),
+                ("message_user.request_user_input", {"questions": [_QUESTION | {"id": "colour"}]}),
+                ("ask_user", {"questions": [_QUESTION | {"type": "choice"}]}),
+                ("ask_user", {"message": _QUESTION["question"], "requestedSchema": form}),
+                ("ask_user_question", {"questions": [_QUESTION]}),
+                ("question", {"questions": [_QUESTION]}),
+                ("ask", {"questions": [_QUESTION | {"id": "colour"}], "i": "Ask"}),
+                ("ask_question", {"question": _QUESTION["question"], "options": labels}),
+            ]
+    return []
