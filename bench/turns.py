@@ -65,7 +65,7 @@ class Direct:
         launch = Launch(
             "headless", [str(world.bin / agent)], [], world.project, world.env, world.home / "tmp", ["true"]
         )
-        command = ADAPTERS[agent].command(launch)
+        command = ADAPTERS[agent].command_for(launch)
         self._protocol = command.protocol
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self.process = subprocess.Popen(command.argv, env=world.env | command.env, cwd=world.project, **pipes)

@@ -113,7 +113,7 @@ class Headless(Driver):
     def __init__(self, world, agent, args=(), adapter=None, **choices):
         super().__init__(world, adapter or ADAPTERS[agent])
         launch = launch_of(world, agent, "headless", args, **choices)
-        command = self.adapter.command(launch)
+        command = self.adapter.command_for(launch)
         self.protocol, self._partial, self._errors = command.protocol, b"", launch.folder / "stderr"
         with self._errors.open("wb") as errors:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
@@ -165,7 +165,7 @@ class Terminal(Driver):
     def __init__(self, world, agent, args=(), **choices):
         super().__init__(world, ADAPTERS[agent])
         launch = launch_of(world, agent, "terminal", args, **choices)
-        command = self.adapter.command(launch)
+        command = self.adapter.command_for(launch)
         self.heard, self.waiting, self.state = [], [], None
         self.reader, self._path, self._offset = self.adapter.reader(), None, 0
         self._hooks = socket.create_server(launch.hook[-1], family=socket.AF_UNIX)

@@ -33,7 +33,7 @@ def launch(tmp_path):
 
 
 def claude_settings(launch):
-    argv = ADAPTERS["claude"].command(launch).argv
+    argv = ADAPTERS["claude"].command_for(launch).argv
     assert argv.count("--settings") == 1
     value = argv[argv.index("--settings") + 1]
     return json.loads(value if value.startswith("{") else Path(value).read_text())
@@ -55,10 +55,10 @@ def test_parsing_loses_no_word(words):
 )
 def test_a_one_off_runs_untouched_and_never_headless(launch, line):
     agent, _, args = line.partition(" ")
-    command = ADAPTERS[agent].command(launch(args))
+    command = ADAPTERS[agent].command_for(launch(args))
     assert command.plain and command.argv[1:] == shlex.split(args) and not command.env
     with pytest.raises(ByreError, match="starts no conversation"):
-        ADAPTERS[agent].command(launch(args, mode="headless"))
+        ADAPTERS[agent].command_for(launch(args, mode="headless"))
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_later_runs_keep_the_options_and_drop_the_prompt(launch, line, lasting, 
     agent, _, rest = line.partition(" ")
     adapter, args = ADAPTERS[agent], shlex.split(rest)
     assert (adapter.lasting_args(args), adapter.conversation_in(args)) == (shlex.split(lasting), conversation)
-    command = adapter.command(launch(rest))
+    command = adapter.command_for(launch(rest))
     assert not command.plain and command.argv[-len(args) :] == args
 
 
@@ -108,7 +108,7 @@ def test_claudes_own_settings_are_merged_and_their_rules_keep_their_meaning(laun
 
 @pytest.mark.parametrize("value", ["missing.json", "{broken"])
 def test_claude_is_left_to_report_broken_settings(launch, value):
-    assert ADAPTERS["claude"].command(launch(f"--settings {value}")).argv[1:] == ["--settings", value]
+    assert ADAPTERS["claude"].command_for(launch(f"--settings {value}")).argv[1:] == ["--settings", value]
 
 
 def test_a_status_line_from_an_excluded_source_is_not_run(launch, tmp_path):
@@ -120,8 +120,8 @@ def test_a_status_line_from_an_excluded_source_is_not_run(launch, tmp_path):
 
 def test_older_versions_get_only_what_they_know_and_each_build_is_asked_once(launch, tmp_path):
     for _ in range(2):
-        assert ADAPTERS["codex"].command(launch("", about="nothing new")).argv[1:] == []
-    assert ADAPTERS["codex"].command(launch("", about="--no-daemon")).argv[1:] == ["--no-daemon"]
+        assert ADAPTERS["codex"].command_for(launch("", about="nothing new")).argv[1:] == []
+    assert ADAPTERS["codex"].command_for(launch("", about="--no-daemon")).argv[1:] == ["--no-daemon"]
     assert (tmp_path / "probes").read_text().count("asked") == 2
     assert set(claude_settings(launch("", about="2.0.1"))["hooks"]) == {"SessionStart", "UserPromptSubmit", "Stop"}
 
@@ -136,7 +136,7 @@ def test_older_versions_get_only_what_they_know_and_each_build_is_asked_once(lau
     ],
 )
 def test_a_mode_that_the_user_left_does_not_come_back_with_the_arguments(launch, agent, line, mode, gone):
-    argv = ADAPTERS[agent].command(launch(line, permission_mode=mode)).argv
+    argv = ADAPTERS[agent].command_for(launch(line, permission_mode=mode)).argv
     assert gone not in argv and mode.split(",")[-1] in argv
 
 
@@ -153,13 +153,13 @@ def test_a_mode_that_the_user_left_does_not_come_back_with_the_arguments(launch,
 )
 def test_what_an_agent_cannot_do_is_refused_by_name(launch, agent, line, choices, words):
     with pytest.raises(ByreError, match=words):
-        ADAPTERS[agent].command(launch(line, **choices))
+        ADAPTERS[agent].command_for(launch(line, **choices))
 
 
 def test_an_acp_agent_gets_its_words_only_when_headless(launch):
     adapter, terminal = AcpAdapter("acp", words=("acp",)), launch("--quiet")
-    assert adapter.command(terminal).argv[1:] == ["--quiet"]
-    command = adapter.command(replace(terminal, mode="headless"))
+    assert adapter.command_for(terminal).argv[1:] == ["--quiet"]
+    command = adapter.command_for(replace(terminal, mode="headless"))
     assert command.argv[1:] == ["acp", "--quiet"] and command.protocol.open().send[0]["method"] == "initialize"
 
 

@@ -10,8 +10,8 @@ from byre.agents import transcript_file
 from byre.agents.acp.client import AcpClient
 from byre.agents.builtin import ADAPTERS
 from byre.agents.shapes import text
+from byre.agents.sources import parse_line
 from byre.agents.transcript_facts import folder_of, is_provably_empty
-from byre.agents.transcript_file import parse_line
 from byre.model.facts import Ready, RequestClosed, RequestOpened, Settlement, Text, TurnEnded, TurnStarted
 from byre.model.records import Bookmark
 from fuzz import rare_messages

@@ -7,15 +7,17 @@ from pathlib import Path
 
 from byre.agents.screen import load_rules
 from recordings import cast
-from recordings.scenes import ROWS, perform, scenes_for
+from recordings.scenes import ROWS, perform, scenes_for, store
 from recordings.subjects import SUBJECTS
 
 
 def record(pattern: str) -> int:
     failures = 0
     for subject in SUBJECTS:
+        if not subject.version and fnmatch(f"{subject.name}-store", pattern):
+            perform(subject, store, 100)
         for cols in subject.widths:
-            for title, scene in scenes_for(subject).items():
+            for title, scene in scenes_for(subject, cols).items():
                 name = f"{subject.name}-{cols}-{title}"
                 if not fnmatch(name, pattern):
                     continue

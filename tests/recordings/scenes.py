@@ -1,16 +1,16 @@
 """What is done to a recorded agent. A marker states what the script brought about, never a rule's verdict."""
 
 import itertools
-import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
+from recordings import stores
 from recordings.cast import Event
 from recordings.recorder import Recorder
 from recordings.subjects import Subject
-from rig import packages
+from rig import packages, profiles
 from rig.apis import FAILURE, Api, Request, Response
 from rig.model import Model
 from rig.world import World
@@ -32,6 +32,8 @@ class CuedModel(Model):
     prompts = 0
 
     def respond(self, api: Api, request: Request) -> Response:
+        if not re.search(r"task \d", request.prompt[-600:]) or len(request.tools) < 2:
+            request = replace(request, prompt="")  # Some agents ask the model about a turn once it is over.
         self.prompts += bool(request.prompt)
         if request.prompt and self.cue.startswith("@@say:"):  # Unlike a directive, this may hold any character.
             return api.answer(request, [self.cue.removeprefix("@@say:")], "")
@@ -82,6 +84,11 @@ class Stage:
         self.terminal.press(ENTER)
         self.terminal.wait(lambda: self.model.prompts > before, "request")
 
+    def press(self, keys: tuple[str, ...]) -> None:
+        for key in keys:
+            self.terminal.press(key)
+            self.terminal.watch(0.3 * (keys != self.subject.interrupt and len(keys) > 1))
+
     def say(self, text: str) -> None:
         """A good turn."""
         self.send(f"@@say:{text}")
@@ -111,8 +118,7 @@ def turns(stage: Stage) -> None:
         terminal.mark("working", draft="")
         terminal.watch(2)
         terminal.mark("working", draft="")
-        for key in stage.subject.interrupt:
-            terminal.press(key)
+        stage.press(stage.subject.interrupt)
         terminal.settle()
         terminal.mark("idle")
         terminal.press(BACKSPACE * 10)  # Some agents put the interrupted message back.
@@ -132,14 +138,14 @@ def turns(stage: Stage) -> None:
 
 
 def dialogs(stage: Stage) -> None:
-    subject, seen = stage.subject, []
+    subject, seen, notes = stage.subject, [], stage.world.project / "notes.txt"
     with stage.running() as terminal:
         stage.reach_prompt()
         if subject.approve:
-            stage.send("@@run:sleep 5; touch approved")
+            stage.send("@@run:rm -f none; sleep 5; touch approved")
             stage.expect(subject.approve, "blocked", block="permission")
             seen.append(stage.quote_screen())
-            terminal.press(ENTER)
+            stage.press(subject.approves)
         else:
             stage.send("@@run:sleep 5; touch approved")
         terminal.watch(1)
@@ -147,13 +153,13 @@ def dialogs(stage: Stage) -> None:
         terminal.wait((stage.world.project / "approved").exists, "approved command")
         stage.expect("all done", "idle", draft="")
 
-        for wanted, cue in ((subject.approve, "@@run:touch refused"), (subject.asks_to_write, "@@write:notes.txt")):
+        for wanted, cue in ((subject.approve, "@@run:rm -f refused"), (subject.asks_to_write, f"@@write:{notes}")):
             if wanted:
                 stage.send(cue)
                 stage.expect(subject.approve, "blocked", block="permission")
                 terminal.press(DOWN)
                 terminal.mark("blocked", block="permission")
-                terminal.press(ESCAPE)
+                stage.press(subject.refuses)
                 terminal.settle()
                 terminal.mark("idle")
 
@@ -165,7 +171,7 @@ def dialogs(stage: Stage) -> None:
             stage.send("@@ask")
             stage.expect("Which colour?", "blocked", block="question")
             seen.append(stage.quote_screen())
-            terminal.press(ENTER)
+            stage.press(subject.answers)
             terminal.settle()
             terminal.mark("idle", draft="")
 
@@ -174,7 +180,7 @@ def dialogs(stage: Stage) -> None:
 
         terminal.type(subject.menu)
         terminal.settle()
-        terminal.mark("idle", draft=subject.menu)
+        terminal.mark("idle", draft=None if subject.completes else subject.menu)
         terminal.press(ENTER)
         terminal.settle()
         terminal.mark("blocked", block="dialog")
@@ -216,17 +222,14 @@ def palette(stage: Stage) -> None:
 
 def trust(stage: Stage) -> None:
     stage.world.project = stage.world.project.rename(stage.world.home / "unknown")
+    stage.world.write("unknown/.mcp.json", {"mcpServers": {"none": {"command": "true"}}})
     with stage.running():
         stage.expect(stage.subject.trust, "blocked", block="dialog")
 
 
 def log_in(stage: Stage) -> None:
     """Stops at the choice of a method: going further would reach for the network."""
-    world = stage.world
-    world.env = {name: value for name, value in world.env.items() if not name.endswith(("_KEY", "GEMINI_BASE_URL"))}
-    codex, gemini = world.home / ".codex/config.toml", world.home / ".gemini/settings.json"
-    codex.write_text(codex.read_text().replace('model_provider = "scripted"\n', ""))
-    gemini.write_text(json.dumps(json.loads(gemini.read_text()) | {"security": {}}))
+    profiles.log_out(stage.world, stage.subject.agent)
     with stage.running() as terminal:
         if stage.subject.agent == "claude":  # It starts at its prompt without a key.
             stage.reach_prompt()
@@ -235,20 +238,44 @@ def log_in(stage: Stage) -> None:
         stage.expect(stage.subject.log_in, "blocked", block="auth")
 
 
+def store(stage: Stage) -> None:
+    """For its transcript, which `recordings.stores.TURNS` describes."""
+    subject = stage.subject
+    with stage.running() as terminal:
+        stage.reach_prompt()
+        stage.say("First line\n\nand the second")
+        stage.send("@@run:rm -f none; echo printed-$((6 * 7)) | tee printed")
+        if subject.approve:
+            stage.expect(subject.approve, "blocked")
+            stage.press(subject.approves)
+        stage.expect("all done", "idle")
+        stage.send("@@slow:60")
+        terminal.watch(2)
+        stage.press(subject.interrupt)
+        terminal.settle()
+        terminal.press(BACKSPACE * 10)
+        stage.send("@@fail:400")
+        stage.expect(FAILURE, "error")
+        stage.say("Recovered")
+        terminal.watch(2)
+        stores.save(subject, stage.world)
+
+
 Scene = Callable[[Stage], None]
 
 
-def scenes_for(subject: Subject) -> dict[str, Scene]:
+def scenes_for(subject: Subject, cols: int) -> dict[str, Scene]:
     scenes: dict[str, Scene] = {"turns": turns, "dialogs": dialogs, "outage": outage, "palette": palette}
     if subject.trust:
         scenes["trust"] = trust
     if subject.log_in:
         scenes["login"] = log_in
-    return scenes
+    return {name: scene for name, scene in scenes.items() if not {name, f"{cols}-{name}"} & set(subject.left_out)}
 
 
 def perform(subject: Subject, scene: Scene, cols: int) -> list[Event]:
-    with CuedModel() as model, World(model, packages.install(subject.pins)) as world:
+    with CuedModel() as model, World(model, packages.install(subject.pins) if subject.version else None) as world:
+        world.add(subject.agent)
         stage = Stage(subject, world, model, cols)
         scene(stage)
         return stage.events

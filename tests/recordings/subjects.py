@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from rig.packages import PINS
+from rig.packages import APART, PINS
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,15 @@ class Subject:
     at_limit: str = "error"  # Some open a dialog instead, or keep trying.
     menu: str = "/model"  # A command that opens a menu.
     interrupt: tuple[str, ...] = ("\x1b",)
+    approves: tuple[str, ...] = ("\r",)  # The keys for each of these.
+    refuses: tuple[str, ...] = ("\x1b",)
+    answers: tuple[str, ...] = ("\r",)
+    completes: bool = False  # It shows in its input what may follow the command.
+    left_out: tuple[str, ...] = ()  # Scenes.
 
     @property
     def pins(self) -> dict[str, str]:
-        return {self.package: self.version} if self.version else PINS
+        return {self.package: self.version} if self.version else APART.get(self.agent, PINS)
 
     @property
     def name(self) -> str:
@@ -85,5 +90,91 @@ SUBJECTS = [
         at_limit="working",
         menu="/models",
         interrupt=("\x1b", "\x1b"),
+    ),
+    Subject(
+        "omp",
+        "@oh-my-pi/pi-coding-agent",
+        ready="π > ⬢",
+        args=("--approval-mode", "always-ask"),
+        approve="Approve",
+        menu="/settings",
+        completes=True,
+        asks=True,
+        left_out=("outage",),
+    ),
+    Subject(
+        "copilot",
+        "@github/copilot",
+        ready="Manual",
+        approve="Do you want",
+        asks=True,
+        asks_to_write=True,
+        trust="Confirm folder trust",
+        completes=True,
+        log_in="/login",
+        interrupt=("\x1b", "\x1b"),
+        left_out=("outage",),
+    ),
+    Subject(
+        "qwen",
+        "@qwen-code/qwen-code",
+        ready="Type your message",
+        approve="allow once",
+        asks=True,
+        asks_to_write=True,
+        trust="Trust folder",
+        log_in="Custom Provider",
+        menu="/theme",
+        left_out=("outage",),
+    ),
+    Subject(
+        "kimi",
+        "@moonshot-ai/kimi-code",
+        ready="context:",
+        approve="Approve once",
+        asks=True,
+        trust="Trust this folder",
+        log_in="/login",
+        answers=("\r", "\r"),
+        left_out=("outage",),
+    ),
+    Subject(
+        "kilo",
+        "@kilocode/cli",
+        ready="Ask anything",
+        approve="Permission required",
+        asks=True,
+        menu="/models",
+        interrupt=("\x1b", "\x1b"),
+        refuses=("\x1b", "\r"),
+        left_out=("outage",),
+    ),
+    Subject(
+        "grok",
+        "@xai-official/grok",
+        ready="scripted-1",
+        approve="No, reject",
+        asks=True,
+        trust="Do you trust",
+        log_in="Login with",
+        menu="/settings",
+        interrupt=("\x03",),
+        approves=("2",),
+        refuses=("3",),
+        answers=("1",),
+        left_out=("outage", "44-turns", "44-palette"),  # At that width it leaves an error below the edge of the screen.
+    ),
+    Subject(
+        "cline",
+        "cline",
+        ready="Auto-approve",
+        args=("--auto-approve", "false"),
+        approve="needs permission",
+        asks=True,
+        asks_to_write=True,
+        log_in="Bring your own",
+        approves=("y",),
+        refuses=("n",),
+        left_out=("outage",),
     ),
 ]

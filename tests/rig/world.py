@@ -72,6 +72,8 @@ class World:
         self.close()
 
     def close(self) -> None:
+        for agent in AGENTS:
+            getattr(profiles.of(agent), "tidy", lambda world: None)(self)
         if self._owns_model:
             self.model.close()
         if self._owns_home:

@@ -25,6 +25,7 @@ from byre.runs.run import blank_run
 from byre.runs.runs import Runs
 from byre.store.journal import Journal
 from byre.system.tasks import TaskGroup
+from byre.turns.recorder import Recorder
 from byre.turns.requests import Requests
 from byre.turns.turns import Turns
 from simulation.machine import Toy
@@ -87,7 +88,7 @@ class Daemon:
         records = journal.load("sessions", SessionRecord).values()
         self.registry = registry = Registry(records, journal, events, signals, machine.clock, tasks)
         self.runs = runs = PatchableRuns(_HOME, registry, journal, configuration, screens, tasks)
-        self.turns = turns = Turns(registry, runs, journal, events, configuration, steps)
+        self.turns = turns = Turns(registry, runs, journal, events, configuration, steps, Recorder(journal))
         self.requests = requests = Requests(registry, runs, turns, journal, events, signals)
         slow = Slow(machine)
         self.supervisor = Supervisor(registry, runs, slow, Admission(registry, configuration), slow, slow, slow)

@@ -1,22 +1,26 @@
 """What byre needs to know about a kind of agent. The base class fits one that is known only by its screen."""
 
+import glob
+import re
 import shlex
 import time
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from msgspec import Struct, field
 
 from byre.agents import places
 from byre.agents.arguments import Arguments
-from byre.agents.definition import Definition
+from byre.agents.definition import Definition, fill
 from byre.agents.integration import Integration
+from byre.agents.shapes import moment, text
+from byre.agents.sources import JSON_LINES, Source
+from byre.agents.sources import Message as Message
 from byre.model.errors import ByreError
 from byre.model.facts import Fact, RequestOpened, Settlement
 from byre.model.words import Mode
 
-Message = dict[str, Any]
 RENEW_AFTER = 12 * 3600  # Agents can be told to keep a transcript for as little as a day.
 
 
@@ -57,6 +61,7 @@ class Command(Struct, frozen=True):
     protocol: "Protocol | None" = None  # For a headless run.
     plain: bool = False  # The arguments ask for a one-off, such as --version, and not for a conversation.
     model: str | None = None  # The one that it starts with, for an agent that names none until its first turn.
+    conversation: str | None = None  # The id that it was given for a new conversation.
 
 
 class Running(Struct, frozen=True):
@@ -113,6 +118,23 @@ class TranscriptReader(Struct):
 
     # A transcript with only these types of record may be deleted, so list none that can hold anything that was said.
     silent_records: ClassVar[str] = ""
+    other_records: ClassVar[str] = ""  # The further types that are known, whether or not they are read.
+    source: ClassVar[Source] = JSON_LINES
+    marks_endings: ClassVar[bool] = True  # Otherwise a last message ends a turn, as soon as the agent is idle.
+    # For how long its agent may look idle in the middle of a turn. Long only if no turn stops without a record.
+    patience: ClassVar[float] = 0.0
+
+    @classmethod
+    def type_of(cls, record: Message) -> str:
+        return text(record, "type")
+
+    @classmethod
+    def time_of(cls, record: Message) -> float | None:
+        return moment(record, "timestamp")
+
+    @classmethod
+    def folder_in(cls, record: Message) -> str | None:
+        return text(record, "cwd") or None
 
     def read(self, record: Message) -> list[Fact]:
         raise NotImplementedError
@@ -124,6 +146,10 @@ class TranscriptReader(Struct):
         """
         return []
 
+    def finish(self) -> list[Fact]:
+        """Everything is read: end the open turn if all that it lacks is a mark which this agent never writes."""
+        return []
+
 
 class Adapter(Definition, frozen=True):
     """Methods that look at files or run programs block, and are called off the daemon's loop."""
@@ -133,10 +159,23 @@ class Adapter(Definition, frozen=True):
     integration: ClassVar[Integration | None] = None
 
     @property
-    def resumes(self) -> bool:
-        return bool(self.resume or self.protocol)
+    def runs_headless(self) -> bool:
+        return self.protocol is not None
 
-    def command(self, launch: Launch) -> Command:
+    @property
+    def resumes(self) -> bool:
+        return bool(self.resume) or self.runs_headless
+
+    @property
+    def can_fork(self) -> bool:
+        return self.forks or bool(self.fork)
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether byre keeps the transcripts of its headless runs, since it can read none of the agent's own."""
+        return self.runs_headless and self.reader is None
+
+    def command_for(self, launch: Launch) -> Command:
         """Raises ByreError("unsupported") for anything in `launch` that the agent cannot do."""
         if not self.is_one_off(launch.args):
             return self._command(launch, self.options.parse(launch.args))
@@ -156,10 +195,10 @@ class Adapter(Definition, frozen=True):
 
     def folder_in(self, args: Sequence[str]) -> str | None:
         """The folder that these arguments tell it to work in."""
-        return None
+        return self.options.parse(args).value(self.options.folder)
 
     def without_folder(self, args: Sequence[str]) -> list[str]:
-        return list(args)
+        return self.options.parse(args).without(self.options.folder).words
 
     def trust_decisions(self, env: Mapping[str, str]) -> Mapping[str, bool]:
         """The folders that the user has told the agent to trust, or not to."""
@@ -176,12 +215,16 @@ class Adapter(Definition, frozen=True):
 
     def lasting_args(self, args: Sequence[str]) -> list[str]:
         """The arguments that apply to every run: without a first prompt or a choice of conversation."""
-        lasting = self.options.parse(args).without(self.options.first_run_only).without(self.options.conversation)
+        options = self.options
+        once = f"{options.first_run_only} {self.conversation_options} {options.continuing} {options.forking}"
+        lasting = options.parse(args).without(once)
         return (lasting.options() if self.options.takes_prompt else lasting).words
 
     def conversation_in(self, args: Sequence[str]) -> str | None:
         """The conversation that these arguments would write to, if they name one."""
-        return self.options.parse(args).value(self.options.conversation)
+        parsed = self.options.parse(args)
+        named = None if parsed.has(self.options.forking) else parsed.value(self.conversation_options)
+        return named if named and self.is_id(named) else None
 
     def continues(self, args: Sequence[str]) -> bool:
         """Whether the conversation that they name exists already. Asked only where byre reads no transcript."""
@@ -189,7 +232,7 @@ class Adapter(Definition, frozen=True):
 
     def resume_args(self, conversation: str) -> list[str]:
         """What a person would type after the program's name to continue the conversation."""
-        return [word.replace("{id}", conversation) for word in self.resume]
+        return fill(self.resume, conversation)
 
     def pasteable(self, text: str) -> str:
         """What to paste so that Enter sends `text` as a message. Raises ByreError("invalid") if nothing would."""
@@ -233,7 +276,7 @@ class Adapter(Definition, frozen=True):
 
     def is_shared_server(self, argv: Sequence[str]) -> bool:
         """Whether this process serves the user's other terminals too, and so is not the run's to stop."""
-        return False
+        return bool(self.shared_server) and self.shared_server in argv
 
     def store(self, env: Mapping[str, str]) -> Path | None:
         """The folder that holds the agent's conversations and settings, under this environment."""
@@ -241,15 +284,30 @@ class Adapter(Definition, frozen=True):
 
     def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
         """Every conversation in the store, by id. Those of sub-agents are left out."""
-        files = store.glob(self.transcript_files) if self.transcript_files else ()
+        files = store.glob(self.transcript_files.replace("{id}", "*")) if self.transcript_files else ()
         return ((conversation, path) for path in files if (conversation := self.conversation_at(store, path)))
 
     def conversation_at(self, store: Path, path: Path) -> str | None:
         """The id under which `transcripts` lists this file, if it does."""
-        return None
+        pattern = re.escape(self.transcript_files).replace(r"\*", "[^/]*").replace(r"\{id\}", "([^/]+)")
+        found = re.fullmatch(f"{re.escape(str(store))}/{pattern}", str(path))
+        return found[1] if found and found.groups() and self.is_id(found[1]) else None
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
-        return next((path for found, path in self.transcripts(store) if found == conversation), None)
+        if not ("{id}" in self.transcript_files and self.is_id(conversation)):
+            return None
+        return next(store.glob(self.transcript_files.replace("{id}", glob.escape(conversation))), None)
+
+    def transcripts_near(self, store: Path, folder: str) -> Iterator[tuple[str, Path]]:
+        """Those of `transcripts` that may have begun in this folder."""
+        return self.transcripts(store)
+
+    def has(self, transcript: Path) -> bool:
+        return (self.reader.source if self.reader else JSON_LINES).stamp(transcript) is not None
+
+    def folder_beside(self, transcript: Path) -> str | None:
+        """The folder in which the conversation began, for an agent whose records do not name it."""
+        return None
 
     def renew(self, transcript: Path) -> None:
         """Make the agent take the transcript for one that was used just now, if it might delete it as old."""

@@ -7,11 +7,14 @@ from pathlib import Path
 import msgspec
 
 from byre.agents.adapter import Adapter
+from byre.agents.defined import DefinedAgent
 
 
 def _load(folder: Path) -> Adapter:
-    """The folder's adapter.py has a subclass of `Adapter` that is called as the folder is."""
-    kind: type[Adapter] = getattr(import_module(f"byre.agents.{folder.name}.adapter"), folder.name.title())
+    """An adapter.py has a subclass of `Adapter` that is called as the folder is."""
+    kind: type[Adapter] = DefinedAgent
+    if (folder / "adapter.py").exists():
+        kind = getattr(import_module(f"byre.agents.{folder.name}.adapter"), folder.name.title())
     return msgspec.convert(tomllib.loads((folder / "agent.toml").read_text("utf-8")) | {"name": folder.name}, kind)
 
 

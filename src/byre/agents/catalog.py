@@ -7,15 +7,17 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
-from byre.agents.acp.adapter import AcpAdapter
+from byre.agents import recorded
 from byre.agents.adapter import Adapter
 from byre.agents.builtin import ADAPTERS
+from byre.agents.defined import DefinedAgent
 from byre.agents.plain import PlainCommand
 from byre.agents.screen import ScreenRules, load_rules
-from byre.config.settings import AgentSettings, Settings, complaint
+from byre.config.settings import Settings, complaint, overlay
 from byre.model.errors import ByreError
 from byre.system import processes
 from byre.system.paths import Home
@@ -31,7 +33,6 @@ _SHARED_SERVERS = {"tmux", "tmux: server", "ssh-agent", "gpg-agent", "SCREEN", "
 class Agent(Struct, frozen=True):
     name: str
     adapter: Adapter
-    settings: AgentSettings
     rules: ScreenRules | None
 
     @property
@@ -40,12 +41,12 @@ class Agent(Struct, frozen=True):
 
     @property
     def is_shell(self) -> bool:
-        return self.adapter is _BUILT_IN["shell"]
+        return self.is_plain and self.adapter.name == "shell"
 
     def program(self, env: Mapping[str, str]) -> list[str]:
         """Empty for a plain command, which comes as arguments."""
-        if command := self.settings.command:
-            return shlex.split(command) if isinstance(command, str) else list(command)
+        if self.adapter.command:
+            return self.adapter.command_words
         return [env.get("SHELL") or "/bin/sh"] if self.is_shell else list(self.adapter.programs[:1])
 
 
@@ -54,9 +55,8 @@ class Catalog:
         self._agents: dict[str, Agent] = {}
         rules = Path(home.screen_rules if overrides else os.devnull)
         for name in _BUILT_IN | settings.agents:
-            entry = settings.agents.get(name, AgentSettings())
-            adapter = _adapter_for(Path(home.config_file), name, entry)
-            self._agents[name] = Agent(name, adapter, entry, load_rules(name, entry.like, rules))
+            adapter = _adapter_for(home, name, settings.agents.get(name, {}))
+            self._agents[name] = Agent(name, adapter, load_rules(name, adapter.like, rules))
         self._commands = sorted(_commands_of(self), key=lambda found: -len(found[1]))  # The closest fit first.
 
     def __iter__(self) -> Iterator[Agent]:
@@ -74,8 +74,9 @@ class Catalog:
         """The agent of a session that exists. It may have been taken out of config.toml since."""
         if name in self._agents:
             return self._agents[name]
-        base = self._agents.get(like or "")
-        return Agent(name, base.adapter if base else Adapter("custom"), AgentSettings(), base.rules if base else None)
+        if like in _BUILT_IN:
+            return Agent(name, _BUILT_IN[like], self._agents[like].rules)
+        return Agent(name, Adapter(name), None)
 
     def recognise(self, argv: Sequence[str]) -> tuple[Agent, list[str]] | None:
         """The agent that a process is, and its arguments. One that merely mentions an agent is none."""
@@ -105,7 +106,7 @@ class Catalog:
         if program and [*map(os.path.basename, argv[: len(program)])] == [*map(os.path.basename, program)]:
             return list(argv[len(program) :])
         found = self.recognise(argv)
-        return found[1] if found and found[0].adapter is agent.adapter else None
+        return found[1] if found and found[0].adapter.name == agent.adapter.name else None
 
     def is_wrapped(self, agent: Agent, root: int, pid: int) -> bool:
         """Whether `pid` is the agent that the process `root` only wraps, and not one that the agent started."""
@@ -142,25 +143,20 @@ def _program_name(word: str) -> str:
 def _commands_of(agents: Iterable[Agent]) -> Iterator[tuple[Agent, list[str]]]:
     """The words that begin each agent that the user defines: its command, or its name if that is a word of it."""
     for agent in agents:
-        if agent.name not in _BUILT_IN and not agent.settings.like and (words := _interpreted(agent.program({}))):
+        if agent.name not in _BUILT_IN and not agent.adapter.like and (words := _interpreted(agent.program({}))):
             yield agent, words
             if agent.name in map(_program_name, words):
                 yield agent, [agent.name]
 
 
-def _adapter_for(config: Path, name: str, entry: AgentSettings) -> Adapter:
-    if isinstance(entry.command, str):
-        try:
-            shlex.split(entry.command)
-        except ValueError as error:
-            raise complaint(config, ["agents", name, "command"], f"cannot be split into words: {error}") from None
-    if entry.like is not None:
-        if entry.like not in _BUILT_IN or entry.like == COMMAND:
-            choices = ", ".join(known for known in _BUILT_IN if known != COMMAND)
-            raise complaint(config, ["agents", name, "like"], f"must be one of {choices}")
-        return _BUILT_IN[entry.like]
-    if name in _BUILT_IN:
-        return _BUILT_IN[name]
-    if not entry.command:
-        raise complaint(config, ["agents", name], 'needs a command, or the agent that it is like: like = "claude"')
-    return Adapter("custom") if entry.acp is None else AcpAdapter("acp", forks=True, words=tuple(entry.acp))
+def _adapter_for(home: Home, name: str, table: dict[str, Any]) -> Adapter:
+    config, place, like = Path(home.config_file), ["agents", name], table.get("like", name)
+    choices = [known for known in _BUILT_IN if known != COMMAND]
+    if "like" in table and like not in choices:
+        raise complaint(config, [*place, "like"], f"must be one of {', '.join(choices)}")
+    adapter = overlay(config, place, table, _BUILT_IN.get(like) or DefinedAgent(name, forks="acp" in table), "name")
+    if like not in _BUILT_IN and not adapter.command:
+        raise complaint(config, place, 'needs a command, or the agent that it is like: like = "claude"')
+    for key, fault in adapter.faults().items() if table else ():
+        raise complaint(config, [*place, key], fault)
+    return recorded.in_folder(adapter, f"{home.conversations}/{name}") if adapter.is_recorded else adapter

@@ -44,7 +44,7 @@ def first_environment(agent: Agent, client: Mapping[str, str], given: Mapping[st
 
 
 def configured(agent: Agent, client: Mapping[str, str]) -> dict[str, str]:
-    return {name: _expand(agent, name, value, client) for name, value in agent.settings.env.items()}
+    return {name: _expand(agent, name, value, client) for name, value in agent.adapter.env.items()}
 
 
 def _expand(agent: Agent, name: str, value: str, client: Mapping[str, str]) -> str:
@@ -81,7 +81,7 @@ def _matters(name: str, spec: LaunchSpec, agent: Agent) -> bool:
     if name in spec.given or name in spec.needs:
         return True
     own = name.startswith(agent.adapter.variables.prefixes) or (_CREDENTIAL.fullmatch(name) and not agent.is_plain)
-    return bool(own) and name not in agent.settings.env and _is_text(name) and not _PASSING.fullmatch(name)
+    return bool(own) and name not in agent.adapter.env and _is_text(name) and not _PASSING.fullmatch(name)
 
 
 def later_environment(

@@ -30,7 +30,7 @@ class Registration(Struct, rename={"spec": "recipe"}):
 
 def spec_of(agent: Agent, args: Sequence[str], cwd: str, env: Mapping[str, str]) -> LaunchSpec:
     """How to start again an agent that byre did not start."""
-    spec = LaunchSpec(agent.name, "terminal", _storable(cwd), agent.settings.like)
+    spec = LaunchSpec(agent.name, "terminal", _storable(cwd), agent.adapter.like)
     spec.args, hidden = secrets.conceal([_storable(word) for word in agent.adapter.lasting_args(args)])
     spec.store = _storable(str(store)) if (store := agent.adapter.store(env)) else None
     environment.remember(spec, agent, {**env, **hidden}, hidden)

@@ -4,7 +4,7 @@ from byre.agents.adapter import Adapter, Command, Launch
 
 
 class PlainCommand(Adapter, frozen=True):
-    def command(self, launch: Launch) -> Command:
+    def command_for(self, launch: Launch) -> Command:
         launch.refuse(self.name, "model", "system_prompt")
         return Command([*launch.program, *launch.args], plain=True)
 

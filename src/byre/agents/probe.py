@@ -4,8 +4,11 @@ import os
 import re
 import subprocess
 import threading
+from pathlib import Path
 
+from byre.agents import foreign_json
 from byre.agents.adapter import Launch
+from byre.agents.shapes import text
 
 _answers: dict[tuple[object, ...], str] = {}
 _asking: dict[tuple[object, ...], threading.Lock] = {}
@@ -36,5 +39,16 @@ def ask(launch: Launch, option: str) -> str:
 
 def version(launch: Launch) -> tuple[int, ...]:
     """Empty, and so older than any, if the program does not say."""
-    found = re.search(r"(\d+)\.(\d+)\.(\d+)", ask(launch, "--version"))
+    return version_in(ask(launch, "--version"))
+
+
+def package_version(launch: Launch) -> tuple[int, ...]:
+    """That of the npm package which the program is part of, told without running it."""
+    folders = Path(os.path.realpath(launch.program[-1])).parents
+    found = (text(foreign_json.read(folder / "package.json"), "version") for folder in list(folders)[:3])
+    return version_in(next(filter(None, found), ""))
+
+
+def version_in(words: str) -> tuple[int, ...]:
+    found = re.search(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", words)
     return tuple(map(int, found.groups())) if found else ()

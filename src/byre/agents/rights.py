@@ -25,15 +25,15 @@ class Rights(Struct, frozen=True):
 
 def excess(parent: Rights, child: Agent, args: Sequence[str]) -> str | None:
     """How the child could do more than its parent, even once `confine` has been applied."""
-    adapter, is_same = child.adapter, child.adapter is parent.agent.adapter
+    adapter, is_same = child.adapter, child.adapter.name == parent.agent.adapter.name
     if not (is_same or adapter.asking_mode):
         return f"{child.name} can run commands without asking"
-    if child.name not in (parent.agent.name, adapter.name) and (child.settings.command or child.settings.env):
+    if child.name not in (parent.agent.name, adapter.name) and (child.adapter.command or child.adapter.env):
         return f"{child.name} has a command or variables of its own"
     if adapter.is_one_off(args):
         return "those arguments start no conversation"
     shared, harmless = parent.parsed.options().items if is_same else (), adapter.options.harmless.split()
-    for item in adapter.options.parse([*child.settings.args, *args]).items:
+    for item in adapter.options.parse([*child.adapter.args, *args]).items:
         if item not in shared and item.option not in harmless:
             return f"{item.option or 'a word that is no option'} could give it more rights"
     return None
@@ -43,7 +43,7 @@ def confine(parent: Rights, child: Agent, args: Sequence[str]) -> list[str]:
     """The child's arguments, with its parent's limits and mode, or else a mode in which it asks."""
     adapter = child.adapter
     own, mode = adapter.options.parse(args), adapter.asking_mode
-    if adapter is parent.agent.adapter:
+    if adapter.name == parent.agent.adapter.name:
         limits = [item for item in parent.parsed.only(adapter.options.limiting).items if item not in own.items]
         own, mode = Arguments((*own.items, *limits)), parent.mode or mode
     return adapter.in_mode(own, mode).words

@@ -1,49 +1,80 @@
 """Screen rules: what an agent's screen says about its state. docs/screen-rules.md describes the format."""
 
 import re
+import tomllib
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+from byre.agents.menus import Menu, read_menu, within_shade
 from byre.agents.screen_format import Conditions, Pattern, Region, Rule, Rulebook
+from byre.config.toml_file import read_toml
 from byre.model.reports import Sighting
 from byre.terminal.view import Colour, View
 
 _LONGEST_REASON = 200
 
 
+# Read now, since the installed package may be replaced while the daemon runs. Each is parsed when it is first needed.
+_PACKAGED = {path.parent.name: path.read_text("utf-8") for path in Path(__file__).parent.glob("*/screen.toml")}
+
+
+class ShownDialog(NamedTuple):
+    rule: Rule
+    rows: range
+    view: View  # Without what lies beside it.
+    menu: Menu | None
+
+
 def load_rules(name: str, like: str | None, overrides: Path) -> "ScreenRules | None":
     """The packaged rules of `like` or `name` under the user's own from `overrides`; None if there are none."""
-    layers = [Path(__file__).parent / (like or name) / "screen.toml"]
-    layers += [overrides / f"{agent}.toml" for agent in dict.fromkeys((like, name)) if agent]
-    book = Rulebook()
-    for path in layers:
-        if path.exists():
-            book.overlay(path)
-    return ScreenRules(book) if book.rules or book.draft else None
+    own = [path for agent in dict.fromkeys((like, name)) if agent and (path := overrides / f"{agent}.toml").exists()]
+    rules = ScreenRules(like or name, own)
+    return rules if (rules.book.rules or rules.book.draft if own else (like or name) in _PACKAGED) else None
 
 
 class ScreenRules:
-    def __init__(self, book: Rulebook) -> None:
-        self._book = book
-        self._rules = sorted(book.rules.values(), key=lambda rule: -rule.priority)
+    def __init__(self, agent: str, overrides: list[Path]) -> None:
+        self._agent = agent
+        self._overrides = overrides
+
+    @cached_property
+    def book(self) -> Rulebook:
+        book = Rulebook()
+        own = tomllib.loads(_PACKAGED.get(self._agent, ""))
+        if base := own.pop("extends", None):
+            book.overlay(tomllib.loads(_PACKAGED[base]), Path(base, "screen.toml"))
+        book.overlay(own, Path(self._agent, "screen.toml"))
+        for path in self._overrides:
+            book.overlay(read_toml(path), path)
+        return book
+
+    @cached_property
+    def _rules(self) -> list[Rule]:
+        return sorted(self.book.rules.values(), key=lambda rule: -rule.priority)
 
     @property
     def knows_input(self) -> bool:
         """Whether `draft` can ever find an input region."""
-        return self._book.draft is not None
+        return self.book.draft is not None
 
     def judge(self, view: View) -> Sighting | None:
         """The verdict of the first rule that holds, by priority. None for a screen that is not recognised."""
-        rule, reason = self._first(_Screen(view, self._book))
+        rule, reason = self._first(_Screen(view, self.book))
         if rule is None or rule.activity == "unknown":
             return None
-        return Sighting(rule.activity, rule.id, reason, rule.block)
+        return Sighting(rule.activity, rule.id, reason, rule.block, rule.blank)
 
-    def dialog(self, view: View) -> range | None:
-        """The rows of the dialog that blocks the agent. None if the screen shows none."""
-        rule, _ = self._first(screen := _Screen(view, self._book))
+    def dialog(self, view: View) -> ShownDialog | None:
+        """The dialog that blocks the agent. None if the screen shows none."""
+        rule, _ = self._first(screen := _Screen(view, self.book))
         if rule is None or rule.activity != "blocked":
             return None
-        return screen.rows(rule.shows) or screen.rows("screen")
+        rows = screen.rows(rule.shows)
+        if not rows:  # What is partly off the screen could not be shown to whoever answers it.
+            return ShownDialog(rule, range(len(view.lines)), view, None)
+        view = within_shade(view, rows.start) if rule.choices and rule.choices.shaded else view
+        return ShownDialog(rule, rows, view, _menu(view, screen, rule, rows))
 
     def _first(self, screen: "_Screen") -> tuple[Rule | None, str]:
         holding = ((rule, reason) for rule in self._rules if (reason := screen.apply(rule)) is not None)
@@ -51,8 +82,8 @@ class ScreenRules:
 
     def draft(self, view: View) -> str | None:
         """The person's unsent text, a line for each row. None if no input region is recognised."""
-        draft = self._book.draft
-        rows = _Screen(view, self._book).rows(draft.region) if draft else None
+        draft = self.book.draft
+        rows = _Screen(view, self.book).rows(draft.region) if draft else None
         if draft is None or rows is None:
             return None
         columns = slice(draft.margin, None)
@@ -60,10 +91,24 @@ class ScreenRules:
             if not (edge := next(filter(None, map(draft.box.search, view.lines[rows.stop :])), None)):
                 return None
             columns = slice(edge.start() + draft.margin, edge.end())
-        text = "\n".join(view.lines[row][columns].rstrip() for row in rows).strip()
+        text = "\n".join(view.lines[row][columns].rstrip(" \u200b") for row in rows).strip()
         if not text or any(pattern.search(text) for pattern in draft.placeholder):
             return ""
+        if draft.suggestion and view.cursor == (columns.start, rows.start):
+            letters = [span for span in view.spans(rows.start) for _ in span.text][columns.start + 1 :][:1]
+            if all(span.italic if draft.suggestion == "italic" else span.foreground is not None for span in letters):
+                return ""
         return text if any(_has_typed_text(view, row, columns) for row in rows) else ""
+
+
+def _menu(view: View, screen: "_Screen", rule: Rule, rows: range) -> Menu | None:
+    if not (choices := rule.choices) or not (options := screen.rows(choices.region)) or options.stop > len(view.lines):
+        return None
+    text = "\n".join(view.lines[rows.start : max(rows.stop, options.stop)])
+    if any(pattern.search(text) for pattern in choices.unless) or not (menu := read_menu(view, options, choices)):
+        return None
+    is_reachable = menu.selected is not None or all(option.key for option in menu.options)
+    return menu if is_reachable and (rule.block == "question" or menu.find("approve")) else None
 
 
 class _Screen:

@@ -57,7 +57,9 @@ class ScreenClassifier:
         return now < self._waiting_since + longest
 
     def verdict(self, now: float) -> Verdict:
-        verdict = judge(self._evidence, now)
+        verdict, ending = judge(self._evidence, now), self._evidence.ending
+        if verdict.activity == "idle" and verdict.source != "report" and ending and ending.outcome == "failed":
+            return Verdict("error", "turn", ending.error or "the turn failed", sure=verdict.sure, due=verdict.due)
         if verdict.activity in ("idle", "working"):
             self._evidence.ready = True
         return verdict

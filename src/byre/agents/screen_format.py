@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
-from byre.config.toml_file import read_toml
 from byre.model.errors import ByreError
 from byre.model.words import Activity, Block
 
@@ -26,11 +25,12 @@ class Pattern:
 
     def __init__(self, source: str) -> None:
         try:
-            self.search = re.compile(source, re.MULTILINE).search
+            compiled = re.compile(source, re.MULTILINE)
         except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"{source!r} is not a regular expression: {error}") from None
         if _repeats_a_choice(source):
             raise ValueError(f"{source!r} repeats a group that holds a repeat or a choice, which can take for ever")
+        self.search, self.finditer, self.groups = compiled.search, compiled.finditer, compiled.groupindex
 
 
 def _repeats_a_choice(source: str) -> bool:
@@ -75,6 +75,30 @@ class Region(Conditions, frozen=True, kw_only=True):
         return [name for name in (self.within, self.above, self.below, *self.present, *self.absent) if name]
 
 
+class Choices(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a dialog is answered. It is an approval if one of its options approves, and otherwise a question."""
+
+    region: str
+    option: Pattern
+    subject: Pattern | None = None
+    approve: Pattern | None = None
+    always: Pattern | None = None
+    deny: Pattern | None = None
+    skip: Pattern | None = None
+    unless: tuple[Pattern, ...] = ()
+    cancel: str = "Escape"
+    moves: tuple[str, str] = ("Up", "Down")
+    highlighted: bool = False
+    shaded: bool = False
+    own_words: Literal["opens", "ready"] | None = None
+    pastes: bool = True
+
+    def __post_init__(self) -> None:
+        for key, group in (("option", "label"), ("subject", "subject"), ("always", "grants")):
+            if (pattern := getattr(self, key)) and group not in pattern.groups:
+                raise ValueError(f"`{key}` needs a group (?P<{group}>…)")
+
+
 class Rule(Conditions, frozen=True, kw_only=True):
     id: Annotated[str, Meta(min_length=1)]
     activity: Activity | Literal["unknown"]
@@ -84,15 +108,20 @@ class Rule(Conditions, frozen=True, kw_only=True):
     block: Block | None = None
     reason: str = ""
     shows: str = "screen"
+    trust: bool = False
+    choices: Choices | None = None
+    follows: Literal["choice", "own_words"] | None = None
+    blank: bool = False
 
     def __post_init__(self) -> None:
-        if self.block and self.activity != "blocked":
-            raise ValueError('`block` needs activity = "blocked"')
+        for key in ("block", "trust", "choices", "follows"):
+            if getattr(self, key) and self.activity != "blocked":
+                raise ValueError(f'`{key}` needs activity = "blocked"')
         if self.alarm and not self.match:
             raise ValueError("`alarm` needs `match`")
 
     def needs(self) -> list[str]:
-        return [self.region, self.shows, *self.present, *self.absent]
+        return [self.region, self.shows, *self.present, *self.absent, *([self.choices.region] if self.choices else [])]
 
 
 class Draft(Struct, frozen=True, forbid_unknown_fields=True):
@@ -100,6 +129,7 @@ class Draft(Struct, frozen=True, forbid_unknown_fields=True):
     box: Pattern | None = None
     margin: Annotated[int, Meta(ge=0)] = 0
     placeholder: tuple[Pattern, ...] = ()
+    suggestion: Literal["italic", "coloured"] | None = None
 
 
 class _File(Struct, forbid_unknown_fields=True):
@@ -117,8 +147,7 @@ class Rulebook(Struct):
     rules: dict[str, Rule] = field(default_factory=dict)
     draft: Draft | None = None
 
-    def overlay(self, path: Path) -> None:
-        document = read_toml(path)
+    def overlay(self, document: dict[str, Any], path: Path) -> None:
         if document.get("version", VERSION) != VERSION:
             raise ByreError("invalid", f"{path}: this byre reads version {VERSION}, not {document['version']!r}")
         file = _convert(document, _File, str(path))

@@ -51,6 +51,12 @@ def moment(value: Any, *path: str) -> float | None:
         return None
 
 
+def milliseconds(value: Any, *path: str) -> float | None:
+    """A time in milliseconds since the epoch, in seconds."""
+    found = number(value, *path)
+    return found / 1000 if found else None
+
+
 def prose(content: Any) -> str:
     """The words of a message's content, which is a string or a list of blocks. An image is shown as a mark."""
     if isinstance(content, str):

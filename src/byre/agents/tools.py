@@ -3,14 +3,26 @@
 import json
 from typing import Any
 
-from byre.agents.shapes import items, pretty, text
+from byre.agents.shapes import at, items, pretty, text
+from byre.model.facts import Question
 
 _SUBJECTS = ("command", "cmd", "file_path", "filePath", "path", "url", "plan")
-_CHANGES = (("old_string", "new_string"), ("oldString", "newString"), ("oldText", "newText"), ("", "content"))
+_CHANGES = (
+    ("old_string", "new_string"),
+    ("oldString", "newString"),
+    ("oldText", "newText"),
+    ("old_str", "new_str"),
+    ("", "content"),
+    ("", "file_text"),
+)
 
 
 def describe(arguments: Any) -> str:
     """The command or the file first, then any change as lines of a diff, then whatever else was given."""
+    if isinstance(arguments, dict) and (commands := items(arguments, "commands")) and all(map(text, commands)):
+        whole = arguments.get("command", "\n".join(commands))
+        if all(command in str(whole) for command in commands):
+            arguments = {key: value for key, value in arguments.items() if key != "commands"} | {"command": whole}
     subject = next((key for key in _SUBJECTS if text(arguments, key)), None)
     if subject is None:
         return pretty(arguments) if arguments else ""
@@ -34,3 +46,15 @@ def _take_change(fields: dict[str, Any]) -> list[str]:
         if isinstance(fields.get(new), str) and isinstance(fields.get(old, ""), str):
             return diff(fields.pop(old, ""), fields.pop(new))
     return []
+
+
+def questions(arguments: Any) -> tuple[Question, ...]:
+    """Those of a call of the question tool, which agents have in nearly one shape."""
+    return tuple(
+        Question(
+            text(question, "question"),
+            tuple(text(option, "label") for option in items(question, "options")),
+            multiple=at(question, "multiSelect") is True,
+        )
+        for question in items(arguments, "questions")
+    )

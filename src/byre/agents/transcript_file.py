@@ -1,85 +1,25 @@
-"""Transcripts are files of JSON lines that grow while they are read. What cannot be read is skipped."""
+"""Reads facts from a transcript, which may grow meanwhile."""
 
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 
-from byre.agents import foreign_json
 from byre.agents.adapter import Message, TranscriptReader
-from byre.agents.shapes import moment
-from byre.keeper.wire import LONGEST_LINE
-from byre.model.facts import Fact, Text, TurnEnded, TurnStarted
+from byre.model.facts import Fact, Text, TurnEnded, TurnStarted, Unknown
 from byre.model.records import Bookmark
-
-_BLOCK = 1 << 14
-_MOST_AT_ONCE = 8 << 20
-
-
-def parse_line(line: bytes) -> Message | None:
-    value = foreign_json.parse(line)
-    return value if isinstance(value, dict) else None
-
-
-def records(path: Path, offset: int = 0) -> Iterator[tuple[int, Message]]:
-    """Each record with the offset after it. A last line that is still being written is left for later."""
-    with path.open("rb") as file:
-        file.seek(offset)
-        line = b"\n"
-        # Reading on after a line without an end would find only its rest, and so lose it.
-        while line.endswith(b"\n") and (line := file.readline(LONGEST_LINE + 1)):
-            if _is_too_long(line):
-                while line and not line.endswith(b"\n"):
-                    line = file.readline(_MOST_AT_ONCE)
-            elif (record := parse_line(line)) is not None:
-                yield file.tell(), record
-
-
-def _is_too_long(line: bytes) -> bool:
-    return len(line) - line.endswith(b"\n") > LONGEST_LINE
-
-
-def _lines_backward(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """Each line with the offset of its start, the last one first."""
-    end = position = file.seek(0, os.SEEK_END)
-    while end > 0:
-        start = max(0, position - _BLOCK)
-        block = os.pread(file.fileno(), position - start, start)
-        cuts = [start + index + 1 for index in _newlines_backward(block)] + ([] if start else [0])
-        for cut in cuts:
-            if 0 < end - cut <= LONGEST_LINE + 1:
-                inside = end <= position
-                yield cut, block[cut - start : end - start] if inside else os.pread(file.fileno(), end - cut, cut)
-            end = cut
-        position = start
-
-
-def _newlines_backward(block: bytes) -> Iterator[int]:
-    index = len(block)
-    while (index := block.rfind(b"\n", 0, index)) >= 0:
-        yield index
-
-
-def records_backward(path: Path) -> Iterator[tuple[int, Message]]:
-    """Each record with the offset of its start, the last one first."""
-    with path.open("rb") as file:
-        for start, line in _lines_backward(file):
-            if not _is_too_long(line) and (record := parse_line(line)) is not None:
-                yield start, record
 
 
 def facts(kind: type[TranscriptReader], path: Path, offset: int = 0) -> Iterator[Fact]:
     reader = kind()
-    for _, record in records(path, offset):
+    for _, record in kind.source.records(path, offset):
         yield from reader.read(record)
 
 
 def last_reply(kind: type[TranscriptReader], path: Path) -> str | None:
     """The newest reply, found from the end of the file, so that its size does not matter."""
     tail: list[Message] = []
-    for _, record in records_backward(path):
+    for _, record in kind.source.records_backward(path):
         tail.append(record)
         if any(isinstance(fact, TurnStarted) for fact in kind().read(record)):
             if reply := _reply_in(kind(), tail):
@@ -113,32 +53,44 @@ def follow(
     """
 
     def time_of(record: Message) -> float | None:
-        stamp = moment(record, "timestamp")
+        stamp = kind.time_of(record)
         return stamp and convert(stamp)
 
-    offset, state, size = mark.offset, mark.reader, path.stat().st_size
+    offset, state, size = mark.offset, mark.reader, kind.source.end(path)
     since = mark.since
     if mark.path != str(path) or offset is None or offset > size:
         since = max(since, mark.latest)
-        offset, state = _offset_after(path, since, time_of), {}
+        offset, state = _offset_after(kind, path, since, time_of), {}
     reader = msgspec.convert(state, kind)
     found: list[tuple[float, Fact]] = []
-    first, latest = offset, mark.latest
-    for offset, record in records(path, first) if first < size else ():
-        at = time_of(record)
+    first, latest, puzzled = offset, mark.latest, mark.puzzled and bool(state)
+    known = f"{kind.silent_records} {kind.other_records}".split()
+    for after, record in kind.source.records(path, first) if first < size else ():
+        if after == offset:
+            resting = False
+            break
+        offset, at = after, time_of(record)
         # A fork begins with copies of old records.
         if at is None or at > since:
             latest = max(latest, at or 0.0)
-            found += [(at or latest, fact) for fact in reader.read(record)]
-        if offset - first > _MOST_AT_ONCE:
+            read = reader.read(record)
+            puzzled &= not any(isinstance(fact, TurnStarted | TurnEnded) for fact in read)
+            if (name := kind.type_of(record)) not in known:
+                read, puzzled = [*read, Unknown(name or "untyped")], True
+            found += [(at or latest, fact) for fact in read]
+        if offset - first > kind.source.most_at_once:
             break
     if resting and offset == first:
-        found += [(latest, fact) for fact in reader.rest()]
-    return found, Bookmark(since, str(path), offset, msgspec.to_builtins(reader), latest)
+        for fact in reader.rest():
+            is_guess = puzzled and isinstance(fact, TurnEnded) and fact.outcome == "interrupted"
+            found.append((latest, TurnEnded("interrupted", unsure=True) if is_guess else fact))
+    return found, Bookmark(since, str(path), offset, msgspec.to_builtins(reader), latest, puzzled)
 
 
-def _offset_after(path: Path, since: float, time_of: Callable[[Message], float | None]) -> int:
-    for start, record in records_backward(path):
+def _offset_after(
+    kind: type[TranscriptReader], path: Path, since: float, time_of: Callable[[Message], float | None]
+) -> int:
+    for start, record in kind.source.records_backward(path):
         if (time_of(record) or since + 1) <= since:
             return start
     return 0
@@ -146,7 +98,7 @@ def _offset_after(path: Path, since: float, time_of: Callable[[Message], float |
 
 def turns_back(kind: type[TranscriptReader], path: Path, count: int) -> int:
     """The offset at which the last `count` turns begin."""
-    for start, record in records_backward(path):
+    for start, record in kind.source.records_backward(path):
         count -= any(isinstance(fact, TurnStarted) for fact in kind().read(record))
         if count <= 0:
             return start

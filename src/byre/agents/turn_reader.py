@@ -17,6 +17,9 @@ class TurnReader(TranscriptReader):
     def rest(self) -> list[Fact]:
         return self._end(self.ending or TurnEnded("interrupted")) if self.open else []
 
+    def finish(self) -> list[Fact]:
+        return self.rest() if self.ending and not self.marks_endings else []
+
     def _begin(self, prompt: str | None, at: float | None) -> list[Fact]:
         facts = self.rest()
         self.open = True

@@ -58,6 +58,7 @@ class Explanation(Struct, frozen=True):
     reason: str
     evidence: list[Opinion]  # Best first. The first decides.
     draft: str | None
+    unknown: list[str] = []  # What byre does not recognise of the agent, and so claims less for.
 
 
 class Departure(Struct, frozen=True):
@@ -90,6 +91,7 @@ class DaemonStatus(Struct, frozen=True):
     running: int  # Sessions.
     last_event: int
     problems: list[str]
+    unknown: list[str] = []  # What it does not recognise of the running agents.
 
 
 class Web(Struct, frozen=True):

@@ -21,7 +21,7 @@ def print_requests(requests: list[Json], names: dict[str, str]) -> None:
     out = look.console()
     for request in requests:
         away = "needs you in its pane" if request["observed"] else "needs you to attach"
-        kind = away if request["needs_attach"] else request["kind"]
+        kind = away if request["needs_attach"] else "trust" if request["trust"] else request["kind"]
         name = names.get(request["session"]) or request["session"]
         out.print(
             Text(f"▲ {request['id']}", "bold yellow"),

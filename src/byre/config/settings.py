@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from byre.config.toml_file import read_text, read_toml
 from byre.model.durations import seconds_in
@@ -16,18 +16,6 @@ _Table = TypeVar("_Table", bound=Struct)
 _AGENT_NAME = re.compile(r"\w[\w.-]*")
 # Ctrl with H, I, J, M or [ is sent as another key: Backspace, Tab, Enter, Escape.
 _PREFIX = re.compile(r"(?:C-|ctrl[-+]|\^)([a-gkln-z\\\]^_]|space)", re.IGNORECASE)
-
-
-class AgentSettings(Struct, frozen=True):
-    """`[agents.NAME]`: adjusts a built-in agent, or defines a new one."""
-
-    like: str | None = None
-    command: str | list[str] | None = None
-    acp: list[str] | None = None  # The arguments that make `command` speak the Agent Client Protocol.
-    args: list[str] = []
-    env: dict[str, str] = {}
-    model: str | None = None
-    system_prompt: str | None = None
 
 
 class RepositorySettings(Struct, frozen=True):
@@ -48,7 +36,7 @@ class Settings(Struct, frozen=True):
     wezterm: str | None = None
     continue_after_limit: bool = False
     agents_may_approve: bool = False
-    agents: dict[str, AgentSettings] = {}
+    agents: dict[str, dict[str, Any]] = {}  # The catalog checks each against the format of a definition.
     repositories: dict[str, RepositorySettings] = {}
 
     @property
@@ -74,7 +62,7 @@ def load_settings(path: Path) -> Settings:
     repositories = table.pop("repositories", {})
     if not (isinstance(repositories, dict) and all(isinstance(entry, dict) for entry in repositories.values())):
         raise complaint(path, ["repositories"], 'must hold tables, such as [repositories."~/code/app"]')
-    settings = _convert(path, [], table, Settings)
+    settings = overlay(path, [], table, Settings(agents={}, repositories={}))
     if not _PREFIX.fullmatch(settings.prefix):
         raise complaint(path, ["prefix"], "must be Ctrl and a key, such as 'C-a', 'C-]' or 'C-Space'")
     if settings.sleep_after_seconds < 0:
@@ -84,7 +72,7 @@ def load_settings(path: Path) -> Settings:
             raise complaint(path, ["agents", name], "is no name for an agent: use letters, digits, '-', '_' and '.'")
         if not isinstance(entry, dict):
             raise complaint(path, ["agents", name], f"must be a table: [agents.{name}]")
-        settings.agents[name] = _convert(path, ["agents", name], entry, AgentSettings)
+        settings.agents[name] = entry
     for folder, entry in repositories.items():
         if not folder.startswith(("/", "~")) or "\0" in folder:
             raise complaint(path, ["repositories", folder], "must be a full path, or one that starts with ~")
@@ -93,7 +81,7 @@ def load_settings(path: Path) -> Settings:
 
 
 def repository_settings(path: Path, place: list[str], table: dict[str, Any]) -> RepositorySettings:
-    settings = _convert(path, place, table, RepositorySettings)
+    settings = overlay(path, place, table, RepositorySettings())
     for pattern in settings.copy:
         if not pattern or pattern.startswith(("/", "~")) or ".." in pattern.split("/") or "\0" in pattern:
             raise complaint(path, [*place, "copy"], f"has {pattern!r}, which is no path inside the repository")
@@ -102,18 +90,23 @@ def repository_settings(path: Path, place: list[str], table: dict[str, Any]) -> 
     return settings
 
 
-def _convert(path: Path, place: list[str], table: dict[str, Any], kind: type[_Table]) -> _Table:
-    known = kind.__struct_fields__
+def overlay(path: Path, place: list[str], table: dict[str, Any], base: _Table, *fixed: str) -> _Table:
+    """`base` with the table's values. A table within it changes only the keys that it has."""
+    types = {field.name: field.type for field in structs.fields(base) if field.name not in fixed} if table else {}
+    values = {}
     for key, value in table.items():
-        if key not in known:
-            close = difflib.get_close_matches(key, known, n=1)
-            hint = f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(known)}"
+        if key not in types:
+            close = difflib.get_close_matches(key, types, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(types)}"
             raise complaint(path, [*place, key], f"is not a setting; {hint}")
+        if isinstance(value, dict) and isinstance(inner := getattr(base, key), Struct):
+            values[key] = overlay(path, [*place, key], value, inner)
+            continue
         try:
-            msgspec.convert({key: value}, kind)
+            values[key] = msgspec.convert(value, types[key])
         except msgspec.ValidationError as error:
             raise complaint(path, [*place, key], f"has a wrong value: {str(error).partition(' - at')[0]}") from None
-    return msgspec.convert(table, kind)
+    return structs.replace(base, **values)
 
 
 def complaint(path: Path, keys: list[str], problem: str) -> ByreError:

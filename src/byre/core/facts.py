@@ -4,11 +4,23 @@ from typing import Literal
 
 from msgspec import structs
 
-from byre.model.facts import Conversation, Fact, Settings, Signalled, TurnEnded, TurnStarted, Used, UsedInAll
+from byre.model.facts import (
+    Cleared,
+    Conversation,
+    Fact,
+    Settings,
+    Signalled,
+    TurnEnded,
+    TurnStarted,
+    Unknown,
+    Used,
+    UsedInAll,
+)
 from byre.model.names import one_line
 from byre.model.records import SessionRecord
 
 Channel = Literal["hook", "file", "transcript", "protocol"]
+_MOST_UNKNOWN = 5
 
 
 def apply_fact(record: SessionRecord, fact: Fact, at: float, channel: Channel, *, varies_model: bool) -> None:
@@ -16,6 +28,10 @@ def apply_fact(record: SessionRecord, fact: Fact, at: float, channel: Channel, *
     run, spec = record.run, record.spec
     if isinstance(fact, Conversation):
         _follow(record, fact, channel)
+    elif isinstance(fact, Cleared):
+        _leave(record)
+    elif isinstance(fact, Unknown):
+        run.unknown = tuple(dict.fromkeys((*run.unknown, one_line(fact.kind, 60))))[:_MOST_UNKNOWN]
     elif isinstance(fact, Signalled):
         run.signalled = True
     elif isinstance(fact, Settings) and not run.guest:
@@ -48,7 +64,13 @@ def _follow(record: SessionRecord, fact: Conversation, channel: Channel) -> None
         record.transcript = fact.transcript or record.transcript
     elif channel != "file" or not record.run.hooked:
         if record.conversation:
-            record.forked_from = None
-            record.forget_conversation()
+            _leave(record)
         record.conversation, record.transcript = fact.id, fact.transcript
     record.run.hooked |= channel == "hook"
+
+
+def _leave(record: SessionRecord) -> None:
+    record.forked_from, evidence = None, record.run.evidence
+    record.forget_conversation()
+    if evidence.ending and not evidence.ending.limited:  # A failure belongs to its conversation.
+        evidence.ending = TurnEnded("done")

@@ -60,6 +60,8 @@ from byre.store.screen_snapshots import ScreenSnapshots
 from byre.system.clock import clock
 from byre.system.paths import Home
 from byre.system.tasks import TaskGroup
+from byre.turns.archive import Archive
+from byre.turns.recorder import Recorder
 from byre.turns.requests import RequestListed, Requests
 from byre.turns.steps import Step, TurnSteps
 from byre.turns.turns import Turns
@@ -102,8 +104,14 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     review = Review(home, workspaces, changes, cleanup, runs)
 
     copies = TranscriptCopies(home, registry, configuration, tasks)
-    steps = TurnSteps(after=[Step("its transcript is being copied", copies.after_turn)])
-    turns = Turns(registry, runs, journal, events, configuration, steps)
+    recorder = Recorder(journal)
+    steps = TurnSteps(
+        after=[
+            Step("its transcript is being copied", copies.after_turn),
+            Step("its conversation is being recorded", Archive(runs, recorder).after_turn),
+        ]
+    )
+    turns = Turns(registry, runs, journal, events, configuration, steps, recorder)
     requests = Requests(registry, runs, turns, journal, events, signals)
 
     folders = FolderTrust(journal)

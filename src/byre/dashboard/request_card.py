@@ -62,7 +62,9 @@ class RequestCard(Widget):
         request = requests[0] if requests else None
         self.display = request is not None
         if request:
-            kind = "Dialog" if request["needs_attach"] else request["kind"].capitalize()
+            kind = (
+                "Dialog" if request["needs_attach"] else "Trust" if request["trust"] else request["kind"].capitalize()
+            )
             self.border_title = f"▲ {kind}" + f", 1 of {len(requests)}" * (len(requests) > 1)
         if (request and request["id"]) != (self.request and self.request["id"]):
             self.request = request
@@ -100,6 +102,8 @@ class RequestCard(Widget):
             count = len(quick_options(request))
             digits = legend(f"1-{count}", "choose", style) if count > 1 else Text()
             return hints(digits, hint("a", "answer", style), hint("n", "decline", style))
+        if request["trust"]:
+            return hints(hint("y", "trust this folder", style), hint("n", "do not", style))
         always = hint("Y", "always", style) if request["always"] else Text()
         approve = hint("y", "approve" if self.is_whole else "read it all, then approve", style)
         return hints(approve, always, hint("n", "deny", style))

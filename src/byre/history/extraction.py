@@ -6,14 +6,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
 
 from byre.agents.adapter import Message, TranscriptReader
-from byre.agents.shapes import moment
-from byre.agents.transcript_facts import folder_in
-from byre.agents.transcript_file import parse_line
+from byre.agents.sources import parse_line
 from byre.model.facts import Handled, Steered, Text, ToolCall, TurnStarted
 from byre.model.names import one_line
 
@@ -67,8 +66,16 @@ def read_chunk(file: BinaryIO, kind: type[TranscriptReader], bookmark: Bookmark)
     return "\n".join(texts), bookmark.offset >= end
 
 
+def read_whole(path: Path, kind: type[TranscriptReader], bookmark: Bookmark, modified: float) -> str:
+    """The text of a transcript that its agent rewrites, and does not only add to."""
+    reader = kind()
+    return "\n".join(
+        text for _, record in kind.source.records(path) for text in _text_of(reader, record, bookmark, modified)
+    )
+
+
 def _text_of(reader: TranscriptReader, record: Message, bookmark: Bookmark, modified: float) -> Iterator[str]:
-    bookmark.cwd = bookmark.cwd or folder_in(record)
+    bookmark.cwd = bookmark.cwd or reader.folder_in(record)
     for fact in reader.read(record):
         match fact:
             case TurnStarted(prompt=str(words)) | Steered(prompt=words):
@@ -82,7 +89,7 @@ def _text_of(reader: TranscriptReader, record: Message, bookmark: Bookmark, modi
                 continue
             case _:
                 continue
-        bookmark.updated = max(bookmark.updated or 0.0, moment(record, "timestamp") or modified)
+        bookmark.updated = max(bookmark.updated or 0.0, reader.time_of(record) or modified)
         yield words
 
 

@@ -14,10 +14,11 @@ _Stamp = tuple[int, int, int, int]
 
 
 class FileWatch(Struct):
-    """Tracks the .jsonl files at most `depth` folders below `root`, with inotify or else by comparing their stats."""
+    """Tracks the files at most `depth` folders below `root`, with inotify or else by comparing their stats."""
 
     root: str
     depth: int
+    suffixes: tuple[str, ...] = (".jsonl",)
     watch: Watch | None = None  # Created only once `root` exists, since inotify instances are limited.
     _identity: tuple[int, int] | None = None
     _stamps: dict[str, _Stamp] = {}
@@ -31,7 +32,7 @@ class FileWatch(Struct):
             self._identity = identity(self.root)
         if touched is None or self._has_links or before != self._identity or any(map(os.path.islink, touched)):
             return self._compare_all()
-        files = {path for path in touched if path.endswith(".jsonl")}
+        files = {path for path in touched if path.endswith(self.suffixes)}
         for path in files:
             self._stamps[path] = (-1, 0, 0, 0)  # So that the next comparison notices if it is gone.
         return files
@@ -50,7 +51,7 @@ class FileWatch(Struct):
             for entry in entries:
                 with suppress(OSError):
                     self._has_links |= entry.is_symlink()
-                    if entry.name.endswith(".jsonl") and stat.S_ISREG((status := entry.stat()).st_mode):
+                    if entry.name.endswith(self.suffixes) and stat.S_ISREG((status := entry.stat()).st_mode):
                         self._stamps[entry.path] = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
                     elif depth and entry.is_dir():
                         self._walk(entry.path, depth - 1)

@@ -13,6 +13,7 @@ from msgspec import Struct, field, structs
 from byre.agents import environment, matching, outside
 from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
+from byre.agents.recorded import readable
 from byre.agents.transcript_facts import folder_of, is_provably_empty
 from byre.core.callers import Tell
 from byre.core.registry import Registry
@@ -23,6 +24,7 @@ from byre.model.ending import Stop
 from byre.model.errors import ByreError
 from byre.model.history import Match, Query
 from byre.model.records import LaunchSpec
+from byre.model.words import Mode
 from byre.model.workspace import is_within
 from byre.runs.run import blank_run
 from byre.store.journal import Journal
@@ -53,7 +55,7 @@ class History(Struct, dict=True):
     def _accounts(self, client: Mapping[str, str]) -> dict[Path, tuple[Agent, dict[str, str]]]:
         """Each store, with the agent that owns it and an environment that selects it."""
         catalog, accounts = self.configuration.catalog, {}
-        agents = [agent for agent in catalog if agent.adapter.reader]
+        agents = [agent for agent in catalog if readable(agent.adapter).reader]
         # The client's own store variables come last: it may be using a second account, or run inside an agent.
         folders = {name: client[name] for agent in agents if (name := agent.adapter.folder_variable or "") in client}
         base_env = {name: value for name, value in client.items() if name not in folders}
@@ -69,7 +71,7 @@ class History(Struct, dict=True):
                 env = environment.first_environment(agent, base_env, given)
             except ByreError:
                 continue  # A required variable is missing, which starting the agent will report.
-            if agent.adapter.reader and (store := agent.adapter.store(env)) and store not in accounts:
+            if readable(agent.adapter).reader and (store := agent.adapter.store(env)) and store not in accounts:
                 accounts[store] = (agent, env)
         return accounts
 
@@ -99,7 +101,9 @@ class History(Struct, dict=True):
         from byre.history.indexing import Source
         from byre.history.search import search
 
-        await self._index_sync.sync([Source(a.name, a.adapter.name, store) for store, a in agents.items()], tell)
+        adapters = {store: readable(agent.adapter) for store, agent in agents.items()}
+        sources = [Source(agents[store].name, a.name, store, a.transcript_files) for store, a in adapters.items()]
+        await self._index_sync.sync(sources, tell)
         return await asyncio.to_thread(search, self.home.index, query, list(agents))
 
     async def import_conversation(self, reference: str, client: Mapping[str, str]) -> Session:
@@ -108,8 +112,9 @@ class History(Struct, dict=True):
         accounts = {store: found for store, found in self._accounts(client).items() if prefix in ("", found[0].name)}
 
         def find_transcripts() -> list[tuple[Path, Path, str | None]]:
-            paths = ((store, agent.adapter.transcript(store, conversation)) for store, (agent, _) in accounts.items())
-            return [(store, path, folder_of(path)) for store, path in paths if path]
+            adapters = {store: readable(agent.adapter) for store, (agent, _) in accounts.items()}
+            paths = ((store, adapter.transcript(store, conversation)) for store, adapter in adapters.items())
+            return [(store, path, folder_of(adapters[store], path)) for store, path in paths if path]
 
         found = await asyncio.to_thread(find_transcripts) if conversation else []
         if not found:
@@ -121,9 +126,10 @@ class History(Struct, dict=True):
             raise ByreError("conflict", f"that could mean any of: {choices}")
         ((store, transcript, cwd),) = found
         agent, env = accounts[store]
-        spec = LaunchSpec(agent.name, "terminal", cwd or client.get("HOME", os.sep), agent.settings.like, str(store))
-        spec.args = agent.adapter.lasting_args(agent.settings.args)
-        spec.system_prompt = agent.settings.system_prompt  # Not its model: the conversation names its own.
+        mode: Mode = "terminal" if agent.adapter.resume else "headless"
+        spec = LaunchSpec(agent.name, mode, cwd or client.get("HOME", os.sep), agent.adapter.like, str(store))
+        spec.args = agent.adapter.lasting_args(agent.adapter.args)
+        spec.system_prompt = agent.adapter.system_prompt  # Not its model: the conversation names its own.
         environment.remember(spec, agent, env, {})
         return self._session_for(spec, conversation, str(transcript), Stop("ended", "it was last open outside byre"))
 
@@ -171,8 +177,11 @@ class History(Struct, dict=True):
             return session
         run = structs.replace(blank_run(clock.now()), stop=stop, released=True)
         record = self.registry.new_record(spec, run)
+        is_spoken = self.configuration.catalog.running(spec.agent, spec.like).adapter.is_recorded
         return self.registry.add(
-            structs.replace(record, conversation=conversation, transcript=transcript, state=stop.state)
+            structs.replace(
+                record, conversation=conversation, transcript=transcript, state=stop.state, spoken=is_spoken
+            )
         )
 
 

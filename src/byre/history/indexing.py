@@ -6,18 +6,19 @@ Text and the bookmark after it are committed together, so the process may be kil
 import json
 import os
 import sqlite3
-import stat
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from byre.agents.adapter import TranscriptReader
+from byre.agents.adapter import Adapter
 from byre.agents.builtin import ADAPTERS
+from byre.agents.recorded import RECORDED
+from byre.agents.sources import JSON_LINES, Stamp
 from byre.history import words
-from byre.history.extraction import Bookmark, fingerprint, read_chunk
+from byre.history.extraction import Bookmark, fingerprint, read_chunk, read_whole
 from byre.history.index import PASSAGE_BITS
 
 _COMMIT_EVERY = 8 << 20
@@ -27,8 +28,19 @@ _FEW_FILES, _FEW_BYTES = 32, 512 << 10
 
 class Source(Struct, frozen=True):
     agent: str  # As configured.
-    like: str  # The built-in adapter.
+    like: str  # The built-in adapter. Empty for transcripts that byre has recorded.
     store: str
+    files: str = ""  # Its `transcript_files`, which config.toml may have changed.
+
+    @property
+    def adapter(self) -> Adapter:
+        adapter = ADAPTERS.get(self.like, RECORDED)
+        return structs.replace(adapter, transcript_files=self.files or adapter.transcript_files)
+
+    @property
+    def is_of_lines(self) -> bool:
+        reader = ADAPTERS.get(self.like, RECORDED).reader
+        return reader is not None and reader.source is JSON_LINES
 
 
 class Progress(Struct, omit_defaults=True):
@@ -42,8 +54,8 @@ class _Transcript(Struct, frozen=True):
     path: str
     source: Source
     conversation: str
-    reader: type[TranscriptReader]
-    status: os.stat_result
+    adapter: Adapter
+    status: Stamp
 
 
 _Work = list[tuple[_Transcript, int]]  # Each with its number of unread bytes.
@@ -71,18 +83,17 @@ def update_if_small(
     else:
         rows = connection.execute(f"{sql} WHERE path IN (SELECT value FROM json_each(?))", [json.dumps([*candidates])])
     known = {path: ((agent, store), stamp) for path, agent, store, stamp in rows}
-    if not all(path in candidates or os.path.isfile(path) for path in known):
+    if not all(path in candidates or _may_exist(path) for path in known):
         return None
-    changed = []
+    changed, adapters = [], {source: source.adapter for source in set(candidates.values())}
     for path, source in candidates.items():
         owner, stamp = known.get(path, (None, None))
-        status = _status(path)
+        status = _status(adapter := adapters[source], path)
         if owner and not (status and owner == (source.agent, source.store)):
             return None
         if status and _stamp(status) != stamp:
-            adapter = ADAPTERS[source.like]
-            if adapter.reader and (conversation := adapter.conversation_at(Path(source.store), Path(path))):
-                changed.append(_Transcript(path, source, conversation, adapter.reader, status))
+            if conversation := adapter.conversation_at(Path(source.store), Path(path)):
+                changed.append(_Transcript(path, source, conversation, adapter, status))
             if len(changed) > _FEW_FILES:
                 return None
     work = _pending_work(connection, changed)
@@ -100,8 +111,8 @@ def _was_rewritten(connection: sqlite3.Connection, transcript: _Transcript) -> b
 
 def _pending_work(connection: sqlite3.Connection, changed: Sequence[_Transcript]) -> _Work:
     """Newest first, since those are searched for most."""
-    ordered = sorted(changed, key=lambda each: -each.status.st_mtime_ns)
-    return [(each, max(0, each.status.st_size - _load_bookmark(connection, each.path).offset)) for each in ordered]
+    ordered = sorted(changed, key=lambda each: -each.status.modified_ns)
+    return [(each, max(0, each.status.size - _load_bookmark(connection, each.path).offset)) for each in ordered]
 
 
 def _index(connection: sqlite3.Connection, work: _Work) -> Iterator[Progress]:
@@ -121,7 +132,7 @@ def _index(connection: sqlite3.Connection, work: _Work) -> Iterator[Progress]:
         except sqlite3.Error:
             raise
         except Exception as error:  # One unreadable transcript must not keep the others from being indexed.
-            problem, stamp = error.strerror if isinstance(error, OSError) else repr(error)[:200], None
+            problem, stamp = error.strerror or str(error) if isinstance(error, OSError) else repr(error)[:200], None
         [reported] = connection.execute("SELECT problem FROM transcripts WHERE id = ?", [key]).fetchone()
         connection.execute("UPDATE transcripts SET problem = ?, stamp = ? WHERE id = ?", [problem, stamp, key])
         done += size
@@ -135,26 +146,29 @@ def _find_transcripts(sources: Sequence[Source]) -> dict[str, _Transcript]:
     """A transcript in a store that two agents share belongs to the first."""
     found: dict[str, _Transcript] = {}
     for source in sources:
-        adapter = ADAPTERS.get(source.like)
-        if adapter is None or adapter.reader is None:
-            continue
+        adapter = source.adapter
         for conversation, file in adapter.transcripts(Path(source.store)):
-            if (path := str(file)) not in found and (status := _status(path)):
-                found[path] = _Transcript(path, source, conversation, adapter.reader, status)
+            if (path := str(file)) not in found and (status := _status(adapter, path)):
+                found[path] = _Transcript(path, source, conversation, adapter, status)
     return found
 
 
-def _status(path: str) -> os.stat_result | None:
-    """None unless it is a file. A name that is not UTF-8 could be neither stored nor shown."""
+def _status(adapter: Adapter, path: str) -> Stamp | None:
+    """A name that is not UTF-8 could be neither stored nor shown."""
     try:
-        status = os.stat(path.encode())
-    except (OSError, UnicodeEncodeError):
+        path.encode()
+    except UnicodeEncodeError:
         return None
-    return status if stat.S_ISREG(status.st_mode) else None
+    return adapter.reader.source.stamp(Path(path)) if adapter.reader else None
 
 
-def _stamp(status: os.stat_result) -> str:
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
+def _may_exist(path: str) -> bool:
+    """A conversation in a database is named as if that were a folder."""
+    return os.path.isfile(path) or os.path.isfile(os.path.dirname(path))
+
+
+def _stamp(status: Stamp) -> str:
+    return f"{status.size}:{status.modified_ns}:{status.inode}"
 
 
 def _drop_deleted(
@@ -165,7 +179,7 @@ def _drop_deleted(
     rows = connection.execute("SELECT id, path, agent, store, stamp FROM transcripts ORDER BY id").fetchall()
     for key, path, agent, store, stamp in rows:
         if path not in found:
-            if store in stores or not os.path.isfile(path):
+            if store in stores or not _may_exist(path):
                 _clear(connection, key)
                 connection.execute("DELETE FROM transcripts WHERE id = ?", [key])
             continue
@@ -195,16 +209,25 @@ def _load_bookmark(connection: sqlite3.Connection, path: str) -> Bookmark:
 
 def _read(connection: sqlite3.Connection, key: int, transcript: _Transcript) -> Iterator[int]:
     """Yields the number of bytes left, at each point where the index may be committed."""
+    adapter, path = transcript.adapter, Path(transcript.path)
+    assert adapter.reader
+    if not transcript.source.is_of_lines:
+        bookmark = Bookmark(cwd=adapter.folder_beside(path))
+        text = read_whole(path, adapter.reader, bookmark, transcript.status.modified_ns / 1e9)
+        _clear(connection, key)
+        _add(connection, key, text, bookmark)
+        yield 0
+        return
     with open(transcript.path, "rb", buffering=1 << 16) as file:
         bookmark = _load_bookmark(connection, transcript.path)
         if bookmark.offset and not _has_only_grown(connection, key, file, bookmark):
             _clear(connection, key)
             bookmark = Bookmark()
-        more = True
+        more, bookmark.cwd = True, bookmark.cwd or adapter.folder_beside(path)
         while more:
-            text, more = read_chunk(file, transcript.reader, bookmark)
+            text, more = read_chunk(file, adapter.reader, bookmark)
             _add(connection, key, text, bookmark)
-            yield max(0, transcript.status.st_size - bookmark.offset)
+            yield max(0, transcript.status.size - bookmark.offset)
 
 
 def _has_only_grown(connection: sqlite3.Connection, key: int, file: BinaryIO, bookmark: Bookmark) -> bool:

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from byre.agents.builtin import ADAPTERS
 from byre.history import index, indexing
 from byre.history.file_watch import FileWatch
 from byre.history.indexing import Progress, Source
@@ -22,6 +21,7 @@ class PendingFiles(Struct):
     database: Path
     _watches: dict[Source, FileWatch] = {}
     _changed: dict[str, Source] = {}
+    _listed: dict[Source, set[str]] = {}
     _needs_full_check: bool = True  # The index may hold files that were deleted before any watch began.
     # Kept open: closing the last connection syncs the disk, which would double the time of a search.
     _writer: sqlite3.Connection | None = None
@@ -33,11 +33,15 @@ class PendingFiles(Struct):
             self._changed = {path: owner for path, owner in self._changed.items() if owner != source}
         for source in sources:
             if source not in self._watches:
-                adapter = ADAPTERS[source.like]
-                folder = os.path.join(source.store, adapter.transcript_dir)
-                self._watches[source] = FileWatch(folder, adapter.transcript_depth)
+                adapter = source.adapter
+                folder = os.path.normpath(os.path.join(source.store, adapter.transcript_dir))
+                self._watches[source] = FileWatch(folder, adapter.transcript_depth, adapter.transcript_suffixes)
                 self._needs_full_check = True
-            self._changed |= dict.fromkeys(self._watches[source].changes(), source)
+            changes = self._watches[source].changes()
+            if changes and not source.is_of_lines:  # One file may hold many, so any may have changed, or gone.
+                changes = {str(path) for _, path in source.adapter.transcripts(Path(source.store))}
+                changes, self._listed[source] = changes | self._listed.get(source, set()), changes
+            self._changed |= dict.fromkeys(changes, source)
         return bool(self._changed) or self._needs_full_check or not index.is_usable(self.database)
 
     def index_inline(self) -> list[Progress] | None:

@@ -73,14 +73,15 @@ class Planner(Struct):
             agent.name,
             "headless" if new.headless else "terminal",
             new.cwd or client.get("HOME", "/"),
-            like=agent.settings.like,
-            args=[*agent.settings.args, *new.args],
-            model=new.model or agent.settings.model,
-            system_prompt=new.system_prompt or agent.settings.system_prompt,
+            like=agent.adapter.like,
+            args=[*agent.adapter.args, *new.args],
+            model=new.model or agent.adapter.model,
+            system_prompt=new.system_prompt or agent.adapter.system_prompt,
         )
         env |= (hidden := _set_secrets_aside(spec))
         plan = await self._plan(spec, agent, env, origin, Start())
-        continues = bool(plan.conversation) and agent.adapter.reader is None and agent.adapter.continues(spec.args)
+        is_named = bool(plan.conversation) and not plan.command.conversation
+        continues = is_named and agent.adapter.reader is None and agent.adapter.continues(spec.args)
         if not plan.run.plain:
             spec.args = agent.adapter.lasting_args(spec.args)
         lasting = {name: hidden[name] for name in secrets.needed_by(spec.args) & set(hidden)}
@@ -130,7 +131,7 @@ class Planner(Struct):
     async def _plan(
         self, spec: LaunchSpec, agent: Agent, env: dict[str, str], origin: Origin | None, start: Start
     ) -> Plan:
-        if spec.mode == "headless" and agent.adapter.protocol is None:
+        if spec.mode == "headless" and not agent.adapter.runs_headless:
             raise ByreError("unsupported", f"{agent.name} has no headless mode; run it in a terminal")
         if origin:
             spec.size = clamp_size(*(origin.size or spec.size))
@@ -156,7 +157,7 @@ class Planner(Struct):
             command,
             env,
             conversation,
-            start.transcript,
+            None if start.fork else start.transcript,
             kind="resumed" if start.conversation or start.reported else "reopened" if command.plain else "fresh",
             can_sleep=agent.adapter.resumes and not command.plain,
             contested=bool(
@@ -211,6 +212,6 @@ def _command(
         granted=judgement.granted,
         withheld=judgement.withheld,
     )
-    command = adapter.command(launch)
-    conversation = None if start.fork or command.plain else start.conversation or adapter.conversation_in(args)
-    return command, conversation, [judgement.note] if judgement.note else []
+    command = adapter.command_for(launch)
+    named = None if start.fork or command.plain else start.conversation or adapter.conversation_in(args)
+    return command, command.conversation or named, [judgement.note] if judgement.note else []

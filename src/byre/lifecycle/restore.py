@@ -100,7 +100,7 @@ class Restorer(Struct):
             return None
         if (
             record.resume
-            and not agent.adapter.resumes
+            and not (agent.adapter.resumes and (record.conversation or agent.adapter.reader))
             and not self.configuration.catalog.is_program_of(agent, record.resume.argv)
         ):
             return f"it asks to be resumed with `{shlex.join(record.resume.argv)}`; `byre resume {name}` runs that"

@@ -27,12 +27,16 @@ def where_to_start(record: SessionRecord, spec: LaunchSpec, agent: Agent, store:
         spec.cwd, spec.began_in = spec.began_in, None
     repoint = f"byre workspace repoint {shlex.quote(spec.cwd)} NEW_FOLDER"
     require_folder(spec.cwd, f"put it back, or if it has moved, run `{repoint}` and try again")
-    if fork and not adapter.forks:
+    if fork and not adapter.can_fork:
         raise ByreError("unsupported", f"{agent.name} cannot fork a conversation")
-    if not adapter.resumes:
-        return Start(reported=record.resume.argv if record.resume else ())
+    if not (adapter.resumes and (conversation or adapter.reader or fork)):
+        return Start(reported=record.resume.argv if record.resume and spec.mode == "terminal" else ())
     spoken = bool(conversation and (record.first_prompt or record.spoken))
-    stays = not (store and spec.store) or os.path.realpath(store) == os.path.realpath(spec.store or "")
+    stays = (
+        not (store and spec.store)
+        or adapter.is_recorded
+        or os.path.realpath(store) == os.path.realpath(spec.store or "")
+    )
     transcript = _transcript(agent, store, conversation, record.transcript if stays else None)
     if not (stays or transcript) and (spoken or record.forked_from):
         raise ByreError(
@@ -41,9 +45,11 @@ def where_to_start(record: SessionRecord, spec: LaunchSpec, agent: Agent, store:
             "Leave them as they were, or start a new session with them",
         )
     if conversation and not (adapter.reader and store):
-        return Start(conversation, fork=fork) if spoken else Start()
+        return Start(conversation, fork=fork) if spoken or record.forked_from else Start()
     if transcript and (record.first_prompt or not is_provably_empty(adapter, transcript)):
-        return Start(conversation, transcript, fork or (record.moved and adapter.keeps_folder and adapter.forks))
+        return Start(conversation, transcript, fork or (record.moved and adapter.keeps_folder and adapter.can_fork))
+    if conversation and record.transcribed and adapter.acp is not None and not (transcript or record.transcript):
+        return Start(conversation, fork=fork)  # byre has never seen its store, so the agent must say.
     if conversation and record.transcribed:
         raise ByreError("missing", f"the transcript of conversation {conversation} is no longer in {store}")
     # A fork has no transcript of its own until its first message.
@@ -57,4 +63,6 @@ def where_to_start(record: SessionRecord, spec: LaunchSpec, agent: Agent, store:
 def _transcript(agent: Agent, store: str | None, conversation: str | None, known: str | None) -> Path | None:
     if not (conversation and store):
         return None
-    return Path(known) if known and os.path.exists(known) else agent.adapter.transcript(Path(store), conversation)
+    return (
+        Path(known) if known and agent.adapter.has(Path(known)) else agent.adapter.transcript(Path(store), conversation)
+    )

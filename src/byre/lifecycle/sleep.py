@@ -142,4 +142,4 @@ def _can_resume(record: SessionRecord, run: Run) -> bool:
     if adapter.reader is None or not (store := record.spec.store):
         return run.can_resume
     found = record.transcript or adapter.transcript(Path(store), record.conversation)
-    return found is not None and Path(found).exists()
+    return found is not None and adapter.has(Path(found))

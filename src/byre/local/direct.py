@@ -19,9 +19,9 @@ def direct_command(name: str, args: list[str], *, piped: bool) -> tuple[list[str
     env = dict(os.environ) | environment.configured(agent, os.environ)
     program = find_program(agent, agent.program(env), os.getcwd(), env)
     if piped:
-        return [*program, *agent.settings.args, *args], env
+        return [*program, *agent.adapter.args, *args], env
     if agent.is_plain:
         return None
     with tempfile.TemporaryDirectory() as scratch:
         launch = Launch("terminal", program, args, Path.cwd(), env, Path(scratch), ["true"])
-        return ([*program, *args], env) if agent.adapter.command(launch).plain else None
+        return ([*program, *args], env) if agent.adapter.command_for(launch).plain else None

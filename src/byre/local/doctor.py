@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from byre import __version__
+from byre.agents import probe
 from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
 from byre.agents.program import find_program
@@ -78,6 +79,7 @@ def _daemon(configuration: Configuration) -> Iterator[Check]:
     for problem in status["problems"]:
         if problem != str(configuration.problem):
             yield Check("daemon", "warning", problem)
+    yield from (Check("session", "warning", unknown) for unknown in status.get("unknown", ()))
     for host in channel.call("hosts.list", {}):
         detail = f"{host['name']} is {host['state']}" + f": {host['reason']}" * bool(host["reason"])
         yield Check("host", "ok" if host["state"] == "up" else "warning", detail)
@@ -106,6 +108,7 @@ def _sizes(home: Home) -> str:
         home.screen_snapshots: "screens",
         home.git: "snapshots of worktrees",
         home.uploads: "uploads",
+        home.conversations: "recorded conversations",
         home.runs: "runs",
         home.log: "log",
     }
@@ -133,12 +136,18 @@ def _agent(agent: Agent) -> Check:
     try:
         program = find_program(agent, agent.program(os.environ), "/", os.environ)
     except ByreError as error:
-        return Check(agent.name, "warning" if agent.settings.command else "note", str(error))
-    if not agent.adapter.programs or agent.settings.command:
+        return Check(agent.name, "warning" if agent.adapter.command else "note", str(error))
+    if not agent.adapter.programs or agent.adapter.command:
         return Check(agent.name, "ok", program[0])  # An unknown program might do anything with --version.
     try:
         result = subprocess.run([*program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
     except (OSError, subprocess.TimeoutExpired) as error:
         return Check(agent.name, "warning", f"{program[0]} does not start: {error}")
     version = one_line((result.stdout or result.stderr).decode(errors="replace"), 80)
-    return Check(agent.name, "warning" if result.returncode else "ok", f"{version} at {program[0]}")
+    found, tested = f"{version} at {program[0]}", agent.adapter.tested
+    if result.returncode:
+        return Check(agent.name, "warning", found)
+    if probe.version_in(version) > probe.version_in(tested):
+        caveat = f"byre is tested with {tested} and older" if tested else "byre is not tested with this agent"
+        return Check(agent.name, "note", f"{found}; {caveat}")
+    return Check(agent.name, "ok", found)

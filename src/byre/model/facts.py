@@ -19,6 +19,16 @@ class Conversation(_Fact, frozen=True):
     transcript: str | None = None
 
 
+class Cleared(_Fact, frozen=True):
+    """The run has left its conversation, and has no other yet."""
+
+
+class Unknown(_Fact, frozen=True):
+    """The agent has written a kind of record or message that byre does not know."""
+
+    kind: str
+
+
 class WorksIn(_Fact, frozen=True):
     folder: str
 
@@ -118,6 +128,7 @@ class TurnEnded(_Fact, frozen=True):
     error: str = ""
     limited: bool = False  # A usage limit ended it.
     resets_at: float | None = None
+    unsure: bool = False  # No record that byre knows has ended it, and one that it does not know may have.
 
 
 class Background(_Fact, frozen=True):
@@ -163,6 +174,8 @@ class Settlement(Struct, frozen=True, omit_defaults=True):
 
 Fact = (
     Conversation
+    | Cleared
+    | Unknown
     | WorksIn
     | Ready
     | LaunchFailed

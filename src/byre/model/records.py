@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from byre.model.attention import Attention
 from byre.model.ending import Exit, Intent, Stop
 from byre.model.evidence import Evidence
-from byre.model.facts import Status
+from byre.model.facts import Status, TurnEnded
 from byre.model.job import JobRecord
 from byre.model.place import Place
 from byre.model.process import Process
@@ -47,6 +47,7 @@ class Bookmark(Struct, omit_defaults=True):
     offset: int | None = None
     reader: dict[str, Any] = {}
     latest: float = 0.0  # The time of the newest record that was read.
+    puzzled: bool = False  # The open turn has a record of an unknown kind.
     subagents: dict[str, "Bookmark"] = {}  # By path. Only their tokens count.
 
 
@@ -77,6 +78,8 @@ class RunRecord(Struct, omit_defaults=True):
     stderr: str = ""  # The tail of its standard error.
     resumable: bool = False  # It has reported a resume command, and not withdrawn it.
     again: bool = False  # It is not the session's first run.
+    unknown: tuple[str, ...] = ()  # The first few kinds of record or message that byre did not know.
+    held_ending: TurnEnded | None = None  # What its protocol said of a turn, until its transcript has had its say.
     notes: tuple[str, ...] = ()  # What the user should know about how it was started.
     model: str | None = None  # As last reported by the agent.
     folder: str = ""  # The working folder, as last reported by the agent.

@@ -44,3 +44,4 @@ class Sighting(Struct, frozen=True, omit_defaults=True):
     rule: str
     reason: str = ""
     block: Block | None = None
+    blank: bool = False  # The screen shows that no conversation is open.

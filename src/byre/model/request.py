@@ -22,6 +22,7 @@ class Request(Struct, frozen=True, kw_only=True):
     created: float
     observed: bool = False  # Its session is in another terminal's pane, where the person must go instead.
     grants: str = ""  # With `always`: what that allows from then on, in words.
+    trust: bool = False  # It asks whether to trust a folder. Approving lets the code in that folder run.
 
 
 class RequestRecord(Struct, omit_defaults=True):

@@ -45,10 +45,14 @@ def opinions(evidence: Evidence, now: float) -> Iterator[Verdict]:
     if status := evidence.protocol:
         yield _verdict(status.activity, "protocol", status.reason, status.block)
         return
+    seen = evidence.sighting
+    if seen and seen.block == "auth":  # An agent tells nothing of this dialog in any other way.
+        yield _verdict(seen.activity, "screen", seen.reason, seen.block)
+        seen = None
     yield from _by_reports(evidence, now)
     if status := evidence.status:
         yield _verdict(status.activity, "file", status.reason, status.block)
-    if seen := evidence.sighting:
+    if seen:
         yield _verdict(seen.activity, "screen", seen.reason, seen.block)
     by_rhythm = _by_rhythm(evidence, now)
     if evidence.command:

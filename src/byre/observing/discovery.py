@@ -100,7 +100,7 @@ def _outermost(catalog: Catalog, agent: Agent, process: Process) -> Process:
     parent = processes.parent(process.pid)
     if parent is None or processes.leader(parent.pid) != processes.leader(process.pid):
         return process
-    return parent if catalog.is_program_of(agent, processes.argv(parent.pid)) else process
+    return _outermost(catalog, agent, parent) if catalog.is_program_of(agent, processes.argv(parent.pid)) else process
 
 
 def _root_of(process: Process) -> Process | None:

@@ -23,6 +23,7 @@ from byre.terminal.keys import encode_keys, encode_paste
 _BETWEEN_KEYS = 150
 _BEFORE_ENTER = 50
 _KEY_SHOWS_WITHIN = 1.0  # A key takes a moment to show up as a draft.
+_KEY_ANSWERED_WITHIN = 5.0
 _ORNAMENT = re.compile(r"^[^\w~/.\[(]+")  # Agents put a spinner before their title.
 
 
@@ -50,6 +51,7 @@ class Console(ABC):
         self.run = run
         self.screen = screen
         self.last_output = 0.0
+        self.last_message = ""  # The start of the one that byre typed last.
         self._evidence = run.record.evidence
         self._clock = run.session.clock
 
@@ -77,6 +79,9 @@ class Console(ABC):
         """Release the hook that waits on a request, where requests come by hooks."""
 
     # Reading.
+
+    async def refresh(self) -> None:  # noqa: B027
+        """Bring the screen up to date."""
 
     def text(self, lines: int | None) -> str:
         with self.screen as emulator:
@@ -115,6 +120,13 @@ class Console(ABC):
     def is_being_typed_in(self) -> bool:
         return self.is_writing or self._clock.now() - self._evidence.typed_at < _KEY_SHOWS_WITHIN
 
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether the screen can be trusted to show what a key would meet."""
+        typed_at, now = self._evidence.typed_at, self._clock.now()
+        is_unanswered = typed_at > self.last_output and now - typed_at < _KEY_ANSWERED_WITHIN
+        return self.run.caught_up_at > 0 and not (self.is_being_typed_in or is_unanswered)
+
     def obstacle(self) -> str | None:
         """Why a message that was typed now would not be taken as one."""
         if not self.run.verdict.sure:
@@ -149,8 +161,15 @@ class Console(ABC):
 
     def note_input(self, *, submits: bool) -> None:
         self._evidence.note_typing(self._clock.now())
+        if submits and self.run.record.drafting:
+            self._note_spoken()
         self.run.record.drafting = not submits
         self.run.session.mark_seen()
+
+    def _note_spoken(self) -> None:
+        """Of an agent that is known only by its output, a quick turn leaves no other sign."""
+        agent = self.run.agent
+        self.run.session.record.spoken |= not (agent.is_plain or agent.adapter.reader)
 
     def press(self, words: Sequence[str]) -> asyncio.Event:
         with self.screen as emulator:
@@ -168,15 +187,21 @@ class Console(ABC):
         pause = 10 if self.run.agent.is_plain else _BETWEEN_KEYS
         return self.write([(pause if index else 0, key) for index, key in enumerate(keys)], stored=False)
 
-    def tap(self, *words: str) -> None:
+    def tap(self, *words: str) -> asyncio.Event:
         """Keys that are byre's own doing, and no sign that a person is here."""
         with self.screen as emulator:
             keys = encode_keys(emulator, words)
-        self.write([(_BETWEEN_KEYS if index else 0, key) for index, key in enumerate(keys)], stored=False)
+        return self.write([(_BETWEEN_KEYS if index else 0, key) for index, key in enumerate(keys)], stored=False)
+
+    def type_text(self, text: str, *, pasted: bool) -> asyncio.Event:
+        with self.screen as emulator:
+            typed = encode_paste(emulator, text) if pasted else "".join(filter(str.isprintable, text)).encode()
+        return self.write([(0, typed)], stored=False)
 
     def submit(self, message: str) -> None:
         with self.screen as emulator:
             paste = encode_paste(emulator, self.run.agent.adapter.pasteable(message))
             (enter,) = encode_keys(emulator, ["Enter"])
-        self._evidence.prompted_at = self._clock.now()
+        self._evidence.prompted_at, self.last_message = self._clock.now(), message[:400]
+        self._note_spoken()
         self.write([(0, paste), (_BEFORE_ENTER, enter)], stored=True)

@@ -44,6 +44,10 @@ class Driver(ABC):
         """What has become of a turn, as far as can be told without the agent's word."""
         return None
 
+    def by_appearance(self, record: TurnRecord) -> Over:
+        """How a turn has ended, when the agent's own account of that cannot be read."""
+        raise NotImplementedError
+
     def turn_over(self, message: str, outcome: Outcome) -> None:  # noqa: B027
         """A turn that it was handed has ended."""
 

@@ -63,4 +63,17 @@ def explain(session: Session, runs: Runs) -> Explanation:
         Opinion(verdict.source, verdict.activity, verdict.reason, rule if verdict.source == "screen" else None)
         for verdict in opinions(evidence, session.clock.now())
     ]
-    return Explanation(shown.state, shown.reason, found, draft)
+    return Explanation(shown.state, shown.reason, found, draft, unknowns(run))
+
+
+def unknowns(run: Run) -> list[str]:
+    """What a new release of its agent may have brought."""
+    name, found = run.agent.name, []
+    if not run.verdict.sure:
+        found.append(f"no rule for {name} knows its screen, so byre types nothing into it and judges it by its output")
+    if kinds := run.record.unknown:
+        found.append(
+            f"{name} wrote records that byre does not know ({', '.join(kinds)}), so its conversation may lack parts, "
+            "and a reply may be read from the screen"
+        )
+    return found

@@ -9,7 +9,7 @@ from contextlib import suppress
 import msgspec
 
 from byre.agents.configuration import Configuration
-from byre.agents.transcript_file import parse_line
+from byre.agents.sources import parse_line
 from byre.core.session import ProcessesChanged, Session
 from byre.keeper import wire
 from byre.model.ending import Circumstances, Exit, Stop, ending

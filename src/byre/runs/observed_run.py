@@ -2,21 +2,21 @@
 
 import asyncio
 import signal
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from byre.agents import matching, outside, places
+from byre.agents import matching, outside
 from byre.agents.configuration import Configuration
 from byre.agents.screen_classifier import ScreenClassifier
-from byre.core.registry import Registry
 from byre.core.session import ProcessesChanged, ScreenChanged, Session
 from byre.model.ending import Stop, observed_ending
-from byre.model.facts import Conversation, Fact, Status, TurnEnded
+from byre.model.facts import Conversation, Status, TurnEnded
 from byre.model.place import Place
 from byre.model.process import Process
-from byre.model.verdict import Verdict
 from byre.panes.host import Host, Picture
 from byre.runs.console import plain_title
+from byre.runs.conversation_finder import ConversationFinder
 from byre.runs.file_poller import FilePoller
 from byre.runs.pane import Pane, draw
 from byre.runs.run import BUSY, Run
@@ -29,7 +29,6 @@ from byre.system.tasks import Alarm
 from byre.system.termination import gone, send
 from byre.terminal.emulator import clamp_size
 
-_TRANSCRIPT_TRAILS = 2.0
 _SECOND_LOOK = 0.35
 _RESTS_AFTER = 3.0
 _PANE_FOLLOWS = 1.0  # At shutdown an agent may go a moment before its pane.
@@ -46,22 +45,22 @@ class ObservedRun(Run):
         configuration: Configuration,
         screens: Screens,
         home: Home,
-        registry: Registry,
+        peers: Iterable[Run],
     ) -> None:
         super().__init__(session, journal, configuration)
         assert self.record.process
         self.process: Process = self.record.process
         self._home = home
-        self._registry = registry
         self._poller = FilePoller(self.poll, self.tasks)
         self.screen = Screen(screens, session.record)
         self.console = Pane(self, self.screen, self._poller, journal)
-        self.driver = Typist(self.console)
+        self.console.show = self.show
+        self._finder = ConversationFinder(self, self.console, peers)
+        self.driver = Typist(self.console, self._finder.obstacle)
         self.caught_up_at = self._clock.now()
         self.settled.set()
         session.record.spoken |= bool(session.record.conversation) and self.agent.adapter.reader is None
         self._picture: Picture | None = None
-        self._unmatched = True  # The screen has changed since it was last compared with transcripts.
         self._named = False  # A file of the agent's has named the conversation.
         self._classifier = ScreenClassifier(self.evidence, self.agent)
         self._polling = asyncio.Lock()
@@ -84,7 +83,7 @@ class ObservedRun(Run):
         if picture == self._picture or self.is_ending:
             return
         now, first = self._clock.now(), self._picture is None
-        self._picture, self._unmatched = picture, True
+        self._picture = picture
         with self.screen as emulator:
             draw(emulator, picture)
             if first and (rules := self.agent.rules):
@@ -108,9 +107,7 @@ class ObservedRun(Run):
         if self._picture:
             with self.screen as emulator:
                 steady = self._classifier.look(emulator, now)
-        verdict, ending = self._classifier.verdict(now), self.evidence.ending
-        if verdict.activity == "idle" and ending and ending.outcome == "failed":
-            verdict = Verdict("error", "turn", ending.error or "the turn failed")
+        verdict = self._classifier.verdict(now)
         self.conclude(verdict, now, dirty=dirty)
         if due := verdict.due if steady else now + _SECOND_LOOK:
             self._alarm.within(max(0.0, due - now) + 0.001)
@@ -141,30 +138,13 @@ class ObservedRun(Run):
             if self.evidence.status is None and record.place is None:
                 in_turn = self.evidence.turn_at and not self.evidence.ending
                 self.evidence.status = Status("working" if in_turn else "idle")
-            for fact in await self._match(store):
+            for fact in await self._finder.find(self.process, store) if self._picture and not self._named else ():
                 self.note(fact, self._clock.now(), "file")
             await self._open_transcript(before[1])
             after = (stored.conversation, stored.transcript, stored.first_prompt, record.bookmark)
             self._look(dirty=before != after)
             if before != after:
                 self.session.signal(ProcessesChanged)
-
-    async def _match(self, store: Path | None) -> list[Fact]:
-        stored, adapter = self.session.record, self.agent.adapter
-        if self._named or not (store and adapter.reader and self._picture) or self.record.activity != "idle":
-            return []
-        if not self._unmatched:
-            return []
-        self._unmatched = self._clock.now() - self.console.last_output < _TRANSCRIPT_TRAILS
-        with self.screen as emulator:
-            screen = emulator.text()
-        others = [other for other in self._registry if other.is_running and other is not self.session]
-        taken = {other.record.conversation for other in others}
-        since = places.started_at(self.process.pid) - 1
-        found = await asyncio.to_thread(
-            matching.conversation_shown, adapter, store, stored.spec.cwd, since, screen, taken
-        )
-        return [found] if found and not self.record.stop else []
 
     async def _open_transcript(self, before: str | None) -> None:
         """What was said before byre first looked is not announced, but it tells what the conversation is."""
@@ -175,7 +155,7 @@ class ObservedRun(Run):
         stored.spoken = stored.transcribed = bool(stored.first_prompt)
         if stored.first_prompt and self.record.place is None and not self.evidence.turn_at:
             with suppress(OSError):
-                if (await asyncio.to_thread(matching.last_turn, reader, Path(path)))[1] is None:
+                if (await asyncio.to_thread(matching.last_turn, reader, Path(path))).ending is None:
                     self.evidence.turn_at = self.record.bookmark.since
 
     # The end.

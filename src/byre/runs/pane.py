@@ -30,6 +30,7 @@ class Pane(Console):
         super().__init__(run, screen)
         self.host: Host | None = None  # None while byre cannot reach the pane.
         self.hurry: Callable[[], None] = lambda: None  # Has a picture taken now.
+        self.show: Callable[[Picture], None] = lambda picture: None
         self.hurried_until = 0.0
         self.looked_at = 0.0  # The pane was as in the last picture then.
         self._poller = poller
@@ -42,6 +43,10 @@ class Pane(Console):
         was_hurried, self.hurried_until = self._clock.now() < self.hurried_until, self._clock.now() + _HURRY_FOR
         if not was_hurried:
             self.hurry()
+
+    async def refresh(self) -> None:
+        host, pane = self.require_pane()
+        self.show(await asyncio.to_thread(host.capture, pane, 0))
 
     async def focus(self) -> None:
         host, pane = self.require_pane()

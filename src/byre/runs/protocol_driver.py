@@ -1,9 +1,11 @@
 """The driver for a headless agent, whose protocol says exactly where each turn begins and ends."""
 
+from collections.abc import Callable
+
 import msgspec
 
 from byre.agents.adapter import Step
-from byre.agents.transcript_file import parse_line
+from byre.agents.sources import parse_line
 from byre.model.facts import (
     Fact,
     LaunchFailed,
@@ -22,10 +24,11 @@ from byre.runs.kept_run import KeptRun
 
 
 class ProtocolDriver(Driver):
-    def __init__(self, run: KeptRun) -> None:
+    def __init__(self, run: KeptRun, on_held: Callable[[], None]) -> None:
         self._run = run
+        self._on_held = on_held
         self._now = run.session.clock.now
-        kind = run.agent.adapter.protocol
+        kind = run.agent.adapter.protocol if run.agent.adapter.runs_headless else None
         self._protocol = msgspec.convert(run.record.protocol, kind) if kind else None
 
     @property
@@ -47,7 +50,7 @@ class ProtocolDriver(Driver):
 
     def hand_over(self, record: TurnRecord, message: str) -> None:
         assert self._protocol
-        self._run.evidence.protocol = Status("working")
+        self._run.evidence.protocol, self._run.evidence.prompted_at = Status("working"), self._now()
         self._apply(self._protocol.prompt(message), self._now())
         self.judge(self._now())
 
@@ -60,6 +63,15 @@ class ProtocolDriver(Driver):
             step = self._protocol.settle(request, settlement)
             step.facts.insert(0, RequestClosed(request.key))
             self._apply(step, self._now())
+
+    def release_ending(self, recorded: TurnEnded | None) -> None:
+        """End the turn whose end was held back, as a failure if the transcript has `recorded` one."""
+        if held := self._run.record.held_ending:
+            self._run.record.held_ending = None
+            ending = recorded if recorded and recorded.outcome == "failed" else held
+            self._advance(ending)
+            self._run.note(ending, self._now(), "protocol")
+            self.judge(self._now())
 
     def judge(self, at: float) -> None:
         self._run.conclude(judge(self._run.evidence, at), at, dirty=True)
@@ -74,6 +86,10 @@ class ProtocolDriver(Driver):
         if step.send:
             run.write([(0, b"".join(msgspec.json.encode(message) + b"\n" for message in step.send))])
         for fact in step.facts:
+            if isinstance(fact, TurnEnded) and fact.outcome == "done" and run.agent.adapter.hides_failures:
+                run.record.held_ending = fact
+                self._on_held()
+                continue
             self._advance(fact)
             run.note(fact, at, "protocol")
         if shown() != before:

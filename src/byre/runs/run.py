@@ -28,6 +28,7 @@ from byre.system.tasks import TaskGroup
 from byre.system.termination import gone
 
 BUSY = ("working", "blocked")
+_LAST_WORD = 0.1  # A message that looks like a turn's last is so if the agent is still idle this much later.
 _CHILDREN_EXIT_WITHIN = 0.3  # Those that go when their program does.
 
 
@@ -107,6 +108,11 @@ class Run(ABC):
     async def read_files(self, process: Process | None, store: Path | None, rests_after: float) -> Findings:
         """An agent that has been at its prompt for `rests_after` seconds has written all that it will of its turn."""
         record, stored = self.record, self.session.record
+        reader = self.agent.adapter.reader
+        if reader and not reader.marks_endings and record.bookmark.reader.get("ending"):
+            rests_after = _LAST_WORD
+        elif reader:
+            rests_after = max(rests_after, reader.patience)
         busy_at = max(self.session.since, self.evidence.prompted_at, record.bookmark.latest)
         resting = record.activity in ("idle", "error") and self.is_current and self._clock.now() - busy_at > rests_after
         subject = Subject(self.agent, process, store, stored.conversation, stored.transcript, record.bookmark, resting)

@@ -91,13 +91,13 @@ class Runs(Struct):
         return self._open_kept(session)
 
     def observe(self, session: Session) -> ObservedRun:
-        run = ObservedRun(session, self.journal, self.configuration, self.screens, self.home, self.registry)
+        run = ObservedRun(session, self.journal, self.configuration, self.screens, self.home, self)
         self._register(run)
         return run
 
     def _open_kept(self, session: Session) -> KeptRun:
-        kind = HeadlessRun if session.mode == "headless" else TerminalRun
-        run = kind(session, self.journal, self.configuration, self.screens, self.home.run(session.record.run.id))
+        parts = (session, self.journal, self.configuration, self.screens, self.home.run(session.record.run.id))
+        run = HeadlessRun(*parts) if session.mode == "headless" else TerminalRun(*parts, self)
         self._register(run)
         return run
 

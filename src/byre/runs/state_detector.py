@@ -9,14 +9,16 @@ from byre.agents import secrets, work
 from byre.agents.configuration import Configuration
 from byre.agents.screen_classifier import LOOK_EVERY, ScreenClassifier
 from byre.model.facts import Conversation
-from byre.model.reports import Mark, ResumeReport
+from byre.model.reports import Mark, ResumeReport, StatusReport
 from byre.runs.console import plain_title
+from byre.runs.conversation_finder import ConversationFinder
 from byre.runs.file_poller import FilePoller
 from byre.runs.keyboard import Keyboard
 from byre.runs.run import Run
 from byre.runs.screen import Screen
 from byre.runs.shell_agents import Foreground
 from byre.system.tasks import Alarm
+from byre.terminal.emulator import Emulator
 
 _RESTS_AFTER = 1.5
 _STORE_TYPING_EVERY = 5
@@ -25,7 +27,10 @@ _COMMAND_STARTS_WITHIN = 3.0
 
 
 class StateDetector:
-    def __init__(self, run: Run, screen: Screen, keyboard: Keyboard, configuration: Configuration) -> None:
+    def __init__(
+        self, run: Run, screen: Screen, keyboard: Keyboard, configuration: Configuration, finder: ConversationFinder
+    ) -> None:
+        self._finder = finder
         self.poller = FilePoller(self.poll, run.tasks, lambda: not run.evidence.ready)
         self._run, self._record, self._evidence = run, run.record, run.evidence
         self._screen = screen
@@ -79,9 +84,8 @@ class StateDetector:
         if was_active:
             self.check_foreground()
             with self._screen as emulator:
-                # While the agent reports, the screen is not asked: `explain` looks for itself.
-                if "" in self._evidence.reports:
-                    self._evidence.sighting = None
+                if report := self._evidence.reports.get(""):
+                    self._look_for_log_in(emulator, report)
                 elif not self._classifier.look(emulator, now):
                     self.look_soon()
                 title = plain_title(emulator.title)
@@ -96,6 +100,12 @@ class StateDetector:
                 self.look_soon()
         dirty |= self._note_command(now)
         self.judge(now, dirty=dirty)
+
+    def _look_for_log_in(self, emulator: Emulator, report: StatusReport) -> None:
+        """An agent reports idle under that dialog. Nothing else is asked of its screen: `explain` looks for itself."""
+        rules, may_be_open = self._run.agent.rules, self._evidence.sighting or not self._record.drafting
+        seen = rules.judge(emulator.view()) if rules and may_be_open and report.state in ("idle", "done") else None
+        self._evidence.sighting = seen if seen and seen.block == "auth" else None
 
     def _note_command(self, now: float) -> bool:
         """Whether a shell's command has changed. A silent one gives no sign as it starts, so a key is followed up."""
@@ -148,11 +158,16 @@ class StateDetector:
                 process, spec = guest.process, guest.spec
                 if stored.resume and (named := guest.agent.adapter.conversation_in(stored.resume.argv[1:])):
                     self._run.note(Conversation(named), self._clock.now(), "file")
-            findings = await self._run.read_files(process, Path(spec.store) if spec.store else None, _RESTS_AFTER)
+            store = Path(spec.store) if spec.store else None
+            findings = await self._run.read_files(process, store, _RESTS_AFTER)
             if record.stop or findings.subject.agent.name != self._run.agent.name:
                 return
             before = (stored.conversation, stored.transcript, self._evidence.status, record.bookmark)
             self._run.note_findings(findings)
+            for fact in (
+                await self._finder.find(process, store) if process and self._run.agent.adapter.anonymous else ()
+            ):
+                self._run.note(fact, self._clock.now(), "file")
             if before != (stored.conversation, stored.transcript, self._evidence.status, record.bookmark):
                 self.judge(self._clock.now(), dirty=True)
                 self.poller.soon(urgent=before[1] != stored.transcript)

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from collections.abc import Iterable
 
 from msgspec import structs
 
@@ -13,10 +14,12 @@ from byre.model.ending import Exit
 from byre.model.facts import RequestClosed, RequestOpened, Settlement
 from byre.model.names import one_line
 from byre.runs.console import Console
+from byre.runs.conversation_finder import ConversationFinder
 from byre.runs.direct_echo import DirectEcho
 from byre.runs.kept_run import KeptRun
 from byre.runs.keyboard import Keyboard
 from byre.runs.link import Welcome
+from byre.runs.run import Run
 from byre.runs.screen import Screen, Screens
 from byre.runs.snapshot_schedule import SnapshotSchedule
 from byre.runs.state_detector import StateDetector
@@ -36,12 +39,19 @@ class TerminalRun(KeptRun):
     console: Console
 
     def __init__(
-        self, session: Session, journal: Journal, configuration: Configuration, screens: Screens, folder: str
+        self,
+        session: Session,
+        journal: Journal,
+        configuration: Configuration,
+        screens: Screens,
+        folder: str,
+        peers: Iterable[Run],
     ) -> None:
         super().__init__(session, journal, configuration, screens, folder)
         self.screen = Screen(screens, session.record)
         self.console = _OwnConsole(self, self.screen)
-        self.driver = Typist(self.console)
+        finder = ConversationFinder(self, self.console, peers)
+        self.driver = Typist(self.console, finder.obstacle)
         self.screen.muted = self.record.strikes > 0 and not self.screen.offset
         self._position = self.screen.offset
         self._echo = DirectEcho(lambda: self._link, self.screen)
@@ -49,7 +59,7 @@ class TerminalRun(KeptRun):
         self.keyboard = Keyboard()
         self._snapshots = SnapshotSchedule(self._save_screen, self.screen.compress, self._position, self.tasks)
         self._saved: object = None
-        self.detector = StateDetector(self, self.screen, self.keyboard, configuration)
+        self.detector = StateDetector(self, self.screen, self.keyboard, configuration, finder)
         self._redraw = self.screen.muted
 
     def first_slice(self, output: bytes) -> bytes:

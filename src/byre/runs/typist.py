@@ -6,6 +6,7 @@ nothing, so each phase has a time limit. None runs out while the agent's files m
 """
 
 import re
+from collections.abc import Callable
 
 from byre.model.facts import RequestOpened, Settlement
 from byre.model.names import one_line
@@ -26,8 +27,9 @@ _LINES_BEFORE, _LINES_AFTER = 100, 2000
 class Typist(Driver):
     needs_watching = True
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Console, must_wait: Callable[[], str | None]) -> None:
         self._console = console
+        self._must_wait = must_wait
         self._run = console.run
         self._session = console.run.session
         self._leftover = ""  # The start of a message that was cut short, and may be back in the input.
@@ -41,7 +43,7 @@ class Typist(Driver):
         if self._leftover and self._console.sees_typing and self._console.holds(self._leftover):
             self._console.tap("C-c")
             self._leftover = ""
-        return self._console.obstacle()
+        return self._console.obstacle() or self._must_wait()
 
     def refusal(self, message: str) -> str | None:
         return self._console.refusal(message)
@@ -75,7 +77,8 @@ class Typist(Driver):
             return "accepted"
         console.poll_soon()
         began = max(began, run.record.evidence.rhythm.prodded)
-        transcribed = record.bound or bool(run.agent.adapter.reader and self._session.record.conversation)
+        adapter = run.agent.adapter
+        transcribed = record.bound or bool(adapter.reader and (self._session.record.conversation or adapter.anonymous))
         # The agent's own commands, such as /clear, often leave nothing in its transcript.
         is_command = message.startswith("/") and not (record.bound or run.agent.is_plain)
         if is_command and (over := self._command_over(record, message)):
@@ -86,10 +89,9 @@ class Typist(Driver):
         # A slow agent may show its prompt for a while before it sets to work. Another may blink there for ever.
         quiet_since = max(at_prompt_since, min(console.last_output, at_prompt_since + _LONGEST_FLICKER))
         unproven = transcribed or (run.agent.rules is not None and self._session.since < record.written_at)
-        if (
-            run.polled_at - quiet_since > (_TRANSCRIPT_LAG if unproven else _SCREEN_QUIET)
-            and not console.runs_a_command
-        ):
+        patience = adapter.reader.patience if adapter.reader and record.bound else 0.0
+        lag = _TRANSCRIPT_LAG + patience if unproven else _SCREEN_QUIET
+        if run.polled_at - quiet_since > lag and not console.runs_a_command:
             return self._unannounced_end(record, message)
         return None
 
@@ -100,7 +102,7 @@ class Typist(Driver):
             if any(re.search(complaint, line) and command[:40] in line for line in gained.splitlines()):
                 way_out = "to send it as text, put a word before it"
                 return Over("failed", error=f"{agent.name} has no command {one_line(command)}; {way_out}")
-        moved_on = record.conversation and self._session.record.conversation not in (None, record.conversation)
+        moved_on = record.conversation and self._session.record.conversation != record.conversation
         return Over("done") if moved_on else None
 
     def _await_acceptance(self, record: TurnRecord, message: str, began: float, *, by_output: bool) -> Progress:
@@ -116,12 +118,17 @@ class Typist(Driver):
             return Over("failed", error="the agent never showed that it had the message; it was not typed again")
         return None
 
+    def by_appearance(self, record: TurnRecord) -> Over:
+        reply, record.turn.source = new_text(record.screen_before, self._console.text(_LINES_AFTER)), "screen"
+        if self._run.verdict.activity == "error":
+            return Over("failed", reply, self._run.verdict.reason)
+        return Over("interrupted" if record.interrupting else "done", reply)
+
     def _unannounced_end(self, record: TurnRecord, message: str) -> Over:
-        reply, verdict = "", self._run.verdict
-        if not record.bound:
-            reply, record.turn.source = new_text(record.screen_before, self._console.text(_LINES_AFTER)), "screen"
-        if verdict.activity == "error":
-            return Over("failed", reply, verdict.reason)
-        if not record.bound and message.startswith("/") and (draft := self._console.own_draft()):
-            return Over("failed", reply, f"the command did not run: the agent's input holds {one_line(draft)!r}")
-        return Over("interrupted" if record.bound or record.interrupting else "done", reply)
+        verdict = self._run.verdict
+        if record.bound:
+            return Over("failed", error=verdict.reason) if verdict.activity == "error" else Over("interrupted")
+        over = self.by_appearance(record)
+        if over.outcome != "failed" and message.startswith("/") and (draft := self._console.own_draft()):
+            return Over("failed", over.reply, f"the command did not run: the agent's input holds {one_line(draft)!r}")
+        return over

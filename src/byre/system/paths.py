@@ -25,6 +25,7 @@ class Home:
         self.runs = f"{state}/runs"
         self.outside = f"{state}/outside"
         self.transcripts = f"{state}/transcripts"
+        self.conversations = f"{data or state}/conversations"  # Those that byre records for an agent.
         self.uploads = f"{state}/uploads"
         self.worktrees = f"{data or state}/worktrees"
         self.git = f"{state}/git"  # Locks, snapshots and the output of set-up commands.

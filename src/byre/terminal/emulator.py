@@ -175,7 +175,7 @@ class Emulator:
         spans: list[Span] = []
         previous = None
         for _, width, text, style in self.terminal.row(range(rows)[y], cols).stretches:
-            look = (style.foreground, style.background, style.bold, style.faint, style.inverse)
+            look = (style.foreground, style.background, style.bold, style.faint, style.inverse, style.italic)
             before = spans.pop().text if look == previous else ""
             spans.append(Span(before + (text or " " * width), *look))
             previous = look

@@ -16,6 +16,7 @@ class Span(Struct, frozen=True):
     bold: bool = False
     faint: bool = False
     inverse: bool = False
+    italic: bool = False
 
 
 class View(Struct, frozen=True):

@@ -11,6 +11,7 @@ from msgspec import Struct
 from byre.agents import transcript_file
 from byre.agents.adapter import TranscriptReader
 from byre.agents.catalog import Agent
+from byre.agents.recorded import readable
 from byre.api.results import ConversationPage, Passage
 from byre.core.session import Session
 from byre.model.errors import ByreError
@@ -102,7 +103,7 @@ class Conversation(Struct):
                 recorded[0].at if recorded and not is_whole else -math.inf,
                 own[0].turn.ended or 0.0 if len(own) >= count else -math.inf,
             )
-            transcript = recorded if self.agent.adapter.reader else None
+            transcript = recorded if readable(self.agent.adapter).reader else None
             merged = await asyncio.to_thread(
                 merge, transcript, own, self.session.record.conversation, following=following
             )
@@ -122,19 +123,19 @@ class Conversation(Struct):
 
     async def _read(self, read: Callable[[type[TranscriptReader], Path], _Found]) -> _Found | None:
         """None if there is no transcript."""
-        record, adapter = self.session.record, self.agent.adapter
+        record, adapter = self.session.record, readable(self.agent.adapter)
         if adapter.reader is None:
             return None
-        path = Path(record.transcript) if record.transcript and Path(record.transcript).exists() else None
-        if path is None and record.conversation and record.spec.store:
-            path = await asyncio.to_thread(adapter.transcript, Path(record.spec.store), record.conversation)
+        path = Path(record.transcript) if record.transcript and adapter.has(Path(record.transcript)) else None
+        if path is None and record.conversation and (store := record.agent_spec.store):
+            path = await asyncio.to_thread(adapter.transcript, Path(store), record.conversation)
         try:
             return await asyncio.to_thread(read, adapter.reader, path) if path else None
         except OSError as error:
-            raise ByreError("failed", f"cannot read {path}: {error.strerror}") from None
+            raise ByreError("failed", f"cannot read {path}: {error.strerror or error}") from None
 
     def _require_transcripts(self) -> None:
-        if self.agent.adapter.reader is None:
+        if readable(self.agent.adapter).reader is None:
             name = self.agent.name
             raise ByreError("unsupported", f"byre cannot read the transcripts of {name}; read its screen instead")
 

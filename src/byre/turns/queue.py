@@ -170,7 +170,9 @@ class TurnQueue:
                 if isinstance(fact, Handled):
                     self.end(sent, "done", fact.output)
         elif record := self.open:
-            if isinstance(fact, TurnEnded):
+            if isinstance(fact, TurnEnded) and fact.unsure and (run := self._runs.of(self._session)):
+                self.end(record, *run.driver.by_appearance(record))
+            elif isinstance(fact, TurnEnded):
                 self.end(record, fact.outcome, fact.reply, fact.error)
             elif isinstance(fact, Text | Thinking | ToolCall | ToolResult):
                 self._relay(fact, record)

@@ -1,11 +1,14 @@
 """The inbox: every session's open requests. Each is settled once, by whoever is first, and never by byre itself."""
 
+import asyncio
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct, structs
 
+from byre.agents.screen_classifier import LOOK_EVERY
 from byre.core.events import Events
 from byre.core.registry import Registry
 from byre.core.session import Changed, Heard, Session, StillBlocked
@@ -14,7 +17,9 @@ from byre.model.errors import ByreError
 from byre.model.facts import RequestClosed, RequestOpened, Settlement, TurnEnded
 from byre.model.names import abbreviates, one_line
 from byre.model.request import Reply, Request, RequestRecord, fit_answers
+from byre.runs.answering import Answering
 from byre.runs.console import Console
+from byre.runs.dialogs import Dialog
 from byre.runs.runs import Runs
 from byre.store.journal import Journal
 from byre.system.tasks import Alarm
@@ -25,7 +30,8 @@ Decision = Literal["approve", "always", "deny", "answer"]
 # A dialog and the hook that can answer it come at nearly the same time, in either order.
 _HOOK_LAG = 3.0
 _LOOK_AGAIN = 0.5
-_STILL_FOR, _DRAWN_WITHIN = 0.1, 2.0
+_STILL_FOR, _DRAWN_WITHIN = 0.05, 2.0
+_TAKEN_WITHIN = 10.0  # After this, a dialog that has not moved on is taken not to have had its answer.
 _AT_THE_KEYBOARD = "settled at the keyboard"
 _CLOSED = {"approve": "approved", "always": "approved for good", "deny": "denied", "answer": "answered"}
 _UNATTENDED = "Nobody is here to approve this. Do without it."
@@ -40,6 +46,8 @@ class _Watch(Struct):
 
     alarm: Alarm
     answered_at: float = 0.0
+    answered: str = ""  # The fingerprint of the dialog that keys answered then, while that is still on the screen.
+    is_answering: bool = False
     # A dialog that is not listed yet: its fingerprint, and since when any and this one have been on the screen.
     drawn: tuple[str, float, float] | None = None
 
@@ -86,9 +94,9 @@ class Requests:
                 if record.opened and (over or (isinstance(fact, RequestClosed) and record.opened.key == fact.key)):
                     self._close(session, record, "withdrawn by the agent")
 
-    def _add(self, session: Session, opened: RequestOpened, at: float, *, dialog: str = "") -> RequestRecord:
-        """With the fingerprint of a `dialog`, it was read from the screen and can be answered only there."""
-        active, answerable = self._turns.queue(session).active, not dialog
+    def _add(self, session: Session, opened: RequestOpened, at: float, dialog: Dialog | None = None) -> RequestRecord:
+        """With a `dialog`, it was read from the screen and is answered with keys."""
+        active, answerable = self._turns.queue(session).active, not dialog or dialog.menu is not None
         request = Request(
             id=secrets.token_hex(4),
             session=session.id,
@@ -102,22 +110,29 @@ class Requests:
             created=session.clock.to_wall(at),
             observed=session.is_observed,
             grants=opened.grants,
+            trust=bool(dialog and dialog.is_about_trust),
         )
-        record = self._open[request.id] = RequestRecord(
-            request, session.record.run.id, opened if answerable else None, shown=not answerable, dialog=dialog
-        )
+        record = self._open[request.id] = RequestRecord(request, session.record.run.id, opened)
+        if dialog:
+            record.opened, record.shown, record.dialog = None, True, dialog.fingerprint
         self._journal.put("open_requests", request.id, record)
         self._events.emit("request.opened", session.id, request, request.turn)
-        if active and active.deny_requests and answerable:
-            session.tasks.later(0, lambda: self._deny_unattended(session, record))
+        if active and active.deny_requests and answerable and not request.trust:
+            session.tasks.spawn(self._deny_unattended(session, record))
         else:
             self._tell_turn(session)
         self._signals.emit(RequestListed(record))
         return record
 
-    def _deny_unattended(self, session: Session, record: RequestRecord) -> None:
-        if not record.closed:
-            self._settle(session, record, Settlement("deny", _UNATTENDED))
+    async def _deny_unattended(self, session: Session, record: RequestRecord) -> None:
+        while self._watch(session).is_answering:
+            await asyncio.sleep(_STILL_FOR)
+        try:
+            if not record.closed:
+                # A reason would be a turn of its own, in which the agent could ask again.
+                await self._settle(session, record, Settlement("deny", "" if record.dialog else _UNATTENDED))
+        except ByreError:
+            self._tell_turn(session)
 
     def _close(self, session: Session, record: RequestRecord, how: str) -> None:
         request, record.closed = record.request, how
@@ -150,6 +165,8 @@ class Requests:
             self._watches.pop(session, None)
             return
         watch, blocked = self._watch(session), run.record.activity == "blocked"
+        if watch.is_answering:
+            return
         for record in self._of(session):
             overdue = (
                 run.is_current and session.clock.now() > session.clock.from_wall(record.request.created) + _HOOK_LAG
@@ -162,7 +179,7 @@ class Requests:
             elif not blocked:
                 watch.alarm.within(_LOOK_AGAIN)
         if not blocked:
-            watch.drawn = None
+            watch.drawn, watch.answered = None, ""
         elif run.is_current and not any(record.opened for record in self._of(session)):
             self._follow_dialog(session, run.console, watch)
 
@@ -178,6 +195,11 @@ class Requests:
         if listed and listed.dialog == dialog.fingerprint:
             watch.drawn = None
             return
+        # If the agent is only slow, a second answer would land on whatever it shows next.
+        if dialog.fingerprint == watch.answered and now < watch.answered_at + _TAKEN_WITHIN:
+            watch.alarm.within(_LOOK_AGAIN)
+            return
+        watch.answered = ""
         # An agent may report that it is blocked before it draws the dialog, and may draw that in pieces.
         before, first_seen, seen = watch.drawn or ("", now, now)
         seen = seen if before == dialog.fingerprint else now
@@ -188,12 +210,10 @@ class Requests:
         watch.drawn = None
         if listed:
             self._close(session, listed, "replaced by another dialog")
-        opened = RequestOpened("", "question" if block == "question" else "approval", run.record.reason, dialog.text)
+        opened = dialog.request(run.record.reason, block)
         # Somebody who was told and has not come yet need not be told again.
         typed_since = listed and run.record.evidence.typed_at >= session.clock.from_wall(listed.request.created)
-        self._add(session, opened, now, dialog=dialog.fingerprint).told = bool(
-            listed and listed.told and not typed_since
-        )
+        self._add(session, opened, now, dialog).told = bool(listed and listed.told and not typed_since)
 
     def require_shown(self, session: Session, console: Console, shown: str) -> None:
         """Refuse keys unless the session still waits on the request with this id, or with an empty one on none."""
@@ -223,25 +243,62 @@ class Requests:
         if decision == "always" and not request.always:
             raise ByreError("unsupported", "the agent offers no narrow rule for this; approve it without --always")
         answers = fit_answers(request.questions, texts) if decision == "answer" else ()
-        self._settle(session, record, Settlement(decision, reason, answers))
+        await self._settle(session, record, Settlement(decision, reason, answers))
         session.mark_seen()
         return request
 
-    def _settle(self, session: Session, record: RequestRecord, settlement: Settlement) -> None:
+    async def _settle(self, session: Session, record: RequestRecord, settlement: Settlement) -> None:
         run, opened, watch = self._runs.of(session), record.opened, self._watch(session)
-        assert run and opened
+        assert run
+        if opened is None:
+            assert run.console
+            if watch.is_answering:
+                raise ByreError("conflict", f"request {record.request.id} is being answered by somebody else")
+            watch.is_answering = True
+            await session.tasks.finish(self._press(run.console, record, settlement, watch))
+            return
         watch.answered_at = session.clock.now()
         record.opened = None  # From here on, nothing else releases or withdraws it.
         self._close(session, record, _CLOSED[settlement.decision])
         run.driver.settle(opened, settlement)
         watch.alarm.within(_LOOK_AGAIN)
 
+    async def _press(self, console: Console, record: RequestRecord, settlement: Settlement, watch: _Watch) -> None:
+        session, answering = console.run.session, Answering(console, record.dialog)
+        try:
+            await answering.give(settlement)
+            watch.answered, watch.answered_at = record.dialog, session.clock.now()
+            if not record.closed:
+                self._close(session, record, _CLOSED[settlement.decision])
+            if settlement.reason.strip() and not record.request.trust:
+                await self._turns.send(session, settlement.reason, f"reason {record.request.id}", first=True)
+            with suppress(ByreError):  # The answer has been given. What is left on the screen is listed anew.
+                if await answering.see_through():
+                    watch.answered = ""
+        finally:
+            watch.is_answering = False
+            watch.alarm.within(2 * LOOK_EVERY)
+
     async def _find(self, reference: str) -> RequestRecord:
-        matches = [self._open[request.id] for request in self.all() if abbreviates(reference, request.id)]
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            raise ByreError("conflict", f"{reference!r} could mean any of {', '.join(m.request.id for m in matches)}")
-        if how := await self._journal.get("closed_requests", reference, str):
+        """By its id, or by its session's if that has no other."""
+        matches = [request for request in self.all() if abbreviates(reference, request.id)]
+        if not matches and (how := await self._journal.get("closed_requests", reference, str)):
             raise ByreError("conflict", f"request {reference} is no longer open: it was {how}")
-        raise ByreError("not_found", f"there is no request {reference!r}; `byre inbox` lists the open ones")
+        if not matches or (self._registry.named(reference) and reference != matches[0].id):
+            matches += [record.request for record in self._of(self._session_named(reference))]
+            if not matches:
+                raise ByreError("not_found", f"{reference!r} waits on no request; `byre inbox` lists the open ones")
+        if len(matches) > 1:
+            choices = ", ".join(f"{request.id} ({one_line(request.summary, 60)})" for request in matches)
+            raise ByreError("conflict", f"{reference!r} could mean any of {choices}")
+        return self._open[matches[0].id]
+
+    def _session_named(self, reference: str) -> Session:
+        try:
+            return self._registry.find(reference)
+        except ByreError as error:
+            if error.code != "not_found":
+                raise
+            raise ByreError(
+                "not_found", f"there is no request or session {reference!r}; `byre inbox` lists the open requests"
+            ) from None

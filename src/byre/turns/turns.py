@@ -44,6 +44,7 @@ class Turns:
         events: Events,
         configuration: Configuration,
         steps: TurnSteps,
+        recorder: Recorder,
     ) -> None:
         self._runs = runs
         self._steps = steps
@@ -51,7 +52,7 @@ class Turns:
         self._journal = journal
         self._events = events
         self._configuration = configuration
-        self.recorder = Recorder(journal)
+        self.recorder = recorder
         self._queues: dict[str, TurnQueue] = {}
         self._open: dict[str, TurnRecord] = {}
         self._unstored: set[str] = set()

@@ -2,6 +2,10 @@
 
 from rig.model import KEY
 
+CLEAR = "/clear"
+RESUME = [("/resume {id}", "Enter")]
+LOG_IN = ["/login"]
+
 
 def furnish(world):
     state = {

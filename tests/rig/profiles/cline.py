@@ -1,9 +1,17 @@
 """Cline."""
 
+import json
+import shutil
+import signal
 import socket
 import subprocess
 
+from byre.system import processes
 from rig.model import KEY
+
+CLEAR = "/clear"
+RESUME = [("/history", "Enter"), "aardvark", ("Down", "Enter")]
+LACKS = {"trust dialog": "terminal", "fork": "terminal headless", "questions": "headless"}
 
 
 def furnish(world):
@@ -24,3 +32,19 @@ def furnish(world):
         log_in, env=world.env | env, cwd=world.project, stdin=subprocess.DEVNULL, capture_output=True, check=True
     )
     return env
+
+
+def log_out(world):
+    shutil.rmtree(world.home / ".cline")
+
+
+def tidy(world):
+    """Its hub outlives it."""
+    for lock in world.home.glob(".cline/data/locks/hub/*.json"):
+        hub = processes.identify(json.loads(lock.read_text())["pid"])
+        if hub and processes.environment(hub.pid).get("HOME") == str(world.home):
+            processes.send_signal(hub, signal.SIGKILL)
+
+
+def ask_first(world, mode):
+    return ["--auto-approve", "false"]

@@ -4,6 +4,12 @@ import json
 
 from rig.model import KEY
 
+CLEAR = "/clear"
+RESUME = [("/resume {id}", "Enter")]
+ALONE = ["--no-daemon"]
+BEFORE_ASKING = ["/plan"]
+LACKS = {"questions": "headless"}
+
 
 def furnish(world):
     lines = [
@@ -22,3 +28,8 @@ def furnish(world):
     ]
     world.write(".codex/config.toml", "\n".join(lines) + "\n")
     return {"SCRIPTED_KEY": KEY}
+
+
+def log_out(world):
+    settings = world.home / ".codex/config.toml"
+    settings.write_text(settings.read_text().replace('model_provider = "scripted"\n', ""))

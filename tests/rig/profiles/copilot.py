@@ -2,6 +2,10 @@
 
 from rig.model import KEY
 
+CLEAR = "/clear"
+RESUME = [("/resume {id}", "Enter")]
+LACKS = {"fork": "terminal headless", "questions": "headless"}
+
 
 def furnish(world):
     world.write(".copilot/config.json", {"trustedFolders": [str(world.project)]})

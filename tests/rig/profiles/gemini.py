@@ -1,6 +1,12 @@
 """Gemini CLI."""
 
+import json
+
 from rig.model import KEY
+
+CLEAR = "/clear"
+RESUME = [("/resume", "Enter"), "aardvark", ("Down", "Enter")]
+LACKS = {"fork": "terminal headless", "questions": "headless"}
 
 
 def furnish(world):
@@ -15,3 +21,9 @@ def furnish(world):
     world.write(".gemini/settings.json", settings)
     world.write(".gemini/trustedFolders.json", {str(world.project): "TRUST_FOLDER"})
     return {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": world.model.url}
+
+
+def log_out(world):
+    world.write(
+        ".gemini/settings.json", json.loads((world.home / ".gemini/settings.json").read_text()) | {"security": {}}
+    )

@@ -2,6 +2,10 @@
 
 from rig.model import KEY
 
+CLEAR = "/new"
+RESUME = [("/resume", "Enter"), "Resume", ("Down", "Enter")]
+LACKS = {"fork": "headless"}
+
 
 def furnish(world):
     lines = [
@@ -19,3 +23,7 @@ def furnish(world):
     world.write(".grok/config.toml", "\n".join(lines) + "\n")
     off = {f"GROK_{switch}": "0" for switch in ("TELEMETRY_ENABLED", "TELEMETRY_TRACE_UPLOAD", "FEEDBACK_ENABLED")}
     return off | {"GROK_DISABLE_AUTOUPDATER": "1", "DISABLE_ERROR_REPORTING": "1"}
+
+
+def log_out(world):
+    world.write(".grok/config.toml", "[cli]\nauto_update = false\n")

@@ -1,5 +1,9 @@
 """Kilo Code, which takes opencode's settings."""
 
+CLEAR = "/new"
+RESUME = [("/sessions", "Enter"), "Search", ("Down", "Enter")]
+LACKS = {"trust dialog": "terminal", "log-in dialog": "terminal", "questions": "headless"}
+
 
 def furnish(world):
     world.write(".config/kilo/kilo.json", (world.home / ".config/opencode/opencode.json").read_text())

@@ -1,9 +1,16 @@
 """Kimi Code."""
 
+import hashlib
+
 from rig.model import KEY
+
+CLEAR = "/new"
+RESUME = [("/sessions", "Enter"), "aardvark", ("aardvark", "Enter")]
 
 
 def furnish(world):
+    name = f"wd_project_{hashlib.sha256(bytes(world.project)).hexdigest()[:12]}"
+    world.write(f".kimi-code/workspace-trust/{name}", {"root": str(world.project), "trustedAt": 1})
     return {
         "KIMI_MODEL_PROVIDER_TYPE": "anthropic",
         "KIMI_MODEL_BASE_URL": world.model.url,

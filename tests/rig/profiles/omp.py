@@ -2,6 +2,10 @@
 
 import json
 
+CLEAR = "/new"
+RESUME = [("/resume {id}", "Enter")]
+LACKS = {"trust dialog": "terminal", "log-in dialog": "terminal"}
+
 
 def furnish(world):
     settings = {
@@ -17,3 +21,7 @@ def furnish(world):
     models["providers"]["scripted"]["auth"] = "apiKey"  # Or it renames its tools.
     world.write(".omp/agent/models.yml", models)
     return {"PI_NO_THINKING_LOOP_GUARD": "1"}  # A long scripted reply repeats itself.
+
+
+def ask_first(world, mode):
+    return ["--approval-mode", "always-ask"]

@@ -2,6 +2,10 @@
 
 from rig.model import KEY
 
+CLEAR = "/new"
+RESUME = [("/sessions", "Enter"), "Search", ("Down", "Enter")]
+LACKS = {"trust dialog": "terminal", "log-in dialog": "terminal", "questions": "headless"}
+
 
 def furnish(world):
     provider = {

@@ -29,7 +29,11 @@ export function RequestCard({ request, named = false }: { request: Request; name
       setSettling(false);
   };
   const asks = request.kind === "question" && !request.needs_attach;
-  const deny = (
+  const deny = request.trust ? (
+    <button type="button" class="button" data-guard onClick={() => settle("deny")}>
+      Do not trust
+    </button>
+  ) : (
     <button type="button" class="button" onClick={() => setDenying(true)}>
       {asks ? "Decline…" : "Deny…"}
     </button>
@@ -44,7 +48,7 @@ export function RequestCard({ request, named = false }: { request: Request; name
           </button>
         )}
         <span class="clipped">
-          {named ? `${session.agent} in ${placeOf(session)}` : asks ? "Question" : "Needs you"}
+          {named ? `${session.agent} in ${placeOf(session)}` : asks ? "Question" : request.trust ? "Trust" : "Needs you"}
         </span>
         <Age since={request.created} />
       </header>
@@ -61,7 +65,7 @@ export function RequestCard({ request, named = false }: { request: Request; name
         ) : (
           <div class="choices">
             <button type="button" class="button primary" data-guard onClick={() => settle("approve")}>
-              <Check size={15} /> Approve
+              <Check size={15} /> {request.trust ? "Trust this folder" : "Approve"}
             </button>
             {request.always && (
               <button type="button" class="button" data-guard onClick={() => settle("approve", { always: true })}>

@@ -23,11 +23,14 @@ from byre.model.facts import (
     ToolResult,
     TurnEnded,
     TurnStarted,
+    Unknown,
     Used,
 )
 from byre.model.usage import Usage
 
 _OPENINGS = ("session/new", "session/load", "session/resume", "session/fork")
+_KNOWN_UPDATES = """user_message_chunk agent_message_chunk agent_thought_chunk tool_call tool_call_update plan
+    plan_update plan_removed available_commands_update session_info_update"""
 _CHOOSERS = ("session/set_config_option", "session/set_model", "session/set_mode")
 
 
@@ -35,6 +38,8 @@ class AcpClient(JsonRpc):
     cwd: str = ""
     session: str = ""  # Before the handshake, the one to continue.
     fork: bool = False
+    counts: bool = True  # Tokens are taken from here, and not from a transcript.
+    always: str | None = None  # See `Definition.acp_always`.
     wanted: dict[str, str] = field(default_factory=dict)  # The "model" and the "mode", until each is set.
     current: dict[str, str] = field(default_factory=dict)  # Both, as far as they are known.
     options: dict[str, str] = field(default_factory=dict)  # The ids of the agent's options for them, if it has such.
@@ -46,6 +51,7 @@ class AcpClient(JsonRpc):
     commands: list[str] = field(default_factory=list)  # Those that it says it has.
     speaking: str | None = None  # The id of the message whose words arrive in pieces; it may be empty.
     announced: set[str] = field(default_factory=set)  # Tool calls that are under way.
+    inputs: dict[str, str] = field(default_factory=dict)  # Of those that are not, as far as they have been told.
     asking: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)  # For refusals in this turn.
 
@@ -75,7 +81,10 @@ class AcpClient(JsonRpc):
         self.asking = [key for key in self.asking if key != request.key]
         if settlement.decision == "deny" and settlement.reason:
             self.reasons.append(settlement.reason)
-        return Step(send=[response(request.key, tool_calls.outcome(request, settlement))])
+        return Step(send=[response(request.key, self._outcome(request, settlement))])
+
+    def _outcome(self, request: RequestOpened, settlement: Settlement) -> Message:
+        return tool_calls.outcome(request, settlement)
 
     def _prompt(self, words: str) -> Message:
         self.speaking = None
@@ -95,7 +104,9 @@ class AcpClient(JsonRpc):
         return self._stopped(result) if method == "session/prompt" else Step()
 
     def _refused(self, method: str, error: Message) -> Step:
-        words = ": ".join(filter(None, [text(error, "message"), text(error, "data", "details")]))
+        words = ": ".join(
+            filter(None, [text(error, "message"), text(error, "data", "details") or text(error, "data", "message")])
+        )
         if method == "session/prompt":
             return Step(self._end(failures.failed(f"429 {words}" if error.get("code") == 429 else words)))
         return Step([] if self.ready else [LaunchFailed(f"{method}: {failures.plain(words)}")])
@@ -142,7 +153,7 @@ class AcpClient(JsonRpc):
         return [Settings(model, self.current.get("mode") or None), Used(Usage(model=model))]
 
     def _stopped(self, result: Message) -> Step:
-        usage, stop = table(result, "usage"), text(result, "stopReason")
+        usage, stop = table(result, "usage") if self.counts else {}, text(result, "stopReason")
         taken = total(usage, "inputTokens", "cachedReadTokens", "cachedWriteTokens")
         used = Used(Usage(input_tokens=taken, output_tokens=count(usage, "outputTokens")), adds=True)
         if self.reasons and stop == "end_turn":
@@ -159,7 +170,7 @@ class AcpClient(JsonRpc):
         # Agents report a cancelled turn as an error, or as a normal end.
         facts: list[Fact] = [TurnEnded("interrupted") if self.interrupted else ending] if self.in_turn else []
         self.interrupted = False
-        self.in_turn, self.announced, self.asking, self.reasons = False, set(), [], []
+        self.in_turn, self.announced, self.inputs, self.asking, self.reasons = False, set(), {}, [], []
         return facts
 
     def _asked(self, method: str, params: Message, key: str) -> Step | None:
@@ -167,9 +178,9 @@ class AcpClient(JsonRpc):
             return None
         self.asking.append(key)
         call = table(params, "toolCall")
-        return Step(
-            [*self._tool(call | {"status": "in_progress"}), tool_calls.opened(key, call, items(params, "options"))]
-        )
+        told = self.inputs.get(text(call, "toolCallId"), "")
+        opened = tool_calls.opened(key, call, items(params, "options"), told, self.always)
+        return Step([*self._tool(call | {"status": "in_progress"}, opened.detail), opened])
 
     def _notified(self, method: str, params: Message) -> Step:
         # This may come before the handshake has ended.
@@ -203,16 +214,23 @@ class AcpClient(JsonRpc):
                 cost = number(update, "cost", "amount") if text(update, "cost", "currency") == "USD" else None
                 usage = Usage(context_tokens=count(update, "used"), context_window=count(update, "size"))
                 return [Used(usage.updated(Usage(cost_usd=cost or None)))]
+            case kind if kind not in _KNOWN_UPDATES.split():
+                return [Unknown(kind or "untyped")]
         return []
 
-    def _tool(self, call: Message) -> list[Fact]:
+    def _tool(self, call: Message, given: str = "") -> list[Fact]:
         identity, status, facts = text(call, "toolCallId"), call.get("status"), list[Fact]()
-        self.speaking = None
-        # A call that is only pending may not have its input yet.
-        if status != "pending" and identity not in self.announced:
-            self.announced.add(identity)
-            facts.append(ToolCall(identity, text(call, "kind") or "tool", tool_calls.input_of(call)))
-        if status in ("completed", "failed"):
+        self.speaking, is_over = None, status in ("completed", "failed")
+        if identity not in self.announced:
+            told = self.inputs[identity] = tool_calls.input_of(call, self.inputs.get(identity, ""), is_over=is_over)
+            # A call that is only pending, or whose input is still being streamed, may not have that yet.
+            if given or is_over or (status != "pending" and tool_calls.has_input(call)):
+                self.announced.add(identity)
+                facts.append(ToolCall(identity, text(call, "kind") or "tool", given or told))
+        elif tool_calls.has_input(call):
+            self.inputs[identity] = tool_calls.input_of(call)
+        if is_over:
             self.announced.remove(identity)
+            self.inputs.pop(identity, None)
             facts.append(ToolResult(identity, tool_calls.output_of(call), status == "failed"))
         return facts

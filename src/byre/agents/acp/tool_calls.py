@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from byre.agents import tools
+from byre.agents import foreign_json, tools
 from byre.agents.adapter import Message
-from byre.agents.shapes import headline, items, pretty, text
-from byre.model.facts import RequestOpened, Settlement
+from byre.agents.shapes import headline, items, pretty, table, text
+from byre.model.facts import Question, RequestOpened, Settlement
 
 _KINDS = {"approve": "allow_once", "always": "allow_always", "deny": "reject_once"}
 _ONE_MCP_TOOL = "proceed_always_tool"  # Gemini CLI lists it after the option for the whole server.
@@ -13,9 +13,16 @@ _BY_PROGRAM = ("proceed_always", "always")  # Gemini CLI's and opencode's, for a
 CANCELLED = {"outcome": {"outcome": "cancelled"}}
 
 
-def input_of(call: Message) -> str:
+def has_input(call: Message) -> bool:
+    return bool(call.get("rawInput")) or any(text(part, "type") == "diff" for part in items(call, "content"))
+
+
+def input_of(call: Message, told: str = "", *, is_over: bool = False) -> str:
+    """`told` is what earlier messages said of it. Some agents stream the input as the call's content."""
     changes = [_content(part) for part in items(call, "content") if text(part, "type") == "diff"]
-    return "\n".join(changes) or tools.describe(call.get("rawInput")) or text(call, "title")
+    streamed = None if is_over else foreign_json.parse(output_of(call).encode())
+    given = "\n".join(changes) or tools.describe(call.get("rawInput") or table(streamed))
+    return given or told or text(call, "title")
 
 
 def output_of(call: Message) -> str:
@@ -23,13 +30,22 @@ def output_of(call: Message) -> str:
     return shown or (pretty(call["rawOutput"]) if call.get("rawOutput") else "")
 
 
-def opened(key: str, call: Message, options: list[Any]) -> RequestOpened:
+def opened(key: str, call: Message, options: list[Any], told: str, always: str | None) -> RequestOpened:
     offered = {text(option, "kind"): text(option, "optionId") for option in reversed(options)}
-    lasting, grants = _narrowest(call, [option for option in options if text(option, "kind") == "allow_always"])
-    offered["allow_always"] = lasting
-    detail = input_of(call)
-    summary = headline(text(call, "title") or detail)
-    return RequestOpened(key, "approval", summary, detail, native=offered, grants=grants)
+    choices = {text(o, "name"): text(o, "optionId") for o in options if text(o, "kind") == "allow_once"}
+    if len(choices) > 1:  # The protocol has no questions, so agents put them this way.
+        asked = output_of(call) or text(call, "title")
+        native = {"choices": choices, "reject_once": offered.get("reject_once")}
+        return RequestOpened(
+            key, "question", headline(asked), "", (Question(asked, (*choices,), False, False),), native
+        )
+    lasting = [o for o in options if text(o, "kind") == "allow_always" and always in (None, text(o, "optionId"))]
+    offered["allow_always"], grants = _narrowest(call, lasting)
+    detail, title = input_of(call, told), text(call, "title")
+    first = detail.partition("\n")[0]
+    summary = title if has_input(call) and (first in title or text(call, "kind") != "execute") else f"{title}: {detail}"
+    summary = detail if not title or title == detail else summary
+    return RequestOpened(key, "approval", headline(summary), detail, native=offered, grants=grants)
 
 
 def _narrowest(call: Message, options: list[Any]) -> tuple[str, str]:
@@ -52,6 +68,8 @@ def _narrowest(call: Message, options: list[Any]) -> tuple[str, str]:
 def outcome(request: RequestOpened, settlement: Settlement) -> Message:
     """A choice that the agent did not offer cancels the request: a wider one never stands in for it."""
     option = request.native.get(_KINDS.get(settlement.decision, ""))
+    if settlement.decision == "answer":
+        option = table(request.native, "choices").get(settlement.answers[0][0])
     return CANCELLED if not option else {"outcome": {"outcome": "selected", "optionId": option}}
 
 

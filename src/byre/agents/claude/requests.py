@@ -6,8 +6,8 @@ from typing import Any
 
 from byre.agents import tools
 from byre.agents.adapter import Message
-from byre.agents.shapes import at, headline, items, pretty, table, text
-from byre.model.facts import Question, RequestOpened, Settlement
+from byre.agents.shapes import headline, items, pretty, table, text
+from byre.model.facts import RequestOpened, Settlement
 
 _ASKING_TOOL = "AskUserQuestion"
 _PLAIN_COMMAND = re.compile(r"[\w ./=-]+")  # Nothing that a rule would read as a pattern, or as several commands.
@@ -21,7 +21,7 @@ _SCOPES = {
 
 def opened(key: str, request: Message) -> RequestOpened:
     tool, arguments = text(request, "tool_name"), table(request, "tool_input") or table(request, "input")
-    if tool == _ASKING_TOOL and (questions := tuple(map(_question, items(arguments, "questions")))):
+    if tool == _ASKING_TOOL and (questions := tools.questions(arguments)):
         summary = headline(questions[0].text)
         return RequestOpened(key, "question", summary, questions=questions, native={"input": arguments})
     offers = items(request, "permission_suggestions")
@@ -71,8 +71,3 @@ def decision(request: RequestOpened, settlement: Settlement) -> Message:
         arguments = arguments | {"answers": {question.text: ", ".join(answer) for question, answer in pairs}}
     grants = {"updatedPermissions": items(request.native, "grants")} if settlement.decision == "always" else {}
     return {"behavior": "allow", "updatedInput": arguments, **grants}
-
-
-def _question(question: Message) -> Question:
-    options = tuple(text(option, "label") for option in items(question, "options"))
-    return Question(text(question, "question"), options, multiple=at(question, "multiSelect") is True)

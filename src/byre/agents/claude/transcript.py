@@ -19,6 +19,10 @@ _OUTPUTS = ("local-command-stdout", "local-command-stderr", "bash-stdout", "bash
 
 class ClaudeTranscript(TurnReader):
     silent_records = "mode permission-mode cost-state file-history-snapshot api-request-route atis-latch"
+    other_records = """user assistant system attachment summary progress last-prompt queue-operation custom-title
+        ai-title tag agent-name agent-color agent-setting pr-link worktree-state attribution-snapshot
+        content-replacement file-history-delta api-request api-request-blob api-request-shape
+        call-started tools-used"""
 
     command: str = ""  # A slash command, until the next record shows whether the model gets it.
     message: str = ""  # The id of the newest message, whose records all repeat its usage.

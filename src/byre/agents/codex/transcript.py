@@ -15,10 +15,15 @@ _FAILED = re.compile(r"^(Process exited with code|Exit code:) (?!0$)|aborted by 
 
 class CodexTranscript(TurnReader):
     silent_records = "session_meta turn_context"
+    other_records = "event_msg response_item compacted token_usage_record world_state"
 
     bracketed: bool = False  # The open turn began with a record, and so will end with one. Old rollouts have neither.
     counted: int = 0  # The running total of tokens: a count is repeated whenever only the quota has changed.
     resets_at: float | None = None
+
+    @classmethod
+    def folder_in(cls, record: Message) -> str | None:
+        return text(record, "payload", "cwd") or None
 
     def read(self, record: Message) -> list[Fact]:
         payload, when = table(record, "payload"), moment(record, "timestamp")

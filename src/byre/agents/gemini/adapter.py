@@ -1,41 +1,41 @@
-"""Gemini CLI: its command line."""
+"""Gemini CLI: its command line and its files."""
 
 import glob
 import json
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from byre.agents import foreign_json, places
-from byre.agents.acp.adapter import connect
-from byre.agents.acp.client import AcpClient
-from byre.agents.adapter import RENEW_AFTER, Adapter, Command, Launch
+from msgspec import structs
+
+from byre.agents import foreign_json, places, probe
+from byre.agents.adapter import RENEW_AFTER, Command, Launch
 from byre.agents.arguments import Arguments
-from byre.agents.shapes import at, table
+from byre.agents.defined import DefinedAgent
+from byre.agents.gemini.transcript import GeminiTranscript
+from byre.agents.shapes import at, table, text
+from byre.agents.sources import JSON_LINES
 from byre.model.facts import Fact, WorksIn
 from byre.system import processes
 
+_TAKES_AN_ID = (0, 72)  # The oldest version that is known to.
 
-class Gemini(Adapter, frozen=True):
-    protocol = AcpClient
+
+class Gemini(DefinedAgent, frozen=True):
+    reader = GeminiTranscript
 
     def _command(self, launch: Launch, args: Arguments) -> Command:
-        launch.refuse(self.name, "fork", "system_prompt")
-        args = self.in_mode(args.setting("--model -m", launch.model), launch.permission_mode)
-        if launch.mode == "headless":
-            launch.refuse_prompt(args.positionals + args.only("-i --prompt-interactive -r --resume").words)
-            env = {"GEMINI_CLI_TRUST_WORKSPACE": "true"} if launch.granted else {}
-            return Command([*launch.program, "--acp", *args.words], env, protocol=connect(launch, None, None))
-        return Command([*launch.program, *args.setting("--resume -r", launch.conversation).words])
-
-    def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
-        return (mode or ("yolo" if args.has("-y --yolo") else args.value("--approval-mode"))) == "yolo"
-
-    def in_mode(self, args: Arguments, mode: str | None) -> Arguments:
-        # Its protocol and its command line spell this mode differently.
-        return args.setting("--approval-mode -y --yolo", "auto_edit" if mode == "autoEdit" else mode)
+        if launch.mode == "terminal" and self.new and probe.package_version(launch) < _TAKES_AN_ID:
+            return structs.replace(self, new=())._command(launch, args)
+        command = super()._command(launch, args)
+        return (
+            structs.replace(command, env=command.env | {"GEMINI_CLI_TRUST_WORKSPACE": "true"})
+            if launch.granted
+            else command
+        )
 
     def inspect(self, pid: int, store: Path) -> list[Fact]:
         return [WorksIn(processes.folder(pid) or "")]
@@ -45,29 +45,34 @@ class Gemini(Adapter, frozen=True):
         asks = at(foreign_json.read(store / "settings.json"), "security", "folderTrust", "enabled") is not False
         if not asks or env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true":
             return {"/": True}
-        saved = table(
-            foreign_json.read(Path(env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or store / "trustedFolders.json"))
-        )
-        return {
-            os.path.dirname(folder) if level == "TRUST_PARENT" else folder: level in ("TRUST_FOLDER", "TRUST_PARENT")
-            for folder, level in saved.items()
-        }
+        return trusted_folders(Path(env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or store / "trustedFolders.json"))
 
-    def conversation_in(self, args: Sequence[str]) -> str | None:
-        named = super().conversation_in(args)
-        return None if not named or named == "latest" or named.isdecimal() else named
-
-    def continues(self, args: Sequence[str]) -> bool:
-        return self.options.parse(args).has("-r --resume")
+    def conversation_at(self, store: Path, path: Path) -> str | None:
+        """The file's name has only the start of the id."""
+        with suppress(OSError):
+            if path.parent.name == "chats" and path.name.startswith("session-") and path.is_file():
+                header = next((record for _, record in JSON_LINES.records(path)), None)
+                if self.is_id(found := text(header, "sessionId")) and text(header, "kind") != "subagent":
+                    return found
+        return None
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
-        """byre does not read these. Each run that resumes a conversation may begin a further, nearly empty file."""
-        found = (
-            store.glob(f"tmp/*/chats/session-*-{glob.escape(conversation[:8])}.jsonl")
-            if conversation.isprintable() and "/" not in conversation
-            else ()
+        """Each run that resumes a conversation may begin a further, nearly empty file."""
+        named = store.glob(f"tmp/*/chats/session-*-{conversation[:8]}.jsonl") if self.is_id(conversation) else ()
+        found = (path for path in named if self.conversation_at(store, path) == conversation)
+        return max(found, key=lambda path: JSON_LINES.stamp(path) or (), default=None)
+
+    def transcripts_near(self, store: Path, folder: str) -> Iterator[tuple[str, Path]]:
+        projects = (chats for chats in store.glob("tmp/*/chats") if self.folder_beside(chats / "any") == folder)
+        paths = sorted(
+            (path for chats in projects for path in chats.iterdir()), key=lambda p: JSON_LINES.stamp(p) or ()
         )
-        return max(found, key=lambda path: path.stat().st_size, default=None)
+        return iter({found: path for path in paths if (found := self.conversation_at(store, path))}.items())
+
+    def folder_beside(self, transcript: Path) -> str | None:
+        with suppress(OSError):
+            return (transcript.parents[1] / ".project_root").read_text(errors="replace").strip() or None
+        return None
 
     def renew(self, transcript: Path) -> None:
         """Gemini goes by the time that a file itself names, and deletes all of a conversation's files together."""
@@ -76,3 +81,10 @@ class Gemini(Adapter, frozen=True):
             if time.time() - path.stat().st_mtime > RENEW_AFTER:
                 with path.open("a") as file:
                     print(json.dumps({"$set": {"lastUpdated": now}}), file=file)
+
+
+def trusted_folders(path: Path) -> dict[str, bool]:
+    return {
+        os.path.dirname(folder) if level == "TRUST_PARENT" else folder: level in ("TRUST_FOLDER", "TRUST_PARENT")
+        for folder, level in table(foreign_json.read(path)).items()
+    }

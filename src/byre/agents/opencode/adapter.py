@@ -1,35 +1,17 @@
-"""opencode: its command line. Its conversations are rows of a database, which byre does not read."""
+"""opencode: its command line and its database."""
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from byre.agents.acp.adapter import connect
-from byre.agents.acp.client import AcpClient
-from byre.agents.adapter import Adapter, Command, Launch
-from byre.agents.arguments import Arguments
+from byre.agents.defined import DefinedAgent
+from byre.agents.opencode import database
+from byre.agents.opencode.transcript import OpencodeTranscript
 
 
-class Opencode(Adapter, frozen=True):
-    protocol = AcpClient
-
-    def _command(self, launch: Launch, args: Arguments) -> Command:
-        launch.refuse(self.name, "system_prompt")
-        args = self.in_mode(args.setting("--model -m", launch.model), launch.permission_mode)
-        if launch.mode == "headless":
-            launch.refuse_prompt(args.positionals + args.only("-c --continue -s --session --prompt").words)
-            protocol = connect(launch, args.value("-m --model"), args.value("--agent"))
-            words = args.only("--pure --print-logs --log-level").words
-            env = {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"} if launch.withheld else {}
-            return Command([*launch.program, "acp", *words], env, protocol=protocol)
-        fork = ["--fork"] if launch.fork else []
-        return Command([*launch.program, *fork, *args.setting("--session -s", launch.conversation).words])
-
-    def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
-        return args.has("--auto")
-
-    def in_mode(self, args: Arguments, mode: str | None) -> Arguments:
-        return args.setting("--agent", mode)
+class Opencode(DefinedAgent, frozen=True):
+    reader = OpencodeTranscript
 
     def folder_in(self, args: Sequence[str]) -> str | None:
         return next(iter(self.options.parse(args).positionals), None)
@@ -41,10 +23,32 @@ class Opencode(Adapter, frozen=True):
         """It loads a project's plugins even with --pure, and with the project's configuration turned off."""
         for path in files:
             yield from (*path.glob("plugin/*"), *path.glob("plugins/*"))
-            for settings in (path, path / "opencode.json", path / "opencode.jsonc"):
+            for settings in (path, *path.glob("*.json"), *path.glob("*.jsonc")):
                 # JSON may spell any letter of a key as an escape.
                 if settings.is_file() and re.search(rb'"plugins?"|\\u00[4-7]', settings.read_bytes()):
                     yield settings
 
-    def conversation_in(self, args: Sequence[str]) -> str | None:
-        return None if self.options.parse(args).has("--fork") else super().conversation_in(args)
+    def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
+        path = store / self.transcript_files
+        try:
+            found = list(filter(self.is_id, database.conversations(path)))
+        except OSError:
+            found = ["ses_any"]  # Whoever reads this is told what is wrong.
+        return ((conversation, path / conversation) for conversation in found)
+
+    def transcripts_near(self, store: Path, folder: str) -> Iterator[tuple[str, Path]]:
+        with suppress(OSError):
+            rows = database.conversations(path := store / self.transcript_files)
+            yield from ((key, path / key) for key, row in rows.items() if row.folder == folder and self.is_id(key))
+
+    def conversation_at(self, store: Path, path: Path) -> str | None:
+        return path.name if path.parent == store / self.transcript_files else None
+
+    def transcript(self, store: Path, conversation: str) -> Path | None:
+        path = store / self.transcript_files / conversation
+        return path if self.is_id(conversation) and self.has(path) else None
+
+    def folder_beside(self, transcript: Path) -> str | None:
+        with suppress(OSError, KeyError):
+            return database.conversations(transcript.parent)[transcript.name].folder
+        return None

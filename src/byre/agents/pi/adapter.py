@@ -78,7 +78,7 @@ class Pi(Adapter, frozen=True):
         )
 
     def conversation_in(self, args: Sequence[str]) -> str | None:
-        named = super().conversation_in(args)
+        named = self.options.parse(args).value(self.conversation_options)
         return _conversation(Path(named)) if named and named.endswith(".jsonl") else named
 
     def started(self, pid: int, args: Sequence[str], store: Path, message: Message) -> Started | None:

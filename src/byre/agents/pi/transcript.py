@@ -15,6 +15,8 @@ _REFUSED = re.compile(r"40[0-4]\b(?!.*(too long|too large|context|token))", re.I
 
 class PiTranscript(TurnReader):
     silent_records = "session model_change thinking_level_change"
+    other_records = """message compaction branch_summary custom custom_message label session_info title title_change
+        mode_change service_tier_change session_init ttsr_injection"""
 
     after_tool: bool = False  # The newest message is a tool's result, so the next from the user joins the turn.
 

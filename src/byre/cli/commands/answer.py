@@ -10,7 +10,7 @@ from byre.cli.talk import ask, report
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("request", metavar="REQUEST", help="its id from `inbox`, or the start of that")
+    parser.add_argument("request", metavar="REQUEST", help="its id from `inbox`, or a session that has just one")
     parser.add_argument("answers", nargs="+", metavar="TEXT", help="an answer")
     parser.add_argument("--text", action="store_true", help="these are your own words, even if they look like a choice")
 

@@ -6,7 +6,7 @@ from byre.cli.talk import ask, report
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("request", metavar="REQUEST", help="its id from `inbox`, or the start of that")
+    parser.add_argument("request", metavar="REQUEST", help="its id from `inbox`, or a session that has just one")
     parser.add_argument("--always", action="store_true", help="and allow from now on what `inbox` says that it allows")
 
 

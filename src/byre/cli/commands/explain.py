@@ -39,6 +39,7 @@ def run(args: Namespace) -> None:
         rule = f" (rule {opinion['rule']})" if opinion["rule"] else ""
         rank = "outranked:" if position else "decided by:"
         lines.append(f"  {rank:12}{_SOURCES[opinion['source']]}{rule} → {_describe(opinion)}")
+    lines += [f"  {'not known:':12}{unknown}" for unknown in found["unknown"]]
     report(args, found, "\n".join(lines + [f"  its input holds a draft: {found['draft']!r}"] * bool(found["draft"])))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from byre import __version__
+from byre.agents import recorded
 from byre.agents.configuration import Configuration
 from byre.api import parameters as p
 from byre.api import results as r
@@ -17,6 +18,7 @@ from byre.core.events import Events
 from byre.core.registry import Registry
 from byre.daemon import uploads
 from byre.daemon.dispatch import Caller
+from byre.runs import inspection
 from byre.runs.runs import Runs
 from byre.store.journal import Journal
 from byre.system.paths import Home
@@ -38,9 +40,9 @@ class DaemonHandlers(Struct):
         return [
             r.AgentInfo(
                 agent.name,
-                ["terminal", "headless"] if agent.adapter.protocol else ["terminal"],
+                ["terminal", "headless"] if agent.adapter.runs_headless else ["terminal"],
                 agent.adapter.resumes,
-                agent.adapter.reader is not None,
+                recorded.readable(agent.adapter).reader is not None,
                 agent.is_plain,
             )
             for agent in self.configuration.catalog
@@ -49,6 +51,7 @@ class DaemonHandlers(Struct):
     async def daemon_status(self, params: p.Nothing, caller: Caller) -> r.DaemonStatus:
         problems = [self.configuration.problem, self.journal.failure, self.journal.damage, self.desktop_problem]
         problems += [run.problem for run in self.runs]
+        live = [run for run in self.runs if run.session.is_running]
         return r.DaemonStatus(
             pid=os.getpid(),
             version=__version__,
@@ -58,6 +61,7 @@ class DaemonHandlers(Struct):
             running=sum(session.is_running and not session.is_observed for session in self.registry),
             last_event=self.events.published,
             problems=[str(problem) for problem in problems if problem],
+            unknown=[f"{run.session.name}: {unknown}" for run in live for unknown in inspection.unknowns(run)],
         )
 
     async def daemon_stop(self, params: p.Nothing, caller: Caller) -> r.DaemonStatus:

@@ -1,0 +1,50 @@
+"""An agent whose own files say which conversation each of its processes has open."""
+
+from collections.abc import Container, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from byre.agents import places
+from byre.agents.adapter import Running
+from byre.agents.defined import DefinedAgent
+from byre.model.facts import Conversation, Fact
+from byre.system import processes
+
+_CLOCK_SLACK = 2.0
+
+
+class Entry(NamedTuple):
+    opened: float
+    pid: int
+    conversation: str
+
+
+class RegisteredAgent(DefinedAgent, frozen=True):
+    def entries(self, store: Path) -> Iterator[Entry]:
+        """A killed agent leaves its own behind."""
+        raise NotImplementedError
+
+    def _live(self, store: Path) -> list[Entry]:
+        """Newest first. An entry that is older than its pid's process was another's."""
+        sound = (entry for entry in self.entries(store) if 0 < entry.pid < 2**31 and self.is_id(entry.conversation))
+        return sorted(
+            (entry for entry in sound if entry.opened >= places.started_at(entry.pid) - _CLOCK_SLACK), reverse=True
+        )
+
+    def running(self, store: Path, among: Container[str] | None = None) -> list[Running]:
+        return [
+            Running(entry.pid, entry.conversation, self._is_interactive(entry.pid))
+            for entry in self._live(store)
+            if among is None or entry.conversation in among
+        ]
+
+    def _is_interactive(self, pid: int) -> bool:
+        return processes.is_in_front(pid) and not self.is_one_off(processes.argv(pid)[1:])
+
+    def inspect(self, pid: int, store: Path) -> list[Fact]:
+        newest = {entry.pid: entry.conversation for entry in reversed(self._live(store))}
+        found = (newest[inner] for inner in places.unwrap(pid, self.programs[0]) if inner in newest)
+        return [Conversation(conversation)] if newest and (conversation := next(found, None)) else []
+
+    def left_stale_files(self, pid: int, store: Path) -> bool:
+        return any(entry.pid == pid for entry in set(self.entries(store)) - set(self._live(store)))
