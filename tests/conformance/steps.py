@@ -15,7 +15,7 @@ def asking(world, profile, mode="terminal"):
 def reply(byre, session, message):
     turn = byre.ask(session, message)
     assert (turn.outcome, turn.source != "screen") == ("done", True), f"{turn}\n{byre.summary()}"
-    return turn.reply
+    return turn.reply.rstrip(" ")  # byre puts a blank after a last word that begins with "@".
 
 
 def recalled(byre, session):

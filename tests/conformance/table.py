@@ -27,7 +27,7 @@ def proves(*rows, modes=BOTH, together=False):
     agents = [pytest.param(name, marks=[pytest.mark.long] * (name in packages.APART)) for name in AGENTS]
 
     def decorate(test):
-        test = pytest.mark.timeout(400)(pytest.mark.parametrize("agent", agents)(test))
+        test = pytest.mark.timeout(300)(pytest.mark.parametrize("agent", agents)(test))
         return test if together or len(modes) == 1 else pytest.mark.parametrize("mode", modes)(test)
 
     return decorate

@@ -1,5 +1,7 @@
 """Approvals, questions and the dialogs at an agent's start, answered without attaching."""
 
+import subprocess
+
 from byre.system import processes
 from conformance.steps import asking, model_saw, only_request, reply, start
 from conformance.table import lacks, proves
@@ -27,7 +29,7 @@ def test_a_request_is_answered_from_the_inbox_once_and_across_a_restart(byre, wo
     assert [LONG_NAME in call.text for call in calls] == [True]
 
     turn = byre.ask(session, f"go @@run:rm -f {LONG_NAME}")
-    byre.run("deny", only_request(byre).id, "-m", "Keep-that-file")
+    byre.run("deny", only_request(byre).id, "-m", "Keep-that-file @@say:very well")
     model_saw(model, "Keep-that-file", byre)
     assert reply(byre, session, "go @@say:kept") == "kept" and made.exists()
 
@@ -73,6 +75,7 @@ def test_an_agent_in_tmux_is_followed_answered_and_adopted(byre, world, tmux, pr
 def test_a_dialog_about_trust_is_shown_as_that_and_holds_the_first_message(byre, world, profile, agent):
     folder = world.write("unknown/.mcp.json", {"mcpServers": {"none": {"command": "true"}}}).parent
     world.write("unknown/.pi/settings.json", {})
+    subprocess.run(["git", "init", "-q"], cwd=folder, env=world.env, check=True)
     session = start(byre, agent, "terminal", ready=False, cwd=folder)
     turn = byre.client.send(session, "go @@say:trusted", wait=False, on_request="deny")
     asked = []
@@ -82,10 +85,11 @@ def test_a_dialog_about_trust_is_shown_as_that_and_holds_the_first_message(byre,
 
     while not isinstance(request := eventually(request_or_outcome, byre.summary), str):
         asked.append(request)
+        assert len(asked) < 3, byre.summary()
         assert (request.trust, request.summary.startswith("asks whether to trust")) == (True, True), request
         assert "· trust ·" in byre.run("inbox").stdout
         byre.run("approve", request.id)
-    assert (byre.outcome(turn.id).reply, not asked) == ("trusted", lacks(agent, "trust dialog"))
+    assert (byre.outcome(turn.id).reply.strip(), not asked) == ("trusted", lacks(agent, "trust dialog"))
 
 
 @proves("log-in dialog", modes=["terminal"])

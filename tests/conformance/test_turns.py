@@ -7,7 +7,11 @@ from rig import packages
 from rig.apis import FAILURE, INPUT_TOKENS
 from rig.byre import eventually
 
-ODD = "**Two**  blanks, `code`, <b>ü</b> and 語\\n\\n| not | a table\\n" + "a long line " * 20 + "ends"
+ODD = (
+    "**Two**  blanks, `code`, <b>ü</b> and 語\\n\\n| not | a table\\n"
+    + "".join(f"word{number} " for number in range(40))
+    + "ends"
+)
 
 
 @proves("state", "exact replies", "conversation view", "history", "tokens")
@@ -41,7 +45,7 @@ def test_each_turn_is_told_as_it_went_and_can_be_read_and_found(byre, world, mod
         "go @@fail:400",
         "!go @@say:mended",
     ]
-    assert said[-1] == ("agent", "mended") and byre.client.last_reply(session) == "mended"
+    assert said[-1] == ("agent", "mended") and byre.client.last_reply(session).strip() == "mended"
     (match,) = byre.json("history", "zeppelin")
     assert (match["agent"], match["conversation"], match["cwd"]) == (agent, conversation, str(world.project))
 

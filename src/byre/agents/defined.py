@@ -47,6 +47,8 @@ class DefinedAgent(Adapter, frozen=True):
 
     def _headless(self, launch: Launch, args: Arguments) -> Command:
         options = self.options
+        if launch.fork and not self.forks:
+            raise ByreError("unsupported", f"{self.name} cannot fork a conversation headless; switch it to a terminal")
         launch.refuse_prompt(args.only(f"{self.conversation_options} {options.continuing}").words)
         launch.refuse_prompt(args.only(options.first_run_only).words + args.positionals * options.takes_prompt)
         # What its command line does not take is chosen over the protocol.
@@ -69,7 +71,8 @@ class DefinedAgent(Adapter, frozen=True):
             always=self.acp_always,
         )
         untrusted = self.untrusted if launch.withheld else Untrusted()
-        argv = [*launch.program, *self._acp_words([*untrusted.args, *args.words])]
+        program = [str(Path(launch.program[0]).with_name(self.acp_program))] if self.acp_program else launch.program
+        argv = [*program, *self._acp_words([*untrusted.args, *args.words])]
         return Command(argv, self.acp_env | untrusted.env, protocol)
 
     def _passes(self, names: str) -> bool:

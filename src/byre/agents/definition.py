@@ -60,6 +60,7 @@ class Definition(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     fork: Words = ()  # Those that continue a copy of it, which may be given the id {new}.
     id_pattern: str = r"\w[\w.:-]*"  # A regular expression that tells a conversation's id from its title.
     acp: Words | None = None  # The arguments that make it speak the Agent Client Protocol.
+    acp_program: str = ""  # The program that takes them, if that is another one beside it.
     acp_env: dict[str, str] = {}
     acp_always: str | None = None  # The id of its option that allows only similar commands. Empty if it has none.
     modes: dict[str, Words] = {}  # The arguments for each of its permission modes.
@@ -82,8 +83,8 @@ class Definition(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     shield: str = ""  # Put before a message that begins with "!", it keeps that from being a command.
     unknown_command: str = ""  # A regular expression for what it shows when it drops a message that begins with "/".
 
-    forks: bool = False  # It can fork by other means than `fork`.
-    anonymous: bool = False  # In a terminal, no file or hook says which conversation a process has open.
+    forks: bool = False  # It can fork headless. In a terminal it needs `fork`, or an adapter that knows how.
+    anonymous: bool = False  # In a terminal, it can change its conversation with no file or hook saying so.
     asks_by_hook: bool = False  # In a terminal, its requests come through a waiting hook.
     hides_signals: bool = False  # It exits 0 when signalled, and nothing tells.
     hides_failures: bool = False  # Headless, it reports a failed turn as done. Only its transcript tells.
@@ -138,6 +139,8 @@ class Definition(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
                 re.compile(getattr(self, key))
             except (re.error, OverflowError, RecursionError) as error:
                 faults[key] = f"is not a regular expression: {error}"
+        if "/" in self.acp_program or self.acp_program == ".":
+            faults["acp_program"] = "must be the bare name of a program that lies beside the agent's own"
         if not self.interrupt_keys:
             faults["interrupt_keys"] = 'needs a key, such as "Escape" or "C-c"'
         if self.transcript_files.startswith("/") or ".." in self.transcript_files:

@@ -1,6 +1,7 @@
 """An agent whose own files say which conversation each of its processes has open."""
 
 from collections.abc import Container, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,8 @@ class RegisteredAgent(DefinedAgent, frozen=True):
 
     def _live(self, store: Path) -> list[Entry]:
         """Newest first. An entry that is older than its pid's process was another's."""
-        sound = (entry for entry in self.entries(store) if 0 < entry.pid < 2**31 and self.is_id(entry.conversation))
+        named = (entry for entry in self.entries(store) if 0 < entry.pid < 2**31 and self.is_id(entry.conversation))
+        sound = (entry for entry in named if processes.identify(entry.pid))
         return sorted(
             (entry for entry in sound if entry.opened >= places.started_at(entry.pid) - _CLOCK_SLACK), reverse=True
         )
@@ -43,8 +45,8 @@ class RegisteredAgent(DefinedAgent, frozen=True):
 
     def inspect(self, pid: int, store: Path) -> list[Fact]:
         newest = {entry.pid: entry.conversation for entry in reversed(self._live(store))}
-        found = (newest[inner] for inner in places.unwrap(pid, self.programs[0]) if inner in newest)
-        return [Conversation(conversation)] if newest and (conversation := next(found, None)) else []
+        inner = places.unwrap(pid, self.programs[0]) if newest else ()
+        return [Conversation(newest[each]) for each in islice((each for each in inner if each in newest), 1)]
 
     def left_stale_files(self, pid: int, store: Path) -> bool:
         return any(entry.pid == pid for entry in set(self.entries(store)) - set(self._live(store)))

@@ -24,6 +24,7 @@ class ShownDialog(NamedTuple):
     rows: range
     view: View  # Without what lies beside it.
     menu: Menu | None
+    is_whole: bool = True  # Otherwise its options may be yet to be drawn.
 
 
 def load_rules(name: str, like: str | None, overrides: Path) -> "ScreenRules | None":
@@ -73,8 +74,9 @@ class ScreenRules:
         rows = screen.rows(rule.shows)
         if not rows:  # What is partly off the screen could not be shown to whoever answers it.
             return ShownDialog(rule, range(len(view.lines)), view, None)
+        is_whole = not rule.choices or screen.rows(rule.choices.region) is not None
         view = within_shade(view, rows.start) if rule.choices and rule.choices.shaded else view
-        return ShownDialog(rule, rows, view, _menu(view, screen, rule, rows))
+        return ShownDialog(rule, rows, view, _menu(view, screen, rule, rows), is_whole)
 
     def _first(self, screen: "_Screen") -> tuple[Rule | None, str]:
         holding = ((rule, reason) for rule in self._rules if (reason := screen.apply(rule)) is not None)

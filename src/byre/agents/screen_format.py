@@ -84,6 +84,7 @@ class Choices(Struct, frozen=True, forbid_unknown_fields=True):
     approve: Pattern | None = None
     always: Pattern | None = None
     deny: Pattern | None = None
+    hint: Pattern | None = None
     skip: Pattern | None = None
     unless: tuple[Pattern, ...] = ()
     cancel: str = "Escape"

@@ -91,6 +91,7 @@ class RunRecord(Struct, omit_defaults=True):
     root: Process | None = None  # The first process of an observed run's terminal.
     registered: bool = False  # It is observed, and has registered itself.
     duplicate: bool = False  # An agent outside byre has its conversation open too.
+    named: str | None = None  # The conversation that the agent's own files last named.
     hooked: bool = False  # A hook has named the conversation, so the agent's files, which lag, are not read for it.
     out_of_reach: bool = False  # Its keeper is running, but its socket is gone.
     signalled: bool = False

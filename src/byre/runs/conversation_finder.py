@@ -11,7 +11,7 @@ from byre.model.process import Process
 from byre.runs.console import Console
 from byre.runs.run import Run
 
-_TRANSCRIPT_TRAILS = 3.0
+_TRANSCRIPT_TRAILS, _SCREEN_TRAILS = 3.0, 1.5
 _LINES = 200
 
 
@@ -22,7 +22,8 @@ class ConversationFinder:
         self._peers = peers
         self._clock = run.session.clock
         self._prodded: deque[float] = deque(maxlen=4)
-        self._looked_at = 0.0
+        self._looked_at = self._named_at = 0.0
+        self._known = run.session.record.conversation
         self._has_shown_one = run.evidence.turn_at > 0
 
     def _rivals(self) -> list[Run]:
@@ -44,11 +45,21 @@ class ConversationFinder:
         is_contested = any(rival.evidence.prompted_at > max(since, 0) for rival in self._rivals())
         return "another session in this folder is beginning its conversation" if is_contested else None
 
-    async def find(self, process: Process, store: Path | None) -> list[Fact]:
+    async def follow(self, process: Process, store: Path | None) -> None:
+        for fact in await self._find(process, store):
+            self._run.note(fact, self._clock.now(), "file")
+            self._known = self._run.session.record.conversation
+
+    async def _find(self, process: Process, store: Path | None) -> list[Fact]:
         run, stored, now = self._run, self._run.session.record, self._clock.now()
         if not (store and run.agent.adapter.reader and run.evidence.ready):
             return []
+        if stored.conversation != self._known:  # A file has named another, and the screen may be yet to follow.
+            self._known, self._named_at = stored.conversation, now
+            self._prodded.clear()
         self._note_prods()
+        if now < self._named_at + _SCREEN_TRAILS:
+            return []
         if (sighting := run.evidence.sighting) and sighting.blank:
             return [Cleared()] if self._has_shown_one and stored.conversation else []
         self._has_shown_one |= sighting is not None and sighting.activity != "blocked"
@@ -68,7 +79,7 @@ class ConversationFinder:
         entered = 0.0 if run.record.drafting else run.evidence.typed_at
         working = run.session.since if run.record.activity in ("working", "blocked") else 0.0
         for at in sorted((run.evidence.prompted_at, entered, working)):
-            if at > max(self._prodded, default=0.0):
+            if at > max(self._prodded, default=self._named_at):
                 self._prodded.append(at)
 
     def _taken(self) -> set[str | None]:

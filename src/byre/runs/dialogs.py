@@ -67,12 +67,13 @@ def read_dialog(view: View, rules: ScreenRules | None, reason: str, *, by_screen
         lines = [_DURATION.sub("", line) for line in lines]
     words = [word for line in lines for word in _ORNAMENTS.sub(" ", line).split()]
     fingerprint = _digest(words if rules else [reason, *words])
-    return Dialog(dedent("\n".join(shown)), fingerprint, recognised=True, rule=found.rule if found else None)
+    return Dialog(dedent("\n".join(shown)), fingerprint, not found or found.is_whole, found.rule if found else None)
 
 
 def _with_menu(found: ShownDialog, menu: Menu) -> Dialog:
     """Moving among the options, or typing an answer of one's own, leaves it the same dialog."""
-    above = "\n".join(map(without_edges, found.view.lines[found.rows.start : menu.options[0].row]))
+    rows, hint = map(without_edges, found.view.lines[found.rows.start : menu.options[0].row]), menu.choices.hint
+    above = "\n".join(row for row in rows if not (hint and hint.search(row)))
     text = re.sub(r"\n{3,}", "\n\n", dedent(above).strip("\n"))
     answers = [] if menu.find("approve") else [option.label + option.more for option in menu.answers]
     labels = ["".join(label.split()) for label in (menu.grants, *answers)]

@@ -32,12 +32,14 @@ class Subject(Struct, frozen=True):
     transcript: str | None
     bookmark: Bookmark
     resting: bool
+    named: str | None = None
 
 
 class Findings(Struct):
     subject: Subject
     bookmark: Bookmark
     at: float = field(default_factory=clock.now)
+    named: str | None = None  # The conversation, by the agent's own files.
     inspected: list[Fact] = field(default_factory=list)
     followed: list[tuple[float, Fact]] = field(default_factory=list)
 
@@ -48,6 +50,9 @@ def examine(subject: Subject) -> Findings:
         return findings
     if subject.process and processes.is_alive(subject.process):
         findings.inspected = adapter.inspect(subject.process.pid, subject.store)
+        findings.named = next((fact.id for fact in findings.inspected if isinstance(fact, Conversation)), None)
+        if adapter.anonymous and findings.named == subject.named:  # That may have gone out of date since.
+            findings.inspected = [fact for fact in findings.inspected if not isinstance(fact, Conversation)]
     transcript = subject.transcript
     if subject.conversation and not transcript and (path := adapter.transcript(subject.store, subject.conversation)):
         transcript = str(path)

@@ -16,6 +16,7 @@ from byre.model.ending import Circumstances, Exit, Stop, ending
 from byre.model.errors import ByreError
 from byre.model.facts import Fact
 from byre.model.verdict import Verdict, judge
+from byre.runs import process_tree
 from byre.runs.keeper_process import make_run_folder
 from byre.runs.link import Link, Welcome
 from byre.runs.run import BUSY, Run
@@ -230,8 +231,11 @@ class KeptRun(Run):
             # Without its keeper it can never be reached again, and must not write beside its successor.
             await terminate([record.process], ask=signal.SIGHUP)
         if record.stop is None:
+            await terminate(await asyncio.to_thread(process_tree.unwrapped, record, self._configuration.catalog))
             await self._note_leftovers()
-            prompted = at - max(self.evidence.typed_at, self.evidence.prompted_at) < _RECENT_INPUT
+            # Input that the agent took for a turn, and finished, did not ask it to leave.
+            given = max(self.evidence.typed_at, self.evidence.prompted_at)
+            prompted = at - given < _RECENT_INPUT and not (self.evidence.ending and self.evidence.turn_at > given)
             run = Circumstances(
                 intent=record.intent,
                 ready=self.evidence.ready,

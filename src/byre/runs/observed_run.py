@@ -133,13 +133,12 @@ class ObservedRun(Run):
             self.note_findings(findings)
             # A turn may have come and gone between two looks.
             stored.attention.owed |= any(isinstance(fact, TurnEnded) for _, fact in findings.followed)
-            for fact in findings.inspected:
-                self._named |= isinstance(fact, Conversation) and (fact.id != before[0] or before[1] is not None)
+            self._named |= findings.named is not None
             if self.evidence.status is None and record.place is None:
                 in_turn = self.evidence.turn_at and not self.evidence.ending
                 self.evidence.status = Status("working" if in_turn else "idle")
-            for fact in await self._finder.find(self.process, store) if self._picture and not self._named else ():
-                self.note(fact, self._clock.now(), "file")
+            if self._picture and (self.agent.adapter.anonymous or not self._named):
+                await self._finder.follow(self.process, store)
             await self._open_transcript(before[1])
             after = (stored.conversation, stored.transcript, stored.first_prompt, record.bookmark)
             self._look(dirty=before != after)

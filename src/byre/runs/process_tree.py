@@ -22,3 +22,11 @@ def members(run: RunRecord, catalog: Catalog) -> list[Process]:
     own = [run.process] if run.process and processes.is_alive(run.process) else []
     roots = [run.keeper, *own] if run.keeper else own
     return list(dict.fromkeys(own + [found for root in roots for found in processes.descendants(root, spare)]))
+
+
+def unwrapped(run: RunRecord, catalog: Catalog) -> list[Process]:
+    """What is left of the agent itself, once the process that wrapped it has gone."""
+    if run.plain or run.process is None:
+        return []
+    near = (found for found in members(run, catalog) if processes.leader(found.pid) == run.process.pid)
+    return [found for found in near if catalog.recognise(processes.argv(found.pid))]

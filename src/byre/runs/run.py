@@ -115,11 +115,13 @@ class Run(ABC):
             rests_after = max(rests_after, reader.patience)
         busy_at = max(self.session.since, self.evidence.prompted_at, record.bookmark.latest)
         resting = record.activity in ("idle", "error") and self.is_current and self._clock.now() - busy_at > rests_after
-        subject = Subject(self.agent, process, store, stored.conversation, stored.transcript, record.bookmark, resting)
+        subject = Subject(
+            self.agent, process, store, stored.conversation, stored.transcript, record.bookmark, resting, record.named
+        )
         return await asyncio.to_thread(examine, subject)
 
     def note_findings(self, findings: Findings) -> None:
-        self.record.bookmark = findings.bookmark
+        self.record.bookmark, self.record.named = findings.bookmark, findings.named or self.record.named
         if findings.bookmark.offset == findings.subject.bookmark.offset:
             self.polled_at = findings.at
         for at, fact in findings.followed:

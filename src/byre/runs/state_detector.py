@@ -164,10 +164,8 @@ class StateDetector:
                 return
             before = (stored.conversation, stored.transcript, self._evidence.status, record.bookmark)
             self._run.note_findings(findings)
-            for fact in (
-                await self._finder.find(process, store) if process and self._run.agent.adapter.anonymous else ()
-            ):
-                self._run.note(fact, self._clock.now(), "file")
+            if process and self._run.agent.adapter.anonymous:
+                await self._finder.follow(process, store)
             if before != (stored.conversation, stored.transcript, self._evidence.status, record.bookmark):
                 self.judge(self._clock.now(), dirty=True)
                 self.poller.soon(urgent=before[1] != stored.transcript)

@@ -3,7 +3,7 @@
 from rig.model import KEY
 
 CLEAR = "/new"
-RESUME = [("/resume", "Enter"), "Resume", ("Down", "Enter")]
+RESUME = [("/resume", "Enter"), "aardvark", ("Down", "Enter")]
 LACKS = {"fork": "headless"}
 
 

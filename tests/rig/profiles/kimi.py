@@ -5,7 +5,7 @@ import hashlib
 from rig.model import KEY
 
 CLEAR = "/new"
-RESUME = [("/sessions", "Enter"), "aardvark", ("aardvark", "Enter")]
+RESUME = [("/sessions", "Enter"), "aardvark", ("Down", "Enter")]
 
 
 def furnish(world):

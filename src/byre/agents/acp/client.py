@@ -156,7 +156,7 @@ class AcpClient(JsonRpc):
         usage, stop = table(result, "usage") if self.counts else {}, text(result, "stopReason")
         taken = total(usage, "inputTokens", "cachedReadTokens", "cachedWriteTokens")
         used = Used(Usage(input_tokens=taken, output_tokens=count(usage, "outputTokens")), adds=True)
-        if self.reasons and stop == "end_turn":
+        if self.reasons and stop in ("end_turn", "cancelled"):
             # A refusal has no field for a reason, and nothing can join a turn: it follows as part of the same one.
             reasons, self.reasons = self.reasons, []
             return Step([used], [self._prompt("\n".join(reasons))])

@@ -14,7 +14,9 @@ class QwenTranscript(TurnReader):
     other_records = "user assistant tool_result"
     marks_endings = False
 
-    answered: bool = False  # The model has finished its answer, which was therefore not cut short.
+    # A message was not cut short if the model is known to have finished it. That is written before or after it.
+    answered: bool = False
+    is_last: bool = False  # The newest message calls no tool.
 
     def read(self, record: Message) -> list[Fact]:
         parts, when = items(record, "message", "parts"), self.time_of(record)
@@ -24,7 +26,7 @@ class QwenTranscript(TurnReader):
             case "user" if record.get("subtype") == "mid_turn_user_message":
                 return [Steered(text(record, "systemPayload", "displayText") or words_of(parts))]
             case "user":
-                self.answered = False
+                self.answered = self.is_last = False
                 is_typed = text(record, "provenance") in ("", "real_user")
                 return self._begin(words_of(parts) if is_typed else None, when)
             case "assistant":
@@ -36,7 +38,7 @@ class QwenTranscript(TurnReader):
     def _telemetry(self, event: Message, when: float | None) -> list[Fact]:
         if self.open and not event.get("subagent_name"):
             if event.get("event.name") == "qwen-code.api_response":
-                self.answered = True
+                self.answered, self.ending = not self.is_last, TurnEnded("done") if self.is_last else None
             elif event.get("event.name") == "qwen-code.api_error":  # It may try again.
                 self.ending = failures.failed(text(event, "error_message"), when)
         return []
@@ -55,6 +57,6 @@ class QwenTranscript(TurnReader):
             )
             model, version = text(record, "model") or None, text(record, "version") or None
             facts.append(Used(Usage(model, None, version, taken, given, taken, window), adds=True))
-        answered, self.answered = self.answered, False
-        self.ending = None if calls else TurnEnded("done" if answered else "interrupted")
+        self.ending = TurnEnded("done") if self.answered and not calls else None
+        self.answered, self.is_last = False, not calls
         return facts
