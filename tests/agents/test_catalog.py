@@ -1,7 +1,7 @@
 import pytest
 
 from byre.agents.catalog import Catalog
-from byre.config.settings import AgentSettings, Settings
+from byre.config.settings import Settings
 from byre.system.paths import Home
 
 
@@ -44,6 +44,6 @@ def test_a_shell_whose_command_mentions_an_agent_is_none(catalog, shell, script)
 def test_an_agent_that_the_user_defines_is_recognised_by_its_command(running, expected):
     commands = {"mine": "helper", "quick": "helper --quick", "aider": "aider --no-git", "far": "ssh box helper"}
     commands |= {"script": "node /opt/script/cli.js", "inline": "bash -c 'read'", "repl": "python3"}
-    settings = Settings(agents={name: AgentSettings(command=command) for name, command in commands.items()})
+    settings = Settings(agents={name: {"command": command} for name, command in commands.items()})
     found = Catalog(Home("", ""), settings, overrides=False).recognise(running.split())
     assert (found and (found[0].name, found[1])) == expected

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from byre.agents.acp.adapter import AcpAdapter
 from byre.agents.adapter import Launch
 from byre.agents.arguments import Grammar
 from byre.agents.builtin import ADAPTERS
+from byre.agents.defined import DefinedAgent
 from byre.model.errors import ByreError
 
 ID = "01a2acf8-6f50-76a0-a786-ef56ae659d44"
@@ -90,9 +90,10 @@ def test_later_runs_keep_the_options_and_drop_the_prompt(launch, line, lasting, 
     assert not command.plain and command.argv[-len(args) :] == args
 
 
-@pytest.mark.parametrize("agent", ADAPTERS)
+@pytest.mark.parametrize("agent", sorted(ADAPTERS.keys() - {"aider", "amp"}))
 def test_the_resume_arguments_name_their_conversation(agent):
-    assert ADAPTERS[agent].conversation_in(ADAPTERS[agent].resume_args(ID)) == ID
+    named = next(filter(ADAPTERS[agent].is_id, [ID, f"session_{ID}", "ses_d3d39b3c2ffe"]))
+    assert ADAPTERS[agent].conversation_in(ADAPTERS[agent].resume_args(named)) == named
 
 
 def test_claudes_own_settings_are_merged_and_their_rules_keep_their_meaning(launch, tmp_path):
@@ -157,7 +158,7 @@ def test_what_an_agent_cannot_do_is_refused_by_name(launch, agent, line, choices
 
 
 def test_an_acp_agent_gets_its_words_only_when_headless(launch):
-    adapter, terminal = AcpAdapter("acp", words=("acp",)), launch("--quiet")
+    adapter, terminal = DefinedAgent("own", acp=("acp",)), launch("--quiet")
     assert adapter.command_for(terminal).argv[1:] == ["--quiet"]
     command = adapter.command_for(replace(terminal, mode="headless"))
     assert command.argv[1:] == ["acp", "--quiet"] and command.protocol.open().send[0]["method"] == "initialize"

@@ -63,7 +63,8 @@ def test_each_prompt_gives_one_turn_however_it_ends(run):
 
     assert run.ask("@@think:let me see").outcome == "done"
     assert "let me see" in "".join(thought.text for thought in run.all(Thinking))
-    assert (run.said, run.usage.input_tokens, run.usage.output_tokens) == ("all done", 1200, 20)
+    counted = (1200, 20) if getattr(run.protocol, "counts", True) else (0, 0)  # Or else its transcript is read.
+    assert (run.said, run.usage.input_tokens, run.usage.output_tokens) == ("all done", *counted)
 
     ending = run.ask("@@slow:0.4")
     assert (ending.reply or run.said).strip() == run.said.strip() == "word0 word1"

@@ -4,7 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from byre.config.settings import AgentSettings, Settings
+from byre.agents.definition import Definition, Options, Untrusted, Variables
+from byre.config.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,8 +32,18 @@ def test_every_link_in_the_manual_leads_somewhere():
 
 def test_every_setting_is_in_the_manual_and_its_example_loads(byre):
     manual = (ROOT / "docs/configuration.md").read_text()
-    keys = {*Settings.__struct_fields__, *AgentSettings.__struct_fields__} - {"agents"}
-    assert [key for key in keys if f"`{key}`" not in manual] == []
+    tables, both = (
+        (Settings, Definition, Options, Untrusted, Variables),
+        manual + (ROOT / "docs/definitions.md").read_text(),
+    )
+    keys = {key for table in tables for key in table.__struct_fields__} - {
+        "agents",
+        "name",
+        "options",
+        "variables",
+        "untrusted",
+    }
+    assert [key for key in keys if f"`{key}`" not in both] == []
     byre.configure(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
     modes = {agent["name"]: agent["modes"] for agent in byre.call("agents.list")}
     assert [len(modes[name]) for name in ("work", "aider", "goose")] == [2, 1, 2]

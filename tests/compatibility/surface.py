@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import inspect as types
 
 from byre import client
+from byre.agents.definition import Definition
 from byre.api.openapi import document
 from byre.api.operations import OPERATIONS
 from byre.api.results import Upload
@@ -43,11 +44,12 @@ def _shape(place: str, kind: types.Type, *, given: bool) -> Iterator[str]:
         case types.LiteralType():
             yield from (f"{place}={value}" for value in kind.values)
         case types.StructType():
-            name = f"{'takes' if given else 'gives'} {kind.cls.__name__}"
-            yield f"{place}: {kind.cls.__name__}"
+            called = "AgentSettings" if kind.cls is Definition else kind.cls.__name__
+            name = f"{'takes' if given else 'gives'} {called}"
+            yield f"{place}: {called}"
             # Parameters that have grown into a subclass still take what they took.
             yield from (old for base in kind.cls.__mro__[1:] if (old := f"{place}: {base.__name__}") in promised())
-            for field in kind.fields:
+            for field in kind.fields[kind.cls is Definition :]:  # Its name is that of its table.
                 yield from _shape(f"{name}.{field.encode_name}", field.type, given=given)
                 if given and field.required:
                     yield f"{name}.{field.encode_name} is required"
@@ -82,7 +84,9 @@ def _python() -> Iterator[str]:
 
 
 def surface() -> set[str]:
-    config = _shape("config", types.type_info(Settings), given=True)
+    settings = _shape("config", types.type_info(Settings), given=True)
+    config = {line for line in settings if not line.startswith("takes Settings.agents.")}
+    config |= set(_shape("takes Settings.agents.*", types.type_info(Definition), given=True))
     return {*_commands(), *_operations(), *_python(), *config, *(f"exit {c}={s}" for c, s in EXIT_STATUS.items())}
 
 

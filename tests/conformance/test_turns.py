@@ -79,5 +79,4 @@ def test_the_conversation_is_followed_when_a_person_changes_it(byre, profile, ag
 def test_the_table_in_the_manual_is_that_of_this_suite():
     assert PAGE.read_text() == current_page()
     pins = {name: version for table in (packages.PINS, *packages.APART.values()) for name, version in table.items()}
-    for name, adapter in ADAPTERS.items():
-        assert adapter.tested == (pins[adapter.packages[0]] if name in AGENTS else "") or "latest" in pins.values()
+    assert [name for name in AGENTS if pins[ADAPTERS[name].packages[0]] not in (ADAPTERS[name].tested, "latest")] == []

@@ -5,17 +5,19 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+from recordings import stores
 
 from byre.agents import transcript_file
 from byre.agents.acp.client import AcpClient
+from byre.agents.adapter import Adapter
 from byre.agents.builtin import ADAPTERS
 from byre.agents.shapes import text
-from byre.agents.sources import parse_line
+from byre.agents.sources import JSON_LINES, parse_line
 from byre.agents.transcript_facts import folder_of, is_provably_empty
-from byre.model.facts import Ready, RequestClosed, RequestOpened, Settlement, Text, TurnEnded, TurnStarted
+from byre.model.facts import Ready, RequestClosed, RequestOpened, Settlement, Text, TurnEnded, TurnStarted, Unknown
 from byre.model.records import Bookmark
 from fuzz import rare_messages
-from fuzz.json_lines import mutation, recorded
+from fuzz.json_lines import lines_of, mutation, recorded
 from fuzz.target import Target, chance_of
 
 DECISIONS = ("approve", "always", "deny", "answer")
@@ -95,7 +97,7 @@ def check_transcript(adapter, data):
         for part in (data[:cut], data[cut:]):
             file.write(part)
             found, mark = transcript_file.follow(kind, path, mark)
-            followed += [fact for _, fact in found]
+            followed += [fact for _, fact in found if not isinstance(fact, Unknown)]
             mark = survives(mark)
         whole = list(transcript_file.facts(kind, path))
         assert followed == whole
@@ -105,10 +107,10 @@ def check_transcript(adapter, data):
         late, _ = transcript_file.follow(kind, path, Bookmark(mark.latest - 1))  # As for a run that resumes it.
         check_turns([fact for _, fact in late], None)
 
-        forward = [record for _, record in transcript_file.records(path)]
-        assert forward == [record for _, record in transcript_file.records_backward(path)][::-1]
+        forward = [record for _, record in kind.source.records(path)]
+        assert forward == [record for _, record in kind.source.records_backward(path)][::-1]
         assert transcript_file.turns_back(kind, path, 1) <= len(data)
-        stored([transcript_file.last_reply(kind, path), folder_of(path)], list[str | None])
+        stored([transcript_file.last_reply(kind, path), folder_of(adapter, path)], list[str | None])
         if is_provably_empty(adapter, path):
             assert not any(isinstance(fact, Text | TurnStarted) for fact in whole)
 
@@ -140,6 +142,26 @@ def _transcript(name, *files):
     return _target(partial(check_transcript, ADAPTERS[name]), seeds, *shared, *files)
 
 
+def _stored(name):
+    """Its seeds are the records that the real agent wrote, as lines, however it keeps them."""
+    adapter = ADAPTERS[name]
+
+    class Reader(adapter.reader):
+        source = JSON_LINES
+
+    class AsLines(Adapter, frozen=True):
+        reader = Reader
+
+    def seeds():
+        with tempfile.TemporaryDirectory() as store:
+            stores.unpack(name, Path(store))
+            ((_, path),) = adapter.transcripts(Path(store))
+            records = [record for _, record in adapter.reader.source.records(path)]
+        return [lines_of(*records[first : first + 6]) for first in range(0, len(records), 4)]
+
+    return _target(partial(check_transcript, AsLines(name)), seeds, f"{name}/transcript", "turn_reader")
+
+
 def _plain(name):
     return lambda _: ADAPTERS[name].protocol()
 
@@ -153,4 +175,8 @@ TARGETS = {
     "claude-transcript": _transcript("claude", "claude/messages"),
     "codex-transcript": _transcript("codex", "codex/limits"),
     "pi-transcript": _transcript("pi", "pi/messages"),
+    **{
+        f"{name}-transcript": _stored(name)
+        for name in ("gemini", "opencode", "copilot", "qwen", "kimi", "grok", "cline")
+    },
 }

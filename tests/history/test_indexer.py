@@ -39,7 +39,7 @@ def test_real_agents_conversations_are_found_by_prompt_and_by_reply(archive, wor
         [(conversation, path)] = adapter.transcripts(adapter.store(world.env))
         [match] = archive.search(f'ask{agent} 数据 "all done"')
         assert (match.agent, match.conversation, match.title) == (agent, conversation, f"ask{agent} 数据库")
-        assert match.cwd == folder_of(path) == str(world.project)
+        assert match.cwd == folder_of(adapter, path) == str(world.project)
         assert not is_provably_empty(adapter, path)
         untidy = path.read_bytes().replace(b"\n", b'\r\n\r\n{"type":"new"}\n')
         path.write_bytes(codecs.BOM_UTF8 + untidy + b'{"type":"us')
@@ -165,7 +165,7 @@ def test_a_transcript_is_empty_only_if_every_line_is_known_to_be_no_message(arch
     path = archive.write("a")
     path.write_bytes(codecs.BOM_UTF8 + path.read_bytes() + tail)
     assert is_provably_empty(ADAPTERS["pi"], path) is empty
-    assert folder_of(path) == "/work"
+    assert folder_of(ADAPTERS["pi"], path) == "/work"
 
 
 def test_what_cannot_be_read_is_not_empty(archive):
@@ -173,4 +173,4 @@ def test_what_cannot_be_read_is_not_empty(archive):
     assert not is_provably_empty(ADAPTERS["gemini"], path)
     path.unlink()
     assert not is_provably_empty(ADAPTERS["pi"], path)
-    assert folder_of(path) is None
+    assert folder_of(ADAPTERS["pi"], path) is None

@@ -33,6 +33,7 @@ class Recorder:
         self._process = subprocess.Popen(
             argv, cwd=world.project, env=world.env, preexec_fn=lambda: os.login_tty(far_end)
         )
+        self.pid = self._process.pid
         os.close(far_end)
 
     def close(self) -> None:

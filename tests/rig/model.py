@@ -8,7 +8,8 @@ The last directive in the newest user message picks the reply. Anything else, a 
     @@slow:N         stream for N seconds              @@ask         ask "Which colour?" (not Pi; Codex after /plan)
     @@mute:N         be silent for N seconds           @@recall      list every CODEWORD-x in the conversation
     @@hold:NAME      stream "holding", wait for `Model.release(NAME)`, stream "released"
-    @@fail:CODE      fail with that HTTP status        @@ask:many    the same, with several answers (Claude Code)
+    @@fail:CODE      fail with that HTTP status        @@ask:many    the same, with several answers
+    @@ask:two        ask that, and then "Which shade?"
     @@limit:SECONDS  fail with a usage limit until SECONDS after this line was first seen, then answer
     @@mcp:TOOL JSON  call that tool with those arguments, if the agent offers it
 

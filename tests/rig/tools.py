@@ -18,11 +18,11 @@ class Call(NamedTuple):
 
 def tool_call(verb: str, argument: str, offered: Mapping[str, Collection[str]]) -> Call | None:
     """The call that the directive asks for, if the agent offers a tool for it. Agents share some tools' names."""
-    calls = (Call(*spelling) for spelling in _spellings(verb, argument) if spelling[0] in offered)
+    calls = (Call(*spelling) for spelling in _spellings(verb, argument, offered) if spelling[0] in offered)
     return min(calls, key=lambda call: len(set(offered[call.tool]) - set(call.arguments)), default=None)
 
 
-def _spellings(verb: str, argument: str) -> list[tuple[str, dict[str, Any]]]:
+def _spellings(verb: str, argument: str, offered: Collection[str]) -> list[tuple[str, dict[str, Any]]]:
     match verb:
         case "run":
             escalate = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
@@ -52,15 +52,22 @@ def _spellings(verb: str, argument: str) -> list[tuple[str, dict[str, Any]]]:
         case "ask":
             labels = [option["label"] for option in _OPTIONS]
             form = {"properties": {"colour": {"type": "string", "title": "Colour", "enum": labels}}}
+            asked = [_QUESTION, _QUESTION | {"question": "Which shade?", "header": "Shade"}][: 1 + ("two" in argument)]
+
+            def questions(several: str, **more: str) -> dict[str, Any]:
+                extra = more | ({several: True} if "many" in argument else {})
+                named = (each | extra | ({"id": each["header"].lower()} if "id" in more else {}) for each in asked)
+                return {"questions": list(named)}
+
             return [
-                ("AskUserQuestion", {"questions": [_QUESTION | {"multiSelect": True} if argument else _QUESTION]}),
-                ("request_user_input", {"questions": [_QUESTION | {"id": "colour"}]}),
-                ("message_user.request_user_input", {"questions": [_QUESTION | {"id": "colour"}]}),
-                ("ask_user", {"questions": [_QUESTION | {"type": "choice"}]}),
+                ("AskUserQuestion", questions("multi_select" if "TodoList" in offered else "multiSelect")),
+                ("request_user_input", questions("", id="")),
+                ("message_user.request_user_input", questions("", id="")),
+                ("ask_user", questions("multiSelect", type="choice")),
                 ("ask_user", {"message": _QUESTION["question"], "requestedSchema": form}),
-                ("ask_user_question", {"questions": [_QUESTION]}),
-                ("question", {"questions": [_QUESTION]}),
-                ("ask", {"questions": [_QUESTION | {"id": "colour"}], "i": "Ask"}),
+                ("ask_user_question", questions("multi_select" if "list_dir" in offered else "multiSelect")),
+                ("question", questions("multiple")),
+                ("ask", questions("multi", id="") | {"i": "Ask"}),
                 ("ask_question", {"question": _QUESTION["question"], "options": labels}),
             ]
     return []

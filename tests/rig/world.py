@@ -10,12 +10,14 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
+from byre.agents.builtin import ADAPTERS
 from rig import packages, profiles
 from rig.model import KEY, Model
 
 __all__ = ["AGENTS", "KEY", "World"]
 
 AGENTS = profiles.NAMES
+_PROGRAMS = {program for adapter in ADAPTERS.values() for program in adapter.programs}
 
 _SYSTEM_FOLDERS = (Path("/usr/bin"), Path("/bin"))
 _SYSTEM_PROGRAMS = ("git", "tmux", "zsh", "less", "vim")  # Homebrew and Nix keep these elsewhere.
@@ -108,10 +110,10 @@ class World:
 
     def _without_agents(self, folder: Path) -> Path:
         """The folder itself, or a mirror of it that leaves out the machine's own agents."""
-        if not any((folder / agent).exists() for agent in AGENTS):
+        if not any((folder / program).exists() for program in _PROGRAMS):
             return folder
         mirror = Path(tempfile.mkdtemp(prefix=".bin-", dir=self.home))
         for program in folder.iterdir():
-            if program.name not in AGENTS:
+            if program.name not in _PROGRAMS:
                 (mirror / program.name).symlink_to(program)
         return mirror

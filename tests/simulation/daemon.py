@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from byre.agents.adapter import Command
 from byre.agents.catalog import Agent
-from byre.config.settings import AgentSettings, Settings
+from byre.config.settings import Settings
 from byre.core.events import Events
 from byre.core.registry import Registry
 from byre.core.session import Changed, Heard, RunStarted
@@ -30,7 +30,7 @@ from byre.turns.requests import Requests
 from byre.turns.turns import Turns
 from simulation.machine import Toy
 
-_TOY = Agent("toy", Toy("toy"), AgentSettings(), None)
+_TOY = Agent("toy", Toy("toy"), None)
 _HOME = SimpleNamespace(run=lambda run: f"/dev/null/{run}")
 
 

@@ -86,7 +86,8 @@ class Catalog:
         for agent in (self._agents[name] for name in _BUILT_IN):
             adapter = agent.adapter
             if program in adapter.programs or any(f"/node_modules/{name}/" in words[0] for name in adapter.packages):
-                return agent, words[1:]
+                fixed = adapter.command_words[1:]  # Each run gets these anyway.
+                return agent, words[1 + len(fixed) * (words[1 : 1 + len(fixed)] == fixed) :]
         for agent, (own, *options) in self._commands:
             # Many programs are a cli.js, so where both give the whole path, that decides.
             same = own == words[0] if os.path.isabs(own) and os.path.isabs(words[0]) else _program_name(own) == program
@@ -143,7 +144,8 @@ def _program_name(word: str) -> str:
 def _commands_of(agents: Iterable[Agent]) -> Iterator[tuple[Agent, list[str]]]:
     """The words that begin each agent that the user defines: its command, or its name if that is a word of it."""
     for agent in agents:
-        if agent.name not in _BUILT_IN and not agent.adapter.like and (words := _interpreted(agent.program({}))):
+        is_own = agent.adapter.command and not (agent.adapter.like or agent.adapter.reader or agent.is_plain)
+        if is_own and (words := _interpreted(agent.program({}))):
             yield agent, words
             if agent.name in map(_program_name, words):
                 yield agent, [agent.name]

@@ -16,6 +16,7 @@ from byre.system.tasks import happens
 
 _SHOWS_WITHIN = 10.0
 _FOLLOWS_WITHIN = 3.0
+_STEADY, _MOST_REDRAWS = 0.4, 5
 _LOOK_EVERY = 0.03
 _LONGEST_WORDS = 2000
 
@@ -47,11 +48,18 @@ class Answering:
 
     async def see_through(self) -> bool:
         """Whether the dialog goes. If the agent then asks whether the answer was meant, that is confirmed."""
-        after = await self._until(lambda dialog: dialog.fingerprint != self._fingerprint, _FOLLOWS_WITHIN)
+        after = await self._after(self._fingerprint, _FOLLOWS_WITHIN)
+        for _ in range(_MOST_REDRAWS):  # It may first show the answer as chosen.
+            if not (after and after.rule) or not (newer := await self._after(after.fingerprint, _STEADY)):
+                break
+            after = newer
         if after and after.rule and after.rule.follows == "choice" and self._console.is_at_rest:
             await self._press("Enter")
-            await self._until(lambda dialog: dialog.fingerprint != after.fingerprint, _FOLLOWS_WITHIN)
+            await self._after(after.fingerprint, _FOLLOWS_WITHIN)
         return after is not None
+
+    async def _after(self, fingerprint: str, timeout: float) -> Dialog | None:
+        return await self._until(lambda dialog: dialog.fingerprint != fingerprint, timeout)
 
     def _menu(self) -> Menu:
         dialog = self._console.dialog()

@@ -46,6 +46,7 @@ export interface DaemonStatus {
   running: number;
   last_event: number;
   problems: string[];
+  unknown: string[];
 }
 
 export interface Details {
@@ -125,6 +126,7 @@ export interface Explanation {
   reason: string;
   evidence: Opinion[];
   draft: string | null;
+  unknown: string[];
 }
 
 export interface FileChange {
@@ -315,6 +317,7 @@ export interface Request {
   created: number;
   observed: boolean;
   grants: string;
+  trust: boolean;
 }
 
 export interface Restoration {

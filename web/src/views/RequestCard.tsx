@@ -48,7 +48,13 @@ export function RequestCard({ request, named = false }: { request: Request; name
           </button>
         )}
         <span class="clipped">
-          {named ? `${session.agent} in ${placeOf(session)}` : asks ? "Question" : request.trust ? "Trust" : "Needs you"}
+          {named
+            ? `${session.agent} in ${placeOf(session)}`
+            : asks
+              ? "Question"
+              : request.trust
+                ? "Trust"
+                : "Needs you"}
         </span>
         <Age since={request.created} />
       </header>

@@ -15,7 +15,7 @@ FORWARDS_ARGS = True
 
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "agent", nargs="?", metavar="AGENT", help="claude, codex, pi, omp, gemini, opencode, shell, or one of yours"
+        "agent", nargs="?", metavar="AGENT", help="claude, codex, shell, or any other that `byre doctor` lists"
     )
     parser.add_argument("-n", "--name", help="name the session")
     starting.add_detach(parser)
