@@ -87,7 +87,7 @@ def test_each_prompt_gives_one_turn_however_it_ends(run):
         read = transcript_facts(run.adapter.reader, run.adapter.transcript(run.store, conversation))
         return [fact.outcome for fact in read if isinstance(fact, TurnEnded)][-5:]
 
-    if run.adapter.reader:
+    if run.adapter.reader and run.adapter.reader.marks_endings:
         run.until(lambda: outcomes_in_transcript() == ["done", "done", "interrupted", "failed", "done"])
 
 

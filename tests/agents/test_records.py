@@ -32,6 +32,14 @@ def turns(reader, *records):
     return [fact for fact in facts if isinstance(fact, TurnStarted | TurnEnded)]
 
 
+def test_a_message_that_qwen_code_takes_into_a_turn_is_answered_like_any_other():
+    response = {"type": "system", "systemPayload": {"uiEvent": {"event.name": "qwen-code.api_response"}}}
+    user, says = ({"type": role, "message": {"parts": [{"text": "words"}]}} for role in ("user", "assistant"))
+    reader = ADAPTERS["qwen"].reader()
+    turns(reader, user, response, says, user | {"subtype": "mid_turn_user_message"}, response, says)
+    assert [fact.outcome for fact in reader.finish()] == ["done"]
+
+
 def claude_says(words, stop="end_turn", **fields):
     message = {"id": "m", "content": [{"type": "text", "text": words}], "stop_reason": stop}
     return {"type": "assistant", "message": message, **fields}

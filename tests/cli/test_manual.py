@@ -43,7 +43,7 @@ def test_every_setting_is_in_the_manual_and_its_example_loads(byre):
         "variables",
         "untrusted",
     }
-    assert [key for key in keys if f"`{key}`" not in both] == []
+    assert [key for key in keys if not re.search(f"`{key}[` ]", both)] == []
     byre.configure(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
     modes = {agent["name"]: agent["modes"] for agent in byre.call("agents.list")}
     assert [len(modes[name]) for name in ("work", "aider", "goose")] == [2, 1, 2]

@@ -8,14 +8,14 @@ import pytest
 from byre.agents import rights
 from byre.agents.catalog import Catalog
 from byre.agents.rights import Rights
-from byre.config.settings import AgentSettings, Settings
+from byre.config.settings import Settings
 from byre.system.paths import Home
 from rig.byre import eventually
 
 
 @pytest.fixture
 def agent(tmp_path):
-    own = {"yolo": AgentSettings(like="claude", args=["--dangerously-skip-permissions"])}
+    own = {"yolo": {"like": "claude", "args": ["--dangerously-skip-permissions"]}}
     return Catalog(Home(str(tmp_path), str(tmp_path)), Settings(agents=own)).get
 
 

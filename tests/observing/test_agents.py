@@ -37,11 +37,9 @@ def test_claude_code_is_followed_through_a_dialog_a_crash_and_a_restore(byre, wo
     model.release("turn")
     byre.until(session, state="idle", unread=True)
     turn = byre.ask(session, "@@bg:sleep 600; touch late")
-    assert (turn.request.needs_attach, byre.show(session)["state"]) == (True, "blocked")
-    assert f"byre focus {session}" in byre.run("inbox").stdout
+    assert (turn.request.observed, byre.show(session)["state"]) == (True, "blocked")
     assert byre.json("focus", f"claude:{conversation}")["id"] == session
-    # Claude Code ignores a key that comes right behind its dialog.
-    eventually(lambda: byre.show(session)["state"] != "blocked" or byre.keys(session, "Enter"))
+    byre.run("approve", session)
     assert "sleep 600" in byre.wait(session, "background")["reason"]
     outside.sweep_later(byre.show(session)["pid"])
 
@@ -85,7 +83,7 @@ def test_the_shared_server_of_codex_is_neither_work_nor_stopped(byre, outside):
     family = processes.descendants(processes.identify(byre.show(session)["pid"]))
     servers = [process for process in family if "app-server" in processes.argv(process.pid)]
     assert servers
-    assert (byre.json("jobs"), byre.show(session)["state"]) == ([], "idle")
+    assert (byre.wait(session, "idle", "background")["state"], byre.json("jobs")) == ("idle", [])
     assert "left alone" in byre.refusal("jobs", "--stop", servers[0].pid, status=None)
     # The server takes a minute to let go of the conversation, and no second writer is started before.
     byre.start("adopt", session)

@@ -28,6 +28,7 @@ def _spellings(verb: str, argument: str, offered: Collection[str]) -> list[tuple
             escalate = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
             return [
                 ("Bash", {"command": argument}),
+                ("bash", {"command": argument}),
                 ("bash", {"command": argument, "description": "Run a command"}),
                 ("exec_command", {"cmd": argument, **escalate}),
                 ("shell_command", {"command": argument, **escalate}),

@@ -59,7 +59,13 @@ def test_the_view_has_every_row_and_styles_on_request():
     view = emulate("\r\n> \x1b[2m日本\x1b[3mx\x1b[0;44m \x1b[m\x1b[2C.  \x1b[?25l\x1b]2;a\u0085b\x07".encode()).view()
     assert view.lines == ["", "> 日本x   .", "", "", "", ""]
     assert (view.cols, view.cursor, view.cursor_visible, view.title) == (20, (13, 1), False, "ab")
-    assert view.spans(1) == [Span("> "), Span("日本x", faint=True), Span(" ", background=4), Span("  .  ")]
+    assert view.spans(1) == [
+        Span("> "),
+        Span("日本", faint=True),
+        Span("x", faint=True, italic=True),
+        Span(" ", background=4),
+        Span("  .  "),
+    ]
 
 
 def test_text_counts_lines_back_from_the_last_that_is_not_blank():

@@ -89,10 +89,11 @@ def test_an_answer_is_not_given_to_the_dialog_that_came_after_the_one_that_was_s
     # The agent is stopped with a person's Enter unread, so its screen still shows the first dialog.
     os.kill(pid := byre.show(session)["pid"], signal.SIGSTOP)
     byre.keys(session, "Enter")
-    late = byre.start("approve", first.id)
-    eventually(lambda: "being answered" in byre.run("deny", first.id, status=None).stderr or late.poll() is not None)
+    late = [byre.start("approve", first.id) for _ in range(2)]
+    eventually(lambda: any(racer.poll() is not None for racer in late))  # So the other is under way.
     os.kill(pid, signal.SIGCONT)
-    assert (late.wait(), "has changed" in late.stderr.read()) == (1, True)
+    assert [racer.wait() for racer in late] == [1, 1]
+    assert "has changed" in "".join(racer.stderr.read() for racer in late)
     second = next_request(byre, first.id)
     assert ("Run it?" in second.summary, (world.project / "made").exists()) == (True, False)
 

@@ -153,10 +153,10 @@ def test_the_dialog_stays_usable_and_the_keyboard_withdraws_the_request(byre, wo
     assert not (world.project / "second").exists()
 
 
-def test_a_dialog_that_no_hook_can_answer_is_in_the_inbox_as_needing_an_attach(byre):
+def test_a_dialog_that_was_read_from_the_screen_leaves_the_inbox_when_a_person_closes_it(byre):
     session = byre.new("codex")
     _, request = blocked_on(byre, session, "go @@run:touch x")
-    assert request["needs_attach"]
+    assert not request["needs_attach"]
     assert "touch x" in byre.run("inbox").stdout
     byre.keys(session, "Escape")
     eventually(lambda: byre.json("inbox") == [])

@@ -98,14 +98,13 @@ def test_a_turn_is_never_merged_into_a_draft(byre, model, agent):
     assert [(turn["origin"], turn["reply"]) for turn in turns] == [("other", "mine"), ("byre", "theirs")]
 
 
-def test_a_turn_is_never_typed_into_the_trust_dialog_which_needs_an_attach(byre, world):
+def test_a_turn_is_never_typed_into_the_trust_dialog(byre, world):
     (world.home / "untrusted").mkdir()
     session = byre.new("claude", "-C", world.home / "untrusted", ready=False)
     turn = byre.client.send(session, "@@say:trusted", wait=False)
     byre.wait(session, "blocked")
     (request,) = eventually(lambda: byre.json("inbox"))
-    assert request["needs_attach"]
-    assert "byre attach" in byre.refusal("approve", request["id"])
+    assert request["trust"]
     assert "queued, because the agent needs you first" in byre.start("wait", "--turn", turn.id).stderr.readline()
     eventually(lambda: byre.keys(session, "End") or "❯ Yes" in byre.read(session), byre.summary)
     eventually(lambda: byre.show(session)["state"] != "blocked" or byre.keys(session, "Enter"))

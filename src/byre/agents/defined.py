@@ -106,4 +106,6 @@ class DefinedAgent(Adapter, frozen=True):
         return id_option(self.new) == id_option(self.resume) or not self.options.parse(args).has(id_option(self.new))
 
     def unavoidable(self, files: Sequence[Path]) -> Iterator[Path]:
-        return iter(() if self.untrusted.ignores or self.untrusted.args or self.untrusted.env else files)
+        way = self.untrusted
+        has_way = way.ignores or way.args or way.env
+        return (file for file in files if not has_way or any(map(file.match, way.runs)))

@@ -42,6 +42,7 @@ class Untrusted(Struct, frozen=True, forbid_unknown_fields=True):
     """What keeps a headless run from loading `project_files`. With none of these, it is not started there."""
 
     ignores: bool = False  # It leaves them out by itself.
+    runs: list[str] = []  # Project files that it runs all the same.
     args: Words = ()
     env: dict[str, str] = {}
 
@@ -82,6 +83,7 @@ class Definition(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     interrupt_keys: Words = ("Escape",)
     shield: str = ""  # Put before a message that begins with "!", it keeps that from being a command.
     unknown_command: str = ""  # A regular expression for what it shows when it drops a message that begins with "/".
+    resumed_when: str = ""  # It shows its prompt before it has loaded a conversation, and this once it has.
 
     forks: bool = False  # It can fork headless. In a terminal it needs `fork`, or an adapter that knows how.
     anonymous: bool = False  # In a terminal, it can change its conversation with no file or hook saying so.
@@ -134,7 +136,7 @@ class Definition(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
                 faults[key] = f'needs {{id}} where the conversation\'s id goes: {key} = ["--option", "{{id}}"]'
         if self.new and not self.resume:
             faults["new"] = 'is of no use without resume, such as resume = ["--resume", "{id}"]'
-        for key in ("id_pattern", "unknown_command"):
+        for key in ("id_pattern", "unknown_command", "resumed_when"):
             try:
                 re.compile(getattr(self, key))
             except (re.error, OverflowError, RecursionError) as error:

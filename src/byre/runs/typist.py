@@ -43,7 +43,15 @@ class Typist(Driver):
         if self._leftover and self._console.sees_typing and self._console.holds(self._leftover):
             self._console.tap("C-c")
             self._leftover = ""
-        return self._console.obstacle() or self._must_wait()
+        return self._console.obstacle() or self._must_wait() or self._still_loading()
+
+    def _still_loading(self) -> str | None:
+        """What is typed while it swaps an empty conversation for the resumed one is dropped."""
+        run, sign = self._run, self._run.agent.adapter.resumed_when
+        is_new = not (run.record.evidence.prompted_at or run.record.busy_at) and self._session.record.spoken
+        if sign and is_new and self._session.clock.now() - self._session.since < _ACCEPTED_WITHIN:
+            return None if re.search(sign, self._console.text(_LINES_AFTER)) else "it is loading its conversation"
+        return None
 
     def refusal(self, message: str) -> str | None:
         return self._console.refusal(message)

@@ -24,6 +24,7 @@ class QwenTranscript(TurnReader):
             return []
         match text(record, "type"):
             case "user" if record.get("subtype") == "mid_turn_user_message":
+                self.answered = self.is_last = False
                 return [Steered(text(record, "systemPayload", "displayText") or words_of(parts))]
             case "user":
                 self.answered = self.is_last = False
@@ -38,7 +39,8 @@ class QwenTranscript(TurnReader):
     def _telemetry(self, event: Message, when: float | None) -> list[Fact]:
         if self.open and not event.get("subagent_name"):
             if event.get("event.name") == "qwen-code.api_response":
-                self.answered, self.ending = not self.is_last, TurnEnded("done") if self.is_last else None
+                is_awaited = self.is_last and self.ending is None
+                self.answered, self.ending = not is_awaited, TurnEnded("done") if self.is_last else None
             elif event.get("event.name") == "qwen-code.api_error":  # It may try again.
                 self.ending = failures.failed(text(event, "error_message"), when)
         return []
