@@ -4,10 +4,13 @@ import statistics
 import sys
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
+from pathlib import Path
 
 import psutil
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from recordings.recorder import Recorder
 from recordings.subjects import SUBJECTS, Subject
 
@@ -21,13 +24,26 @@ ROUNDS = 5
 SIZE = (100, 36)
 
 
+def command(world: World, agent: str) -> list[str]:
+    folder, program = world.home / f"tmp/run-{time.monotonic()}", [str(world.bin / agent)]
+    launch = Launch("terminal", program, [], world.project, world.env, folder, make_run_folder(str(folder)))
+    return ADAPTERS[agent].command_for(launch).argv
+
+
+def launch_cost(world: World, subject: Subject) -> str:
+    if len(command(world, subject.agent)) == 1:
+        return "nothing is added"
+    runs = []
+    for number in range(2 * ROUNDS + 2):  # Each goes first in turn. The first pairs fill the caches.
+        pair = {adapted: start(world, subject, adapted=adapted) for adapted in (False, True)[:: (-1) ** number]}
+        runs.append([ours / theirs for ours, theirs in zip(pair[True], pair[False], strict=True)])
+    seconds, memory = map(statistics.median, zip(*runs[2:], strict=True))
+    return f"start {seconds:.2f}, memory {memory:.2f} times its own"
+
+
 def start(world: World, subject: Subject, *, adapted: bool) -> tuple[float, int]:
     """The seconds until its prompt, and its memory then: bare, or with the command that byre works out for it."""
-    began, argv = time.monotonic(), [str(world.bin / subject.agent)]
-    if adapted:
-        folder = world.home / f"tmp/run-{began}"
-        launch = Launch("terminal", argv, [], world.project, world.env, folder, make_run_folder(str(folder)))
-        argv = ADAPTERS[subject.agent].command_for(launch).argv
+    began, argv = time.monotonic(), command(world, subject.agent) if adapted else [str(world.bin / subject.agent)]
     with closing(
         Recorder(world, argv if adapted else [*argv, *["--no-daemon"] * (subject.agent == "codex")], *SIZE)
     ) as terminal:
@@ -35,8 +51,11 @@ def start(world: World, subject: Subject, *, adapted: bool) -> tuple[float, int]
         took = time.monotonic() - began
         terminal.watch(1.5)
         top = psutil.Process(terminal.pid)
-        alive = [each for each in (top, *top.children(recursive=True)) if each.status() != psutil.STATUS_ZOMBIE]
-        return took, sum(each.memory_full_info().pss for each in alive)
+        memory = 0
+        for each in (top, *top.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                memory += each.memory_full_info().pss
+        return took, memory
 
 
 def dialog_delays(byre: Byre, subject: Subject) -> list[float]:
@@ -69,11 +88,7 @@ def main() -> None:
         if not subject.version and subject.agent in (sys.argv[1:] or ADAPTERS):
             with World() as world, Byre(world) as byre:
                 world.add(subject.agent)
-                runs = [
-                    [start(world, subject, adapted=adapted) for adapted in (False, True)] for _ in range(ROUNDS + 1)
-                ]
-                seconds, memory = (statistics.median(b[n] / a[n] for a, b in runs[1:]) for n in (0, 1))
-                line = f"{subject.agent:9} start {seconds:.2f}, memory {memory:.2f} times its own"
+                line = f"{subject.agent:9} {launch_cost(world, subject)}"
                 if subject.approve:
                     delays = dialog_delays(byre, subject)
                     line += (
