@@ -1,0 +1,1 @@
+"""Pull requests, through the user's own gh or glab. Everything here blocks, and so belongs in a thread of its own."""
