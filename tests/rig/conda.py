@@ -1,0 +1,25 @@
+"""Installs the pinned programs from conda-forge once, beside the npm packages."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from rig import packages, require
+
+PINS = {"gh": "2.102.0", "glab": "1.91.0"}
+
+
+def program(name: str) -> Path:
+    """The pinned one, or without micromamba the machine's own."""
+    if not shutil.which("micromamba"):
+        return Path(require(name))
+    pins = " ".join(f"{package}={version}" for package, version in PINS.items())
+    return packages._once(pins, ", ".join(PINS), _create) / "env/bin" / name
+
+
+def _create(folder: Path, pins: str) -> None:
+    places = ["--root-prefix", str(folder / "root"), "--prefix", str(folder / "env")]
+    command = ["micromamba", "create", "--yes", *places, "--override-channels", "-c", "conda-forge", *pins.split()]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"micromamba failed in {folder}:\n{done.stdout}{done.stderr}")
