@@ -3,6 +3,7 @@ import pytest
 from byre.system.platform import PLATFORM
 from rig import packages, require
 from rig.byre import Byre
+from rig.checkout import FIRST, Checkout
 from rig.model import Model
 from rig.tmux import Tmux
 from rig.world import World
@@ -57,3 +58,9 @@ def receiver():
 
     with Receiver() as receiver:
         yield receiver
+
+
+@pytest.fixture
+def project(world):
+    """The world's project, with a commit."""
+    return Checkout(world.project, world.env).commit(FIRST, "first")

@@ -11,7 +11,7 @@ from rig.byre import eventually
 LONG_NAME = "made-" + "with-a-long-name-" * 4
 
 
-@proves("approvals", "questions")
+@proves("approvals", "questions", "undo")
 def test_a_request_is_answered_from_the_inbox_once_and_across_a_restart(byre, world, model, profile, agent, mode):
     session, made = start(byre, agent, mode, *asking(world, profile, mode)), world.project / LONG_NAME
     turn = byre.ask(session, f"go @@run:rm -f none; echo once >> {LONG_NAME}")
@@ -25,6 +25,9 @@ def test_a_request_is_answered_from_the_inbox_once_and_across_a_restart(byre, wo
     assert sorted(racer.wait() == 0 for racer in racers) == [False, True], [r.stderr.read() for r in racers]
     assert byre.outcome(turn.id, on_request="wait").reply == "all done"
     assert made.read_text() == "once\n"
+    byre.wait(session, "idle")
+    assert (byre.client.undo(session).files, made.exists()) == ([LONG_NAME], False)
+    assert (byre.client.redo(session).files, made.exists()) == ([LONG_NAME], True)
     calls = [passage for passage in byre.client.conversation(session).passages if passage.role == "tool_call"]
     assert [LONG_NAME in call.text for call in calls] == [True]
 

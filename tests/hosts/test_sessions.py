@@ -9,6 +9,7 @@ import pytest
 
 from byre.client import ByreError
 from rig.byre import eventually
+from rig.checkout import FIRST, Checkout
 from rig.sshd import bridge_to
 from rig.web import Web
 
@@ -146,3 +147,18 @@ def test_a_limited_agent_gains_no_rights_by_the_command_line_here_or_on_a_host(b
     eventually(lambda: "child" in [session.name for session in byre.client.sessions()])
     assert (world.project / "refusals").read_text().count("an agent may not") == len(attempts)
     assert byre.show("box/child")["args"] == ["--permission-mode", "default"]
+
+
+def test_work_on_a_host_is_undone_run_checked_and_discarded_from_here(byre, box):
+    there = Checkout(box.byre.world.project, box.byre.env)
+    there.commit(f"""{FIRST}; printf 'check = "echo looked"\\n[services]\\ndev = "cat"' > .byre.toml""")
+    setup = byre.call("workspaces.setup", host="box", path="~/project")
+    byre.call("workspaces.trust", host="box", path="~/project", commands=list(setup["commands"].values()))
+    session = byre.json("new", "shell", "-d", "-w", "-n", "it", "--host", "box", "-C", "project")
+    assert byre.ask("box/it", "rm a.txt").outcome == "done"
+    assert "-20" in byre.run("diff", "box/it", "--turn", "last").stdout
+    assert byre.json("turns", "box/it")[0]["files"] == byre.json("undo", "box/it")["files"] == ["a.txt"]
+    assert byre.run("exec", "box/it", "--", "sh", "-c", "head -1 a.txt; exit 3", status=3).stdout == "1\n"
+    assert "looked" in byre.run("check", "box/it").stderr
+    assert [service.owner for service in byre.client.serve("box/it")] == [session["id"]]
+    assert "discarded" in byre.run("close", "box/it", "--discard").stdout and byre.json("ls") == []

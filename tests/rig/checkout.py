@@ -1,5 +1,6 @@
 """A real git checkout, driven by shell lines."""
 
+import os
 import shlex
 import subprocess
 from pathlib import Path
@@ -32,6 +33,17 @@ class Checkout:
     def everything(self):
         """Every file under it with its content, git's own included."""
         return {path: path.read_bytes() for path in self.path.rglob("*") if path.is_file() and not path.is_symlink()}
+
+    def files(self):
+        """What is on the disk, without git's own: each file's content and whether it runs, and each link's target."""
+        found = (path for path in self.path.rglob("*") if ".git" not in path.relative_to(self.path).parts)
+        return {
+            str(path.relative_to(self.path)): os.readlink(path)
+            if path.is_symlink()
+            else (path.read_bytes(), path.stat().st_mode & 0o100)
+            for path in found
+            if path.is_symlink() or path.is_file()
+        }
 
     def state(self):
         """What a user can see of the repository."""

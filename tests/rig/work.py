@@ -17,3 +17,14 @@ def diff(byre, name, **options):
 
 def merge(byre, name, **options):
     return byre.call("sessions.merge", session=name, **{"origin": {"env": byre.env}} | options)
+
+
+def agent(byre, name="it", *options, **more):
+    """A real one that runs whatever it is told, without asking."""
+    return byre.show(byre.new("pi", "--headless", "-n", name, *options, **more))
+
+
+def turn(byre, name, script):
+    done = byre.ask(name, f"@@run:{script}")
+    assert done.outcome == "done", done
+    return done

@@ -11,12 +11,6 @@ from rig.byre import eventually
 from rig.checkout import FIRST, Checkout
 
 
-@pytest.fixture
-def project(world):
-    """The world's project, with a commit."""
-    return Checkout(world.project, world.env).commit(FIRST, "first")
-
-
 class Bench:
     """A repository and the git layer, with no daemon."""
 

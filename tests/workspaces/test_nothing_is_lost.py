@@ -25,7 +25,7 @@ class Run:
 
     def call(self, method, **params):
         """A refusal is an answer too. A fault inside byre is not."""
-        if method != "sessions.close":
+        if method not in ("sessions.close", "sessions.undo", "sessions.redo"):
             params["origin"] = {"env": self.byre.env}
         try:
             answer = self.byre.call(method, **params)

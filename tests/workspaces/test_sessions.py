@@ -101,7 +101,7 @@ def test_a_merge_goes_through_whole_or_changes_nothing(byre, project):
     task("echo 2 > two; echo staged > b.txt; git add b.txt")
     hook = ".git/hooks/pre-commit"
     for spoil, mend, complaint in [
-        ("echo dirty >> .gitignore", "git checkout -q .", r"uncommitted changes in \.gitignore"),
+        ("echo dirty | tee -a .gitignore b.txt", "git checkout -q .", r"uncommitted changes in b\.txt, which"),
         ("echo mine | tee two x.local", "rm two x.local", r"uncommitted changes in two, x\.local"),
         (f"printf '#!/bin/sh\necho no lint >&2; exit 1' > {hook}; chmod +x {hook}", f"rm {hook}", "no lint"),
         # Aborting the rebase would put main back, and so drop the merge.

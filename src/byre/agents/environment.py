@@ -19,7 +19,7 @@ from byre.model.records import LaunchSpec
 _OUTER = re.compile(
     r"""(TMUX|TMUX_PANE|STY|WINDOW|WINDOWID|TERM|TERMCAP|TERM_PROGRAM(_VERSION)?|TERM_SESSION_ID|TERM_FEATURES
     |VTE_VERSION|XTERM_VERSION|TERMINAL_EMULATOR|LC_TERMINAL(_VERSION)?|WT_(SESSION|PROFILE_ID)|COLUMNS|LINES
-    |GPG_TTY|OLDPWD|_|BYRE_SESSION|OSC7577_TOKEN
+    |GPG_TTY|OLDPWD|_|BYRE_(SESSION|PORT|ROOT|BRANCH)|OSC7577_TOKEN
     |(ZELLIJ|KITTY|WEZTERM|ITERM|GHOSTTY|KONSOLE|ALACRITTY|GNOME_TERMINAL|TILIX|WARP|HERDR)(_\w+)?)""",
     re.VERBOSE,
 )
@@ -59,12 +59,12 @@ def _expand(agent: Agent, name: str, value: str, client: Mapping[str, str]) -> s
 def remember(spec: LaunchSpec, agent: Agent, env: Mapping[str, str], given: Mapping[str, str]) -> None:
     known = agent.adapter.variables
     spec.given = sorted({*spec.given, *given})
-    spec.variables = {name: value for name, value in env.items() if _ALWAYS_STORED.fullmatch(name) and _is_text(value)}
+    spec.variables = {name: value for name, value in env.items() if _ALWAYS_STORED.fullmatch(name) and is_text(value)}
     spec.needs, spec.checks = [], {}
     # What was absent must stay so: a key in the restoring shell would move the session to another account.
     for name in filter(None, (agent.adapter.folder_variable, *known.stored, *known.credentials)):
         value = env.get(name)
-        if value and (name in known.credentials or _SECRET_IN_ADDRESS.search(value) or not _is_text(value)):
+        if value and (name in known.credentials or _SECRET_IN_ADDRESS.search(value) or not is_text(value)):
             spec.needs.append(name)
         else:
             spec.variables[name] = value
@@ -81,7 +81,7 @@ def _matters(name: str, spec: LaunchSpec, agent: Agent) -> bool:
     if name in spec.given or name in spec.needs:
         return True
     own = name.startswith(agent.adapter.variables.prefixes) or (_CREDENTIAL.fullmatch(name) and not agent.is_plain)
-    return bool(own) and name not in agent.adapter.env and _is_text(name) and not _PASSING.fullmatch(name)
+    return bool(own) and name not in agent.adapter.env and is_text(name) and not _PASSING.fullmatch(name)
 
 
 def later_environment(
@@ -146,5 +146,5 @@ def _print_environment(seed: Mapping[str, str]) -> bytes:
     return printed
 
 
-def _is_text(value: str) -> bool:
+def is_text(value: str) -> bool:
     return not re.search("[\ud800-\udfff]", value)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from byre.agents.adapter import Adapter
 from byre.agents.catalog import Agent
 from byre.model.errors import ByreError
-from byre.system.repository import repository_of, top_of
+from byre.system.repository import is_foreign, repository_of, top_of
 
 
 class Judgement(Struct, frozen=True):
@@ -44,7 +44,7 @@ def root_of(folder: str) -> str:
         return folder
     try:
         repository = repository_of(top)
-        if os.path.basename(repository) != ".git" or not _is_checkout_of(top, repository):
+        if os.path.basename(repository) != ".git" or not _is_checkout_of(top, repository) or is_foreign(top):
             return top
     except OSError:
         return top

@@ -1,6 +1,6 @@
 """Every operation, declared once. The socket's methods, the MCP tools and the reference all come from here."""
 
-from byre.api import hosts, notify, preview, trust, workspaces
+from byre.api import hosts, notify, preview, shipping, trust, undo, workspaces
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.api.operation import Operation
@@ -73,7 +73,9 @@ _TABLE = [
     Operation(
         "history.search", p.Search, list[Match], "Search past conversations, newest first.", reads=True, waits=True
     ),
-    Operation("sessions.close", p.OneSession, r.Noted, "End a session and all that it started.", tool="close_session"),
+    Operation(
+        "sessions.close", workspaces.Close, r.Noted, "End a session and all that it started.", tool="close_session"
+    ),
     Operation(
         "sessions.adopt", p.Adopt, Session, "Bring an observed session inside byre, once it is idle.", waits=True
     ),
@@ -104,6 +106,8 @@ _TABLE = [
     Operation("events.follow", p.Follow, Event, "Follow the event stream.", reads=True, waits=True, streams=True),
     *preview.TABLE,
     *workspaces.TABLE,
+    *undo.TABLE,
+    *shipping.TABLE,
     *trust.TABLE,
     *hosts.TABLE,
     *notify.TABLE,

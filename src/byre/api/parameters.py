@@ -39,6 +39,7 @@ class New(Nothing, frozen=True, kw_only=True):
     worktree: bool = False  # Work in a worktree of the folder's repository. `branch` and `base` imply it.
     branch: str | None = None
     base: str | None = None
+    pull_request: Annotated[int, Meta(ge=1, lt=2**31)] | None = None  # Work on this one's branch, in a worktree.
     task: str | None = None  # Names the worktree in place of `prompt`, if the caller sends that itself.
     host: str | None = None  # Start it on this other machine.
     key: Key | None = None  # A second call with the same key makes no second session.

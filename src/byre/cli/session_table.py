@@ -35,7 +35,10 @@ def print_sessions(sessions: list[Json], *, filtered: bool) -> None:
     look.print_table(headings, rows, spare=["FOLDER", "AGENT", "BRANCH", "CHANGES"])
     _print_conflicts(sessions, names)
     lost = Counter(session["host"] for session in sessions if session["state"] == "lost")
-    print(end="\n" * bool(lost))
+    unmerged = any(session["unmerged"] for session in sessions)
+    print(end="\n" * bool(lost or unmerged))
+    if unmerged:
+        print("Unmerged work stays listed until `byre merge`, a merged `byre pr`, or `byre close --discard`.")
     for host, count in lost.items():
         where, option = (f" on {host}", f" --host {host}") if host else ("", "")
         print(f"{count} lost{where}: `byre restore{option}` brings {'it' if count == 1 else 'them'} back.")
@@ -98,6 +101,7 @@ def print_workspaces(workspaces: list[Json], sessions: list[Json]) -> None:
 def _about(session: Json) -> Text:
     parts = [
         Text("conflict" if session["conflicts"] else "", "bold yellow"),
+        *wording.standing(session),
         Text(f"resets {wording.clock(session['resets_at'])}" if session["resets_at"] else "", "yellow"),
         Text(f"{session['queued']} queued" if session["queued"] else "", "cyan"),
         Text(session["reason"]),
@@ -112,6 +116,7 @@ def print_details(session: Json, names: dict[str, str]) -> None:
         changes["files"] and f"{wording.counted(changes['files'], 'file')}, +{changes['added']} -{changes['removed']}"
     )
     conflicts = [(names.get(c["session"], c["session"]) or _base(session), c["files"]) for c in session["conflicts"]]
+    pull = session["pull_request"]
     look.print_fields(
         [
             ("name", session["name"]),
@@ -129,6 +134,11 @@ def print_details(session: Json, names: dict[str, str]) -> None:
             ("base", session["base"]),
             ("changes", total),
             *(("conflict", f"with {other} in {', '.join(files)}") for other, files in conflicts),
+            ("check", session["check"]),
+            ("pull request", pull and wording.pull_request(pull) + f" · {one_line(pull['url'], 500)}"),
+            ("ports", session["port"] and f"{session['port']} to {session['port'] + 9}"),
+            *(("listens on", address) for address in wording.addresses(session)),
+            ("service of" if session["service"] else "shell of", names.get(session["owner"], session["owner"])),
             ("title", session["title"]),
             ("pid", session["pid"] and str(session["pid"])),
             ("started", wording.clock(session["created"])),

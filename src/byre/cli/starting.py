@@ -1,15 +1,12 @@
 """The options with which a session is started, for `new`, `run` and `send --create`."""
 
 import os
-import re
-import sys
 from argparse import ArgumentParser, Namespace
 
-from byre.cli.parser import add_env, folder, given_env
+from byre.cli.parser import add_env, count, folder, given_env
 from byre.cli.talk import Json, ask, called, confirm, has_terminal, hear, note, report
 from byre.client import channel
 from byre.model.errors import ByreError
-from byre.model.printable import printable
 
 
 def add_launch_options(parser: ArgumentParser) -> None:
@@ -18,10 +15,15 @@ def add_launch_options(parser: ArgumentParser) -> None:
     parser.add_argument("-w", "--worktree", action="store_true", help="work on a branch and in a worktree of its own")
     parser.add_argument("--branch", metavar="B", help="the worktree's branch, new or not; implies -w")
     parser.add_argument("--base", metavar="REF", help="branch from this, and merge into it; implies -w")
+    parser.add_argument("--pr", type=_number, metavar="N", help="work on this pull request's branch; implies -w")
     parser.add_argument("--model", metavar="M", help="the model, in the agent's own spelling")
     parser.add_argument("--system-prompt", metavar="TEXT", help="add to the agent's system prompt")
     parser.add_argument("--host", metavar="H", help="start it on another machine; DIR is then a folder there")
     add_env(parser)
+
+
+def _number(text: str) -> int:
+    return count(text.lstrip("#!"))
 
 
 def spec(args: Namespace, agent: str | None) -> Json:
@@ -30,7 +32,8 @@ def spec(args: Namespace, agent: str | None) -> Json:
         "args": args.passed,
         "cwd": args.cwd if args.host else folder(args.cwd or "."),
         "host": args.host,
-        "worktree": args.worktree or args.branch is not None or args.base is not None,
+        "worktree": args.worktree or args.branch is not None or args.base is not None or bool(args.pr),
+        "pull_request": args.pr,
         "branch": args.branch,
         "base": args.base,
         "model": args.model,
@@ -41,28 +44,23 @@ def spec(args: Namespace, agent: str | None) -> Json:
 
 def start(params: Json, colours: str = "") -> Json:
     origin = channel.origin() | {"colours": colours}
-    session = channel.call("sessions.new", params | {"key": channel.new_key(), "origin": origin}, hear=_hear)
+    session = channel.call("sessions.new", params | {"key": channel.new_key(), "origin": origin}, hear=hear)
     for text in session.get("notes", ()):
         note(text)
     return dict(session)
 
 
-def _hear(method: str, params: object) -> None:
-    if method == "setup":
-        text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", re.sub(r"\r\n?", "\n", str(params)))
-        print(printable(text), end="", file=sys.stderr, flush=True)
-    else:
-        hear(method, params)
-
-
 def offer_trust(params: Json) -> None:
-    """Ask whether to trust a repository's set-up command. Without a terminal it is skipped, with a note."""
-    if params["worktree"] and not params["host"] and os.isatty(0) and os.isatty(2):
-        setup = ask("workspaces.setup", path=params["cwd"], origin=channel.origin())
+    """Ask whether to trust a repository's commands. Where nobody can be asked, its set-up is skipped, with a note."""
+    if params["worktree"] and os.isatty(0) and os.isatty(2) and os.tcgetpgrp(0) == os.getpgrp():
+        where = {"path": params["cwd"] or "~", "host": params["host"], "origin": channel.origin()}
+        setup = ask("workspaces.setup", **where)
         if not setup["trusted"]:
-            note(f"{setup['repository']} asks to run this in each new worktree:\n  {setup['command']}")
+            listed = "".join(f"\n  {key}: {command}" for key, command in setup["commands"].items())
+            note(f"{setup['repository']} asks to run this in its worktrees:{listed}")
             if confirm("Trust it?"):
-                ask("workspaces.trust", path=params["cwd"], command=setup["command"], origin=channel.origin())
+                for text in ask("workspaces.trust", **where, commands=list(setup["commands"].values()))["notes"]:
+                    note(text)
 
 
 def start_and_attach(params: Json) -> int:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 
 from byre.client import channel
 from byre.model.errors import EXIT_STATUS, ByreError
-from byre.model.printable import printable
+from byre.model.printable import plain_output, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +26,9 @@ def ask(method: str, /, **params: Any) -> Any:
 
 
 def hear(method: str, params: Any) -> None:
+    if method == "setup":  # The output of one of a repository's commands.
+        print(plain_output(str(params)), end="", file=sys.stderr, flush=True)
+        return
     if method == "waiting":
         text = f"queued, because {params['why']}; `byre cancel {params['turn']}` drops it"
     elif method == "warning":

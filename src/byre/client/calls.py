@@ -8,6 +8,8 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 
 from byre.api.results import ConversationPage
+from byre.api.shipping import Published, Ran
+from byre.api.undo import TurnSummary, Undone
 from byre.api.workspaces import Diff, Merged
 from byre.client.channel import new_key
 from byre.model.host import Host
@@ -16,6 +18,7 @@ from byre.model.request import Reply, Request
 from byre.model.session import Session
 from byre.model.turn import Turn
 from byre.model.words import Mode, State
+from byre.model.workspace import Check
 
 Result = TypeVar("Result")
 Folder = str | os.PathLike[str]
@@ -54,6 +57,7 @@ def new(
     worktree: bool = False,
     branch: str | None = None,
     base: str | None = None,
+    pull_request: int | None = None,
     host: str | None = None,
 ) -> Call[Session]:
     """Start an agent. `env` is added to the client's environment.
@@ -61,7 +65,7 @@ def new(
     On a `host` it is added to the log-in environment there, and `cwd` starts from the home folder there.
     """
     params = {"agent": agent, "name": name, "headless": headless, "args": list(args), **_place(cwd, host)}
-    params |= {"worktree": worktree, "branch": branch, "base": base}
+    params |= {"worktree": worktree, "branch": branch, "base": base, "pull_request": pull_request}
     options = {"model": model, "system_prompt": system_prompt, "env": dict(env or {}), "key": new_key()}
     return Call("sessions.new", params | options, _as(Session), starts=True)
 
@@ -168,8 +172,13 @@ def switch(session: str, to: Mode, *, force: bool = False) -> Call[Session]:
     return Call("sessions.switch", {"session": session, "to": to, "force": force}, _as(Session), starts=True)
 
 
-def close(session: str) -> Call[Session]:
-    return Call("sessions.close", {"session": session}, _as(Session))
+def close(session: str, *, discard: bool = False) -> Call[Session]:
+    """`discard` throws its worktree and its branch away. `resume` brings them back for 14 days."""
+    return Call("sessions.close", {"session": session, "discard": discard}, _as(Session))
+
+
+def resume(session: str) -> Call[Session]:
+    return Call("sessions.resume", {"session": session}, _as(Session), starts=True)
 
 
 def adopt(session: str, *, timeout: float | None = None) -> Call[Session]:
@@ -191,9 +200,11 @@ def stop_job(session: str, pid: int) -> Call[Job]:
     return Call("jobs.stop", {"session": session, "pid": pid}, _as(Job))
 
 
-def diff(session: str, *paths: str, limit: int = 1 << 20) -> Call[Diff]:
-    """A session's work against its base: its `files`, and up to `limit` bytes of patch as `text`."""
-    return Call("sessions.diff", {"session": session, "paths": paths, "limit": limit}, _as(Diff), starts=True)
+def diff(session: str, *paths: str, limit: int = 1 << 20, turn: int | Literal["last"] | None = None) -> Call[Diff]:
+    """A session's work against its base, or one turn's: its `files`, and up to `limit` bytes of patch as `text`."""
+    return Call(
+        "sessions.diff", {"session": session, "paths": paths, "limit": limit, "turn": turn}, _as(Diff), starts=True
+    )
 
 
 def merge(
@@ -204,13 +215,54 @@ def merge(
     close: bool = False,
     message: str | None = None,
     reviewed: str | None = None,
+    check: bool = True,
 ) -> Call[Merged]:
-    """Merge a session's work into its base branch. On a conflict it raises, and changes nothing.
+    """Merge a session's work into its base branch. On a conflict or a failed check it raises, and changes nothing.
 
     `reviewed` is the `range` of a diff: the merge is then refused if the work has changed since.
     """
     params = {"session": session, "commit": commit, "squash": squash, "close": close, "message": message}
-    return Call("sessions.merge", params | {"reviewed": reviewed}, _as(Merged), starts=True)
+    return Call("sessions.merge", params | {"reviewed": reviewed, "check": check}, _as(Merged), starts=True)
+
+
+def turns(session: str) -> Call[list[TurnSummary]]:
+    return Call("sessions.turns", {"session": session}, _as(list[TurnSummary]))
+
+
+def undo(session: str, *, to: int | None = None, force: bool = False, dry_run: bool = False) -> Call[Undone]:
+    """Take back the last turn that changed files, or all after turn `to`. With warnings, it raises unless forced."""
+    params = {"session": session, "to": to, "force": force, "dry_run": dry_run, "key": new_key()}
+    return Call("sessions.undo", params, _as(Undone))
+
+
+def redo(session: str, *, force: bool = False, dry_run: bool = False) -> Call[Undone]:
+    params = {"session": session, "force": force, "dry_run": dry_run, "key": new_key()}
+    return Call("sessions.redo", params, _as(Undone))
+
+
+def serve(session: str, name: str | None = None, *, stop: bool = False) -> Call[list[Session]]:
+    """Start or stop one service, or all. Each is a session, with its `ports` once it listens."""
+    return Call("sessions.serve", {"session": session, "name": name, "stop": stop}, _as(list[Session]), starts=True)
+
+
+def exec(session: str, *command: str, timeout: float | None = None) -> Call[Ran]:
+    """Run a command to its end, in the session's folder and environment."""
+    return Call("sessions.exec", {"session": session, "command": command, "timeout": timeout}, _as(Ran), starts=True)
+
+
+def check(session: str, *, timeout: float | None = None) -> Call[Check]:
+    return Call("sessions.check", {"session": session, "timeout": timeout}, _as(Check), starts=True)
+
+
+def pull_request(session: str, *, commit: bool = False, message: str | None = None) -> Call[Published]:
+    """Push a session's work, and open or update its pull request."""
+    params = {"session": session, "commit": commit, "message": message}
+    return Call("sessions.publish", params, _as(Published), starts=True)
+
+
+def send_back(session: str, what: Literal["check", "pull_request"]) -> Call[Turn]:
+    """Queue a message with its failed check, or with its pull request's failed checks and open comments."""
+    return Call("sessions.send_back", {"session": session, "what": what, "key": new_key()}, _as(Turn), starts=True)
 
 
 def hosts() -> Call[list[Host]]:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _NOT_REPEATABLE = {
     "sessions.keys",
     "sessions.rename",
+    "sessions.exec",
     "sessions.interrupt",
     "requests.approve",
     "requests.deny",

@@ -14,8 +14,12 @@ FILE = ".byre.toml"
 class Preparation(Struct, frozen=True):
     copy: list[str]
     disposable: list[str]
-    setup: str | None
-    foreign: bool  # The command is the repository's, not the user's.
+    commands: dict[str, str]  # By their keys, such as `check` and `services.dev`.
+    foreign: set[str]  # The keys whose commands are the repository's, not the user's.
+
+    @property
+    def services(self) -> list[str]:
+        return [key.removeprefix("services.") for key in self.commands if key.startswith("services.")]
 
 
 def preparation_for(root: str, settings: Settings) -> Preparation:
@@ -23,7 +27,6 @@ def preparation_for(root: str, settings: Settings) -> Preparation:
     theirs = repository_settings(path, [], read_toml(path)) if path.is_file() else RepositorySettings()
     known = settings.repositories.items()
     mine = next((v for k, v in known if os.path.realpath(os.path.expanduser(k)) == root), RepositorySettings())
-    setup = (theirs.setup if mine.setup is None else mine.setup) or ""
-    return Preparation(
-        [*theirs.copy, *mine.copy], [*theirs.disposable, *mine.disposable], setup.strip() or None, mine.setup is None
-    )
+    commands = {key: command.strip() for key, command in (theirs.commands | mine.commands).items() if command.strip()}
+    foreign = commands.keys() - mine.commands.keys()
+    return Preparation([*theirs.copy, *mine.copy], [*theirs.disposable, *mine.disposable], commands, foreign)

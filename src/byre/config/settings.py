@@ -19,11 +19,21 @@ _PREFIX = re.compile(r"(?:C-|ctrl[-+]|\^)([a-gkln-z\\\]^_]|space)", re.IGNORECAS
 
 
 class RepositorySettings(Struct, frozen=True):
-    """`[repositories."PATH"]`, or a repository's own .byre.toml: how its worktrees are prepared."""
+    """`[repositories."PATH"]`, or a repository's own .byre.toml: how its worktrees are prepared, run and checked."""
 
     copy: list[str] = []
     setup: str | None = None
     disposable: list[str] = []
+    check: str | None = None
+    teardown: str | None = None
+    services: dict[str, str] = {}
+
+    @property
+    def commands(self) -> dict[str, str]:
+        """By their keys, such as `check` and `services.dev`."""
+        single = {"setup": self.setup, "check": self.check, "teardown": self.teardown}
+        services = {f"services.{name}": command for name, command in self.services.items()}
+        return {key: command for key, command in single.items() if command is not None} | services
 
 
 class Settings(Struct, frozen=True):
@@ -85,8 +95,14 @@ def repository_settings(path: Path, place: list[str], table: dict[str, Any]) -> 
     for pattern in settings.copy:
         if not pattern or pattern.startswith(("/", "~")) or ".." in pattern.split("/") or "\0" in pattern:
             raise complaint(path, [*place, "copy"], f"has {pattern!r}, which is no path inside the repository")
-    if "\0" in (settings.setup or ""):
-        raise complaint(path, [*place, "setup"], "cannot hold a NUL character")
+    for key, command in settings.commands.items():
+        if "\0" in command:
+            raise complaint(path, [*place, *key.split(".", 1)], "cannot hold a NUL character")
+    for name in settings.services:
+        if not _AGENT_NAME.fullmatch(name) or len(name) > 30:
+            raise complaint(
+                path, [*place, "services", name], "is no name: use up to 30 letters, digits, '-', '_' and '.'"
+            )
     return settings
 
 

@@ -71,6 +71,9 @@ class Registry:
         """The session inside whose run this process was started."""
         runs = ((session, session.record.run) for session in self if not session.record.run.released)
         keepers = {top: session for session, run in runs if (top := run.process if session.is_observed else run.keeper)}
+        for session in self:  # A check runs what an agent wrote.
+            if session.holds_agent and session.workspace and (check := session.workspace.check) and check.process:
+                keepers[check.process] = session
         if not keepers:
             return None
         ancestors = processes.lineage(pid, since=min(keeper.started for keeper in keepers))
@@ -90,6 +93,10 @@ class Registry:
         while session:
             yield session
             session = self.get(session.record.parent or "")
+
+    def owned_by(self, session: Session) -> list[Session]:
+        """Its services and shells."""
+        return [other for other in self if other.record.owner == session.id]
 
     def _holders(self, conversation: str | None, store: str | None) -> list[Session]:
         return [

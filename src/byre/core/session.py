@@ -26,6 +26,8 @@ from byre.system import processes
 from byre.system.clock import Clock
 from byre.system.tasks import TaskGroup
 
+_CHECKPOINT_WITHIN = 10.0
+
 
 class SessionSignal(Signal, frozen=True):
     session: "Session"
@@ -45,6 +47,10 @@ class RunStarted(SessionSignal, frozen=True):
 
 class ProcessesChanged(SessionSignal, frozen=True):
     """Something under its agent may have started or exited."""
+
+
+class EnterPressed(SessionSignal, frozen=True):
+    """By a person, so a turn may be about to begin."""
 
 
 class ScreenChanged(SessionSignal, frozen=True):
@@ -85,6 +91,8 @@ class Session:
         self.reply = ""  # The start of its last reply, if that turn has ended.
         self.awaited_at = 0.0  # When a waiting caller was last told its state.
         self.holds: list[str] = []  # Why no turn may be handed over for now.
+        self.checkpointing: asyncio.Task[None] | None = None  # After its last turn.
+        self.has_typed_news = False  # What its agent must hear has been put into its input.
         self.is_removed = False
         self._has_sent_turn = False
         self._viewers, self._driven = 0, False
@@ -156,6 +164,8 @@ class Session:
     def describe(self) -> SessionInfo:
         record, run, spec = self.record, self.record.run, self.record.spec
         ending, workspace = run.evidence.ending, self.workspace and self.workspace.describe()
+        command = spec.args[-1] if record.service else shlex.join(spec.args) if run.plain else ""
+        work = None if record.owner else self.workspace  # A service or a shell has none of its own.
         return SessionInfo(
             id=record.id,
             name=self.name,
@@ -172,7 +182,7 @@ class Session:
             parent=record.parent,
             inside=spec.agent if run.guest else None,
             pane=run.place.label if run.place and self.is_running else None,
-            title=record.first_prompt or run.title or (one_line(shlex.join(spec.args)) if run.plain else ""),
+            title=record.first_prompt or run.title or one_line(command),
             branch=record.branch or (workspace.branch if workspace else None),
             closed=record.state == "ended" and run.intent == "close",
             exit_code=run.exit.code if run.exit else None,
@@ -187,7 +197,14 @@ class Session:
             workspace=self.workspace.id if self.workspace and self.workspace.is_listed else None,
             root=workspace.root if workspace else None,
             base=workspace.base if workspace else None,
-            changes=workspace.changes if workspace else None,
+            changes=work.changes if work else None,
+            unmerged=bool(work and record.state == "ended" and work.has_unmerged_work),
+            check=work.check.result.state if work and work.check else None,
+            pull_request=work.pull_request.shown if work and work.pull_request else None,
+            port=workspace.port if workspace else None,
+            ports=run.ports if run.jobs or self.is_running else (),
+            owner=record.owner,
+            service=record.service,
             conflicts=record.conflicts,
             turn=self.turn,
         )
@@ -264,6 +281,33 @@ class Session:
             self.record.last_turn = latest.id
         self.changed()
 
+    def owe_steps(self, owes: bool) -> None:
+        if owes != self.record.owes_steps:
+            self.record.owes_steps = owes
+            self.save()
+
+    def end_work(self, at: float) -> None:
+        self.record.worked_at = at
+        self.save()
+
+    async def checkpointed(self, within: float | None = _CHECKPOINT_WITHIN) -> None:
+        """Whoever is told that a turn is over may edit a file at once, and that must not count as the turn's work."""
+        if self.checkpointing and not self.checkpointing.done():
+            await asyncio.wait([self.checkpointing], timeout=within)
+
+    @property
+    def news(self) -> str:
+        """One line for the start of the next message, if its agent has something to hear."""
+        return f"[{one_line(' '.join(self.record.untold), 3000)} Read files again before you rely on them.] " * bool(
+            self.record.untold
+        )
+
+    def tell_agent(self, sentence: str | None) -> None:
+        """None: it has been told all."""
+        if sentence or self.record.untold:
+            self.record.untold, self.has_typed_news = [*self.record.untold[-2:], sentence] if sentence else [], False
+            self.save(durable=True)
+
     @contextmanager
     def hold(self, why: str) -> Iterator[None]:
         """Meanwhile no turn is handed over. Those that are queued show `why`."""
@@ -294,6 +338,11 @@ class Session:
         self.workspace, wanted = workspace, workspace.id if workspace else None
         if self.record.workspace != wanted or self.describe() != self.shown:
             self.record.workspace = wanted
+            self.changed()
+
+    def set_ports(self, ports: tuple[int, ...]) -> None:
+        if ports != self.record.run.ports:
+            self.record.run.ports = ports
             self.changed()
 
     def set_branch(self, branch: str | None) -> None:

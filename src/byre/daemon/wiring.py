@@ -10,7 +10,16 @@ from byre.api.operations import OPERATIONS
 from byre.core.events import Events
 from byre.core.listing import Listing
 from byre.core.registry import Registry
-from byre.core.session import Changed, ConversationChanged, Heard, ProcessesChanged, Removed, RunStarted, StillBlocked
+from byre.core.session import (
+    Changed,
+    ConversationChanged,
+    EnterPressed,
+    Heard,
+    ProcessesChanged,
+    Removed,
+    RunStarted,
+    StillBlocked,
+)
 from byre.core.signals import Signals
 from byre.daemon.claim import Claim
 from byre.daemon.delegation import Delegation
@@ -25,7 +34,9 @@ from byre.daemon.handlers.observing import ObservingHandlers
 from byre.daemon.handlers.preview import PreviewHandlers
 from byre.daemon.handlers.restore import RestoreHandlers
 from byre.daemon.handlers.sessions import SessionHandlers
+from byre.daemon.handlers.shipping import ShippingHandlers
 from byre.daemon.handlers.turns import TurnHandlers
+from byre.daemon.handlers.undo import UndoHandlers
 from byre.daemon.handlers.workspaces import WorkspaceHandlers
 from byre.daemon.hosts.roster import Roster
 from byre.daemon.hosts.router import Router
@@ -37,6 +48,7 @@ from byre.daemon.web.devices import DeviceRevoked
 from byre.daemon.web.handlers import WebHandlers
 from byre.history.history import History
 from byre.lifecycle.admission import Admission
+from byre.lifecycle.companions import Companions
 from byre.lifecycle.folder_trust import FolderTrust
 from byre.lifecycle.forgetting import Forgetter
 from byre.lifecycle.one_writer import OneWriter
@@ -53,6 +65,7 @@ from byre.observing.adoption import Adoption
 from byre.observing.observer import Observer
 from byre.runs.crash_guard import CrashGuard
 from byre.runs.jobs import Jobs
+from byre.runs.ports import PortFinder
 from byre.runs.runs import Runs
 from byre.runs.screen import Screens
 from byre.store.journal import Journal
@@ -65,11 +78,19 @@ from byre.turns.recorder import Recorder
 from byre.turns.requests import RequestListed, Requests
 from byre.turns.steps import Step, TurnSteps
 from byre.turns.turns import Turns
+from byre.undo.checkpoints import Checkpoints
+from byre.undo.past import Past
+from byre.undo.undoing import Undoer
 from byre.workspaces import agent_worktrees
 from byre.workspaces.changes import ChangeTracker
+from byre.workspaces.checks import Checks
 from byre.workspaces.cleanup import WorktreeCleanup
+from byre.workspaces.commands import Commands
+from byre.workspaces.publishing import Publisher
+from byre.workspaces.pull_requests import PullRequests
 from byre.workspaces.review import Review
 from byre.workspaces.setup import Setups
+from byre.workspaces.trash import Trash
 from byre.workspaces.workspaces import Workspaces
 from byre.workspaces.worktrees import Worktrees
 
@@ -97,19 +118,28 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     jobs = Jobs(registry, configuration)
 
     workspaces = Workspaces(registry, journal, events, signals)
-    setups = Setups(home, journal, events, configuration, workspaces)
-    cleanup = WorktreeCleanup(home, workspaces, setups, runs)
-    worktrees = Worktrees(home, journal, workspaces, setups, cleanup, tasks)
+    commands = Commands(journal, configuration, workspaces)
+    setups, trash = Setups(home, events, commands, workspaces), Trash(home, journal, workspaces)
     changes = ChangeTracker(home, registry, workspaces, tasks)
-    review = Review(home, workspaces, changes, cleanup, runs)
+    cleanup = WorktreeCleanup(home, workspaces, setups, runs, changes, trash)
+    pull_requests = PullRequests(home, workspaces, cleanup, tasks)
+    worktrees = Worktrees(home, journal, workspaces, setups, cleanup, trash, pull_requests, tasks)
+    checks = Checks(home, workspaces, commands, changes, tasks)
+    review = Review(home, workspaces, changes, cleanup, runs, checks)
+
+    checkpoints = Checkpoints(home, registry, tasks)
+    past = Past(checkpoints, review)
+    undoer = Undoer(registry, workspaces, changes, checkpoints, past, tasks)
 
     copies = TranscriptCopies(home, registry, configuration, tasks)
     recorder = Recorder(journal)
     steps = TurnSteps(
+        before=[Step("a checkpoint of its files is being taken", checkpoints.before_turn)],
         after=[
+            Step("a checkpoint of its files is being taken", checkpoints.after_turn, is_checkpoint=True),
             Step("its transcript is being copied", copies.after_turn),
             Step("its conversation is being recorded", Archive(runs, recorder).after_turn),
-        ]
+        ],
     )
     turns = Turns(registry, runs, journal, events, configuration, steps, recorder)
     requests = Requests(registry, runs, turns, journal, events, signals)
@@ -122,6 +152,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     sleep = Sleep(registry, runs, configuration, tasks)
     restorer = Restorer(registry, configuration, supervisor, planner, admission, copies, sleep, turns, tasks)
     forgetter, recovery = Forgetter(registry, runs, turns), Recovery(home, registry, runs, journal, screens)
+    companions = Companions(registry, runs, workspaces, commands, supervisor, forgetter)
 
     observer = Observer(home, registry, runs, journal, configuration, tasks)
     adoption = Adoption(home, runs, supervisor, admission, configuration, signals)
@@ -134,13 +165,17 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     lifecycle = LifecycleHandlers(registry, runs, signals, supervisor, sleep, sender, cleanup)
     notify = NotifyHandlers(guard, notifier)
     handlers = table_of(
-        SessionHandlers(registry, runs, signals, configuration, Listing(registry, tasks), history, observer, changes),
+        SessionHandlers(
+            registry, runs, signals, configuration, Listing(registry, tasks), history, observer, changes, pull_requests
+        ),
         ConversationHandlers(registry, runs, turns),
         PreviewHandlers(registry, runs, signals),
         TurnHandlers(registry, runs, guard, turns, requests, sender),
         lifecycle,
         RestoreHandlers(registry, configuration, forgetter, supervisor, restorer, history, observer),
-        WorkspaceHandlers(home, registry, guard, workspaces, setups, cleanup, review, folders),
+        WorkspaceHandlers(home, registry, guard, workspaces, commands, worktrees, cleanup, review, past, folders),
+        UndoHandlers(registry, past, undoer),
+        ShippingHandlers(registry, guard, companions, checks, Publisher(workspaces, review, pull_requests), sender),
         ObservingHandlers(registry, runs, observer, adoption, jobs),
         DaemonHandlers(home, registry, runs, journal, configuration, events, retire),
         notify,
@@ -152,8 +187,11 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     serving = Serving(registry, journal, events, guard, Dispatcher(own, configuration, journal, lambda: None, tasks))
     roster = Roster(registry, journal, events, guard, serving.greeting.daemon, tasks)
     router = Router(own, roster, guard, registry, events)
-    attach = AttachHandlers(registry, runs, signals, configuration, guard, roster, router.seat)
-    table = Table(router.handlers() | table_of(roster, serving, attach), router.seat)
+    routed = router.handlers()
+    attach = AttachHandlers(
+        registry, runs, signals, configuration, guard, roster, router.seat, routed["sessions.shell"]
+    )
+    table = Table(routed | table_of(roster, serving, attach), router.seat)
     assert table.keys() == OPERATIONS.keys()
     delegation = Delegation(registry, runs, configuration, requests, table)
     dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, retire, tasks)
@@ -162,18 +200,21 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     signals.on(Heard, turns.on_heard, requests.on_heard, agent_worktrees.on_heard)
     signals.on(Changed, turns.on_changed, requests.on_changed, workspaces.on_changed, changes.on_changed)
     signals.on(Changed, copies.on_changed, sender.on_changed, sleep.on_changed, jobs.on_changed)
-    signals.on(Changed, notices.on_changed, serving.on_changed)
+    signals.on(Changed, PortFinder(registry).on_changed, checkpoints.on_changed, notices.on_changed, serving.on_changed)
+    signals.on(EnterPressed, checkpoints.on_enter)
     signals.on(StillBlocked, requests.on_changed)
     signals.on(ProcessesChanged, jobs.on_processes_changed)
     signals.on(ConversationChanged, one_writer.on_conversation_changed, observer.on_conversation_changed)
-    signals.on(RunStarted, sleep.on_run_started, forgetter.on_run_started)
-    signals.on(Removed, changes.on_removed, copies.on_removed, screens.on_removed)
+    signals.on(RunStarted, sleep.on_run_started, forgetter.on_run_started, checkpoints.on_run_started)
+    signals.on(Removed, changes.on_removed, copies.on_removed, screens.on_removed, checkpoints.on_removed)
     signals.on(RequestListed, notices.on_request_listed, delegation.on_request_listed)
     signals.on(DeviceRevoked, web.on_revoked, notify.on_revoked)
 
     _report_damage(journal, events)
+    await undoer.resume()
     await turns.load()
     await recovery.reconnect()
+    turns.finish_steps()
     observer.start()
     notices.start()
     roster.start()
@@ -181,6 +222,8 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
         journal.recovered()
         await journal.committed()
     for work in (notifier.follow(), web.resume(), sweep_periodically(home, registry, journal, snapshots)):
+        tasks.spawn(work)
+    for work in (trash.sweep_periodically(), checks.stop_leftovers()):
         tasks.spawn(work)
     return Wired(dispatcher, Repair(home, claim, registry, runs, journal, recovery), runs, journal)
 

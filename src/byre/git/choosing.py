@@ -21,6 +21,7 @@ class Task(Struct, frozen=True):
     branch: str | None
     base: str | None
     key: str | None  # The call's idempotency key. The call is repeated if the daemon dies.
+    pull_request: int | None = None  # It decides the branch and the base.
 
     @property
     def digests(self) -> list[str]:
@@ -52,7 +53,8 @@ def choose(git: Git, task: Task, home: str, known: Mapping[str, Worktree], occup
         branch_names.require_valid(git, task.branch)
     base, start = resolve_base(git, task.base)
     home, existing, present = os.path.realpath(home), branches(git), checkouts(git, source)
-    ours = {path: tree for path, tree in known.items() if tree.repository == repository}
+    ours = {path: tree for path, tree in known.items() if tree.repository == repository and not tree.discarded}
+    reserved = {tree.branch for tree in known.values() if tree.repository == repository}
     root = ours[source].root if source in ours else source
 
     def holder_of(branch: str) -> Checkout | None:
@@ -64,7 +66,7 @@ def choose(git: Git, task: Task, home: str, known: Mapping[str, Worktree], occup
         return checkout.path not in ours or ours[checkout.path].removed
 
     def is_free(branch: str) -> bool:
-        return not (branch_names.colliding(branch, existing) or any(tree.branch == branch for tree in ours.values()))
+        return not (branch_names.colliding(branch, existing) or branch in reserved)
 
     path = _earlier_worktree(task, ours, occupied, holder_of(task.branch) if task.branch else None)
     if path and not ours[path].removed:

@@ -10,18 +10,21 @@ from byre.git.program import Git, legible, some
 from byre.git.status import among_ignored
 from byre.model.workspace import is_within
 
+_INCLUDE = ".worktreeinclude"
+
 
 def copy_ignored(git: Git, source: str, patterns: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     """Returns the digest of each copy, and notes for the user. `git` is in the worktree. No file is overwritten."""
     found = {pattern: set(_matches(source, pattern)) for pattern in patterns}
-    wanted = {path for paths in found.values() for path in paths if _stays_in(git.folder, path)}
+    named = {path for paths in found.values() for path in paths}
+    wanted = {path for path in named | _included(git.at(source)) if _stays_in(git.folder, path)}
     # A copy that git does not ignore would be committed with the work, including any secrets.
     ignored = among_ignored(git, wanted)
     copies, notes, not_ignored = {}, [], []
     for path in sorted(wanted):
         original, copy = f"{source}/{path}", f"{git.folder}/{path}"
         if path not in ignored:
-            not_ignored += [] if os.path.lexists(copy) else [path]
+            not_ignored += [] if os.path.lexists(copy) or path not in named else [path]
             continue
         try:
             if not os.path.lexists(copy):
@@ -40,6 +43,14 @@ def copy_ignored(git: Git, source: str, patterns: Sequence[str]) -> tuple[dict[s
     if unmatched := [pattern for pattern, paths in found.items() if not paths]:
         notes.append(f"`copy` names {some(unmatched)}, but there is no such file in {source}")
     return copies, notes
+
+
+def _included(git: Git) -> set[str]:
+    """The untracked files that the checkout's .worktreeinclude names, as a .gitignore would."""
+    if not os.path.isfile(f"{git.folder}/{_INCLUDE}"):
+        return set()
+    paths = git.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={_INCLUDE}")
+    return {path for path in paths if not path.endswith("/")}
 
 
 def digest(path: str) -> str | None:

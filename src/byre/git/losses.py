@@ -10,7 +10,7 @@ from byre.git.copies import digest
 from byre.git.generated import is_generated, matches_any
 from byre.git.program import Git, legible, some
 from byre.git.repository import Checkout, operation_in_progress
-from byre.git.status import hidden_changes, ignored, read_status
+from byre.git.status import hidden_changes, read_status
 from byre.model.workspace import Worktree
 
 _MOST_NAMED = 100
@@ -36,12 +36,12 @@ def losses(git: Git, checkout: Checkout, worktree: Worktree, disposable: Sequenc
         yield from _file_losses(git, worktree, disposable)
         if operation := operation_in_progress(git):
             yield Loss(f"{operation} is under way in it")
-        yield from _unreachable(git, _worktree_commits(git))
+        yield from _unreachable(git, worktree_commits(git))
         yield from _submodule_losses(git)
 
 
 def _file_losses(git: Git, worktree: Worktree, disposable: Sequence[str]) -> Iterator[Loss]:
-    status, copies = read_status(git), worktree.copies or {}
+    status, copies = read_status(git, with_ignored=True), worktree.copies or {}
     if paths := [*status.tracked, *hidden_changes(git)]:
         yield Loss(f"it has uncommitted changes in {some(paths, 5)}")
     if status.untracked:
@@ -49,11 +49,11 @@ def _file_losses(git: Git, worktree: Worktree, disposable: Sequence[str]) -> Ite
     changed = [path for path, original in copies.items() if digest(f"{git.folder}/{path}") not in (original, None)]
     if changed and "*" not in disposable:
         yield Loss(f"it has changed copies of {some(changed, 5)}", is_ignored_files=True)
-    if paths := _unique_ignored(git, worktree, disposable):
+    if paths := _unique_ignored(git, status.ignored, worktree, disposable):
         yield Loss(f"it has ignored files that exist only there: {some(paths, 5)}", is_ignored_files=True)
 
 
-def _unique_ignored(git: Git, worktree: Worktree, disposable: Sequence[str]) -> list[str]:
+def _unique_ignored(git: Git, ignored: list[str], worktree: Worktree, disposable: Sequence[str]) -> list[str]:
     """The ignored files that were not copied in, made by the set-up, or generated."""
     began, ended = worktree.ready_at
     patterns = [pattern.strip("/") for pattern in disposable]
@@ -73,11 +73,11 @@ def _unique_ignored(git: Git, worktree: Worktree, disposable: Sequence[str]) -> 
         paths = list(islice(walk(entry), _MOST_IN_A_FOLDER + 1))
         return paths if len(paths) <= _MOST_IN_A_FOLDER else [f"{entry}/"]
 
-    found = (path for entry in ignored(git) for path in listed(entry.rstrip("/")))
+    found = (path for entry in ignored for path in listed(entry.rstrip("/")))
     return list(islice(found, _MOST_NAMED))
 
 
-def _worktree_commits(git: Git) -> list[str]:
+def worktree_commits(git: Git) -> list[str]:
     """Commits that perhaps only this worktree refers to: its HEAD, its own references, and those made in it."""
     log = git.maybe("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--") or ""
     made = {line.partition(" ")[0] for line in log.split("\n") if line.partition(" ")[2].startswith("commit")}

@@ -3,23 +3,18 @@
 Hooks inspect a checkout's files, so the commit is made in the target's checkout, which is restored if a hook refuses.
 """
 
-import os
-import shutil
-import tempfile
-from pathlib import Path
-
 from msgspec import Struct
 
-from byre.git import hooks, snapshot, worktrees
+from byre.git import hooks, snapshot
 from byre.git.committing import first_after
 from byre.git.program import Git, joined, legible, some
-from byre.git.repository import HEADS, fingerprint
-from byre.git.status import read_status
+from byre.git.repository import HEADS
+from byre.git.status import keep_sparse, read_status
+from byre.git.temporary_checkout import temporary_checkout
 from byre.git.trial_merge import Method, TrialMerge, checkout_of, not_merged
 from byre.model.errors import ByreError
 from byre.model.workspace import Squash, Worktree
 
-CHECKOUT_PREFIX = "merge-"  # The prefix of temporary checkouts' folders.
 _HOOKS = {
     "merge": ("pre-merge-commit", "prepare-commit-msg", "commit-msg"),
     "squash": ("pre-commit", "prepare-commit-msg", "commit-msg"),
@@ -50,6 +45,13 @@ trap : TERM
     git merge --quit
 }} >/dev/null 2>&1
 exit 1
+"""
+# git would refuse a merge beside staged changes, and a squash would commit them. So it is given an index without them,
+# and the real one then follows HEAD.
+_BESIDE_STAGED = """
+own=$(git rev-parse --path-format=absolute --git-path index)
+cp "$own" "$own.byre" && export GIT_INDEX_FILE="$own.byre" && git read-tree --reset HEAD || exit 1
+trap 'unset GIT_INDEX_FILE; rm -f "$own.byre"; git read-tree -m -i "$tip" HEAD; git update-index -q --refresh' EXIT
 """
 
 
@@ -103,8 +105,11 @@ def _in_checkout(git: Git, plan: MergePlan, step: str, tree: str, *, is_temporar
     into, tip = plan.trial.into, plan.trial.tip
     if (git.maybe("symbolic-ref", "--quiet", "HEAD"), git.commit_of("HEAD")) != (HEADS + into, tip):
         raise not_merged(f"{into} has just changed in {git.folder}; try again")
-    script = _RUN_OR_UNDO.format(step=step)
+    has_staged = plan.method != "fast-forward" and git.maybe("diff-index", "--cached", "--quiet", "HEAD", "--") is None
+    script = _BESIDE_STAGED * has_staged + _RUN_OR_UNDO.format(step=step)
     status, _, stderr = git.given(GIT_REFLOG_ACTION="byre merge").script(script, tip, plan.head, tree, plan.message)
+    if has_staged and not status:
+        keep_sparse(git, git.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", tip, "HEAD"))
     made = first_after(git, tip, HEADS + into)
     if made and not status:
         return plan.head if plan.method == "fast-forward" else made
@@ -131,23 +136,9 @@ def _stash_leftovers(git: Git, tip: str, tree: str) -> list[str]:
 
 
 def _in_temporary_checkout(git: Git, plan: MergePlan, step: str, tree: str) -> str:
-    """It is not registered as a worktree: after a crash, that would keep the user from checking the branch out."""
-    trial, branch = plan.trial, HEADS + plan.trial.into
-    # Inside the repository, since settings such as the user's identity may depend on where the git folder is.
-    git_folder = Path(plan.repository, f"byre-merge-{fingerprint(branch)}")
-    shutil.rmtree(git_folder, ignore_errors=True)
-    try:
-        with tempfile.TemporaryDirectory("", CHECKOUT_PREFIX, git.temporary, ignore_cleanup_errors=True) as folder:
-            (git_folder / "reftable").mkdir(parents=True)
-            (git_folder / "commondir").write_text("..\n")
-            (git_folder / "HEAD").write_bytes(os.fsencode(f"ref: {branch}\n"))
-            Path(folder, ".git").write_bytes(os.fsencode(f"gitdir: {git_folder}\n"))
-            checkout = git.at(folder)
-            checkout.run("symbolic-ref", "HEAD", branch)  # With reftable storage, git ignores the HEAD file.
-            worktrees.fill(checkout, plan.root, plan.repository)
-            commit = _in_checkout(checkout, plan, step, tree, is_temporary=True)
-    finally:
-        shutil.rmtree(git_folder, ignore_errors=True)
+    trial = plan.trial
+    with temporary_checkout(git, plan.root, plan.repository, trial.into) as checkout:
+        commit = _in_checkout(checkout, plan, step, tree, is_temporary=True)
     if found := checkout_of(git, trial.into, plan.root):  # Somebody switched to it while the hooks ran.
         git.at(found.path).attempt("read-tree", "-m", "-u", "--no-recurse-submodules", trial.tip, commit)
     return commit

@@ -64,8 +64,6 @@ class Git(Struct, frozen=True):
             found = f"is {'.'.join(map(str, version))}" if version else "does not tell its version"
             raise ByreError("missing", f"{need}, and {program} {found}; upgrade it")
         own = without_repository(env) | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-        if not os.path.isdir(own.get("TMPDIR", "/")):  # A session can outlive the shell that it was started from.
-            del own["TMPDIR"]
         return cls(program, folder, own, 0o022 if umask is None else umask, temporary=temporary)
 
     def at(self, folder: str) -> Self:
@@ -150,7 +148,9 @@ class Git(Struct, frozen=True):
 
 
 def without_repository(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if not _REPOSITORY_VARIABLES.fullmatch(name)}
+    """Also without a temporary folder that is gone: a session can outlive the shell that it was started from."""
+    gone = None if os.path.isdir(env.get("TMPDIR", "/")) else "TMPDIR"
+    return {name: value for name, value in env.items() if name != gone and not _REPOSITORY_VARIABLES.fullmatch(name)}
 
 
 def split(output: bytes) -> list[str]:

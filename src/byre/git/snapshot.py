@@ -82,6 +82,17 @@ def take(git: Git) -> Snapshot:
     return Snapshot(commit, status, left_out, stamp, size)
 
 
+def content_of(git: Git, taken: Snapshot) -> str:
+    """Identifies the files, whether or not they are committed."""
+    return git.line("rev-parse", f"{taken.commit}^{{tree}}") + stamp_of(git.folder, taken.left_out)
+
+
+def trial_commit(git: Git, tip: str, head: str, worktree: Worktree | None) -> str:
+    """A merge of the two that no branch has."""
+    git = git.given(**_FIXED_AUTHOR)
+    return _commit(git, merge_trees(git, with_squash(git, tip, worktree), head)[0], tip, head)
+
+
 def stamp_of(top: str, paths: Collection[str]) -> str:
     """A digest that changes whenever one of these files does."""
 

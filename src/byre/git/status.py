@@ -17,6 +17,8 @@ class Status(Struct):
     untracked: list[str] = []  # A repository inside this one ends with a slash.
     submodules: list[str] = []  # Those with uncommitted work inside.
     unstaged_submodules: list[str] = []  # Those whose changes are all unstaged.
+    ignored: list[str] = []  # Only if asked for. A folder that is ignored as a whole ends with a slash.
+    staged: dict[str, str] = {}  # Each index entry that differs from HEAD's, as "MODE OBJECT". Empty if it is removed.
     unmerged: list[str] = []  # With a conflict that nobody has resolved.
 
     @property
@@ -28,11 +30,11 @@ class Status(Struct):
         return {*self.tracked, *self.untracked}
 
 
-def read_status(git: Git) -> Status:
+def read_status(git: Git, *, with_ignored: bool = False) -> Status:
     """`git` is at the top of the checkout."""
     status = Status()
     options = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=none")
-    for line in git.fields("status", *options):
+    for line in git.fields("status", *options, *["--ignored=matching"] * with_ignored):
         if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
             status.head = line.split(" ")[2]
         elif line == "# branch.head (detached)":
@@ -41,11 +43,15 @@ def read_status(git: Git) -> Status:
             status.branch = line.split(" ", 2)[2]
         elif line.startswith("? "):
             status.untracked.append(line[2:])
+        elif line.startswith("! "):
+            status.ignored.append(line[2:])
         elif line.startswith(("1 ", "u ")):
-            _, letters, submodule, *_, mode, _, _, path = line.split(" ", 8)
+            _, letters, submodule, _, staged_mode, mode, _, staged, path = line.split(" ", 8)
             if line.startswith("u "):
                 _, _, submodule, _, _, _, mode, _, _, _, path = line.split(" ", 10)
                 status.unmerged.append(path)
+            elif letters[0] != ".":
+                status.staged[path] = "" if letters[0] == "D" else f"{staged_mode} {staged}"
             (status.deleted if mode == "000000" else status.modified).append(path)
             if submodule.startswith("S") and submodule[2:] != "..":
                 status.submodules.append(path)
@@ -65,15 +71,16 @@ def hidden_changes(git: Git) -> list[str]:
     return found
 
 
-def ignored(git: Git) -> list[str]:
-    """A folder that is ignored as a whole is one entry, and ends with a slash."""
-    lines = git.fields("status", "--porcelain=v2", "-z", "--no-renames", "--ignored=matching")
-    return [line[2:] for line in lines if line.startswith("! ")]
-
-
 def among_ignored(git: Git, paths: Collection[str]) -> set[str]:
     """Those that git ignores, whether or not they exist."""
     if not paths:
         return set()
     found = git.attempt("check-ignore", "-z", "--stdin", feed=joined(f"./{path}" for path in paths)).output
     return {path.removeprefix("./") for path in split(found)}
+
+
+def keep_sparse(git: Git, paths: Collection[str]) -> None:
+    """After their index entries were written, those that a sparse checkout lacks would look deleted."""
+    if paths and git.maybe("config", "--type=bool", "core.sparseCheckout") == "true":
+        absent = [path for path in paths if not os.path.lexists(f"{git.folder}/{path}")]
+        git.run("update-index", "--skip-worktree", "-z", "--stdin", feed=joined(absent))

@@ -123,10 +123,13 @@ def _require_clean(git: Git, changed: dict[str, str]) -> None:
     # This includes ignored files, which git would overwrite silently.
     added = [path for path, letter in changed.items() if letter == "A"]
     above = {folder for path in added for folder in folders_of(path)}
-    dirty = status.tracked - set(status.unstaged_submodules)  # A merge touches nothing inside a submodule.
+    edited = status.tracked - set(status.unstaged_submodules)  # A merge touches nothing inside a submodule.
+    dirty = {path for path in edited if path in above or changed.keys() & {path, *folders_of(path)}}
     dirty |= {path for path in added if is_in_the_way(path, folder=False)}
     if dirty := dirty | {path for path in above if is_in_the_way(path, folder=True)}:
-        raise not_merged(f"{git.folder} has uncommitted changes in {some(dirty, 50)}; commit or stash them")
+        raise not_merged(
+            f"{git.folder} has uncommitted changes in {some(dirty, 50)}, which the merge needs; commit or stash them"
+        )
 
 
 def require_author(git: Git) -> None:
@@ -149,10 +152,10 @@ def method_for(git: Git, trial: TrialMerge, *, squash: bool, keeps_message: bool
     return "merge"
 
 
-def squash_message(scratch: Git, trial: TrialMerge, head: str, title: str) -> str:
+def squash_message(scratch: Git, since: str, head: str, title: str) -> str:
     """A single commit keeps its message. Several are listed under the title."""
     messages = scratch.fields(
-        "log", "-z", "--no-merges", "--no-show-signature", "--reverse", "--format=%B", head, f"^{trial.ours}"
+        "log", "-z", "--no-merges", "--no-show-signature", "--reverse", "--format=%B", head, f"^{since}"
     )
     messages = [legible(message).strip() for message in messages]
     if len(messages) == 1:

@@ -76,6 +76,9 @@ def read_work(git: Git, worktree: Worktree | None, *, present: bool = True) -> W
         found = git.commit_of(base) or (worktree and git.commit_of(worktree.start))
         target = snapshot.with_squash(git, found or snapshot.empty_commit(git), worktree)
         fork = git.maybe("merge-base", target, taken.commit) or snapshot.empty_commit(git)
+        # A pull request has merged that much, whether or not the base has been pulled since.
+        if worktree and worktree.landed and (landed := git.maybe("merge-base", worktree.landed, taken.commit)):
+            fork = fork if git.contains(fork, landed) else landed
     files = [] if fork == taken.commit else changed_files(git, fork, taken.commit)
     left_out, untracked = set(map(legible, taken.left_out)), set(taken.status.untracked)
     files = [file for file in files if file.path not in left_out]

@@ -14,7 +14,7 @@ from byre.git.repository import HEADS, checkout_at, checkouts
 from byre.model.errors import ByreError
 from byre.model.names import one_line
 from byre.model.workspace import Worktree, short_name
-from byre.system.repository import git_folder_of
+from byre.system.repository import git_folder_of, is_foreign
 
 
 def register(git: Git, path: str, worktree: Worktree) -> None:
@@ -55,6 +55,8 @@ def check_out(git: Git, path: str, worktree: Worktree) -> list[str]:
         checkout.run("read-tree", "HEAD")  # An earlier checkout was interrupted.
         checkout.attempt("checkout-index", "--all", "--quiet", "--index")  # It replaces no file.
         git.attempt("worktree", "unlock", path)
+    if is_foreign(path):  # With a relative core.hooksPath, the hook could be the stranger's.
+        return []
     head = checkout.line("rev-parse", "HEAD")
     hook = ("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(head), head, "1")
     status, _, stderr = with_hooks_of(checkout, worktree.root).attempt(*hook)
@@ -117,7 +119,7 @@ def delete_merged_branch(git: Git, worktree: Worktree, *, is_a_base: bool) -> st
     # If the base is a bare commit, no branch keeps the work reachable.
     others = ("--not", f"--exclude={worktree.branch}", "--branches", "--tags", "--remotes")
     merged = base and git.contains(base, tip) and not git.line("rev-list", "-1", tip, *others)
-    if not (squashed or merged):
+    if not (squashed or merged or (worktree.landed and git.contains(worktree.landed, tip))):
         return f"is not merged into {short_name(worktree.base)}"
     if not worktree.made_branch:
         return "byre did not make"

@@ -35,4 +35,6 @@ class Forgetter(Struct):
 
 def _has_unmerged_work(session: Session) -> bool:
     record = session.workspace
-    return bool(record and record.worktree and (record.is_listed or record.changes))
+    return not session.record.owner and bool(
+        record and record.worktree and (record.is_listed or record.changes or record.worktree.discarded)
+    )

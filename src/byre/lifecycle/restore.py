@@ -96,7 +96,7 @@ class Restorer(Struct):
     def _why_manual(self, session: Session) -> str | None:
         record, name = session.record, shlex.quote(session.name)
         agent = self.configuration.catalog.running(record.spec.agent, record.spec.like)
-        if record.guest_spec and record.conversation:
+        if record.service or (record.guest_spec and record.conversation):
             return None
         if (
             record.resume

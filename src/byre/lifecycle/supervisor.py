@@ -122,7 +122,11 @@ class Supervisor(Struct):
 
     async def create(self, new: New, prompt: str, parent: Session | None, tell: Tell) -> tuple[Session, list[str]]:
         """The session, and what the user should know about how it was started. `prompt` names a worktree."""
-        if not (new.worktree or new.branch is not None or new.base is not None) or await self._created_by(new.key):
+        if new.pull_request and (new.branch is not None or new.base is not None):
+            raise ByreError("invalid", "a pull request has its own branch and base; leave out --branch and --base")
+        if not (
+            new.worktree or new.branch is not None or new.base is not None or new.pull_request
+        ) or await self._created_by(new.key):
             session = await self._create(lambda: self.planner.first(new, parent), new.name, new.key, parent)
             return session, list(session.record.run.notes)
         origin = new.origin
@@ -133,11 +137,26 @@ class Supervisor(Struct):
         # No worktree is made for a session that would be refused.
         self.admission.require_place(name, parent)
         self.planner.discard(trial := await self.planner.first(new, parent))
-        task = Task(new.agent or (new.args or [""])[0].rpartition("/")[2], name, prompt, new.branch, new.base, new.key)
+        task = Task(
+            new.agent or (new.args or [""])[0].rpartition("/")[2],
+            name,
+            prompt,
+            new.branch,
+            new.base,
+            new.key,
+            new.pull_request,
+        )
         async with self.worktrees.provide(task, trial.spec.cwd, origin, tell) as provided:
             inside = structs.replace(new, cwd=provided.cwd)
             session = await self._create(lambda: self.planner.first(inside, parent), name, new.key, parent)
             return session, [*provided.notes, *session.record.run.notes]
+
+    async def accompany(self, owner: Session, new: New, service: str | None) -> Session:
+        """A service runs what the agent wrote, and so acts for it. A shell is the person's."""
+        parent = owner if service else None
+        return await self._create(
+            lambda: self.planner.first(new, None), new.name, None, parent, owned=(owner.id, service)
+        )
 
     async def fork(
         self, source: Session, name: str | None, key: str | None, origin: Origin | None, tell: Tell
@@ -158,6 +177,7 @@ class Supervisor(Struct):
         key: str | None,
         parent: Session | None,
         forked_from: str | None = None,
+        owned: tuple[str | None, str | None] = (None, None),
     ) -> Session:
         if earlier := await self._created_by(key):
             return earlier
@@ -177,6 +197,8 @@ class Supervisor(Struct):
             key=key,
             conversation=plan.conversation,
             forked_from=forked_from,
+            owner=owned[0],
+            service=owned[1],
             spoken=plan.kind == "resumed" and not forked_from,
             parent=None if parent is None else parent.record.parent if forked_from else parent.id,
         )

@@ -107,6 +107,8 @@ def _sizes(home: Home) -> str:
         home.index: "search index",
         home.screen_snapshots: "screens",
         home.git: "snapshots of worktrees",
+        os.path.dirname(home.checkpoints): "checkpoints",
+        home.discarded: "discarded worktrees",
         home.uploads: "uploads",
         home.conversations: "recorded conversations",
         home.runs: "runs",

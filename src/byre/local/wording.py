@@ -23,6 +23,12 @@ STATES = {
     "asleep": ("☾", "asleep", "dim"),
     "ended": ("·", "ended", "dim"),
 }
+_CHECKS = {
+    None: ("", ""),
+    "running": ("… checking", "cyan"),
+    "passed": ("✓ check passed", "green"),
+    "failed": ("✗ check failed", "bold red"),
+}
 _ROLES = {
     "user": ("› ", "bold"),
     "agent": ("", ""),
@@ -83,6 +89,51 @@ def changes(totals: dict[str, int] | None) -> Text:
     if not (totals["added"] or totals["removed"]):
         return Text(counted(totals["files"], "file"), "dim")
     return Text.assemble((f"+{totals['added']}", "green"), " ", (f"-{totals['removed']}", "red"))
+
+
+def addresses(session: dict[str, Any]) -> list[str]:
+    return [f"http://{session['host'] or 'localhost'}:{port}" for port in session["ports"]]
+
+
+def has_crashed(session: dict[str, Any]) -> bool:
+    return bool(session["service"] and session["exit_code"] and not session["closed"])
+
+
+def standing(session: dict[str, Any]) -> list[Text]:
+    """Where its work stands, and where it can be reached. Any of these may be empty."""
+    return [
+        Text("✗ crashed" * has_crashed(session), "bold red"),
+        Text("unmerged" * session["unmerged"], "yellow"),
+        Text(*_CHECKS[session["check"]]),
+        pull_request(session["pull_request"]),
+        Text(" ".join(addresses(session)), "blue"),
+    ]
+
+
+def pull_request(pull: dict[str, Any] | None) -> Text:
+    if not pull:
+        return Text()
+    said = [f"#{pull['number']} {pull['state']}"]
+    is_open = pull["state"] in ("open", "draft")
+    said += [f"checks {pull['checks']}"] * (is_open and pull["checks"] != "none")
+    said += [counted(pull["comments"], "comment")] * bool(is_open and pull["comments"])
+    return Text(", ".join(said), "red" if has_feedback(pull) else "magenta" if pull["state"] == "merged" else "")
+
+
+def has_feedback(pull: dict[str, Any] | None) -> bool:
+    return bool(pull and pull["state"] in ("open", "draft") and (pull["checks"] == "failed" or pull["comments"]))
+
+
+def turn_cells(turn: dict[str, Any]) -> list[Text]:
+    marks = ["undone"] * turn["undone"] + ["committed"] * turn["committed"] + ["not all covered"] * bool(turn["notes"])
+    return [
+        Text(str(turn["number"]), "bold"),
+        Text(clock(turn["began"]), "dim"),
+        changes(turn["changes"]),
+        Text(one_line(", ".join(turn["files"]), 40), "dim"),
+        Text(", ".join(marks), "yellow"),
+        Text(one_line(turn["prompt"]), "dim" if turn["undone"] else ""),
+    ]
 
 
 def passage(role: str, text: str, tool: str | None = None) -> Text:

@@ -17,7 +17,7 @@ from byre.client import async_channel, channel
 from byre.model.errors import ByreError
 
 _TOOLS = {operation.tool: operation for operation in OPERATIONS.values() if operation.tool}
-_WITHHELD = ("origin", "key", "env", "create", "stamp")
+_WITHHELD = ("origin", "key", "env", "create", "stamp", "raw", "colour")
 # What suits an agent better than the operation's own default. Hosts give up on a tool after a minute or so.
 _DEFAULTS: dict[str, Any] = {"headless": True, "wait": True, "timeout": 50}
 _INSTRUCTIONS = """\

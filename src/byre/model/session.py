@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
+from byre.model.pull_request import PullRequest
 from byre.model.usage import Usage
 from byre.model.words import Colour, Mode, State
-from byre.model.workspace import Changes, Conflict
+from byre.model.workspace import Changes, CheckState, Conflict
 
 
 class Session(Struct, frozen=True, kw_only=True):
@@ -42,8 +43,16 @@ class Session(Struct, frozen=True, kw_only=True):
     host: str | None = None  # The other machine that it is on.
     turn: str | None = None  # The turn in progress.
     closed: bool = False  # It has ended, and somebody has closed it.
+    unmerged: bool = False  # It has ended, and its worktree's work is neither merged nor discarded.
+    check: CheckState | None = None  # Until its files change.
+    pull_request: PullRequest | None = None
+    port: int | None = None  # Its BYRE_PORT.
+    ports: tuple[int, ...] = ()  # On which its background work listens, or it does as a service.
+    owner: str | None = None  # The session that it is a service or a shell of.
+    service: str | None = None
 
     @property
     def is_listed(self) -> bool:
         """Whether `ls` shows it without `--all`. A failed command stays listed until somebody has seen it."""
-        return self.state != "ended" or (self.unread and bool(self.exit_code))
+        has_failed = bool(self.exit_code) and (self.unread or bool(self.service and not self.closed))
+        return self.state != "ended" or has_failed or self.unmerged

@@ -1,8 +1,13 @@
 """A workspace, as it is shown and as it is stored."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from byre.model.process import Process
+from byre.model.pull_request import PullRequest
+
+CheckState = Literal["running", "passed", "failed"]
 
 
 class Changes(Struct, frozen=True):
@@ -27,6 +32,39 @@ class Workspace(Struct, frozen=True, kw_only=True):
     branch: str | None  # Of such a worktree.
     base: str | None  # What its work is compared with, and merged into.
     changes: Changes | None
+    port: int | None = None  # The first of its ten.
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    state: CheckState
+    command: str
+    output: str = ""  # Its end.
+    exit_code: int | None = None
+    merged_into: str | None = None  # It ran on the result of a merge into this branch.
+
+
+class CheckRecord(Struct, omit_defaults=True):
+    result: Check
+    content: str = ""  # Identifies the files that it is true of.
+    is_exact: bool = True  # Otherwise files appeared while it ran, which were taken for its own.
+    verified_at: float = 0.0  # They were still the same then.
+    ignored: list[str] = []  # What may change without making it stale.
+    process: Process | None = None
+
+
+class PullRequestRecord(Struct, omit_defaults=True):
+    shown: PullRequest
+    remote: str
+    pushed: str | None = None  # The commit that byre last pushed, and so may replace.
+    theirs: str | None = None  # The newest commit on the remote's branch that byre did not push. It must stay.
+    from_fork: bool = False
+
+
+class Discarded(Struct, frozen=True):
+    at: float
+    tip: str | None  # Of its branch.
+    head: str | None
+    branch: str | None  # The one that was checked out.
 
 
 class Squash(Struct, frozen=True):
@@ -51,6 +89,8 @@ class Worktree(Struct, omit_defaults=True):
     setting_up: Process | None = None
     ready_at: tuple[int, int] = (0, 0)  # The set-up's start and end, by the clock of the file system.
     squash: Squash | None = None
+    landed: str | None = None  # The commit up to which a pull request has merged its work.
+    discarded: Discarded | None = None  # For as long as it can be brought back.
     uncommitted: bool = False  # It had uncommitted files at the last scan.
     removed: bool = False  # The record stays, so that its sessions can still be merged and resumed.
 
@@ -61,6 +101,19 @@ class WorkspaceRecord(Struct, omit_defaults=True):
     path: str  # With symbolic links resolved.
     worktree: Worktree | None = None
     changes: Changes | None = None  # Kept after a worktree's removal, for as long as its branch is.
+    port: int | None = None
+    check: CheckRecord | None = None
+    pull_request: PullRequestRecord | None = None
+
+    @property
+    def has_unmerged_work(self) -> bool:
+        return bool(self.worktree and self.changes and self.changes.files)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """For everything that runs in it."""
+        own = {"BYRE_ROOT": self.worktree.root, "BYRE_BRANCH": self.worktree.branch} if self.worktree else {}
+        return own | ({"BYRE_PORT": str(self.port)} if self.port else {})
 
     @property
     def is_listed(self) -> bool:
@@ -77,6 +130,7 @@ class WorkspaceRecord(Struct, omit_defaults=True):
             branch=tree.branch if tree else None,
             base=short_name(tree.base) if tree else None,
             changes=self.changes,
+            port=self.port,
         )
 
 

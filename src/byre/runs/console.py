@@ -8,7 +8,7 @@ from typing import Protocol
 
 from byre.agents.catalog import Agent
 from byre.agents.confirmations import confirmation
-from byre.core.session import Session
+from byre.core.session import EnterPressed, Session
 from byre.model.errors import ByreError
 from byre.model.facts import RequestOpened, Settlement
 from byre.model.names import one_line
@@ -24,6 +24,7 @@ _BETWEEN_KEYS = 150
 _BEFORE_ENTER = 50
 _KEY_SHOWS_WITHIN = 1.0  # A key takes a moment to show up as a draft.
 _KEY_ANSWERED_WITHIN = 5.0
+_PASTE_START = b"\x1b[200~"
 _ORNAMENT = re.compile(r"^[^\w~/.\[(]+")  # Agents put a spinner before their title.
 
 
@@ -165,6 +166,20 @@ class Console(ABC):
             self._note_spoken()
         self.run.record.drafting = not submits
         self.run.session.mark_seen()
+        if submits:
+            self.run.session.signal(EnterPressed)
+
+    def news_before(self, typed: bytes) -> bytes:
+        """What the agent must hear, as a paste, if a person begins a message with these keys. They see it there."""
+        session = self.run.session
+        begins = typed.removeprefix(_PASTE_START)[:1]
+        if session.has_typed_news or not (begins.isalpha() or begins > b"\x7f") or not session.holds_agent:
+            return b""
+        if self.run.verdict.activity != "idle" or self.draft() != "" or self.input_obstacle():
+            return b""
+        session.has_typed_news = True
+        with self.screen as emulator:
+            return encode_paste(emulator, session.news) if emulator.bracketed_paste else b""
 
     def _note_spoken(self) -> None:
         """Of an agent that is known only by its output, a quick turn leaves no other sign."""
@@ -183,6 +198,8 @@ class Console(ABC):
                 keys = [
                     encode_paste(emulator, key.decode()) if text else key for key, text in zip(keys, texts, strict=True)
                 ]
+        if self.run.session.record.untold and len(words[0]) > 1 and (news := self.news_before(keys[0])):
+            keys.insert(0, news)
         self.note_input(submits=words[-1] in ("Enter", "C-c", "C-u", "C-m"))
         pause = 10 if self.run.agent.is_plain else _BETWEEN_KEYS
         return self.write([(pause if index else 0, key) for index, key in enumerate(keys)], stored=False)

@@ -135,7 +135,8 @@ class Run(ABC):
         if record.stop:
             return
         before = (self.verdict.sure, record.activity, record.reason, record.background, attention.unread)
-        attention.follow(record.activity, verdict)
+        if not self.session.record.service:  # Its output is no finished work.
+            attention.follow(record.activity, verdict)
         if record.activity in BUSY and verdict.activity not in BUSY:
             record.busy_at = self.session.record.used_at = at
         self.verdict = verdict

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from byre.agents.adapter import Command
 from byre.agents.catalog import Agent
@@ -115,6 +115,7 @@ class Runs(Struct):
     async def launch(self, session: Session, command: Command) -> None:
         """Start the keeper of the run that the session has just begun. A failure is left on the run's record."""
         run = self._open_kept(session)
+        command = structs.replace(command, env=command.env | (session.workspace.variables if session.workspace else {}))
         orders = keeper_process.orders_for(session.record, command, session.env or {}, self.home)
         try:
             # The socket is made here, so that it accepts exactly as long as a keeper lives or is about to.

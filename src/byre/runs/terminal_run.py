@@ -163,7 +163,7 @@ class TerminalRun(KeptRun):
 
     def type(self, data: bytes, *, deliberate: bool) -> None:
         """From the driver. Focus and mouse movement are not `deliberate`."""
-        self.keyboard.type(data)
+        self.keyboard.type(self.console.news_before(data) + data if self.session.record.untold else data)
         self._echo.typed(self._position)
         if deliberate:
             self.console.note_input(submits=data.endswith((b"\r", b"\x03", b"\x15")))

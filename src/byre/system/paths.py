@@ -22,6 +22,8 @@ class Home:
         self.database = f"{state}/byre.db"
         self.index = f"{state}/history.db"
         self.screen_snapshots = f"{state}/checkpoints"
+        self.checkpoints = f"{state}/undo/checkpoints.db"
+        self.discarded = f"{data or state}/discarded"
         self.runs = f"{state}/runs"
         self.outside = f"{state}/outside"
         self.transcripts = f"{state}/transcripts"

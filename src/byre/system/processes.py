@@ -19,6 +19,15 @@ def boot_id() -> str:
     return PLATFORM.boot_id()
 
 
+def booted_at() -> float:
+    return psutil.boot_time()
+
+
+def listening_ports(pid: int) -> set[int]:
+    sockets = _read(pid, lambda process: process.net_connections("tcp")) or []
+    return {socket.laddr.port for socket in sockets if socket.status == psutil.CONN_LISTEN}
+
+
 def identify(pid: int) -> Process | None:
     status = PLATFORM.status(pid)
     return Process(pid, status.started, boot_id()) if status else None

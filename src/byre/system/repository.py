@@ -31,6 +31,15 @@ def branch_of(folder: str) -> str | None:
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7] or None
 
 
+def foreign_mark(top: str) -> str:
+    """A file that says that this worktree holds a stranger's code, to which its repository's trust does not reach."""
+    return f"{git_folder_of(top)}/byre-foreign"
+
+
+def is_foreign(top: str) -> bool:
+    return os.path.exists(foreign_mark(top))
+
+
 def linked_checkouts(repository: str) -> list[str]:
     """The top of each worktree but the main one, as git last knew it."""
     folder = f"{repository}/worktrees"

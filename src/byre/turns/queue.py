@@ -22,7 +22,7 @@ from byre.runs.run import Run
 from byre.runs.runs import Runs
 from byre.store.journal import Journal
 from byre.system.tasks import Alarm
-from byre.turns.steps import StepRunner, TurnSteps
+from byre.turns.steps import StepRunner, TurnSteps, ended_at
 
 _LOOK_AGAIN = 0.1
 _LONGEST_TOOL_TEXT = 64 << 10  # In an event. The transcript has all of it.
@@ -50,9 +50,10 @@ class TurnQueue:
         self.messages: dict[str, str] = {}
         self.said: list[str] = []  # The open turn's newest message, so far.
         self._alarm = Alarm(session.tasks, self.advance)
-        self._runner = StepRunner(session, self.advance)
+        self._runner = StepRunner(session, self._step_done)
         self._prepared: TurnRecord | None = None  # The queued turn whose first steps have been started.
-        self._owes_steps = session.is_working  # A turn is under way, whose last steps have not been started.
+        # A turn is under way, whose last steps have not been started.
+        self._owes_steps = session.is_working or session.record.owes_steps
         self._guest = session.record.run.guest  # The agent in a shell that the queued turns are meant for.
 
     @property
@@ -74,6 +75,11 @@ class TurnQueue:
         self._journal.put("messages", record.turn.id, message.encode())
         self._announce("turn.queued", record)
         self.advance()
+
+    async def prepared(self, record: TurnRecord) -> None:
+        """A turn that only its first steps hold back has then been handed over, unless those are slow."""
+        if self._prepared is record:
+            await self._runner.finished()
 
     def take_over(self, record: TurnRecord, message: str, said: list[Text]) -> None:
         """A turn that the last daemon left."""
@@ -109,7 +115,8 @@ class TurnQueue:
         )
         self._moved(record)
 
-    def end(self, record: TurnRecord, outcome: Outcome, reply: str = "", error: str = "") -> None:
+    def end(self, record: TurnRecord, outcome: Outcome, reply: str = "", error: str = "", at: float = 0.0) -> None:
+        """`at` is when the agent says that it ended."""
         turn, was_active = record.turn, record is self.active
         if record is self.open:
             self.open, reply, self.said = None, reply or "".join(self.said), []
@@ -126,7 +133,7 @@ class TurnQueue:
         self._journal.delete("open_turns", turn.id)
         self._journal.put("ended_turns", turn.id, turn)
         if was_active:
-            self._finish_steps(turn)
+            self._finish_steps(turn, at)
         self._announce("turn.ended", record)
 
     def fail_queued(self, why: str) -> None:
@@ -139,12 +146,19 @@ class TurnQueue:
         """For a turn that byre did not send."""
         if not self._owes_steps:
             self._owes_steps, self._prepared = True, None
+            self._session.owe_steps(True)
             self._runner.run(self._steps.before, turn)
 
-    def _finish_steps(self, turn: Turn | None) -> None:
+    def _finish_steps(self, turn: Turn | None, at: float = 0.0) -> None:
         if self._owes_steps:
             self._owes_steps = False
+            self._session.end_work(ended_at(self._session, at, turn))
             self._runner.run(self._steps.after, turn)
+
+    def _step_done(self) -> None:
+        if not (self._owes_steps or self._runner.current):
+            self._session.owe_steps(False)
+        self.advance()
 
     def _prepare(self, record: TurnRecord) -> None:
         def refuse(why: str) -> None:
@@ -173,7 +187,7 @@ class TurnQueue:
             if isinstance(fact, TurnEnded) and fact.unsure and (run := self._runs.of(self._session)):
                 self.end(record, *run.driver.by_appearance(record))
             elif isinstance(fact, TurnEnded):
-                self.end(record, fact.outcome, fact.reply, fact.error)
+                self.end(record, fact.outcome, fact.reply, fact.error, at)
             elif isinstance(fact, Text | Thinking | ToolCall | ToolResult):
                 self._relay(fact, record)
 
@@ -203,7 +217,7 @@ class TurnQueue:
 
     def _begin(self, fact: TurnStarted, at: float, channel: Channel) -> None:
         if self.open:
-            self.end(self.open, "done")
+            self.end(self.open, "done", at=at)
         if self.sent and self._is_sent_turn(self.sent, fact, at):
             record, self.sent = self.sent, None
         else:
@@ -218,6 +232,8 @@ class TurnQueue:
         record.bound, record.turn.phase = True, "accepted"
         record.turn.source = "protocol" if channel == "protocol" else "transcript"
         self.open = record
+        if (news := self._session.news) and resembles(news, fact.prompt or ""):
+            self._session.tell_agent(None)
         self._start_steps(record.turn)
         self._announce("turn.started", record)
 
@@ -281,11 +297,16 @@ class TurnQueue:
             return
         else:
             self._prepare(record)
-        if why := why or self._runner.current:
-            self._explain_wait(why)
+        if why or self._runner.current:
+            self._explain_wait(why or (self._runner.is_slow and self._runner.current) or "")
             return
         assert run
         self.sent, self._prepared, self._owes_steps = self.queued.popleft(), None, True
+        self._session.owe_steps(True)
+        if (news := self._session.news) and self._session.holds_agent and not message.startswith("/"):
+            message = self.messages[record.turn.id] = news + message
+            self._journal.put("messages", record.turn.id, message.encode())
+            self._session.tell_agent(None)
         record.run, record.written_at = run.record.id, self._session.clock.now()
         record.turn.phase, record.turn.waiting = "written", ""
         record.conversation = self._session.record.conversation

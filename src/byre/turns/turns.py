@@ -76,6 +76,12 @@ class Turns:
                 # The backup cannot know what happened after it was made.
                 queue.end(record, "failed", error="the database was damaged, so what became of this turn is unknown")
 
+    def finish_steps(self) -> None:
+        """Run those that the last daemon still owed to turns that have ended."""
+        for session in self._registry:
+            if session.record.owes_steps:
+                self.queue(session).session_changed()
+
     def queue(self, session: Session) -> TurnQueue:
         if session.id not in self._queues:
             self._queues[session.id] = TurnQueue(
@@ -156,6 +162,7 @@ class Turns:
         # The turn is already queued, so the agent does not wait for the disk.
         await self._once_stored(record.turn)
         await self._journal.committed(durable=True)
+        await self.queue(session).prepared(record)
         return record.turn
 
     async def _once_stored(self, turn: Turn) -> Turn:
@@ -211,6 +218,7 @@ class Turns:
             if not self._waiters[turn.id]:
                 del self._waiters[turn.id]
         if session := self._registry.get(turn.session):
+            await session.checkpointed()
             session.mark_awaited()
             queue = self._queues.get(session.id)
             if turn.phase == "ended" and (queue is None or queue.active is None):

@@ -70,6 +70,7 @@ async def wait(
     if isinstance(result, ByreError):
         raise result
     for session in reached:
+        await session.checkpointed()
         session.mark_awaited()
     return result
 

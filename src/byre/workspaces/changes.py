@@ -17,7 +17,7 @@ from msgspec import Struct, field
 from byre.api.origin import Origin
 from byre.core.registry import Registry
 from byre.core.session import Changed, Removed, Session
-from byre.git import work
+from byre.git import snapshot, work
 from byre.git.program import Git
 from byre.git.work import Work, WorkGone
 from byre.model.errors import ByreError
@@ -28,6 +28,7 @@ from byre.system.tasks import TaskGroup
 from byre.workspaces.git_access import git_for, in_own_thread
 from byre.workspaces.repointing import Repointer
 from byre.workspaces.scratch import Scan, Scratch, ScratchStores
+from byre.workspaces.staleness import Staleness
 from byre.workspaces.workspaces import Workspaces
 
 log = logging.getLogger(__name__)
@@ -61,13 +62,21 @@ class ChangeTracker:
         self._repointer = Repointer(home, workspaces)
         self._checkouts: dict[str, CheckoutRef | None] = {}  # By the workspace's folder.
         self._busy = {session.id: _activities(session) for session in registry if session.state != "ended"}
+        self._stale = Staleness(registry)
+        self._staleness: asyncio.Task[None] | None = None
         self._due: set[str] = set()
         self._refreshes: set[asyncio.Task[None]] = set()
 
     async def settle(self) -> None:
         """Wait briefly for running scans, so that a list taken as a turn ends includes that turn's changes."""
-        if self._refreshes:
-            await asyncio.wait(self._refreshes, timeout=_LIST_TIMEOUT)
+        if self._staleness is None or self._staleness.done():
+            self._staleness = self._tasks.spawn(self._rescan_stale()) if self._stale.candidates() else None
+        if waiting := {*self._refreshes, *filter(None, [self._staleness])}:
+            await asyncio.wait(waiting, timeout=_LIST_TIMEOUT)
+
+    async def _rescan_stale(self) -> None:
+        for record in await asyncio.to_thread(self._stale.find, self._stale.candidates()):
+            await self.rescan(record)
 
     def on_changed(self, signal: Changed) -> None:
         session = signal.session
@@ -76,7 +85,7 @@ class ChangeTracker:
             self._busy[session.id] = now
         elif self._busy.pop(session.id, None) is not None:
             self.stores.trim_soon()
-        if before - now and session.workspace and session.record.run.intent != "close":
+        if before - now and session.workspace and not session.record.service and session.record.run.intent != "close":
             self.refresh_soon(session.workspace)
         if session.state == "ended" and session.record.conflicts:
             self._clear_conflicts(session)
@@ -95,6 +104,19 @@ class ChangeTracker:
             self._due.add(record.id)
             self._refreshes.add(task := self._tasks.spawn(self._refresh(record)))
             task.add_done_callback(self._refreshes.discard)
+
+    async def rescan(self, record: WorkspaceRecord) -> None:
+        """One workspace alone, even if only its branch is left."""
+        with suppress(ByreError):
+            if checkout := await self._checkout_of(record):
+                git = await git_for(self._home, checkout.top, self.origin_for(record))
+                async with self.stores.open(git, checkout.repository) as scratch:
+                    await self.scan(scratch, checkout, record)
+
+    def origin_for(self, record: WorkspaceRecord) -> Origin:
+        """For work that no caller has asked for."""
+        environments = (session.env for session in self._workspaces.members(record) if session.env)
+        return Origin(next(environments, dict(os.environ)))
 
     def note_merge(self, checkout: CheckoutRef, record: WorkspaceRecord) -> None:
         """The base has moved, so other work may now conflict with it. Refreshing one workspace checks them all."""
@@ -119,8 +141,15 @@ class ChangeTracker:
         """Read the workspace's current work, and update what its sessions show."""
         async with self._repositories[checkout.repository].scanning[checkout.top]:
             began, found = time.monotonic(), None
+            check, at = record.check, time.time()
             try:
                 found, is_there = await in_own_thread(_read_work, scratch.git, checkout, record)
+                if check and check.content:
+                    git = scratch.git.at(checkout.top) if is_there else scratch.git.inside(checkout.repository)
+                    check.verified_at, now = at, await in_own_thread(snapshot.content_of, git, found.snapshot)
+                    if now != check.content and record.check is check:
+                        record.check = None
+                        self._workspaces.save(record, durable=False)
             except WorkGone:
                 self._store_changes(record, None, is_there=False)
                 raise
@@ -140,9 +169,7 @@ class ChangeTracker:
             self._workspaces.save(record, durable=False)
 
     async def _refresh(self, record: WorkspaceRecord) -> None:
-        environments = (session.env for session in self._workspaces.members(record) if session.env)
-        origin = Origin(next(environments, dict(os.environ)))
-        waiting = True
+        origin, waiting = self.origin_for(record), True
         try:
             if checkout := await self.find_checkout(record, origin):
                 git = await git_for(self._home, checkout.top, origin)
@@ -187,7 +214,7 @@ class ChangeTracker:
         """The repository's sessions that have not ended, each with the top of its checkout."""
         peers = {}
         for session in self._registry:
-            if (record := session.workspace) and session.state != "ended":
+            if (record := session.workspace) and session.state != "ended" and not session.record.owner:
                 known = not record.worktree and record.path in self._checkouts
                 checkout = self._checkouts[record.path] if known else await self._checkout_of(record)
                 if checkout and checkout.repository == repository:
@@ -216,6 +243,8 @@ def _find_checkout(folder: str) -> CheckoutRef | None:
 
 def _read_work(scratch: Git, checkout: CheckoutRef, record: WorkspaceRecord) -> tuple[Work, bool]:
     """The work, and whether the checkout's folder exists."""
+    if record.worktree and record.worktree.discarded and record.worktree.removed:  # Its branch may be another's by now.
+        raise WorkGone("missing", "its work was discarded; `byre resume` brings it back")
     present = record.is_listed and os.path.isdir(checkout.top)
     if present and not os.path.exists(f"{checkout.top}/.git"):
         raise ByreError("missing", f"git no longer knows {checkout.top} as a checkout; `git worktree repair` may help")

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from byre.api.origin import Origin
 from byre.api.workspaces import Removal
-from byre.core.callers import login_origin, origin_of
+from byre.core.callers import ignore_progress, login_origin, origin_of
 from byre.core.session import Session
-from byre.git import worktrees
+from byre.git import discarding, worktrees
 from byre.git.losses import Loss
 from byre.git.program import Git, legible
 from byre.git.repository import HEADS, checkout_at
@@ -20,9 +20,11 @@ from byre.model.workspace import Changes, WorkspaceRecord, Worktree, is_within
 from byre.runs.runs import Runs
 from byre.system import processes
 from byre.system.paths import Home
+from byre.workspaces.changes import ChangeTracker
 from byre.workspaces.git_access import git_inside, in_own_thread, is_folder, locked
 from byre.workspaces.repointing import Repointer
 from byre.workspaces.setup import Setups
+from byre.workspaces.trash import KEPT_DAYS, Trash
 from byre.workspaces.workspaces import Workspaces
 
 
@@ -31,17 +33,75 @@ class WorktreeCleanup(Struct):
     workspaces: Workspaces
     setups: Setups
     runs: Runs
+    changes: ChangeTracker
+    trash: Trash
 
-    async def close(self, session: Session, origin: Origin | None = None) -> list[str]:
+    async def close(self, session: Session, origin: Origin | None = None, *, discard: bool = False) -> list[str]:
         """Close a session, and say what became of its worktree."""
         origin, record = origin_of(session, origin), session.workspace
         folders = [folder] if session.shown.pid and (folder := processes.folder(session.shown.pid)) else []
-        await self.runs.close(session)
-        if record is None or record.worktree is None:
+        closing = [session, *(each for each in self.runs.registry.owned_by(session) if self._goes_with_owner(each))]
+        if discard:
+            await self._require_discardable(session.name, record, closing, origin)
+        await self.close_all(closing)
+        owner = self.runs.registry.get(session.record.owner or "")
+        if record is None or record.worktree is None or (owner and not owner.shown.closed):
             return []
         async with self.workspaces.lock(record):
             await Repointer(self.home, self.workspaces).follow(record, origin, folders)
-            return [(await self.remove_worktree(record, origin)).note] if record.is_listed else []
+            if discard:
+                return [await self._discard(record, origin)]
+            notes = [(await self.remove_worktree(record, origin)).note] if record.is_listed else []
+            if record.is_listed or record.changes:
+                await self.changes.rescan(record)
+            return notes
+
+    def _goes_with_owner(self, session: Session) -> bool:
+        """A service does. So does a shell, unless somebody is in the middle of something there."""
+        run = self.runs.live(session)
+        return bool(session.record.service) or not (run and run.at_stake())
+
+    async def _require_discardable(
+        self, name: str, record: WorkspaceRecord | None, closing: list[Session], origin: Origin | None
+    ) -> None:
+        if not (record and (tree := record.worktree)):
+            raise ByreError(
+                "invalid",
+                f"nothing was discarded: {name!r} is in none of byre's worktrees; `byre undo` takes turns back",
+            )
+        if others := [each for each in self.workspaces.occupants(record) if each not in closing]:
+            way_out = f"`byre workspace remove {record.id} --close --discard` closes them all"
+            raise ByreError("conflict", f"nothing was discarded: {_names(others)} still in {record.path}; {way_out}")
+        await Repointer(self.home, self.workspaces).follow(record, origin)
+        git = await git_inside(self.home, tree.repository, origin)
+        await in_own_thread(discarding.require_discardable, git, record.path, tree)
+
+    async def _discard(self, record: WorkspaceRecord, origin: Origin | None) -> str:
+        """The caller holds the workspace's lock."""
+        tree = record.worktree
+        assert tree
+        await self._require_discardable(record.name, record, [], origin)
+        await self.setups.stop(tree)
+        failure = await self._tear_down(record, origin)
+        git = await git_inside(self.home, tree.repository, origin)
+        kept = await self.trash.put(git, record, is_a_base=self._is_a_base(tree))
+        branch = f"; kept the branch {tree.branch}, which {kept}" if kept else f" and the branch {tree.branch}"
+        sessions = [session for session in self.workspaces.members(record) if not session.record.owner]
+        way_back = f"`byre resume {sessions[-1].id}` brings" if sessions else f"{self.trash.folder(record)} holds"
+        note = f"discarded the worktree {record.path}{branch}. For {KEPT_DAYS} days, {way_back} it"
+        return note + " back" * bool(sessions) + f"\n{failure}" * bool(failure)
+
+    async def _tear_down(self, record: WorkspaceRecord, origin: Origin | None) -> ByreError | None:
+        """Returns why it did not run or has failed, if so."""
+        if not (record.is_listed and await is_folder(record.path)):
+            return None
+        try:
+            finished = await self.setups.run(record, "teardown", origin, ignore_progress)
+        except ByreError as error:
+            return error
+        if finished and finished.status:
+            return ByreError("failed", f"the teardown command {finished.how}. {finished.details}")
+        return None
 
     async def remove_worktree(
         self, record: WorkspaceRecord, origin: Origin | None, *, ignored: bool = False, dry_run: bool = False
@@ -49,17 +109,27 @@ class WorktreeCleanup(Struct):
         """The caller holds the workspace's lock."""
         tree = record.worktree
         assert tree
-        shown, reasons, branch_note = record.describe(), [], ""
+        shown, reasons, branch_note, skipped = record.describe(), [], "", None
         exists = await is_folder(record.path)
         if occupants := self.workspaces.occupants(record):
             reasons = [Loss(f"{_names(occupants)} still in it")]
+        elif tree.discarded:
+            reasons = [Loss("it is only half discarded or half back; `byre resume` or --discard finishes that")]
         else:
             try:
                 if not dry_run:
                     await self.setups.stop(tree)
-                disposable = ["*"] if ignored else (await self.setups.preparation(tree.root)).disposable
+                preparation = await self.setups.commands.preparation(tree.root)
+                disposable = ["*"] if ignored else preparation.disposable
                 git = await git_inside(self.home, tree.repository, origin)
-                reasons, branch_note = await self._remove(git, record, disposable, dry_run)
+                # Only a worktree that is about to go is torn down.
+                if "teardown" in preparation.commands and not dry_run:
+                    reasons, _ = await self._remove(git, record, disposable, dry_run=True)
+                    skipped = None if reasons else await self._tear_down(record, origin)
+                    if skipped and skipped.code == "failed":
+                        raise skipped
+                if not reasons:
+                    reasons, branch_note = await self._remove(git, record, disposable, dry_run)
             except ByreError as error:
                 reasons = [Loss(str(error))]
         if reasons:
@@ -76,12 +146,13 @@ class WorktreeCleanup(Struct):
         else:
             self.workspaces.drop(record)
         gone = "" if exists else " (its folder was gone already)"
-        return Removal(shown, True, f"removed the worktree {record.path}{gone}{branch_note or ' and its branch'}")
+        note = f"removed the worktree {record.path}{gone}{branch_note or ' and its branch'}"
+        return Removal(shown, True, note + f"; {skipped}" * bool(skipped))
 
     async def drop_merged_branch(self, record: WorkspaceRecord, origin: Origin | None) -> str | None:
         """For a worktree that was removed before its branch was merged. The caller holds the workspace's lock."""
         tree = record.worktree
-        if not (tree and tree.removed):
+        if not (tree and tree.removed) or tree.discarded:
             return None
 
         def delete(git: Git) -> bool:
@@ -129,12 +200,18 @@ class WorktreeCleanup(Struct):
         async with locked(git, record.path) as own, locked(own, tree.repository) as locked_git:
             return await in_own_thread(remove, locked_git)
 
-    async def remove(self, record: WorkspaceRecord, origin: Origin | None, *, close: bool, ignored: bool) -> Removal:
+    async def remove(
+        self, record: WorkspaceRecord, origin: Origin | None, *, close: bool, ignored: bool, discard: bool
+    ) -> Removal:
         async with self.workspaces.lock(record):
             if (sessions := self._open_sessions(record)) and not close:
                 raise ByreError("conflict", f"{_names(sessions)} still in {record.name}; --close closes them first")
             await Repointer(self.home, self.workspaces).follow(record, origin)
+            if discard:
+                await self._require_discardable(record.name, record, sessions, origin)
             await self.close_all(sessions)
+            if discard:
+                return Removal(record.describe(), True, await self._discard(record, origin))
             if record.worktree and record.worktree.made:
                 if not (removal := await self.remove_worktree(record, origin, ignored=ignored)).removed:
                     raise ByreError("conflict", removal.note)
@@ -154,7 +231,8 @@ class WorktreeCleanup(Struct):
     async def _prune(self, record: WorkspaceRecord, origin: Origin, dry_run: bool) -> Removal | None:
         if not record.is_listed:
             note = None if dry_run or not record.changes else await self.drop_merged_branch(record, origin)
-            if not (dry_run or record.changes or self.workspaces.members(record)):
+            is_discarded = record.worktree and record.worktree.discarded
+            if not (dry_run or record.changes or is_discarded or self.workspaces.members(record)):
                 self.workspaces.drop(record)
             return Removal(record.describe(), True, note) if note else None
         await Repointer(self.home, self.workspaces).follow(record, origin)

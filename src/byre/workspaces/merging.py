@@ -1,7 +1,9 @@
 """Merges a session's work into its base, exactly as it was scanned, while the session's queue is held."""
 
+import asyncio
 import shlex
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
@@ -20,6 +22,8 @@ from byre.model.workspace import WorkspaceRecord
 from byre.workspaces.changes import CheckoutRef
 from byre.workspaces.git_access import in_own_thread, is_folder, locked
 
+_MOST_CHECKS = 3
+
 
 class Merger(Struct, frozen=True):
     """One merge. The caller holds the workspace's lock."""
@@ -30,6 +34,8 @@ class Merger(Struct, frozen=True):
     wanted: Merge
     scratch: Git
     was_used: Callable[[], bool]  # Whether any session has worked in the checkout since the merge began.
+    check: Callable[[Git, Snapshot, TrialMerge], Awaitable[None]] | None  # Raises unless the merged result is good.
+    turns: defaultdict[str, asyncio.Lock]  # By the target. Merges into one take turns, however long a check takes.
 
     async def run(self, git: Git, found: Work) -> tuple[TrialMerge, str | None]:
         """What was merged, and the target's new commit."""
@@ -45,8 +51,24 @@ class Merger(Struct, frozen=True):
                 await in_own_thread(self._try, git, work, into, commits=True)
             head = await self._commit(git, work)
             work = Snapshot(head, Status(head, work.status.branch))
-        async with locked(git, target) as locked_git:
-            return await in_own_thread(self._apply, locked_git, work, into, committed=work is not found.snapshot)
+        committed = work is not found.snapshot
+        async with self.turns[target], locked(git, target) as locked_git:
+            trial, method = await in_own_thread(self._try, locked_git, work, into, commits=committed)
+            if self.check:
+                trial, method = await self._until_checked(locked_git, work, trial, committed=committed)
+            return await in_own_thread(self._apply, locked_git, work, trial, method)
+
+    async def _until_checked(
+        self, git: Git, work: Snapshot, trial: TrialMerge, *, committed: bool
+    ) -> tuple[TrialMerge, trial_merge.Method]:
+        """A person may commit to the target while the check runs."""
+        assert self.check
+        for _ in range(_MOST_CHECKS):
+            await self.check(git, work, checked := trial)
+            trial, method = await in_own_thread(self._try, git, work, trial.into, commits=committed)
+            if trial.tip == checked.tip:
+                return trial, method
+        raise trial_merge.not_merged(f"{trial.into} kept changing while the check ran; try again")
 
     @property
     def _root(self) -> str:
@@ -58,8 +80,7 @@ class Merger(Struct, frozen=True):
 
     @property
     def _title(self) -> str:
-        record = self.session.record
-        return self._message or one_line(record.first_prompt or record.name or f"Work of {self.session.name}", 72)
+        return self._message or title_of(self.session)
 
     def _try(self, git: Git, work: Snapshot, into: str, *, commits: bool) -> tuple[TrialMerge, trial_merge.Method]:
         trial = trial_merge.try_merge(git, self.scratch, work, self.record.worktree, into)
@@ -79,16 +100,22 @@ class Merger(Struct, frozen=True):
             )
         return committed.head
 
-    def _apply(self, git: Git, work: Snapshot, into: str, *, committed: bool) -> tuple[TrialMerge, str | None]:
-        trial, method = self._try(git, work, into, commits=committed)
-        message = self._message or f"Merge branch '{legible(work.status.branch or work.commit[:7])}' into {into}"
+    def _apply(
+        self, git: Git, work: Snapshot, trial: TrialMerge, method: trial_merge.Method
+    ) -> tuple[TrialMerge, str | None]:
+        message = self._message or f"Merge branch '{legible(work.status.branch or work.commit[:7])}' into {trial.into}"
         if method == "squash" and not self._message:
-            message = trial_merge.squash_message(self.scratch, trial, work.commit, self._title)
+            message = trial_merge.squash_message(self.scratch, trial.ours, work.commit, self._title)
         plan = merge_commit.MergePlan(trial, work.commit, method, message, self._root, self.checkout.repository)
         commit, squash = merge_commit.apply_merge(git, plan, tree := self.record.worktree)
         if tree and squash:
             tree.squash = squash
         return trial, commit
+
+
+def title_of(session: Session) -> str:
+    """For a commit of its work."""
+    return one_line(session.record.first_prompt or session.record.name or f"Work of {session.name}", 72)
 
 
 async def check_folder(session: Session, record: WorkspaceRecord, wanted: Merge) -> list[str]:

@@ -1,15 +1,18 @@
 """A session's work: showing it, and merging it into its base."""
 
+import asyncio
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from byre.api.origin import Origin
 from byre.api.workspaces import Diff, Merge, Merged, ShowDiff
-from byre.core.callers import origin_of
+from byre.core.callers import Tell, origin_of
 from byre.core.session import Session
 from byre.git import work
 from byre.git.program import Git, legible
@@ -21,7 +24,9 @@ from byre.runs.run import Run
 from byre.runs.runs import Runs
 from byre.system.paths import Home
 from byre.workspaces.changes import ChangeTracker, CheckoutRef
+from byre.workspaces.checks import Checks
 from byre.workspaces.cleanup import WorktreeCleanup
+from byre.workspaces.commands import places_of
 from byre.workspaces.git_access import git_for, in_own_thread, is_folder, locked
 from byre.workspaces.merging import Merger, check_folder
 from byre.workspaces.workspaces import Workspaces
@@ -33,11 +38,10 @@ class Review(Struct):
     changes: ChangeTracker
     cleanup: WorktreeCleanup
     runs: Runs
+    checks: Checks
+    _turns: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
-    async def _workspace_of(self, session: Session) -> WorkspaceRecord:
-        return session.workspace or self.workspaces.ensure_for(await self.workspaces.locate(session.shown.cwd))
-
-    async def _git_in(self, session: Session, record: WorkspaceRecord, origin: Origin) -> tuple[CheckoutRef, Git]:
+    async def git_in(self, session: Session, record: WorkspaceRecord, origin: Origin) -> tuple[CheckoutRef, Git]:
         if (checkout := await self.changes.find_checkout(record, origin)) is None:
             raise ByreError(
                 "invalid", f"{session.name!r} works in {session.shown.cwd}, which is not in a git repository"
@@ -46,9 +50,15 @@ class Review(Struct):
         exists = record.is_listed and await is_folder(checkout.top)
         return checkout, git if exists else git.inside(checkout.repository)
 
+    @asynccontextmanager
+    async def scratch_of(self, session: Session, origin: Origin | None) -> AsyncIterator[Git]:
+        checkout, git = await self.git_in(session, await self.workspaces.of(session), origin_of(session, origin))
+        async with self.changes.stores.open(git, checkout.repository) as scratch:
+            yield scratch.git
+
     async def diff(self, session: Session, wanted: ShowDiff) -> Diff:
-        record = await self._workspace_of(session)
-        checkout, git = await self._git_in(session, record, origin_of(session, wanted.origin))
+        record = await self.workspaces.of(session)
+        checkout, git = await self.git_in(session, record, origin_of(session, wanted.origin))
         work.require_inside(git, wanted.paths)
         async with self.changes.stores.open(git, checkout.repository) as scratch:
             if earlier := await in_own_thread(_stored_diff, scratch.git, wanted):
@@ -64,15 +74,15 @@ class Review(Struct):
                 return earlier
             raise ByreError("not_found", "byre has no diff with that range; ask again without one")
 
-    async def merge(self, session: Session, wanted: Merge) -> Merged:
-        record, origin = await self._workspace_of(session), origin_of(session, wanted.origin)
+    async def merge(self, session: Session, wanted: Merge, tell: Tell) -> Merged:
+        record, origin = await self.workspaces.of(session), origin_of(session, wanted.origin)
         if wanted.close:
             session.require_own("close")
         self._require_finished(record, wanted)
         with self.workspaces.hold(record, "its work is being merged") as was_used:
             async with self.workspaces.lock(record):
                 self._require_finished(record, wanted)
-                trial, commit, notes = await self._merge(session, record, origin, wanted, was_used)
+                trial, commit, notes = await self._merge(session, record, origin, wanted, was_used, tell)
             # Retaking the lock lets a session that waits to be woken for a message go first, so it is not closed.
             async with self.workspaces.lock(record):
                 deleted = await self.cleanup.drop_merged_branch(record, origin)
@@ -93,9 +103,15 @@ class Review(Struct):
                 raise ByreError("busy", f"nothing was merged: {other.name!r} {why}; wait, or interrupt it")
 
     async def _merge(
-        self, session: Session, record: WorkspaceRecord, origin: Origin, wanted: Merge, was_used: Callable[[], bool]
+        self,
+        session: Session,
+        record: WorkspaceRecord,
+        origin: Origin,
+        wanted: Merge,
+        was_used: Callable[[], bool],
+        tell: Tell,
     ) -> tuple[TrialMerge, str | None, list[str]]:
-        checkout, git = await self._git_in(session, record, origin)
+        checkout, git = await self.git_in(session, record, origin)
         notes = await check_folder(session, record, wanted)
         async with (
             locked(git, checkout.top) as exclusive,
@@ -104,7 +120,12 @@ class Review(Struct):
             found = await self.changes.scan(scratch, checkout, record)
             if was_used() and (wanted.commit or wanted.close):
                 raise ByreError("busy", f"nothing was merged: {session.name!r} has just been used; try again")
-            trial, commit = await Merger(session, record, checkout, wanted, scratch.git, was_used).run(exclusive, found)
+            has_check = (
+                wanted.check and "check" in (await self.checks.commands.preparation(places_of(record)[0])).commands
+            )
+            check = partial(self.checks.before_merge, session, record, tell) if has_check else None
+            merger = Merger(session, record, checkout, wanted, scratch.git, was_used, check, self._turns)
+            trial, commit = await merger.run(exclusive, found)
             self.workspaces.save(record)
             with suppress(ByreError):
                 await self.changes.scan(scratch, checkout, record)
@@ -123,7 +144,7 @@ def _stored_diff(scratch: Git, wanted: ShowDiff) -> Diff | None:
         return None
     old, _, new = wanted.range.partition("..")
     files = work.changed_files(scratch, old, new, wanted.paths)
-    return _with_text(scratch, Diff(range=wanted.range, files=files), wanted)
+    return with_text(scratch, Diff(range=wanted.range, files=files), wanted)
 
 
 def _current_diff(scratch: Git, found: Work, wanted: ShowDiff) -> Diff:
@@ -142,10 +163,10 @@ def _current_diff(scratch: Git, found: Work, wanted: ShowDiff) -> Diff:
         range=f"{found.fork}..{found.snapshot.commit}",
         files=files,
     )
-    return _with_text(scratch, diff, wanted)
+    return with_text(scratch, diff, wanted)
 
 
-def _with_text(scratch: Git, diff: Diff, wanted: ShowDiff) -> Diff:
+def with_text(scratch: Git, diff: Diff, wanted: ShowDiff) -> Diff:
     if wanted.format == "none":
         return diff
     old, _, new = diff.range.partition("..")

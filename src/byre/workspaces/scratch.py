@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, suppress
 
 from msgspec import Struct
 
-from byre.git.merge_commit import CHECKOUT_PREFIX
+from byre.git import temporary_checkout
 from byre.git.program import Git
 from byre.git.snapshot import in_scratch
 from byre.git.work import Work
@@ -49,7 +49,7 @@ class ScratchStores:
         self._folder = folder
         self._is_in_use = is_in_use
         self._current: dict[str, Store] = {}  # By the repository.
-        for prefix in (_PREFIX, CHECKOUT_PREFIX):
+        for prefix in (_PREFIX, temporary_checkout.PREFIX):
             for leftover in glob.glob(f"{glob.escape(folder)}/{prefix}*"):  # From the last daemon.
                 self._tasks.spawn(in_own_thread(shutil.rmtree, leftover, ignore_errors=True))
 

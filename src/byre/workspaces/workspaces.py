@@ -21,6 +21,7 @@ from byre.model.names import LONGEST_NAME, clean_name, one_line
 from byre.model.workspace import WorkspaceRecord, is_within
 from byre.store.journal import Journal
 from byre.system.repository import top_of
+from byre.workspaces.ports import free_block
 
 
 class Location(NamedTuple):
@@ -46,6 +47,9 @@ class Workspaces:
                 session.load_workspace(record)
             elif session.state != "ended":
                 self._follow(session)
+        for record in self:
+            if record.port is None:
+                self.save(record)
 
     def __iter__(self) -> Iterator[WorkspaceRecord]:
         return (record for record in self.all_records() if record.is_listed)
@@ -57,6 +61,9 @@ class Workspaces:
     def lock(self, record: WorkspaceRecord) -> asyncio.Lock:
         """Held while its folder is being prepared, merged or removed, and until a new session in it is on record."""
         return self._locks[record.id]
+
+    def lock_of(self, session: Session) -> asyncio.Lock:
+        return self._locks[session.record.workspace or ""]
 
     def members(self, record: WorkspaceRecord) -> list[Session]:
         return [session for session in self._registry if session.workspace is record]
@@ -71,7 +78,8 @@ class Workspaces:
 
     def writers(self, record: WorkspaceRecord) -> list[Session]:
         """The sessions that could change its work. A user's folder may contain other checkouts, which do not count."""
-        return self.occupants(record) if record.worktree else self.members(record)
+        inside = self.occupants(record) if record.worktree else self.members(record)
+        return [session for session in inside if not session.record.service]
 
     @contextmanager
     def hold(self, record: WorkspaceRecord, why: str) -> Iterator[Callable[[], bool]]:
@@ -123,6 +131,9 @@ class Workspaces:
             return max(enclosing, key=lambda record: len(record.path))
         return self.save(self.new_record(location.top))
 
+    async def of(self, session: Session) -> WorkspaceRecord:
+        return session.workspace or self.ensure_for(await self.locate(session.shown.cwd))
+
     def new_record(self, path: str, name: str = "") -> WorkspaceRecord:
         return WorkspaceRecord(secrets.token_hex(4), name or self._default_name(path), path)
 
@@ -148,6 +159,8 @@ class Workspaces:
     def save(self, record: WorkspaceRecord, *, durable: bool = True) -> WorkspaceRecord:
         """Store the record, and announce whatever is now different about it and about its sessions."""
         self._records[record.id] = record
+        if record.is_listed and (record.port is None or record.id not in self._shown):
+            self._give_ports(record)
         self._journal.put("workspaces", record.id, record, durable=durable)
         before = self._shown.pop(record.id, None)
         if record.is_listed:
@@ -161,6 +174,15 @@ class Workspaces:
         for session in self.members(record):
             session.set_workspace(record)
         return record
+
+    def _give_ports(self, record: WorkspaceRecord) -> None:
+        """A worktree that comes back keeps its block, unless another has been given that meanwhile."""
+        if record.port is None or any(other.port == record.port and other is not record for other in self):
+            record.port = self.spare_ports(record.path)
+
+    def spare_ports(self, folder: str) -> int | None:
+        in_use = {record.port for record in self}
+        return free_block(folder, {record.port for record in self._records.values()}) or free_block(folder, in_use)
 
     def drop(self, record: WorkspaceRecord) -> None:
         self._records.pop(record.id, None)

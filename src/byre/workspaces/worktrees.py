@@ -2,18 +2,17 @@
 
 import asyncio
 import os
-import shlex
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from byre.api.origin import Origin
-from byre.config.repository import FILE
-from byre.core.callers import Tell, environment_of
+from byre.core.callers import Tell
 from byre.core.session import Session
-from byre.git import worktrees
+from byre.git import discarding, worktrees
 from byre.git.choosing import Task, choose
 from byre.git.copies import copy_ignored, digest
 from byre.git.program import Git, some
@@ -22,11 +21,14 @@ from byre.model.errors import ByreError
 from byre.model.workspace import WorkspaceRecord, Worktree, is_within, short_name
 from byre.store.journal import Journal
 from byre.system.paths import Home
+from byre.system.repository import foreign_mark
 from byre.system.tasks import TaskGroup
 from byre.workspaces.cleanup import WorktreeCleanup
 from byre.workspaces.git_access import git_for, git_inside, in_own_thread, is_folder, locked
+from byre.workspaces.pull_requests import PullRequests
 from byre.workspaces.repointing import Repointer
 from byre.workspaces.setup import Setups
+from byre.workspaces.trash import Trash
 from byre.workspaces.workspaces import Workspaces
 
 _MOST_TASKS = 50
@@ -43,6 +45,8 @@ class Worktrees(Struct):
     workspaces: Workspaces
     setups: Setups
     cleanup: WorktreeCleanup
+    trash: Trash
+    pull_requests: PullRequests
     tasks: TaskGroup
     _choosing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -51,11 +55,17 @@ class Worktrees(Struct):
         """Yields the folder to start in. If the start fails, a worktree that was made for it is removed."""
         location = await self.workspaces.existing(folder)
         git = await git_for(self.home, location.path, origin)
-        await self.setups.describe(git)  # Broken settings are refused before anything is made.
+        await self.setups.commands.describe(git)  # Broken settings are refused before anything is made.
+        fetched = await self.pull_requests.fetch(git, task.pull_request) if task.pull_request else None
+        if fetched:
+            task = structs.replace(task, branch=fetched.branch, base=fetched.base)
         record, source, reused = await self._choose(git, task, origin)
         tree = record.worktree
         assert tree
-        prepared = PreparedWorktree(record.path)
+        prepared = PreparedWorktree(record.path, fetched.notes if fetched else [])
+        if fetched:
+            tree.made_branch |= fetched.is_new
+            self.pull_requests.follow(record, fetched.record, git)
         async with self.workspaces.lock(record):
             try:
                 left_behind = self.tasks.spawn(in_own_thread(_uncommitted, git.at(source)))
@@ -113,22 +123,24 @@ class Worktrees(Struct):
             return
         async with self.workspaces.lock(record):
             await Repointer(self.home, self.workspaces).follow(record, origin)
-            if is_wanted() and (tree.removed or not await is_folder(record.path)):
+            if is_wanted() and (tree.removed or tree.discarded or not await is_folder(record.path)):
                 git = await git_inside(self.home, tree.repository, origin)
                 try:
                     for note in await self._prepare(record, git, origin, tell):
                         tell("warning", note)
                 except ByreError:
-                    await self.cleanup.remove_worktree(record, origin)
+                    if not tree.discarded:
+                        await self.cleanup.remove_worktree(record, origin)
+                    elif not await is_folder(record.path):
+                        tree.removed = True
+                        self.workspaces.save(record)
                     raise
             yield
 
     async def _prepare(self, record: WorkspaceRecord, git: Git, origin: Origin | None, tell: Tell) -> list[str]:
         tree = record.worktree
         assert tree
-        # The client's environment, without the variables that would point git at the source checkout.
-        env = {name: value for name, value in (await environment_of(origin)).items() if name in git.env}
-        preparation = await self.setups.preparation(tree.root)
+        preparation, trash, notes = await self.setups.commands.preparation(tree.root), self.trash.folder(record), []
         if not await asyncio.to_thread(os.path.exists, f"{record.path}/.git"):
             tree.made, tree.checked_out, tree.copies, tree.set_up = True, False, None, False
         tree.removed = False
@@ -139,9 +151,16 @@ class Worktrees(Struct):
         async with locked(git.inside(tree.repository), record.path) as own:
             began = await asyncio.to_thread(_file_system_time, self.home.worktrees)
             async with locked(own, tree.repository) as locked_git:
+                if tree.discarded:
+                    notes += await in_own_thread(discarding.restore_branch, locked_git, record.path, tree, trash)
                 await in_own_thread(worktrees.register, locked_git, record.path, tree)
+            if record.pull_request and record.pull_request.from_fork:
+                await asyncio.to_thread(Path(foreign_mark(record.path)).touch)
+                tree.copies = {}
+            if tree.discarded:
+                await in_own_thread(discarding.restore_files, own, record.path, tree, trash)
             fresh = await asyncio.to_thread(worktrees.is_unfilled, record.path)
-            notes = await in_own_thread(worktrees.check_out, own, record.path, tree)
+            notes += await in_own_thread(worktrees.check_out, own, record.path, tree)
         tree.checked_out = True
         if fresh and tree.uncommitted:
             tree.uncommitted = False
@@ -149,26 +168,55 @@ class Worktrees(Struct):
         if tree.copies is None:
             tree.copies, skipped = await in_own_thread(copy_ignored, git.at(record.path), tree.root, preparation.copy)
             notes += skipped
-        if preparation.setup and not tree.set_up:
-            if await self.setups.may_run(tree.root, preparation):
-                try:
-                    await self.setups.run(record, preparation.setup, env, git.umask, tell)
-                finally:
-                    if fresh:
-                        await in_own_thread(self._record_baseline, record.path, tree, began)
-                tree.set_up = True
-            else:
-                notes.append(
-                    f"did not run the set-up command in {FILE}, `{preparation.setup}`; "
-                    f"`byre workspace trust {shlex.quote(tree.root)}` allows it"
-                )
+        if "setup" in preparation.commands and not tree.set_up:
+            try:
+                await self._set_up(record, origin, tell, "no session was started")
+            except ByreError as error:
+                if error.code != "forbidden":
+                    raise
+                notes.append(str(error))
+            finally:
+                if fresh:
+                    await in_own_thread(self._record_baseline, record.path, tree, began)
         elif fresh and await asyncio.to_thread(os.path.exists, f"{record.path}/.gitmodules"):
             notes.append(
                 "its submodules are not checked out; `git submodule update --init` as set-up command does that"
             )
         if fresh and not tree.set_up:
             await in_own_thread(self._record_baseline, record.path, tree, began)
+        if tree.discarded:
+            await in_own_thread(discarding.restore_ignored, record.path, trash)
+            await self.trash.empty(record)
+            self.cleanup.changes.refresh_soon(record)
         self.workspaces.save(record)
+        return notes
+
+    async def _set_up(self, record: WorkspaceRecord, origin: Origin | None, tell: Tell, consequence: str) -> None:
+        assert record.worktree
+        if (finished := await self.setups.run(record, "setup", origin, tell)) and finished.status:
+            raise ByreError("failed", f"the set-up command {finished.how}, so {consequence}. {finished.details}")
+        record.worktree.set_up = True
+
+    async def set_up_waiting(self, root: str, origin: Origin | None, tell: Tell) -> list[str]:
+        """In the worktrees in use that were made before the command was trusted. Returns notes for the user."""
+        notes = []
+        for record in self.workspaces:
+            if (
+                (tree := record.worktree)
+                and tree.root == root
+                and not tree.set_up
+                and self.workspaces.occupants(record)
+            ):
+                with self.workspaces.hold(record, "its worktree is being set up"):
+                    async with self.workspaces.lock(record):
+                        if tree.set_up or not record.is_listed:
+                            continue
+                        try:
+                            await self._set_up(record, origin, tell, f"{record.path} is not set up")
+                            notes.append(f"ran the set-up command in {record.path}")
+                        except ByreError as error:
+                            notes.append(str(error))
+                        self.workspaces.save(record)
         return notes
 
     def _record_baseline(self, folder: str, tree: Worktree, began: int) -> None:

@@ -1,7 +1,7 @@
 """Show a session in this terminal.
 
 Press Ctrl-\\ and then: d to detach, n or p for the next or previous session, a for the next that needs you,
-t to take over from another terminal, or Ctrl-\\ again to send that key itself.
+e for a shell in its folder and back, t to take over from another terminal, or Ctrl-\\ again to send that key itself.
 """
 
 from argparse import ArgumentParser, Namespace

@@ -9,7 +9,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from byre.cli import pager
-from byre.cli.parser import add_session
+from byre.cli.parser import add_session, count
 from byre.cli.talk import ask, note, print_json
 from byre.client.channel import origin, terminal_size
 
@@ -21,13 +21,18 @@ _MOST_NAMED = 10
 def declare(parser: ArgumentParser) -> None:
     add_session(parser)
     parser.add_argument("paths", nargs="*", metavar="PATH", help="only these, from the top of the repository")
+    parser.add_argument("--turn", type=_turn, metavar="N|last", help="only what that turn did; see `byre turns`")
     parser.add_argument("--stat", action="store_true", help="count each file's changed lines instead")
     parser.add_argument("--color", nargs="?", const="always", choices=["always", "never", "auto"], help="as git's")
     parser.add_argument("--no-pager", action="store_true", help="print straight to the terminal")
 
 
+def _turn(text: str) -> int | str:
+    return text if text == "last" else count(text)
+
+
 def run(args: Namespace) -> int:
-    params = {"session": args.session, "paths": args.paths, "limit": _LONGEST, "origin": origin()}
+    params = {"session": args.session, "paths": args.paths, "limit": _LONGEST, "turn": args.turn, "origin": origin()}
     if args.json:
         diff = ask("sessions.diff", **params, format="none" if args.stat else "patch")
         print_json({key: value for key, value in diff.items() if key != "data"})
@@ -44,6 +49,8 @@ def run(args: Namespace) -> int:
         note(f"{file['path']} is {file['status']} too, but is {_UNSHOWN[file['opaque']]}")
     if len(unshown) > _MOST_NAMED:
         note(f"{len(unshown) - _MOST_NAMED} more files are not shown; --json lists them")
+    for text in diff["notes"]:
+        note(text)
     if diff["conflicts"]:
         note(f"it would conflict with {diff['base']} in {', '.join(diff['conflicts'][:10])}")
     if not diff["files"] and sys.stdout.isatty():

@@ -1,7 +1,8 @@
 """Merge a session's work into its base branch.
 
-The merge is tried in memory first. On a conflict, or if the target's checkout has uncommitted changes,
-the files are named and nothing is changed. Your hooks run as they would for git's own merge.
+The merge is tried in memory first. On a conflict, or if it needs a file with uncommitted changes, the files
+are named and nothing is changed. The repository's check must pass on the merged result.
+Your hooks run as they would for git's own merge.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -18,11 +19,12 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("--close", action="store_true", help="then close the session, and remove its worktree")
     parser.add_argument("-m", "--message", metavar="TEXT", help="for the commits that this makes")
     parser.add_argument("--into", metavar="BRANCH", help="merge into this branch instead")
+    parser.add_argument("--no-check", action="store_true", help="do not run the repository's check first")
 
 
 def run(args: Namespace) -> None:
     options = {name: getattr(args, name) for name in ("session", "commit", "squash", "close", "message", "into")}
-    merged = ask("sessions.merge", **options, origin=origin())
+    merged = ask("sessions.merge", **options, check=not args.no_check, origin=origin())
     name, into, count = called(merged["session"]), merged["into"], len(merged["files"])
     lines = [f"nothing to merge: {into} has all of {name}'s work"]
     if merged["commit"]:

@@ -29,7 +29,8 @@ def run(args: Namespace) -> int:
         raise ByreError("invalid", "name an agent (`byre new claude`), or a command (`byre new -- make test`)")
     prompt = None if args.prompt is None else message(args.prompt)
     params = starting.spec(args, args.agent) | {"name": args.name, "headless": args.headless, "prompt": prompt}
+    if not args.json:
+        starting.offer_trust(params)
     if not starting.attaches(args):
         return starting.present(args, starting.start(params))
-    starting.offer_trust(params)
     return starting.start_and_attach(params)

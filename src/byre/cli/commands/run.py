@@ -11,7 +11,7 @@ from argparse import ArgumentParser, Namespace
 
 from byre.cli.messages import TIMED_OUT, how_to_settle, message, print_turn
 from byre.cli.parser import add_timeout
-from byre.cli.starting import add_launch_options, spec, start
+from byre.cli.starting import add_launch_options, offer_trust, spec, start
 from byre.cli.talk import Json, ask, note, report
 from byre.client.channel import new_key
 from byre.model.errors import ByreError
@@ -43,6 +43,8 @@ def run(args: Namespace) -> int:
     params = spec(args, args.agent) | {"name": args.name, "headless": True}
     if params["worktree"]:
         params["task"] = text
+        if not args.json:
+            offer_trust(params)
     signal.pthread_sigmask(signal.SIG_BLOCK, exit_signals)  # Until there is a session to close.
     session = _start_in_worktree(params) if params["worktree"] else start(params)
     try:

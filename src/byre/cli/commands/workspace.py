@@ -6,7 +6,7 @@
   repoint WORKSPACE DIR      give it, or a subfolder that was renamed, a new folder; running sessions are closed
   remove WORKSPACE           forget it; only a worktree of byre's is deleted, and only if nothing would be lost
   prune                      remove every such worktree with no session, and forget folders that are gone
-  trust [DIR], distrust      let its set-up command run, and headless agents load its hooks, or no longer
+  trust [DIR], distrust      let the commands in its .byre.toml run, and headless agents load its hooks, or no longer
 
 WORKSPACE is a name, an id or a folder.
 """
@@ -26,7 +26,7 @@ _ACTIONS = {
     "ls": ("", []),
     "rename": ("WORKSPACE NAME", []),
     "repoint": ("WORKSPACE DIR", []),
-    "remove": ("WORKSPACE", ["close", "ignored"]),
+    "remove": ("WORKSPACE", ["close", "ignored", "discard"]),
     "prune": ("", ["dry_run"]),
     "trust": ("[DIR]", []),
     "distrust": ("[DIR]", []),
@@ -39,6 +39,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("-n", "--name", help="with add: name it")
     parser.add_argument("--close", action="store_true", help="with remove: close its sessions first")
     parser.add_argument("--ignored", action="store_true", help="with remove: let files that git ignores go")
+    parser.add_argument("--discard", action="store_true", help="with remove: throw it and its branch away")
     parser.add_argument("--dry-run", action="store_true", help="with prune: only say what would go")
 
 
@@ -47,7 +48,7 @@ def run(args: Namespace) -> None:
     usage, options = _ACTIONS[action]
     if len(words) != len(usage.split()) and (words or not usage.startswith("[")):
         raise ByreError("invalid", f"write `{f'byre workspace {action} {usage}'.strip()}`")
-    for option in {"name", "close", "ignored", "dry_run"} - set(options):
+    for option in {"name", "close", "ignored", "discard", "dry_run"} - set(options):
         if getattr(args, option):
             raise ByreError("invalid", f"`byre workspace {action}` takes no --{option.replace('_', '-')}")
     words = words or ["."]
@@ -62,7 +63,9 @@ def run(args: Namespace) -> None:
         workspace = _ask_about("workspaces.repoint", words[0], path=path, origin=origin())
         report(args, workspace, f"{words[0]} is now {path}")
     elif action == "remove":
-        removal = _ask_about("workspaces.remove", words[0], close=args.close, ignored=args.ignored, origin=origin())
+        removal = _ask_about(
+            "workspaces.remove", words[0], close=args.close, ignored=args.ignored, discard=args.discard, origin=origin()
+        )
         report(args, removal, removal["note"])
     elif action == "prune":
         removals = ask("workspaces.prune", dry_run=args.dry_run, origin=origin())
@@ -106,11 +109,16 @@ def _trust(args: Namespace, path: str) -> None:
     ]
     if not trusted:
         lines[0] += ", unless the agent itself trusts it"
-    setup = {"repository": root, "command": None, "trusted": True}
+    setup: Json = {"repository": root, "command": None, "trusted": True, "commands": {}}
     if top_of(path):
         setup = ask("workspaces.setup", path=path, origin=origin())
-    if setup["command"]:
-        setup = ask("workspaces.trust", path=path, command=setup["command"] if trusted else None, origin=origin())
+    if setup["commands"]:
+        commands = list(setup["commands"].values()) if trusted else []
+        setup = ask("workspaces.trust", path=path, commands=commands, origin=origin())
         verb = "run" if setup["trusted"] else "do not run"
-        lines.append(f"new worktrees of {setup['repository']} {verb}: {setup['command']}")
+        if setup["command"]:
+            lines.append(f"new worktrees of {setup['repository']} {verb}: {setup['command']}")
+        state = "may run" if setup["trusted"] else "may not run"
+        lines += [f"{key} {state}: {command}" for key, command in setup["commands"].items() if key != "setup"]
+        lines += setup["notes"]
     report(args, setup, "\n".join(lines))

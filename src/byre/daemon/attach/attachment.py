@@ -4,7 +4,7 @@ import asyncio
 import os
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -52,6 +52,7 @@ class Attachment(Viewer):
         runs: Runs,
         neighbours: Neighbours,
         seat_at: Callable[[str, Viewer], Seat],
+        shell_of: Callable[[str], Awaitable[str]],
     ) -> None:
         self._connection = connection
         os.set_blocking(terminal, False)
@@ -62,8 +63,10 @@ class Attachment(Viewer):
         self._neighbours = neighbours
         self._runs = runs
         self._seat_at = seat_at
+        self._shell_of = shell_of
+        self._came_from: dict[str, str] = {}  # By each shell that was opened from here.
         self._loop = asyncio.get_running_loop()
-        self._keys = AttachKeys(prefix, "dnpat")
+        self._keys = AttachKeys(prefix, "dnpate")
         self._prefix = "Ctrl-" + ("Space" if prefix == " " else prefix)
         self._moves: asyncio.Queue[str] = asyncio.Queue()
         self._seat: Seat | None = None
@@ -152,11 +155,22 @@ class Attachment(Viewer):
 
     async def _next_move(self, seat: Seat) -> tuple[str, str]:
         """The next move that leaves this seat, and the session to go to."""
-        while (move := await self._moves.get()) in ("n", "p", "a"):
-            if other := self._neighbours.of(seat.session.id, move, besides=self._enclosing()):
+        here = seat.session.id
+        while (move := await self._moves.get()) in ("n", "p", "a", "e"):
+            other = await self._shell(here) if move == "e" else self._neighbours.of(here, move, self._enclosing())
+            if other and other not in self._enclosing():
                 return move, other
             self.write(b"\a")
-        return move, seat.session.id
+        return move, self._came_from.pop(here, here) if move == "ended" else here
+
+    async def _shell(self, here: str) -> str | None:
+        """The session's shell, or from there the way back."""
+        with suppress(ByreError):
+            if here in self._came_from:
+                return self._came_from[here]
+            self._came_from[shell := await self._shell_of(here)] = here
+            return shell
+        return None
 
     async def _await_host(self, seat: RemoteSeat) -> tuple[str, str]:
         """Keys are dropped meanwhile: they would reach a screen that the user cannot see."""

@@ -5,6 +5,7 @@ from msgspec import Struct, structs
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.api.origin import Origin
+from byre.api.workspaces import Close
 from byre.core.registry import Registry
 from byre.core.session import Session
 from byre.core.signals import Signals
@@ -62,9 +63,9 @@ class LifecycleHandlers(Struct):
         session = self.registry.find(params.session)
         return (await self.supervisor.fork(session, params.name, params.key, params.origin, caller.notify)).shown
 
-    async def sessions_close(self, params: p.OneSession, caller: Caller) -> r.Noted:
+    async def sessions_close(self, params: Close, caller: Caller) -> r.Noted:
         session = self.registry.find(params.session)
-        return _noted(session, await self.cleanup.close(session))
+        return _noted(session, await self.cleanup.close(session, discard=params.discard))
 
 
 def _noted(session: Session, notes: list[str]) -> r.Noted:

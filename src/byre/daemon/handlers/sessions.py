@@ -17,6 +17,7 @@ from byre.runs import inspection
 from byre.runs.runs import Runs
 from byre.turns import waiting
 from byre.workspaces.changes import ChangeTracker
+from byre.workspaces.pull_requests import PullRequests
 
 
 class SessionHandlers(Struct):
@@ -28,15 +29,19 @@ class SessionHandlers(Struct):
     history: History
     observer: Observer
     changes: ChangeTracker
+    pull_requests: PullRequests
 
     async def sessions_list(self, params: p.List, caller: Caller) -> list[SessionInfo]:
         await self.observer.catch_up(params.origin)
         await self.history.collect_lost()
+        self.pull_requests.hurry()
         await self.changes.settle()
         return await self.listing.sessions(params)
 
     async def sessions_show(self, params: p.OneSession, caller: Caller) -> r.Details:
         session = self.registry.find(params.session)
+        if session.shown.check:
+            await self.changes.settle()
         return inspection.details(session, self.runs, self.configuration.catalog)
 
     async def sessions_explain(self, params: p.OneSession, caller: Caller) -> r.Explanation:

@@ -1,0 +1,18 @@
+"""Take back the last turn that changed files.
+
+Edits that somebody else made between turns stay. If they overlap, the files are named and you are asked.
+In one of byre's worktrees the turn's commits go too. `byre redo` reverses an undo.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from byre.cli import undoing
+
+
+def declare(parser: ArgumentParser) -> None:
+    undoing.declare(parser)
+    parser.add_argument("--to", type=int, metavar="N", help="take back every turn after this one; 0 for all")
+
+
+def run(args: Namespace) -> int:
+    return undoing.perform(args, "sessions.undo", to=args.to)

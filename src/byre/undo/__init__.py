@@ -1,0 +1,1 @@
+"""Checkpoints of each turn's files, and taking turns back."""
