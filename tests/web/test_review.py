@@ -6,8 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from rig.browser import button, row
-from rig.byre import COMMAND, Byre, kill
+from rig.byre import COMMAND, Byre, eventually, kill
 from rig.checkout import FIRST, Checkout
+from rig.forge import ForgeServer
+from rig.work import agent, turn
 from rig.world import World
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -106,3 +108,46 @@ def test_sessions_are_grouped_by_host_and_one_that_is_down_says_so(byre, world, 
         expect(box.locator(".row")).to_contain_text("far")
         byre.run("host", "remove", "box")
         expect(box).to_have_count(0)
+
+
+def test_work_is_checked_undone_served_offered_and_discarded(byre, world, model, project, open_page):
+    project.commit("""printf 'check = "! ls bad"\\n[services]\\ndev = "echo serving; cat"' > .byre.toml""")
+    with ForgeServer(world, "github") as forge:
+        forge.add_remote(world.project)
+        project("git push -q origin main")
+        work = project.at(agent(byre, "task", "-w")["cwd"])
+        turn(byre, "task", "echo good > good")
+        turn(byre, "task", "echo wrong > bad")
+        page = open_page()
+        dialog = page.get_by_role("dialog")
+        button(page, "Changes").click()
+        button(page, "Check").click()
+        expect(dialog).to_contain_text("check: ! ls bad")
+        button(dialog, "Trust them").click()
+        expect(row(page, "task")).to_contain_text("check failed")
+        button(page, "Send to pi").click()
+        eventually(lambda: "! ls bad" in model.requests[-1].prompt)
+
+        byre.until("task", state="idle", queued=0)
+        page.get_by_label("Turn", exact=True).select_option("2")
+        expect(page.locator(".line.added code")).to_have_text(["wrong"])
+        work("echo mine >> bad")
+        button(page, "Undo from here").click()
+        expect(dialog).to_contain_text("Later edits to bad")
+        button(dialog, "Undo anyway").click()
+        expect(button(page, "Redo")).to_be_visible()
+        page.get_by_label("Turn", exact=True).select_option("")
+        expect(page.locator(".line.added code")).to_have_text(["good"])
+
+        button(page, "Pull request").click()
+        button(dialog, "Push").click()
+        expect(page.get_by_role("link", name="Pull request #1 open")).to_be_visible()
+        for command, sign in (("Start services", "task:dev"), ("Open a shell here", "task:shell")):
+            button(page, "Session menu").click()
+            dialog.get_by_text(command).click()
+            expect(row(page, sign)).to_be_visible()
+        row(page, "task").first.click()
+        button(page, "Session menu").click()
+        button(dialog, "Discard its work").click()
+        button(dialog, "Discard session").click()
+        eventually(lambda: byre.json("ls") == [] and not work.path.exists())

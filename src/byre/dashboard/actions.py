@@ -1,33 +1,26 @@
-"""What the keys do to sessions. Each action applies to the session or request that was selected when it began."""
+"""What the keys do to sessions."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import msgspec
 from rich.text import Text
-from textual.app import App
 
 from byre.client import channel
 from byre.client.async_channel import ask
 from byre.client.interrupts import interrupt_shown
 from byre.dashboard import keys, request_card
 from byre.dashboard.background import background
-from byre.dashboard.bars import Notice
-from byre.dashboard.board import Board, Request, Session, is_outside, is_running
+from byre.dashboard.board import Request, Session, is_outside, is_running
 from byre.dashboard.dialogs.answer import Answer
 from byre.dashboard.dialogs.dialog import Line, Reading, Sheet, Work
 from byre.dashboard.dialogs.history import History, Match
 from byre.dashboard.dialogs.message import Message
 from byre.dashboard.dialogs.start import Start
-from byre.dashboard.lines import label, prose, wrapped
-from byre.dashboard.outbox import Outbox
-from byre.dashboard.palette import Palette
-from byre.dashboard.request_card import RequestCard
+from byre.dashboard.lines import label, prose
+from byre.dashboard.work_actions import WorkActions
 from byre.local import wording
-from byre.local.guard import Guard
 from byre.model.errors import ByreError
 from byre.model.request import Reply
 
@@ -39,56 +32,7 @@ _BUSY = {
 }
 
 
-@dataclass
-class Actions:
-    app: App[None]
-    board: Board
-    palette: Palette
-    notice: Notice
-    card: RequestCard
-    outbox: Outbox
-    colours: str  # What the terminal answered, for new agents to choose their theme by.
-    guard: Guard
-    lend: Callable[..., None]
-    show: Callable[[Session], None]
-
-    @property
-    def _session(self) -> Session:
-        if (session := self.board.selected) is None:
-            raise ByreError("invalid", "no session is selected; c starts one")
-        return session
-
-    @property
-    def _reachable(self) -> Session:
-        if self.board.is_stale(session := self._session):
-            away = f"the host {session['host']}" if session["host"] else "the daemon"
-            raise ByreError("unavailable", f"{away} is away; byre keeps trying to reach it")
-        return session
-
-    def _origin(self) -> dict[str, Any]:
-        return channel.origin() | {"colours": self.colours}
-
-    def _do(self, work: Work, doing: str = "") -> None:
-        """In the background, so that a slow host holds up nothing else."""
-
-        async def run() -> None:
-            try:
-                await work()
-            except (ByreError, OSError) as error:
-                self.notice.warn(str(error))
-
-        self.notice.tell(doing)
-        background(self.app, run)
-
-    async def _call(self, done: str, method: str, **params: Any) -> Any:
-        result = await ask(method, **params)
-        notes = result.get("notes", ()) if isinstance(result, dict) else ()
-        self.notice.tell(" ".join([done, *notes]), lasting=bool(notes))
-        return result
-
-    def _confirm(self, heading: str, lines: list[Text], choices: dict[str, tuple[str, Work]]) -> Awaitable[None]:
-        return self.app.push_screen(Sheet(heading, partial(wrapped, lines), choices))
-
+class Actions(WorkActions):
     # Looking.
 
     async def attach(self) -> None:
@@ -125,17 +69,6 @@ class Actions:
         else:
             notes = session.get("notes", [])
             self.notice.tell(" ".join([f"{verb} {session['name']}. Enter attaches.", *notes]), lasting=bool(notes))
-
-    async def diff(self) -> None:
-        session = self._session
-
-        async def show() -> None:
-            if not (await ask("sessions.diff", session=session["id"], format="none", origin=channel.origin()))["files"]:
-                self.notice.tell(f"{session['name']} has changed nothing.")
-            elif len(self.app.screen_stack) == 1:
-                self.lend("diff", session["id"], paged=True)
-
-        self._do(show, f"Comparing the work of {session['name']}…")
 
     async def history(self) -> None:
         async def resume(match: Match) -> None:
@@ -226,7 +159,12 @@ class Actions:
     # Lifecycle.
 
     async def start(self) -> None:
+        asked: set[str] = set()
+
         async def start(params: dict[str, Any]) -> None:
+            if params["worktree"] and params["cwd"] not in asked:
+                await self._offer_trust(params["cwd"], params["host"], "Without that, it starts with no set-up.")
+                asked.add(params["cwd"])
             self._started(await ask("sessions.new", **params, key=channel.new_key(), origin=self._origin()), "Started")
 
         if not self.board.loaded:
@@ -252,12 +190,12 @@ class Actions:
 
         warned = session["state"] in _BUSY
 
-        async def close() -> None:
+        async def close(discard: bool = False) -> None:
             nonlocal warned
             if not warned and (at_stake := (await ask("sessions.show", session=session["id"]))["at_stake"]):
                 warned = True
-                raise ByreError("busy", f"{at_stake}. Press y again to close it all the same")
-            await self._call(f"Closed {session['name']}.", "sessions.close", session=session["id"])
+                raise ByreError("busy", f"{at_stake}. Press {'D' if discard else 'y'} again to close it all the same")
+            await self._call(f"Closed {session['name']}.", "sessions.close", session=session["id"], discard=discard)
             self.outbox.keep(session, "")
 
         risks = [
@@ -267,7 +205,11 @@ class Actions:
         ]
         lines = [Text(f"▲ {risk}", f"bold {self.palette.amber}") for risk in risks if risk]
         kept = "Its conversation stays in history." if session["conversation"] else "It has no conversation to resume."
-        await self._confirm(f"Close {session['name']}?", [*lines, Text(kept)], {"y": ("close it", close)})
+        choices: dict[str, tuple[str, Work]] = {"y": ("close it", close)}
+        if session["base"] and not session["owner"]:
+            choices["D"] = ("close it and discard its work", partial(close, True))
+            kept += " For 14 days, resuming it brings discarded work back."
+        await self._confirm(f"Close {session['name']}?", [*lines, Text(kept)], choices)
 
     async def adopt(self) -> None:
         session = self._session

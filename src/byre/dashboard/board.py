@@ -80,12 +80,14 @@ class Board:
 
     @property
     def present(self) -> list[Session]:
-        """An ended session stays for as long as it is unread, has a draft, or is being looked at."""
+        """An ended session stays for as long as it is unread, has a draft or unmerged work, or is being looked at."""
         return [
             session
             for session in self.sessions.values()
             if session["state"] != "ended"
             or session["unread"]
+            or session["unmerged"]
+            or wording.has_crashed(session)
             or session["id"] in self.drafts
             or (session["id"] == self.chosen and not session["closed"])
         ]

@@ -55,7 +55,6 @@ GROUPS = {
         Key("f", "enlarge", "f", "hide or show the list"),
         Key("pageup", "page_up", "pgup", "scroll the preview up"),
         Key("pagedown", "page_down", "pgdn", "scroll the preview down"),
-        Key("d", "diff", "d", "show the diff", "diff", _in_git),
         Key("h", "history", "h", "search history", "history"),
         Key("question_mark", "help", "?", "this help"),
         Key("q ctrl+c", "quit", "q", "quit; agents run on"),
@@ -70,11 +69,21 @@ GROUPS = {
         Key("u", "take_back", "u", "take back a queued message"),
         Key("i", "interrupt", "i", "interrupt the turn", "interrupt", _working),
     ],
+    "Work": [
+        Key("d", "diff", "d", "show the diff", "diff", _in_git),
+        Key("t", "turns", "t", "turns: show, undo, redo", "turns", _in_git),
+        Key("e", "shell", "e", "a shell in its folder"),
+        Key("S", "serve", "S", "start or stop its services"),
+        Key("C", "check", "C", "run the check"),
+        Key("F", "send_back", "F", "send it what has failed"),
+        Key("m", "merge", "m", "merge", "merge", _selected(lambda session: session["base"])),
+        Key("p", "publish", "p", "open or update a pull request"),
+    ],
     "Keep": [
         Key("c", "start", "c", "start an agent", "new"),
         Key("r", "rename", "r", "rename", "rename", _selected()),
         Key("z", "sleep", "z", "put to sleep", "sleep", _idle),
-        Key("x", "close", "x", "close", "close", _own),
+        Key("x", "close", "x", "close, or discard", "close", _own),
         Key("A", "adopt", "A", "adopt from another terminal", "adopt", _selected(is_outside)),
         Key("R", "restore", "R", "restore all that were lost", "restore", _lost),
         Key("ctrl+z", "suspend", "^Z", "suspend the dashboard"),
@@ -83,7 +92,24 @@ GROUPS = {
 KEYS = {name: key for keys in GROUPS.values() for key in keys for name in key.names.split()}
 # These cannot be undone, or open a dialog that a key typed ahead would confirm.
 GUARDED = {"approve", "approve_always", "choose", "deny", "answer", "take_back", "interrupt", "sleep", "close", "adopt"}
-_FOOTER = ["enter", "tab", "R", "A", "s", "c", "i", "d", "x", "r", "z", "h", "slash"]  # The last are dropped first.
+GUARDED |= {"turns", "serve", "send_back", "merge", "publish"}
+_FOOTER = [
+    "enter",
+    "tab",
+    "R",
+    "A",
+    "s",
+    "c",
+    "i",
+    "d",
+    "x",
+    "m",
+    "t",
+    "r",
+    "z",
+    "h",
+    "slash",
+]  # The last are dropped first.
 
 
 def footer(board: Board, width: int) -> list[Text]:

@@ -76,6 +76,12 @@ class Pane(Widget):
             yield hints(label(f"{queued}.", "cyan"), recall)
         if draft := self._outbox.draft(session):
             yield hints(Text(f"✎ Draft: {one_line(draft, 40)}", "cyan"), hint("s", "go on with it"))
+        if standing := dotted(wording.standing(session)):
+            can_send = session["check"] == "failed" or wording.has_feedback(session["pull_request"])
+            offers = [hint("F", "send it to the agent")] * can_send + [hint("S", "start again")] * wording.has_crashed(
+                session
+            )
+            yield hints(standing, *offers, *[hint("m", "merge"), hint("x", "discard")] * session["unmerged"])
         for conflict in session["conflicts"]:
             other = self._board.sessions.get(conflict["session"], {}).get("name", conflict["session"])
             other = other or session["base"] or "its base"

@@ -112,7 +112,7 @@ class SessionList(Lines):
             summary = label(session["reason"])
         else:
             summary = label(session["title"], "dim")
-        return dotted([label(session["agent"], "dim"), conflicts, own_branch, summary])
+        return dotted([label(session["agent"], "dim"), conflicts, *wording.standing(session), own_branch, summary])
 
     def _first_line(self, session: Session, width: int) -> Text:
         state = Text.assemble(self._state(session), (f" {age(session['since']):>3}", "dim"))

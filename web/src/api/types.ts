@@ -23,6 +23,14 @@ export interface Channel {
   problem: string;
 }
 
+export interface Check {
+  state: "failed" | "passed" | "running";
+  command: string;
+  output: string;
+  exit_code: number | null;
+  merged_into: string | null;
+}
+
 export interface Conflict {
   session: string | null;
   files: string[];
@@ -84,6 +92,13 @@ export interface Details {
   host: string | null;
   turn: string | null;
   closed: boolean;
+  unmerged: boolean;
+  check: "failed" | "passed" | "running" | null;
+  pull_request: PullRequest | null;
+  port: number | null;
+  ports: number[];
+  owner: string | null;
+  service: string | null;
   args: string[];
   transcript: string | null;
   resume_command: string | null;
@@ -110,6 +125,7 @@ export interface Diff {
   text: string;
   data: string;
   truncated: boolean;
+  notes: string[];
 }
 
 export interface Event {
@@ -194,6 +210,7 @@ export interface New {
   worktree?: boolean;
   branch?: string | null;
   base?: string | null;
+  pull_request?: number | null;
   task?: string | null;
   host?: string | null;
   key?: string | null;
@@ -235,6 +252,13 @@ export interface Noted {
   host: string | null;
   turn: string | null;
   closed: boolean;
+  unmerged: boolean;
+  check: "failed" | "passed" | "running" | null;
+  pull_request: PullRequest | null;
+  port: number | null;
+  ports: number[];
+  owner: string | null;
+  service: string | null;
   notes: string[];
 }
 
@@ -275,6 +299,21 @@ export interface Picture {
   mark: string;
 }
 
+export interface Published {
+  pull_request: PullRequest;
+  created: boolean;
+  pushed: boolean;
+}
+
+export interface PullRequest {
+  number: number;
+  url: string;
+  state: "closed" | "draft" | "merged" | "open" | "unknown";
+  checks: "failed" | "none" | "passed" | "pending" | "unknown";
+  comments: number;
+  head: string;
+}
+
 export interface Push {
   key: string;
   channel: Channel | null;
@@ -291,6 +330,12 @@ export interface Quota {
   window: string;
   used_percent: number;
   resets_at?: number | null;
+}
+
+export interface Ran {
+  exit_code: number;
+  stdout: string;
+  stderr: string;
 }
 
 export interface Removal {
@@ -362,12 +407,21 @@ export interface Session {
   host: string | null;
   turn: string | null;
   closed: boolean;
+  unmerged: boolean;
+  check: "failed" | "passed" | "running" | null;
+  pull_request: PullRequest | null;
+  port: number | null;
+  ports: number[];
+  owner: string | null;
+  service: string | null;
 }
 
 export interface Setup {
   repository: string;
   command: string | null;
   trusted: boolean;
+  commands: Record<string, string>;
+  notes: string[];
 }
 
 export interface Span {
@@ -397,6 +451,28 @@ export interface Turn {
   ended: number | null;
 }
 
+export interface TurnSummary {
+  number: number;
+  turn: string | null;
+  prompt: string;
+  began: number;
+  changes: Changes;
+  files: string[];
+  committed: boolean;
+  undone: boolean;
+  notes: string[];
+}
+
+export interface Undone {
+  turns: number[];
+  undone: boolean;
+  files: string[];
+  commit: string | null;
+  warnings: string[];
+  notes: string[];
+  plan: string;
+}
+
 export interface Upload {
   path: string;
   size: number;
@@ -423,6 +499,7 @@ export interface Workspace {
   branch: string | null;
   base: string | null;
   changes: Changes | null;
+  port: number | null;
 }
 
 export interface Operations {
@@ -440,6 +517,7 @@ export interface Operations {
       worktree?: boolean;
       branch?: string | null;
       base?: string | null;
+      pull_request?: number | null;
       task?: string | null;
       host?: string | null;
       key?: string | null;
@@ -618,6 +696,7 @@ export interface Operations {
   "sessions.close": {
     takes: {
       session: string;
+      discard?: boolean;
     };
     gives: Noted;
   };
@@ -756,9 +835,9 @@ export interface Operations {
   };
   "workspaces.repoint": {
     takes: {
+      workspace: string;
       path: string;
       origin?: Origin | null;
-      workspace: string;
     };
     gives: Workspace;
   };
@@ -767,6 +846,7 @@ export interface Operations {
       workspace: string;
       close?: boolean;
       ignored?: boolean;
+      discard?: boolean;
       origin?: Origin | null;
     };
     gives: Removal;
@@ -781,6 +861,7 @@ export interface Operations {
   "workspaces.setup": {
     takes: {
       path: string;
+      host?: string | null;
       origin?: Origin | null;
     };
     gives: Setup;
@@ -788,8 +869,10 @@ export interface Operations {
   "workspaces.trust": {
     takes: {
       path: string;
+      host?: string | null;
       origin?: Origin | null;
-      command: string | null;
+      command?: string | null;
+      commands?: string[];
     };
     gives: Setup;
   };
@@ -800,6 +883,7 @@ export interface Operations {
       paths?: string[];
       limit?: number;
       range?: string | null;
+      turn?: number | "last" | null;
       raw?: boolean;
       colour?: boolean;
       width?: number;
@@ -816,9 +900,95 @@ export interface Operations {
       message?: string | null;
       into?: string | null;
       reviewed?: string | null;
+      check?: boolean;
       origin?: Origin | null;
     };
     gives: Merged;
+  };
+  "sessions.turns": {
+    takes: {
+      session: string;
+    };
+    gives: TurnSummary[];
+  };
+  "sessions.undo": {
+    takes: {
+      session: string;
+      dry_run?: boolean;
+      force?: boolean;
+      plan?: string | null;
+      key?: string | null;
+      to?: number | null;
+    };
+    gives: Undone;
+  };
+  "sessions.redo": {
+    takes: {
+      session: string;
+      dry_run?: boolean;
+      force?: boolean;
+      plan?: string | null;
+      key?: string | null;
+    };
+    gives: Undone;
+  };
+  "sessions.serve": {
+    takes: {
+      session: string;
+      origin?: Origin | null;
+      name?: string | null;
+      stop?: boolean;
+    };
+    gives: Session[];
+  };
+  "sessions.shell": {
+    takes: {
+      session: string;
+      origin?: Origin | null;
+    };
+    gives: Session;
+  };
+  "sessions.exec": {
+    takes: {
+      session: string;
+      origin?: Origin | null;
+      command: string[];
+      timeout?: number | null;
+    };
+    gives: Ran;
+  };
+  "sessions.check": {
+    takes: {
+      session: string;
+      origin?: Origin | null;
+      timeout?: number | null;
+    };
+    gives: Check;
+  };
+  "sessions.checked": {
+    takes: {
+      session: string;
+    };
+    gives: Check | null;
+  };
+  "sessions.publish": {
+    takes: {
+      session: string;
+      origin?: Origin | null;
+      commit?: boolean;
+      message?: string | null;
+      reviewed?: string | null;
+    };
+    gives: Published;
+  };
+  "sessions.send_back": {
+    takes: {
+      session: string;
+      origin?: Origin | null;
+      what: "check" | "pull_request";
+      key?: string | null;
+    };
+    gives: Turn;
   };
   "folders.trust": {
     takes: {

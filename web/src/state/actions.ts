@@ -37,10 +37,16 @@ export async function fork(session: Session): Promise<void> {
   if (copy) select(copy);
 }
 
-export async function close(session: Session): Promise<void> {
-  const closed = await attempt(call("sessions.close", { session: session.id }));
+export async function close(session: Session, discard = false): Promise<void> {
+  const closed = await attempt(call("sessions.close", { session: session.id, discard }));
   for (const note of closed?.notes ?? []) tell(note, "note");
   if (closed) leave(session);
+}
+
+export function askToDiscard(session: Session): void {
+  const atStake = "its worktree and its branch are thrown away. For 14 days, Resume in History brings them back";
+  pendingStop.value = { verb: "Discard", session, atStake, run: () => close(session, true) };
+  sheet.value = "stop";
 }
 
 /** Something that stops an agent, and waits for the person to agree to what it would lose. */
@@ -104,7 +110,7 @@ export function viewsOf(session: Session): View[] {
   const has = {
     terminal: session.mode === "terminal",
     conversation: session.mode !== "terminal" || agentOf(session)?.transcripts,
-    changes: session.branch ?? session.base,
+    changes: !session.owner && (session.branch ?? session.base),
   };
   return (["terminal", "conversation", "changes"] as const).filter((view) => has[view]);
 }

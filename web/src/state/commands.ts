@@ -3,12 +3,14 @@
 import type { Session } from "../api/types";
 import {
   act,
+  askToDiscard,
   close,
   fork,
   nudge,
   origin,
   restore,
   resume,
+  select,
   selectNeedingAttention,
   show,
   step,
@@ -21,7 +23,8 @@ import { interrupt } from "./keys";
 import { tell } from "./notices";
 import { finding, go, renaming, selected, sheet } from "./place";
 import { isDark, isMac, sound, theme } from "./preferences";
-import { agentOf, isRunning, lost } from "./sessions";
+import { agentOf, hasCrashed, isRunning, lost, sessions } from "./sessions";
+import { check, openShell, serve, servicesOf } from "./work";
 
 export interface Command {
   label: string;
@@ -58,6 +61,7 @@ export function sessionCommands(session: Session): Command[] {
   const otherMode = session.mode === "terminal" ? "headless" : "terminal";
   const observed = running && session.mode === "observed";
   const own = running && !observed;
+  const [owner, serving] = [sessions.value.get(session.owner ?? ""), servicesOf(session).length > 0];
   const stopping = (verb: string, run: () => unknown) => ({
     guard: session.id,
     run: () => stopOrAsk(verb, session, run),
@@ -72,6 +76,11 @@ export function sessionCommands(session: Session): Command[] {
         code: "KeyG",
         run: () => show(session, "changes"),
       },
+    !session.owner && { label: "Open a shell here", code: "KeyE", run: () => openShell(session) },
+    owner && { label: `Go to ${owner.name}`, code: "KeyE", run: () => select(owner) },
+    viewsOf(session).includes("changes") && { label: "Run the check", run: () => check(session) },
+    !session.owner && !session.closed && !serving && { label: "Start services", run: () => serve(session) },
+    serving && { label: "Stop services", guard: session.id, run: () => serve(session, true) },
     { label: "Move up", run: () => nudge(session, -1) },
     { label: "Move down", run: () => nudge(session, 1) },
     session.state === "working" && { label: "Interrupt", guard: session.turn ?? "", run: () => interrupt(session) },
@@ -87,7 +96,17 @@ export function sessionCommands(session: Session): Command[] {
         ...stopping("Switch", () => act("switch", session, { to: otherMode, origin: origin() })),
       },
     !observed &&
-      session.state !== "ended" && { label: "Close session", code: "KeyW", ...stopping("Close", () => close(session)) },
+      (session.state !== "ended" || hasCrashed(session)) && {
+        label: "Close session",
+        code: "KeyW",
+        ...stopping("Close", () => close(session)),
+      },
+    !observed &&
+      !session.owner &&
+      (session.unmerged || (Boolean(session.base) && !session.closed)) && {
+        label: "Discard its work",
+        run: () => askToDiscard(session),
+      },
   ];
   return commands.filter((command): command is Command => Boolean(command));
 }

@@ -7,7 +7,7 @@ import { epoch } from "./link";
 import { isPhone } from "./preferences";
 import { isRunning, sessions, workspacesOf } from "./sessions";
 
-export type Sheet = "palette" | "new" | "menu" | "stop" | "shortcuts" | "type" | "notifications";
+export type Sheet = "palette" | "new" | "menu" | "stop" | "trust" | "shortcuts" | "type" | "notifications";
 export type View = "terminal" | "conversation" | "changes";
 
 /** "", "inbox", "overview", "history", or "session/ID". */
@@ -68,7 +68,7 @@ export function followPlace(): void {
     // These are about the selected session, and must not pass to the one that takes its place.
     if (now?.id !== was?.id && ["menu", "stop", "type"].includes(sheet.peek() ?? "")) openSheet(null);
     // One that has finished by itself stays, for its last screen to be read.
-    const closed = now?.closed && was?.state !== "ended";
+    const closed = now?.closed && !now.unmerged && was?.state !== "ended";
     if (was && (!now || (now.id === was.id && closed))) leave(was);
   });
 }

@@ -26,6 +26,10 @@ export function wantsAttention(session: Session): boolean {
   return session.unread || session.state === "blocked";
 }
 
+export function hasCrashed(session: Session): boolean {
+  return Boolean(session.service && session.exit_code && !session.closed);
+}
+
 export function agentOf(session: Session): AgentInfo | undefined {
   return agents.value.find((agent) => agent.name === session.agent);
 }
@@ -46,13 +50,19 @@ export function groupOf(session: Session): string {
   return `${session.host ?? ""} ${rootOf(session)}`;
 }
 
-/** This machine's come first. One that has ended stays for as long as it is unread, or is the one being looked at. */
+/** This machine's come first. One that has ended stays while it is unread, unmerged, or being looked at. */
 export function workspacesOf(all: Iterable<Session>, shown?: string): Group[] {
   const groups = new Map<string, Group>();
   const inOrder = (one: Session, other: Session) =>
     (one.host ?? "").localeCompare(other.host ?? "") || one.order - other.order;
   for (const session of [...all].sort(inOrder)) {
-    if (session.state !== "ended" || session.unread || session.id === shown) {
+    if (
+      session.state !== "ended" ||
+      session.unread ||
+      session.unmerged ||
+      hasCrashed(session) ||
+      session.id === shown
+    ) {
       const key = groupOf(session);
       if (!groups.has(key)) groups.set(key, { key, host: session.host, root: rootOf(session), sessions: [] });
       groups.get(key)?.sessions.push(session);

@@ -32,6 +32,7 @@ const unsent = signal("");
 interface Props {
   session: Session;
   range: string;
+  turn: number | null;
   file: FileChange;
   openAtFirst: boolean;
   clashes: boolean;
@@ -68,7 +69,7 @@ export function ChangedFile(props: Props) {
   );
 }
 
-function Patch({ session, range, file, comment, onComment }: Props) {
+function Patch({ session, range, turn, file, comment, onComment }: Props) {
   const [patch, setPatch] = useState<Line[] | string>("Loading…");
   const changed = file.added + file.removed;
   const tooLarge = `Too large to show here: ${plural(changed, "changed line")}. \`byre diff\` shows it.`;
@@ -77,7 +78,7 @@ function Patch({ session, range, file, comment, onComment }: Props) {
     if (summary) return;
     const stop = new AbortController();
     const paths = [file.path, ...(file.old_path ? [file.old_path] : [])];
-    call("sessions.diff", { session: session.id, range, paths, limit: MOST_BYTES }, stop.signal).then(
+    call("sessions.diff", { session: session.id, range, turn, paths, limit: MOST_BYTES }, stop.signal).then(
       ({ text, truncated }) => setPatch(truncated ? tooLarge : linesOf(text)),
       (error) => stop.signal.aborted || setPatch(error.message),
     );

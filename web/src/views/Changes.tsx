@@ -1,13 +1,27 @@
-import { ArrowRight, FileDiff, GitBranch, GitMerge, LoaderCircle, RefreshCw, TriangleAlert } from "lucide-preact";
+import {
+  ArrowRight,
+  FileDiff,
+  GitBranch,
+  GitMerge,
+  GitPullRequest,
+  ListChecks,
+  LoaderCircle,
+  RefreshCw,
+  TriangleAlert,
+} from "lucide-preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { call } from "../api/http";
 import type { Diff, FileChange, Session } from "../api/types";
 import { epoch } from "../state/link";
 import { plural } from "../state/wording";
+import { check } from "../state/work";
 import { ChangedFile, type Comment } from "./ChangedFile";
 import { Conflicts } from "./Conflicts";
 import { Merging } from "./Merging";
+import { Publishing } from "./Publishing";
 import { Empty, IconButton, LineCounts, Sentence } from "./parts";
+import { Standing } from "./Standing";
+import { TurnList } from "./TurnList";
 
 const PAGE = 200;
 const OPEN_FILES = 12;
@@ -31,28 +45,29 @@ function openAtFirst(files: FileChange[]): Set<string> {
 
 /** A session's work against its base, file by file. */
 export function Changes({ session }: { session: Session }) {
-  const [diff, setDiff] = useState<Diff | null>(null);
+  const [diff, setDiff] = useState<(Diff & { turn: number | null }) | null>(null);
   const [problem, setProblem] = useState("");
   const [asked, setAsked] = useState(0);
   const [shown, setShown] = useState(PAGE);
   const [comment, setComment] = useState<Comment | null>(null);
-  const [merging, setMerging] = useState(false);
+  const [shipping, setShipping] = useState<"merge" | "publish" | null>(null);
+  const [turn, setTurn] = useState<number | null>(null);
   const reload = () => setAsked((count) => count + 1);
 
   useEffect(() => {
     // A line must not move from under a comment, and only what was shown may be merged.
-    if (comment || merging) return;
+    if (comment || shipping) return;
     const stop = new AbortController();
-    call("sessions.diff", { session: session.id, format: "none" }, stop.signal).then(
+    call("sessions.diff", { session: session.id, format: "none", turn }, stop.signal).then(
       (found) => {
         if (stop.signal.aborted) return;
-        setDiff(found);
+        setDiff({ ...found, turn });
         setProblem("");
       },
       (error) => stop.signal.aborted || setProblem(error.message),
     );
     return () => stop.abort();
-  }, [asked, session.state, JSON.stringify(session.changes), epoch.value, !comment, merging]);
+  }, [asked, session.state, JSON.stringify(session.changes), epoch.value, !comment, shipping, turn]);
   const open = useMemo(() => openAtFirst(diff?.files ?? []), [diff]);
 
   if (problem) {
@@ -61,8 +76,8 @@ export function Changes({ session }: { session: Session }) {
         <p>
           <Sentence text={problem} />
         </p>
-        <button type="button" class="button" onClick={reload}>
-          Try again
+        <button type="button" class="button" onClick={() => (turn ? setTurn(null) : reload())}>
+          {turn ? "Show all of its work" : "Try again"}
         </button>
       </Empty>
     );
@@ -79,7 +94,7 @@ export function Changes({ session }: { session: Session }) {
       <div class="review-bar">
         <div class="route">
           <GitBranch size={14} />
-          <span class="clipped">{diff.branch ?? "detached HEAD"}</span>
+          <span class="clipped">{diff.turn ? `Turn ${diff.turn}` : (diff.branch ?? "detached HEAD")}</span>
           {diff.mergeable && <ArrowRight size={13} aria-label="into" />}
           {diff.mergeable && <span class="clipped">{diff.base}</span>}
         </div>
@@ -88,24 +103,58 @@ export function Changes({ session }: { session: Session }) {
           {diff.uncommitted > 0 && ` · ${diff.uncommitted} uncommitted`}
         </span>
         <IconButton icon={RefreshCw} label="Read the changes again" onClick={reload} />
+        {!diff.turn && (
+          <button type="button" class="button" disabled={session.check === "running"} onClick={() => check(session)}>
+            <ListChecks size={15} /> Check
+          </button>
+        )}
+        {diff.mergeable && (
+          <button
+            type="button"
+            class="button"
+            aria-label="Pull request"
+            disabled={!files.length}
+            onClick={() => setShipping("publish")}
+          >
+            <GitPullRequest size={15} /> PR
+          </button>
+        )}
         {diff.mergeable && (
           <button
             type="button"
             class="button primary"
             data-guard={diff.range}
             disabled={!files.length}
-            onClick={() => setMerging(true)}
+            onClick={() => setShipping("merge")}
           >
             <GitMerge size={15} /> Merge
           </button>
         )}
       </div>
+      <TurnList
+        session={session}
+        shown={turn}
+        onShow={(number) => {
+          setComment(null);
+          setTurn(number);
+        }}
+        onChanged={reload}
+      />
+      {!diff.turn && <Standing session={session} />}
+      {diff.notes.map((note) => (
+        <div key={note} class="trouble conflict">
+          <span>
+            <Sentence text={`${note}.`} />
+          </span>
+        </div>
+      ))}
       <Conflicts conflicts={conflicts} base={diff.base} />
       {files.length ? (
         <div class="scroller changes">
           {files.slice(0, shown).map((file) => (
             <ChangedFile
-              key={file.path}
+              key={`${diff.turn} ${file.path}`}
+              turn={diff.turn}
               session={session}
               range={diff.range}
               file={file}
@@ -123,10 +172,17 @@ export function Changes({ session }: { session: Session }) {
         </div>
       ) : (
         <Empty icon={FileDiff} title="No changes">
-          <p>{diff.mergeable ? `There is nothing here that ${diff.base} lacks.` : "Nothing is uncommitted."}</p>
+          <p>
+            {diff.mergeable
+              ? `There is nothing here that ${diff.base} lacks.`
+              : diff.turn
+                ? "That turn changed no file."
+                : "Nothing is uncommitted."}
+          </p>
         </Empty>
       )}
-      {merging && <Merging session={session} diff={diff} onDone={() => setMerging(false)} />}
+      {shipping === "merge" && <Merging session={session} diff={diff} onDone={() => setShipping(null)} />}
+      {shipping === "publish" && <Publishing session={session} diff={diff} onDone={() => setShipping(null)} />}
     </>
   );
 }

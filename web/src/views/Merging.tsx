@@ -26,6 +26,7 @@ export function Merging({ session, diff, onDone }: { session: Session; diff: Dif
       const merged = await call("sessions.merge", {
         session: session.id,
         commit: diff.uncommitted > 0,
+        check: form.has("check"),
         squash: form.has("squash"),
         close: form.has("close"),
         message: String(form.get("message")).trim() || null,
@@ -56,6 +57,10 @@ export function Merging({ session, diff, onDone }: { session: Session; diff: Dif
         <label>
           Commit message
           <textarea name="message" rows={2} placeholder="Optional" />
+        </label>
+        <label class="tick">
+          <input type="checkbox" name="check" defaultChecked /> Run the check, if there is one, on the merged result
+          first
         </label>
         <label class="tick">
           <input type="checkbox" name="squash" /> Squash into one commit

@@ -44,7 +44,7 @@ export function NewSession() {
     setProblem("");
     try {
       const trusted = given("trust");
-      if (trusted) await call("workspaces.trust", { path: cwd, command: JSON.parse(trusted) });
+      if (trusted) await call("workspaces.trust", { path: cwd, host, commands: JSON.parse(trusted) });
       const session = await call("sessions.new", {
         agent: agent?.name,
         host,
@@ -52,6 +52,7 @@ export function NewSession() {
         worktree,
         branch: given("branch"),
         base: given("base"),
+        pull_request: Number(given("pr")?.replace("#", "")) || null,
         name: given("name"),
         model: given("model"),
         prompt: given("prompt"),
@@ -141,7 +142,7 @@ export function NewSession() {
           <input type="checkbox" checked={worktree} onChange={() => setWorktree(!worktree)} /> Worktree: a branch and a
           copy of its own
         </label>
-        {worktree && <WorktreeFields folder={host ? null : cwd} starting={starting} />}
+        {worktree && <WorktreeFields folder={cwd} host={host} starting={starting} />}
         <FormError text={problem} />
         <div class="choices">
           <button type="button" class="button" onClick={() => openSheet(null)}>

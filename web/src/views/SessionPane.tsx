@@ -6,7 +6,7 @@ import { touch } from "../state/attention";
 import { useConversation } from "../state/conversation";
 import { finding, openSheet, renaming } from "../state/place";
 import { isPhone } from "../state/preferences";
-import { hosts, isRunning, requests } from "../state/sessions";
+import { hasCrashed, hosts, isRunning, requests } from "../state/sessions";
 import { clock, shortPath } from "../state/wording";
 import type { Seat } from "../terminal/viewer";
 import { Changes } from "./Changes";
@@ -16,6 +16,7 @@ import { Conversation } from "./Conversation";
 import { KeyButtons } from "./KeyButtons";
 import { IconButton, Sentence, StateBadge, submitting, TopBar, useFocused } from "./parts";
 import { RequestCard } from "./RequestCard";
+import { Standing } from "./Standing";
 import { StatusStrip } from "./StatusStrip";
 import { TerminalView } from "./TerminalView";
 
@@ -43,6 +44,7 @@ export function SessionPane({ session }: { session: Session }) {
       <Trouble session={session} />
       {/* Over a terminal it would resize the agent whenever it came or went. The list says it too. */}
       {view === "conversation" && <Conflicts conflicts={session.conflicts} base={session.base} />}
+      {view === "conversation" && <Standing session={session} />}
       {view === "terminal" && <TerminalView session={session} onSeat={setSeat} />}
       {view === "conversation" && <Conversation session={session} state={conversation} />}
       {view === "changes" && <Changes session={session} />}
@@ -141,7 +143,10 @@ function Trouble({ session }: { session: Session }) {
       </div>
     );
   }
-  const [what, way] = (!isRunning(session) && STOPPED[session.state]) || [];
+  const [what, way] =
+    (hasCrashed(session) && ["This service has crashed.", "Start again"]) ||
+    (!isRunning(session) && STOPPED[session.state]) ||
+    [];
   if (!what && session.state !== "error") return null;
   return (
     <div class={`trouble ${session.state}`} role="status">

@@ -1,16 +1,22 @@
 import { Ban } from "lucide-preact";
 import { useState } from "preact/hooks";
+import { call } from "../api/http";
 import type { Session } from "../api/types";
 import { act, pendingStop, type Stop } from "../state/actions";
 import { allCommands, keysOf, sessionCommands } from "../state/commands";
 import { press, shownRequest } from "../state/keys";
+import { attempt } from "../state/notices";
 import { openSheet, selected, sheet } from "../state/place";
 import { isMac } from "../state/preferences";
+import { isRunning } from "../state/sessions";
+import { lastName } from "../state/wording";
+import { pendingTrust } from "../state/work";
 import { NewSession } from "./NewSession";
 import { Notifications } from "./Notifications";
 import { Palette } from "./Palette";
 import { Sentence, submitting } from "./parts";
 import { closeThen, Sheet } from "./Sheet";
+import { Commands } from "./WorktreeFields";
 
 const COLOURS = ["red", "yellow", "green", "blue", "purple"] as const;
 
@@ -22,6 +28,7 @@ export function Sheets() {
   if (sheet.value === "shortcuts") return <Shortcuts />;
   if (sheet.value === "menu" && session) return <Menu session={session} />;
   if (sheet.value === "stop" && pendingStop.value) return <Stopping {...pendingStop.value} />;
+  if (sheet.value === "trust") return <Trusting />;
   if (sheet.value === "type" && session) return <Typing session={session} />;
   return null;
 }
@@ -64,7 +71,8 @@ function Stopping({ verb, session, atStake, run }: Stop) {
         <b>
           <Sentence text={`${atStake}.`} />
         </b>{" "}
-        This stops its program.{session.conversation && " The conversation is kept."}
+        {isRunning(session) && "This stops its program."}
+        {session.conversation && " The conversation is kept."}
       </p>
       <div class="choices">
         <button type="button" class="button" onClick={() => openSheet(null)}>
@@ -72,6 +80,28 @@ function Stopping({ verb, session, atStake, run }: Stop) {
         </button>
         <button type="button" class="button danger" data-guard={session.id} onClick={() => closeThen(run)}>
           {verb} session
+        </button>
+      </div>
+    </Sheet>
+  );
+}
+
+function Trusting() {
+  if (!pendingTrust.value) return null;
+  const { setup, host, run } = pendingTrust.value;
+  const commands = Object.values(setup.commands);
+  const trust = async () =>
+    (await attempt(call("workspaces.trust", { path: setup.repository, host, commands }))) && run();
+  return (
+    <Sheet label="Trust">
+      <h2>Let {lastName(setup.repository)} run these commands?</h2>
+      <Commands setup={setup} />
+      <div class="choices">
+        <button type="button" class="button" onClick={() => openSheet(null)}>
+          Cancel
+        </button>
+        <button type="button" class="button primary" data-guard={commands.join()} onClick={() => closeThen(trust)}>
+          Trust them
         </button>
       </div>
     </Sheet>

@@ -1,5 +1,6 @@
 import type { Session, Usage } from "../api/types";
 import { clock, count } from "../state/wording";
+import { addressOf, servicesOf } from "../state/work";
 
 interface Figure {
   text: string;
@@ -36,6 +37,15 @@ function figuresOf({ agent, usage }: Session): Figure[] {
 export function StatusStrip({ session }: { session: Session }) {
   return (
     <ul class="status-strip" aria-label="Status">
+      {[session, ...servicesOf(session)].flatMap((one) =>
+        one.ports.map((port) => (
+          <li key={port}>
+            <a href={addressOf(one, port)} target="_blank" rel="noreferrer">
+              {one.service ?? "port"} :{port}
+            </a>
+          </li>
+        )),
+      )}
       {figuresOf(session).map(({ text, used }) => (
         <li key={text}>
           {used != null && (

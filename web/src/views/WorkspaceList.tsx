@@ -6,6 +6,7 @@ import { renaming, selected } from "../state/place";
 import { type Group, wantsAttention } from "../state/sessions";
 import { shortPath, some, workspaceName } from "../state/wording";
 import { LineCounts, StateBadge, shownState } from "./parts";
+import { Marks } from "./Standing";
 
 const DRAG_FROM = 5;
 
@@ -98,7 +99,8 @@ export function WorkspaceList({ group: { root, host, sessions } }: { group: Grou
                 {session.agent}
                 {session.title && ` · ${session.title}`}
               </span>
-              <Work session={session} />
+              {!session.owner && <Work session={session} />}
+              <Marks session={session} />
             </button>
           </li>
         ))}

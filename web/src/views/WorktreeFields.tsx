@@ -6,8 +6,8 @@ import { listeners } from "../state/link";
 import { workspaceRecords } from "../state/sessions";
 import { escaped } from "../state/wording";
 
-/** The part of the new session's form that is about its worktree. `folder` is null on another machine. */
-export function WorktreeFields({ folder, starting }: { folder: string | null; starting: boolean }) {
+/** The part of the new session's form that is about its worktree. */
+export function WorktreeFields({ folder, host, starting }: { folder: string; host: string | null; starting: boolean }) {
   const [setup, setSetup] = useState<Setup | null>(null);
   const [output, setOutput] = useState("");
   const log = useRef<HTMLPreElement>(null);
@@ -17,13 +17,13 @@ export function WorktreeFields({ folder, starting }: { folder: string | null; st
     if (!folder) return;
     const stop = new AbortController();
     // If the folder is wrong, starting says so.
-    const ask = () => call("workspaces.setup", { path: folder }, stop.signal).then(setSetup, () => {});
+    const ask = () => call("workspaces.setup", { path: folder, host }, stop.signal).then(setSetup, () => {});
     const typing = setTimeout(ask, 200);
     return () => {
       clearTimeout(typing);
       stop.abort();
     };
-  }, [folder]);
+  }, [folder, host]);
   useLayoutEffect(() => {
     setOutput("");
     const listen = (event: Event) => {
@@ -39,6 +39,7 @@ export function WorktreeFields({ folder, starting }: { folder: string | null; st
     log.current?.scrollIntoView({ block: "nearest" });
   }, [output]);
 
+  const commands = JSON.stringify(Object.values(setup?.commands ?? {}));
   return (
     <>
       <div class="pair">
@@ -51,13 +52,17 @@ export function WorktreeFields({ folder, starting }: { folder: string | null; st
           <input name="base" placeholder="Current branch" autocapitalize="off" autocomplete="off" />
         </label>
       </div>
-      {setup?.command && !setup.trusted && (
+      <label>
+        Or start on a pull request
+        <input name="pr" inputMode="numeric" pattern="#?[0-9]+" placeholder="Its number" autocomplete="off" />
+      </label>
+      {setup && !setup.trusted && (
         <div class="trust">
           <label class="tick">
-            <input type="checkbox" name="trust" data-guard={setup.command} value={JSON.stringify(setup.command)} />{" "}
-            Trust this repository's set-up command
+            <input type="checkbox" name="trust" data-guard={commands} value={commands} /> Trust this repository's
+            commands
           </label>
-          <pre class="output">{escaped(setup.command)}</pre>
+          <Commands setup={setup} />
         </div>
       )}
       {output && (
@@ -67,4 +72,9 @@ export function WorktreeFields({ folder, starting }: { folder: string | null; st
       )}
     </>
   );
+}
+
+export function Commands({ setup }: { setup: Setup }) {
+  const lines = Object.entries(setup.commands).map(([key, command]) => `${key}: ${command}`);
+  return <pre class="output whole">{escaped(lines.join("\n"))}</pre>;
 }

@@ -19,6 +19,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Session } from "../api/types";
 import { go } from "../state/place";
 import { isPhone } from "../state/preferences";
+import { hasCrashed } from "../state/sessions";
 import { age } from "../state/wording";
 
 const STANDINGS = {
@@ -40,7 +41,9 @@ export function Age({ since }: { since: number }) {
 
 /** A command that has failed must not look like work that is done. */
 export function shownState(session: Session): Session["state"] {
-  return session.state === "ended" && session.unread && session.exit_code ? "error" : session.state;
+  return hasCrashed(session) || (session.state === "ended" && session.unread && session.exit_code)
+    ? "error"
+    : session.state;
 }
 
 /** A state is always a sign and a word, never a colour alone. */

@@ -1,0 +1,101 @@
+"""A session's turns: showing one, and taking them back. An undo is shown before it is made."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from rich.text import Text
+
+from byre.client.async_channel import ask
+from byre.client.channel import new_key
+from byre.dashboard.background import background
+from byre.dashboard.board import Session
+from byre.dashboard.dialogs.dialog import Dialog, Reading, Work
+from byre.dashboard.facts import sentence
+from byre.dashboard.lines import Lines, hint, hints, prose, spread, wrapped
+from byre.dashboard.palette import Palette
+from byre.local import wording
+from byre.model.errors import ByreError
+
+
+class Turns(Dialog):
+    DEFAULT_CLASSES = "covering"
+
+    def __init__(self, session: Session, palette: Palette, show: Callable[[int], None]) -> None:
+        offers = hint("enter", "show"), hint("u", "undo this and all later"), hint("r", "redo")
+        super().__init__(f"Turns of {session['name']}", *offers)
+        self._session = session["id"]
+        self._palette = palette
+        self._show = show
+        self._turns: list[dict[str, Any]] = []
+        self._index = 0
+        self._list = Lines(lambda width: [Text("Reading…", "dim")], id="text")
+        self.parts = [self._list]
+
+    def on_mount(self) -> None:
+        self._quietly(self._load)
+
+    def _quietly(self, work: Work) -> None:
+        """Unlike an attempt, it leaves this dialog open."""
+
+        async def run() -> None:
+            try:
+                await work()
+            except (ByreError, OSError) as error:
+                self.complain(str(error))
+
+        self._status.say()
+        background(self.app, run)
+
+    async def _load(self) -> None:
+        self._turns = (await ask("sessions.turns", session=self._session))[::-1]
+        changing = (index for index, turn in enumerate(self._turns) if turn["changes"]["files"] and not turn["undone"])
+        self._select(next(changing, 0))
+
+    def _select(self, index: int) -> None:
+        self._index = min(max(index, 0), max(len(self._turns) - 1, 0))
+        self._list.show(self._rows)
+        self._list.reveal(self._index, self._index)
+
+    def _rows(self, width: int) -> list[Text]:
+        rows = []
+        for index, turn in enumerate(self._turns):
+            number, _, changes, _, marks, prompt = wording.turn_cells(turn)
+            pointer = Text("❯ " if index == self._index else "  ", "bold")
+            rows.append(spread(pointer + hints(number, marks, prompt), changes, width))
+            rows[-1].style = self._palette.selected if index == self._index else ""
+        return rows or [Text("It has not finished a turn yet.", "dim")]
+
+    def press(self, key: str) -> bool:
+        number = self._turns[self._index]["number"] if self._turns else 0
+        if key == "q":
+            self.cancel()
+        elif key == "enter" and number:
+            self._show(number)
+        elif key == "u" and number:
+            self._quietly(partial(self._offer, "undo", to=number - 1))
+        elif key == "r":
+            self._quietly(partial(self._offer, "redo"))
+        else:
+            self._select(self._index + {"down": 1, "j": 1, "up": -1, "k": -1}.get(key, 0))
+        return True
+
+    async def _offer(self, verb: str, **params: int) -> None:
+        call = partial(ask, f"sessions.{verb}", session=self._session, **params)
+        planned, key = await call(dry_run=True), new_key()
+
+        async def carry_out() -> None:
+            done = await call(plan=planned["plan"], key=key)
+            await self._load()
+            self._status.say(*(prose(sentence(note)) for note in done["notes"]))
+
+        lines = [prose(f"▲ {sentence(warning)}", f"bold {self._palette.amber}") for warning in planned["warnings"]]
+        lines += [Text(f"Its branch moves to {planned['commit'][:7]}.")] if planned["commit"] else []
+        lines += [
+            *map(prose, planned["files"][:15]),
+            *[Text(f"and {len(planned['files']) - 15} more")] * (len(planned["files"]) > 15),
+        ]
+        lines += [prose(sentence(note), "dim") for note in planned["notes"]]
+        heading = f"{verb.title()} turn{'s' * (len(planned['turns']) > 1)} {', '.join(map(str, planned['turns']))}?"
+        if self.is_current:
+            await self.app.push_screen(Reading(heading, partial(wrapped, lines), {"y": (verb, carry_out)}))
