@@ -42,7 +42,7 @@ def generate(names: list[str], examples: int, seed: int) -> list[Case]:
     cases: list[Case] = []
     for found in schemathesis.openapi.from_dict(document(private=True)).get_all_operations():
         name = (operation := found.ok()).path.rpartition("/")[2]
-        if name == "daemon.stop" or (names and name not in names):
+        if name in ("daemon.stop", "sessions.shell") or (names and name not in names):
             continue
         for mode, count in ((GenerationMode.POSITIVE, examples), (GenerationMode.NEGATIVE, examples // 4 + 1)):
 

@@ -6,11 +6,17 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from echo import report
 
+from byre.git.program import Git
+from byre.system.paths import size_of
+from byre.undo import recording
+from byre.undo.records import Effect, OpenTurn, PastTurn
+from byre.undo.store import Store
 from rig.byre import Byre, eventually
 from rig.checkout import Checkout
 from rig.world import World
@@ -49,6 +55,42 @@ def starting(byre: Byre, project: Checkout) -> None:
     report("new -w", statistics.median(ours), statistics.median(theirs), "s", "git worktree add, new", "≤ 1.2")
 
 
+def checkpoints(byre: Byre, project: Checkout) -> None:
+    """As the daemon takes them, with the writes to the disk. The store is on one, even if the repository is not."""
+    session = byre.show(byre.new("pi", "--headless", "-w"))
+    work, before, after, status = project.at(session["cwd"]), [], [], []
+    work("sleep 1; git status")
+    with TemporaryDirectory() as folder:
+        git, store = Git.find(session["cwd"], byre.env, temporary=folder), Store(f"{folder}/checkpoints.db")
+        alone = partial(subprocess.run, ["git", "status"], cwd=work.path, env=git.env, capture_output=True)
+        for number in range(1, 21):
+            opened = OpenTurn(None, "", git.folder, time.time())
+            before.append(
+                timed(recording.take_before, git, store, opened, has_begun=False) + timed(store.save, ("s", opened))
+            )
+            work(edit(1000 + number))
+            past = PastTurn(number, None, "", git.folder, None, opened.began, time.time(), Effect())
+            began = time.perf_counter()
+            store.save((git.folder, recording.take_after(git, store, opened.before, past, None)), ("s", past))
+            after.append(time.perf_counter() - began)
+            status.append(timed(alone))
+    for name, times in (("before", before), ("after", after)):
+        ours, theirs = (1000 * statistics.median(each) for each in (times, status))
+        report(f"checkpoint {name} a turn", ours, theirs, "ms", "git status", "≤ 1.5")
+    size = size_of(os.path.dirname(byre.home.checkpoints))
+    for number in range(100):
+        byre.ask(session["id"], f"@@run:{edit(number)}")
+    grown = size_of(os.path.dirname(byre.home.checkpoints)) - size
+    print(f"{len(byre.client.turns(session['id']))} turns add {grown / 1e6:.1f} MB (target under 5)")
+    byre.client.close(session["id"], discard=True)
+
+
+def edit(number: int) -> str:
+    """Three lines, in files that no earlier turn has changed."""
+    files = (f"p{n // 2500}/m{n // 50}/f{n}.py" for n in range(number * 30, number * 30 + 30, 10))
+    return f"echo 'more = {number}' | tee -a {' '.join(files)}"
+
+
 def listing(project: Checkout) -> None:
     """Two daemons with as many sessions. These worktrees are sparse, since 30 whole ones would take minutes."""
     project("git sparse-checkout set p0/m0")
@@ -79,6 +121,7 @@ def main() -> None:
         generate(project)
         byre.run("ls")
         starting(byre, project)
+        checkpoints(byre, project)
         listing(project)
 
 
