@@ -82,6 +82,11 @@ def test_an_mcp_client_starts_asks_waits_for_and_reads_an_agent(byre, world, mod
             model.release("it")
             assert (await call("wait_for_turn", turn=turn["id"]))["reply"] == "holding released"
             assert await call("read_last_reply", session="helper") == {"text": "holding released"}
+            byre.configure('[repositories."~/project"]\ncheck = "cat notes; false"')
+            world.write("project/notes", "by hand\n")
+            assert "+by hand" in (await call("diff", session="helper"))["text"]
+            check = await call("check", session="helper")
+            assert (check["state"], check["output"]) == ("failed", "by hand")
             assert (await call("close_session", session="helper"))["state"] == "ended"
             return tools
 

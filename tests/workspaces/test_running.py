@@ -93,6 +93,14 @@ def test_exec_has_the_sessions_folder_and_environment_and_one_key_opens_a_shell(
     pane.enter("exit")
     byre.until("task", driven=True)
 
+    pane = tmux.open("byre", "attach", byre.new("pi", "--headless", "--env", "OWN=headless"))
+    pane.sees("d detaches")
+    pane.keys("C-\\", "e")
+    eventually(lambda: "d detaches" not in pane.screen(), pane.screen)
+    pane.enter("echo in-$OWN; exit")
+    pane.sees("in-headless")
+    pane.sees("d detaches")
+
 
 def test_a_first_prompt_waits_for_a_person_to_trust_the_set_up(byre, project, tmux):
     settings(project, setup="echo ready > ready.local", check="true")

@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+import subprocess
+import sys
 from collections.abc import Awaitable
 from pathlib import Path
 
@@ -68,7 +70,14 @@ class _View:
     def _bindings(self) -> KeyBindings:
         bindings = KeyBindings()
 
-        @bindings.add("c-@" if self._prefix == " " else f"c-{self._prefix}", "d")
+        prefix = "c-@" if self._prefix == " " else f"c-{self._prefix}"
+
+        @bindings.add(prefix, "e")
+        async def shell(event: KeyPressEvent) -> None:
+            command = [sys.executable, "-P", "-m", "byre", "exec", self._session["id"]]
+            await run_in_terminal(lambda: subprocess.call(command), in_executor=True)
+
+        @bindings.add(prefix, "d")
         def detach(event: KeyPressEvent) -> None:
             event.app.exit(exception=EOFError)
 

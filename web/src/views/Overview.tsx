@@ -9,6 +9,7 @@ import { placeOf, plural } from "../state/wording";
 import { Viewer } from "../terminal/viewer";
 import { NoSessions } from "./NoSessions";
 import { StateBadge, shownState, TopBar } from "./parts";
+import { Marks } from "./Standing";
 
 const TILE_TURNS = 3;
 
@@ -58,6 +59,7 @@ function Tile({ session }: { session: Session }) {
         <span class="where clipped">{placeOf(session)}</span>
         <StateBadge session={session} />
       </header>
+      <Marks session={session} />
       <div class="inside" inert>
         {inSight && <Inside session={session} />}
       </div>

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 
 from byre.cli.messages import message, print_turn
 from byre.cli.parser import add_session, add_timeout
-from byre.cli.starting import add_launch_options, spec
+from byre.cli.starting import add_launch_options, offer_trust, spec
 from byre.cli.talk import ask, note, report
 from byre.client.channel import new_key, origin
 from byre.model.errors import ByreError
@@ -35,6 +35,9 @@ def run(args: Namespace) -> int:
     host, slash, _ = args.session.partition("/")
     if args.create and slash and not args.host and any(host == known["name"] for known in ask("hosts.list")):
         args.host = host  # So that -C names a folder on that host.
+    create = spec(args, args.create) if args.create else None
+    if create and not args.json:
+        offer_trust(create)
     turn = ask(
         "turns.send",
         session=args.session,
@@ -42,7 +45,7 @@ def run(args: Namespace) -> int:
         key=args.key or new_key(),
         wait=waits,
         timeout=args.timeout,
-        create=spec(args, args.create) if args.create else None,
+        create=create,
         origin=origin(),
     )
     if waits or turn["outcome"] == "failed":

@@ -16,6 +16,7 @@ from byre.dashboard.dialogs.dialog import Dialog, MessageField, field
 from byre.dashboard.lines import Lines, clickable, hint, label, legend
 from byre.dashboard.welcome import installed
 from byre.local import wording
+from byre.model.errors import ByreError
 
 _HERE = "this machine"
 
@@ -96,6 +97,7 @@ class Start(Dialog):
         self._mode = Choice(["terminal", "headless"])
         self._session_name = field(placeholder="optional")
         self._prompt = MessageField()
+        self._pull_request = field(placeholder="optional: a pull request to work on")
         self._rows: dict[str, Widget] = {
             "Agent": self._agent,
             **({"Host": self._host} if board.hosts else {}),
@@ -104,6 +106,7 @@ class Start(Dialog):
             "Mode": self._mode,
             "Name": self._session_name,
             "Message": self._prompt,
+            "PR": self._pull_request,
         }
         self._captions = {caption: Lines() for caption in self._rows}
         self.parts = [
@@ -127,6 +130,9 @@ class Start(Dialog):
 
     def _params(self) -> dict[str, Any]:
         host, folder = self._host.value if self._host.index else None, self._folder.value.strip()
+        number = self._pull_request.value.strip().lstrip("#!")
+        if number and not number.isdecimal():
+            raise ByreError("invalid", "give the pull request as its number")
         return {
             "agent": self._agent.value,
             "host": host,
@@ -134,7 +140,8 @@ class Start(Dialog):
             "headless": self._mode.index == 1,
             "name": self._session_name.value.strip() or None,
             "prompt": self._prompt.text if self._prompt.text.strip() else None,
-            "worktree": self._place.index == 1,
+            "worktree": self._place.index == 1 or bool(number),
+            "pull_request": int(number) if number else None,
         }
 
 
