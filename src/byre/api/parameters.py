@@ -40,6 +40,7 @@ class New(Nothing, frozen=True, kw_only=True):
     branch: str | None = None
     base: str | None = None
     pull_request: Annotated[int, Meta(ge=1, lt=2**31)] | None = None  # Work on this one's branch, in a worktree.
+    sandbox: bool | None = None  # None: as config.toml says.
     task: str | None = None  # Names the worktree in place of `prompt`, if the caller sends that itself.
     host: str | None = None  # Start it on this other machine.
     key: Key | None = None  # A second call with the same key makes no second session.
@@ -204,6 +205,7 @@ class WaitTurn(OneTurn, frozen=True, kw_only=True):
 class Approve(Nothing, frozen=True, kw_only=True):
     request: str
     always: bool = False
+    repository: bool = False  # Allow a sandbox's `address` from now on, in this repository only.
 
 
 class Deny(Nothing, frozen=True, kw_only=True):

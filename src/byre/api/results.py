@@ -14,7 +14,6 @@ class Details(Session, frozen=True, kw_only=True):
     transcript: str | None
     resume_command: str | None  # The agent's own, for use without byre.
     notes: tuple[str, ...] = ()  # What the user should know about how its run was started.
-    unasked: bool = False  # It runs any command without asking.
     at_stake: str | None = None  # What closing or restarting it now would cut off.
 
 

@@ -23,6 +23,7 @@ class Request(Struct, frozen=True, kw_only=True):
     observed: bool = False  # Its session is in another terminal's pane, where the person must go instead.
     grants: str = ""  # With `always`: what that allows from then on, in words.
     trust: bool = False  # It asks whether to trust a folder. Approving lets the code in that folder run.
+    address: str | None = None  # A sandbox asks to reach this. It can also be allowed for the repository.
 
 
 class RequestRecord(Struct, omit_defaults=True):

@@ -50,6 +50,8 @@ class Session(Struct, frozen=True, kw_only=True):
     ports: tuple[int, ...] = ()  # On which its background work listens, or it does as a service.
     owner: str | None = None  # The session that it is a service or a shell of.
     service: str | None = None
+    sandbox: bool = False
+    unasked: bool = False  # It runs any command without asking, as a shell does too.
 
     @property
     def is_listed(self) -> bool:

@@ -32,12 +32,11 @@ def details(session: Session, runs: Runs, catalog: Catalog) -> Details:
         words += [] if record.run.guest else args
         command = (f"{variable}={shlex.quote(account)} " if account else "") + shlex.join(words)
     return Details(
-        **structs.asdict(session.shown),
+        **structs.asdict(session.shown) | {"unasked": rights_of(session, runs, catalog).unasked},
         args=args,
         transcript=record.transcript,
         resume_command=command,
         notes=record.run.notes,
-        unasked=rights_of(session, runs, catalog).unasked,
         at_stake=_at_stake(session, runs.live(session)),
     )
 
