@@ -1,12 +1,16 @@
+import pytest
+
+from byre.dashboard.bars import state_counts
 from byre.dashboard.board import Board
 from byre.dashboard.passages import conversation_lines
 from byre.dashboard.pastes import PasteParser
 from byre.dashboard.picture import fitted
+from byre.local import wording
 
 
 def session(name, **fields):
     usual = {"state": "idle", "unread": False, "host": None, "root": None, "cwd": "/shop", "branch": None}
-    usual["closed"] = False
+    usual |= {"closed": False, "unmerged": False, "service": None}
     return usual | {"id": name, "name": name, "order": name, "agent": "pi", "title": "", "reason": ""} | fields
 
 
@@ -45,6 +49,36 @@ def test_tab_goes_to_the_blocked_first_and_never_by_what_a_host_that_is_away_las
     board.words = "NEEDS far"
     board.arrange()
     assert (board.chosen, board.next_needing_attention()) == ("d", None)
+
+
+def test_a_session_needs_you_in_any_state_while_its_sandbox_asks():
+    board = board_of(session("a"), session("b", unread=True), session("c", state="working"))
+    board.take({"type": "request.opened", "data": {"id": "dialog", "session": "c", "summary": "Log in"}})
+    board.take({"type": "request.opened", "data": {"id": "net", "session": "c", "summary": "reach x", "address": "x"}})
+    board.chosen = "a"
+    board.arrange()
+    assert (board.next_needing_attention(), state_counts(board)["blocked"]) == ("c", 1)
+    assert [request["id"] for request in board.requests_of(board.sessions["c"])] == ["net", "dialog"]
+    board.take({"type": "request.closed", "data": {"id": "net"}})
+    board.arrange()
+    assert board.next_needing_attention() == "b"
+
+
+@pytest.mark.parametrize(
+    ("fields", "mark"),
+    [
+        ({}, ""),
+        ({"unasked": True}, "unasked"),
+        ({"unasked": True, "state": "asleep", "pid": None}, "unasked"),
+        ({"unasked": True, "sandbox": True}, "sandbox"),
+        ({"unasked": True, "state": "ended", "pid": None}, ""),
+        ({"unasked": True, "state": "lost", "pid": None}, ""),
+        ({"unasked": True, "agent": "shell"}, ""),
+        ({"unasked": True, "agent": "command"}, ""),
+    ],
+)
+def test_only_a_live_agent_outside_a_sandbox_is_marked_unasked(fields, mark):
+    assert wording.reach(session("a", pid=1) | fields).plain == mark
 
 
 def test_a_conversation_is_drawn_as_text():

@@ -30,6 +30,8 @@ _TOOL_LINES = 8
 _BETWEEN_READS = 0.03
 _REQUEST_CHANGED = "nothing was done: the request changed as you typed. Look again; ↑ brings your line back"
 _QUOTED = re.compile(r'"([^"]+)"')
+_BARE_VERDICTS = ("y", "yes", "a", "always", "n", "no")
+_REPOSITORY = ("r", "repository")
 _VERDICT = re.compile(r"(?:(y|yes)|(a|always)|(?:n|no)(?:[\s,:]+(.*))?)", re.IGNORECASE | re.DOTALL)
 
 
@@ -106,6 +108,8 @@ class _View:
             prompt = "… "
         elif self._requests and (request := self._requests[0])["kind"] == "question":
             prompt = f"answer {len(self._answers) + 1} › " if len(request["questions"]) > 1 else "answer › "
+        elif self._requests and request.get("address"):
+            prompt = "[y]es for this session, for this [r]epository, [a]lways, [n]o › "
         elif self._requests:
             prompt = "[y]es, " + "[a]lways, " * request["always"] + "[n]o and why › "
         return f"{printable(self._line)}\n" * bool(self._line) + ("watching " if self._watching else prompt)
@@ -156,8 +160,11 @@ class _View:
     async def _enter(self, text: str) -> None:
         intended, just_changed = self._begun or (self._open_request, self._guard.target_is_new)
         # A line begun as a message is sent as one even if a request has opened since, unless it is a bare verdict.
-        is_verdict = text.strip().lower() in ("y", "yes", "a", "always", "n", "no")
-        if intended is None and not (is_verdict and (just_changed or self._requests)):
+        word, of_sandbox = text.strip().lower(), bool(self._requests and self._requests[0].get("address"))
+        is_verdict = word in _BARE_VERDICTS or (of_sandbox and word in _REPOSITORY)
+        # A sandbox's request takes no reason, and the agent may be free to hear a message meanwhile.
+        is_message = intended is None or (of_sandbox and intended == self._open_request)
+        if is_message and not (is_verdict and (just_changed or self._requests)):
             await ask("turns.send", session=self._session["id"], text=text, key=new_key(), origin=origin())
             return
         if just_changed or intended != self._open_request:
@@ -169,6 +176,8 @@ class _View:
             if len(self._answers) >= len(request["questions"]):
                 answers, self._answers = self._answers, []
                 await ask("requests.answer", request=request["id"], answers=answers)
+        elif of_sandbox and word in _REPOSITORY:
+            await ask("requests.approve", request=request["id"], repository=True)
         elif not (verdict := _VERDICT.fullmatch(text.strip())):
             raise ByreError("invalid", "a request is open: answer y, a or n first")
         elif verdict[1] or verdict[2]:

@@ -33,6 +33,17 @@ def how_to_settle(request: Json) -> str:
     return f"byre approve {request['id']}, or byre deny {request['id']}"
 
 
+def lasting_approvals(request: Json) -> str:
+    """The lines that follow `how_to_settle` for a sandbox's request."""
+    if not request.get("address"):
+        return ""
+    return (
+        "\n  An approval lasts until this session stops. To allow it from now on:"
+        f"\n    byre approve {request['id']} --repository   in this repository"
+        f"\n    byre approve {request['id']} --always       in every sandbox"
+    )
+
+
 def print_turn(args: Namespace, turn: Json) -> int:
     """Print an awaited turn, and return the exit status."""
     report(args, turn, turn["reply"] or "")
@@ -46,7 +57,8 @@ def print_turn(args: Namespace, turn: Json) -> int:
         return 1
     again = f"`byre wait --turn {turn['id']}`"
     if request := turn["request"]:
-        note(f"the turn waits on a request: {request['summary']}\n  Settle it ({how_to_settle(request)}), then {again}")
+        settle = f"Settle it ({how_to_settle(request)}), then {again}{lasting_approvals(request)}"
+        note(f"the turn waits on a request: {request['summary']}\n  {settle}")
         return BLOCKED
     doing = f"is still queued, because {turn['waiting']}" if turn["waiting"] else "goes on"
     note(f"timed out; the turn {doing}. {again} waits for it")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from byre.cli import look
-from byre.cli.messages import how_to_settle
+from byre.cli.messages import how_to_settle, lasting_approvals
 from byre.cli.talk import Json
 from byre.local import wording
 from byre.model.printable import printable
@@ -22,6 +22,7 @@ def print_requests(requests: list[Json], names: dict[str, str]) -> None:
     for request in requests:
         away = "needs you in its pane" if request["observed"] else "needs you to attach"
         kind = away if request["needs_attach"] else "trust" if request["trust"] else request["kind"]
+        kind = "sandbox" if request.get("address") else kind
         name = names.get(request["session"]) or request["session"]
         out.print(
             Text(f"▲ {request['id']}", "bold yellow"),
@@ -29,7 +30,8 @@ def print_requests(requests: list[Json], names: dict[str, str]) -> None:
             f"· {kind} · {wording.age(request['created'])}",
         )
         out.print(wording.request_body(request), soft_wrap=True)
-        out.print(Text(f"  {how_to_settle(request)}", "dim"), end="\n" if request is requests[-1] else "\n\n")
+        ways = Text(f"  {how_to_settle(request)}{lasting_approvals(request)}", "dim")
+        out.print(ways, end="\n" if request is requests[-1] else "\n\n")
 
 
 def print_matches(matches: list[Json]) -> None:

@@ -8,15 +8,21 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from byre.cli import look
-from byre.cli.talk import Json
+from byre.cli.talk import Json, ask
 from byre.local import wording
 from byre.model.names import one_line
+
+
+def _note_requests(sessions: list[Json]) -> None:
+    if any(session.get("sandbox") for session in sessions):
+        wording.note_requests(sessions, ask("requests.list"))
 
 
 def print_sessions(sessions: list[Json], *, filtered: bool) -> None:
     if not sessions:
         print("No session matches." if filtered else "No sessions. Start one with `byre claude`, or `byre shell`.")
         return
+    _note_requests(sessions)
     names = {session["id"]: _name(session) for session in sessions}
     rows = [
         (
@@ -104,13 +110,15 @@ def _about(session: Json) -> Text:
         *wording.standing(session),
         Text(f"resets {wording.clock(session['resets_at'])}" if session["resets_at"] else "", "yellow"),
         Text(f"{session['queued']} queued" if session["queued"] else "", "cyan"),
-        Text(session["reason"]),
-        Text(session["title"], "dim" if session["reason"] else ""),
+        wording.reach(session),
+        Text(session.get("asking") or session["reason"]),
+        Text(session["title"], "dim" if session.get("asking") or session["reason"] else ""),
     ]
     return Text(" · ").join(part for part in parts if part)
 
 
 def print_details(session: Json, names: dict[str, str]) -> None:
+    _note_requests([session])
     usage, changes = wording.usage_fields(session["usage"]), session["changes"] or {"files": 0}
     total = (
         changes["files"] and f"{wording.counted(changes['files'], 'file')}, +{changes['added']} -{changes['removed']}"
@@ -124,9 +132,11 @@ def print_details(session: Json, names: dict[str, str]) -> None:
             ("host", session["host"]),
             ("state", wording.state(session) + Text(f" for {wording.age(session['since'])}", "not bold default")),
             ("reason", session["reason"]),
+            ("asks to", session.get("asking")),
             *(("note", note) for note in session["notes"]),
             ("limit resets", session["resets_at"] and wording.clock(session["resets_at"])),
             ("agent", wording.agent(session)),
+            ("reach", wording.reach(session, "meaning")),
             ("arguments", shlex.join(session["args"])),
             ("folder", session["cwd"]),
             ("worktree of", session["base"] and session["root"]),

@@ -1,7 +1,7 @@
 """The options with which a session is started, for `new`, `run` and `send --create`."""
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from byre.cli.parser import add_env, count, folder, given_env
 from byre.cli.talk import Json, ask, called, confirm, has_terminal, hear, note, report
@@ -16,6 +16,9 @@ def add_launch_options(parser: ArgumentParser) -> None:
     parser.add_argument("--branch", metavar="B", help="the worktree's branch, new or not; implies -w")
     parser.add_argument("--base", metavar="REF", help="branch from this, and merge into it; implies -w")
     parser.add_argument("--pr", type=_number, metavar="N", help="work on this pull request's branch; implies -w")
+    parser.add_argument(
+        "--sandbox", action=BooleanOptionalAction, help="run it in a sandbox, or not, whatever config.toml says"
+    )
     parser.add_argument("--model", metavar="M", help="the model, in the agent's own spelling")
     parser.add_argument("--system-prompt", metavar="TEXT", help="add to the agent's system prompt")
     parser.add_argument("--host", metavar="H", help="start it on another machine; DIR is then a folder there")
@@ -39,6 +42,8 @@ def spec(args: Namespace, agent: str | None) -> Json:
         "model": args.model,
         "system_prompt": args.system_prompt,
         "env": given_env(args),
+        # An older host refuses a field that it does not know.
+        **({} if args.sandbox is None else {"sandbox": args.sandbox}),
     }
 
 

@@ -44,6 +44,11 @@ def _place(cwd: Folder, host: str | None) -> dict[str, Any]:
     return {"cwd": os.fspath(cwd) if host else os.path.abspath(cwd), "host": host}
 
 
+def _if_given(**params: object) -> dict[str, Any]:
+    """An older host refuses a field that it does not know."""
+    return {name: value for name, value in params.items() if value is not None}
+
+
 def new(
     agent: str,
     *,
@@ -58,16 +63,17 @@ def new(
     branch: str | None = None,
     base: str | None = None,
     pull_request: int | None = None,
+    sandbox: bool | None = None,
     host: str | None = None,
 ) -> Call[Session]:
-    """Start an agent. `env` is added to the client's environment.
+    """Start an agent. `env` is added to the client's environment. `sandbox` overrides config.toml.
 
     On a `host` it is added to the log-in environment there, and `cwd` starts from the home folder there.
     """
     params = {"agent": agent, "name": name, "headless": headless, "args": list(args), **_place(cwd, host)}
     params |= {"worktree": worktree, "branch": branch, "base": base, "pull_request": pull_request}
     options = {"model": model, "system_prompt": system_prompt, "env": dict(env or {}), "key": new_key()}
-    return Call("sessions.new", params | options, _as(Session), starts=True)
+    return Call("sessions.new", params | options | _if_given(sandbox=sandbox), _as(Session), starts=True)
 
 
 def sessions(*, all: bool = False) -> Call[list[Session]]:
@@ -89,6 +95,7 @@ def send(
     create: str | None = None,
     cwd: Folder = ".",
     host: str | None = None,
+    sandbox: bool | None = None,
     on_request: Literal["return", "wait", "deny"] = "return",
 ) -> Call[Turn]:
     """Queue a turn, and wait until it has an `outcome`, is blocked on a `request`, or the time is up.
@@ -97,7 +104,7 @@ def send(
     A second call with the same `key` sends nothing and gives the first one's turn.
     """
     params = {"session": session, "text": text, "wait": wait, "timeout": timeout, "on_request": on_request}
-    spec = {"agent": create, **_place(cwd, host)} if create else None
+    spec = {"agent": create, **_place(cwd, host), **_if_given(sandbox=sandbox)} if create else None
     return Call("turns.send", params | {"key": key or new_key(), "create": spec}, _as(Turn), starts=True)
 
 
@@ -155,8 +162,10 @@ def inbox() -> Call[list[Request]]:
     return Call("requests.list", {}, _as(list[Request]))
 
 
-def approve(request: str, *, always: bool = False) -> Call[Request]:
-    return Call("requests.approve", {"request": request, "always": always}, _as(Request))
+def approve(request: str, *, always: bool = False, repository: bool = False) -> Call[Request]:
+    """`repository` allows the `address` that a sandbox asks for from now on, in its session's repository."""
+    params = {"request": request, "always": always} | _if_given(repository=repository or None)
+    return Call("requests.approve", params, _as(Request))
 
 
 def deny(request: str, reason: str = "") -> Call[Request]:

@@ -99,20 +99,29 @@ class Actions(WorkActions):
         return request
 
     async def approve(self, *, always: bool = False) -> None:
-        request, name = self._request("approval", at_once=True), self._session["name"]
+        request = self._request("approval", at_once=True)
         if always and not request["always"]:
             raise ByreError("unsupported", "the agent offers no narrow rule for this; y approves it once")
         done = f"Approved{' for good' * always}: {request['summary']}" + f". It allows {request['grants']}." * always
-        approve = partial(self._call, done, "requests.approve", request=request["id"], always=always)
+        await self._approve(request, "Y" if always else "y", done, always=always)
+
+    async def _approve(self, request: Request, key: str, done: str, **scope: bool) -> None:
+        approve = partial(self._call, done, "requests.approve", request=request["id"], **scope)
         if self.card.is_whole:
             self._do(approve, f"Approving: {request['summary']}")
         else:
-            choice = ("next page, and at the end approve" + " for good" * always, approve)
+            choice = ("next page, and at the end approve" + " for good" * any(scope.values()), approve)
             body = partial(request_card.body, request)
-            await self.app.push_screen(Reading(f"Approval for {name}", body, {"Y" if always else "y": choice}))
+            await self.app.push_screen(Reading(f"Approval for {self._session['name']}", body, {key: choice}))
 
     async def approve_always(self) -> None:
         await self.approve(always=True)
+
+    async def approve_for_repository(self) -> None:
+        request = self._request("approval", at_once=True)
+        if not (address := request.get("address")):
+            raise ByreError("unsupported", "only a sandbox's request can be approved for a repository; y approves this")
+        await self._approve(request, "T", f"This repository's sandboxes may reach {address}.", repository=True)
 
     async def deny(self) -> None:
         request = self._request()
@@ -120,6 +129,10 @@ class Actions(WorkActions):
         async def deny(reason: str) -> None:
             await self._call(f"Denied: {request['summary']}", "requests.deny", request=request["id"], reason=reason)
 
+        if request.get("address") or request["trust"]:  # Nobody would hear a reason.
+            self._request(at_once=True)
+            self._do(partial(deny, ""), f"Denying: {request['summary']}")
+            return
         await self.app.push_screen(Line(f"Deny: {request['summary']}", "deny", deny, empty="why, if you like"))
 
     async def _answer(self, request: Request, answers: list[str | Reply]) -> None:

@@ -13,7 +13,7 @@ Event = dict[str, Any]
 
 
 def needs_attention(session: Session) -> bool:
-    return bool(session["unread"] or session["state"] == "blocked")
+    return bool(session["unread"] or wording.needs_you(session))
 
 
 def is_running(session: Session) -> bool:
@@ -93,7 +93,9 @@ class Board:
         ]
 
     def requests_of(self, session: Session | None) -> list[Request]:
-        return [request for request in self.requests.values() if session and request["session"] == session["id"]]
+        """A sandbox's come first, or a dialog that only the keyboard can answer would hide them."""
+        own = (request for request in self.requests.values() if session and request["session"] == session["id"])
+        return sorted(own, key=lambda request: not request.get("address"))
 
     def host_is_away(self, name: str | None) -> bool:
         return name is not None and self.hosts.get(name, {}).get("state") != "up"
@@ -108,6 +110,7 @@ class Board:
 
     def arrange(self) -> None:
         """By host and workspace, never by state: a row must not move from under a key or a click."""
+        wording.note_requests(self.sessions.values(), self.requests.values())
         before = [session["id"] for session in self.listed]
         groups: dict[tuple[str, str], list[Session]] = {}
         for session in sorted(self.present, key=lambda session: (session["host"] or "", session["order"])):
@@ -140,7 +143,7 @@ class Board:
     def next_needing_attention(self, direction: int = 1) -> str | None:
         """Cycles through the blocked sessions, and then the unread ones."""
         waiting = (session for session in self.listed if needs_attention(session) and not self.is_stale(session))
-        ring = [session["id"] for session in sorted(waiting, key=lambda session: session["state"] != "blocked")]
+        ring = [session["id"] for session in sorted(waiting, key=lambda session: not wording.needs_you(session))]
         if self.chosen in ring:
             return str(ring[(ring.index(self.chosen) + direction) % len(ring)])
         return ring[min(direction, 0)] if ring else None

@@ -62,6 +62,7 @@ GROUPS = {
     "Talk": [
         Key("y", "approve", "y", "approve the request"),
         Key("Y", "approve_always", "Y", "approve, and add its rule"),
+        Key("T", "approve_for_repository", "T", "allow it in this repository"),
         Key("n", "deny", "n", "deny it, and say why"),
         Key("a", "answer", "a", "answer the question"),
         Key("1 2 3 4 5 6 7 8 9", "choose", "1-9", "choose that answer"),
@@ -92,7 +93,7 @@ GROUPS = {
 KEYS = {name: key for keys in GROUPS.values() for key in keys for name in key.names.split()}
 # These cannot be undone, or open a dialog that a key typed ahead would confirm.
 GUARDED = {"approve", "approve_always", "choose", "deny", "answer", "take_back", "interrupt", "sleep", "close", "adopt"}
-GUARDED |= {"turns", "serve", "send_back", "merge", "publish"}
+GUARDED |= {"approve_for_repository", "turns", "serve", "send_back", "merge", "publish"}
 _FOOTER = [
     "enter",
     "tab",

@@ -46,5 +46,7 @@ class Palette:
     def state(self, session: Session, *, stale: bool, brief: bool = False) -> Text:
         if stale:
             return Text(f"? was {'waiting' if session['state'] == 'blocked' else session['state']}", "dim")
-        text = wording.state(session, brief=brief)
+        return self.adapted(wording.state(session, brief=brief))
+
+    def adapted(self, text: Text) -> Text:
         return Text(text.plain, self.style(str(text.style)))

@@ -86,6 +86,10 @@ class Pane(Widget):
             other = self._board.sessions.get(conflict["session"], {}).get("name", conflict["session"])
             other = other or session["base"] or "its base"
             yield label(f"≠ Would conflict with {other}: {', '.join(conflict['files'])}", "red")
+        if reach := wording.reach(session, "meaning"):
+            yield Text(
+                f"{wording.reach(session, 'sign')} {sentence(reach.plain)}.", self._palette.style(str(reach.style))
+            )
 
 
 def _usage(session: Session) -> Text:

@@ -33,6 +33,12 @@ def quick_options(request: Request) -> list[str]:
     return questions[0]["options"][:9] if len(questions) == 1 and not questions[0]["multiple"] else []
 
 
+def _kind(request: Request) -> str:
+    if request["needs_attach"]:
+        return "Dialog"
+    return "Sandbox" if request.get("address") else "Trust" if request["trust"] else str(request["kind"]).capitalize()
+
+
 class RequestCard(Widget):
     def __init__(self, palette: Palette) -> None:
         super().__init__()
@@ -62,10 +68,7 @@ class RequestCard(Widget):
         request = requests[0] if requests else None
         self.display = request is not None
         if request:
-            kind = (
-                "Dialog" if request["needs_attach"] else "Trust" if request["trust"] else request["kind"].capitalize()
-            )
-            self.border_title = f"▲ {kind}" + f", 1 of {len(requests)}" * (len(requests) > 1)
+            self.border_title = f"▲ {_kind(request)}" + f", 1 of {len(requests)}" * (len(requests) > 1)
         if (request and request["id"]) != (self.request and self.request["id"]):
             self.request = request
             if request:
@@ -105,5 +108,8 @@ class RequestCard(Widget):
         if request["trust"]:
             return hints(hint("y", "trust this folder", style), hint("n", "do not", style))
         always = hint("Y", "always", style) if request["always"] else Text()
+        if request.get("address"):
+            allow = hint("y", "allow for this session", style), hint("T", "this repository", style)
+            return hints(*allow, always, hint("n", "deny", style))
         approve = hint("y", "approve" if self.is_whole else "read it all, then approve", style)
         return hints(approve, always, hint("n", "deny", style))

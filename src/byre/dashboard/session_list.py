@@ -74,7 +74,7 @@ class SessionList(Lines):
                     if table:
                         rows.append(partial(self._table_row, session, shared, names, width))
                     else:
-                        rows.append(partial(self._first_line, session, width))
+                        rows.append(partial(self._first_line, session, two_lines, width))
                         rows += [partial(self._second_line, session, shared, width)] * two_lines
         return rows
 
@@ -112,10 +112,13 @@ class SessionList(Lines):
             summary = label(session["reason"])
         else:
             summary = label(session["title"], "dim")
-        return dotted([label(session["agent"], "dim"), conflicts, *wording.standing(session), own_branch, summary])
+        agent, reach = label(session["agent"], "dim"), self._palette.adapted(wording.reach(session))
+        return dotted([agent, conflicts, *wording.standing(session), reach, own_branch, summary])
 
-    def _first_line(self, session: Session, width: int) -> Text:
+    def _first_line(self, session: Session, has_second: bool, width: int) -> Text:
         state = Text.assemble(self._state(session), (f" {age(session['since']):>3}", "dim"))
+        if not has_second and (sign := wording.reach(session, "sign")):
+            state = Text.assemble(self._palette.adapted(sign), " ", state)
         return self._framed(session, spread(self._named(session), state, width - 4))
 
     def _second_line(self, session: Session, branch: str | None, width: int) -> Text:
@@ -132,7 +135,7 @@ class SessionList(Lines):
 
     def _framed(self, session: Session, content: Text, *, pointer: bool = True) -> Text:
         palette, selected = self._palette, session["id"] == self._board.chosen
-        blocked = session["state"] == "blocked" and not self._board.is_stale(session)
+        blocked = wording.needs_you(session) and not self._board.is_stale(session)
         tints = (palette.blocked, palette.selected_and_blocked) if blocked else ("", palette.selected)
         colour = _COLOURS.get(session["colour"], session["colour"])
         stripe = Text("▎", colour) if colour else Text(" ")

@@ -3,7 +3,8 @@
 import os
 import textwrap
 import time
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Literal
 
 from rich.text import Text
 
@@ -37,9 +38,27 @@ _ROLES = {
     "tool_result": ("← ", "dim"),
     "error": ("✗ ", "red"),
 }
+# A sign for where no word fits, a style, and the meaning.
+_REACHES = {
+    "sandbox": ("▣", "dim", "it runs in a sandbox"),
+    "unasked": ("△", "dim yellow", "it runs any command without asking, outside a sandbox"),
+}
+
+
+def note_requests(sessions: Iterable[dict[str, Any]], requests: Iterable[dict[str, Any]]) -> None:
+    """A sandbox can ask for an address in any state. Its session is then shown as one that is blocked."""
+    asking = {request["session"]: request["summary"] for request in requests if request.get("address")}
+    for session in sessions:
+        session["asking"] = asking.get(session["id"], "")
+
+
+def needs_you(session: dict[str, Any]) -> bool:
+    return session["state"] == "blocked" or bool(session.get("asking"))
 
 
 def display_state(session: dict[str, Any]) -> str:
+    if needs_you(session):
+        return "blocked"
     return "unread" if session["state"] == "idle" and session["unread"] else str(session["state"])
 
 
@@ -97,6 +116,25 @@ def addresses(session: dict[str, Any]) -> list[str]:
 
 def has_crashed(session: dict[str, Any]) -> bool:
     return bool(session["service"] and session["exit_code"] and not session["closed"])
+
+
+def _reach(session: dict[str, Any]) -> str:
+    if session.get("sandbox"):
+        return "sandbox"
+    # A shell or a command is expected to run anything.
+    if not session.get("unasked") or session["agent"] in ("shell", "command") or session["state"] == "ended":
+        return ""
+    return "unasked" * (session["pid"] is not None or session["state"] in ("starting", "asleep"))
+
+
+def reach(session: dict[str, Any], form: Literal["sign", "word", "meaning"] = "word") -> Text:
+    """Whether it is in a sandbox, or has nothing to hold it back. Empty for an agent that asks first."""
+    if not (word := _reach(session)):
+        return Text()
+    sign, style, meaning = _REACHES[word]
+    return Text(
+        {"sign": sign, "word": word, "meaning": f"{word}: {meaning}" if word == "unasked" else meaning}[form], style
+    )
 
 
 def standing(session: dict[str, Any]) -> list[Text]:

@@ -99,11 +99,12 @@ export interface Details {
   ports: number[];
   owner: string | null;
   service: string | null;
+  sandbox: boolean;
+  unasked: boolean;
   args: string[];
   transcript: string | null;
   resume_command: string | null;
   notes: string[];
-  unasked: boolean;
   at_stake: string | null;
 }
 
@@ -211,6 +212,7 @@ export interface New {
   branch?: string | null;
   base?: string | null;
   pull_request?: number | null;
+  sandbox?: boolean | null;
   task?: string | null;
   host?: string | null;
   key?: string | null;
@@ -259,6 +261,8 @@ export interface Noted {
   ports: number[];
   owner: string | null;
   service: string | null;
+  sandbox: boolean;
+  unasked: boolean;
   notes: string[];
 }
 
@@ -363,6 +367,7 @@ export interface Request {
   observed: boolean;
   grants: string;
   trust: boolean;
+  address: string | null;
 }
 
 export interface Restoration {
@@ -414,6 +419,8 @@ export interface Session {
   ports: number[];
   owner: string | null;
   service: string | null;
+  sandbox: boolean;
+  unasked: boolean;
 }
 
 export interface Setup {
@@ -518,6 +525,7 @@ export interface Operations {
       branch?: string | null;
       base?: string | null;
       pull_request?: number | null;
+      sandbox?: boolean | null;
       task?: string | null;
       host?: string | null;
       key?: string | null;
@@ -780,6 +788,7 @@ export interface Operations {
     takes: {
       request: string;
       always?: boolean;
+      repository?: boolean;
     };
     gives: Request;
   };

@@ -8,7 +8,7 @@ import { touch } from "./attention";
 import { attempt, tell } from "./notices";
 import { go, leave, listed, selected, sheet, type View, views } from "./place";
 import { isPhone } from "./preferences";
-import { agentOf, groupOf, keep, lost, sessions, wantsAttention } from "./sessions";
+import { agentOf, groupOf, keep, lost, needsYou, sessions, wantsAttention } from "./sessions";
 
 export function select(session: Session): void {
   if (!sessions.peek().has(session.id)) keep(session); // Its event is still on the way.
@@ -101,7 +101,7 @@ export function step(forward: boolean): void {
 }
 
 export function selectNeedingAttention(): void {
-  const session = fromHere().find(({ state }) => state === "blocked") ?? fromHere().find(wantsAttention);
+  const session = fromHere().find(needsYou) ?? fromHere().find(wantsAttention);
   if (session) select(session);
   else tell("No session needs you.");
 }

@@ -22,8 +22,22 @@ export function isRunning(session: Session): boolean {
   return session.pid !== null || session.state === "starting";
 }
 
+/** A sandbox can ask for an address in any state. Its session is then shown as one that is blocked. */
+const asking = computed(() => new Set(requests.value.flatMap(({ address, session }) => (address ? session : []))));
+
+export function needsYou(session: Session): boolean {
+  return session.state === "blocked" || asking.value.has(session.id);
+}
+
 export function wantsAttention(session: Session): boolean {
-  return session.unread || session.state === "blocked";
+  return session.unread || needsYou(session);
+}
+
+/** A shell or a command is expected to run anything, so it is never marked as unasked. */
+export function reachOf(session: Session): "sandbox" | "unasked" | null {
+  if (session.sandbox) return "sandbox";
+  const lives = session.state !== "ended" && (isRunning(session) || session.state === "asleep");
+  return session.unasked && lives && !["shell", "command"].includes(session.agent) ? "unasked" : null;
 }
 
 export function hasCrashed(session: Session): boolean {

@@ -57,6 +57,8 @@ export function NewSession() {
         model: given("model"),
         prompt: given("prompt"),
         headless: form.has("headless"),
+        // An older host refuses a field that it does not know.
+        ...(given("sandbox") ? { sandbox: given("sandbox") === "yes" } : {}),
         key,
         origin: origin(true),
       });
@@ -129,6 +131,14 @@ export function NewSession() {
             <input name="model" placeholder="Default" autocapitalize="off" />
           </label>
         </div>
+        <label>
+          Sandbox
+          <select name="sandbox">
+            <option value="">As configured</option>
+            <option value="yes">In a sandbox</option>
+            <option value="no">No sandbox</option>
+          </select>
+        </label>
         <label>
           First message
           <textarea name="prompt" rows={3} placeholder="Optional" />

@@ -8,7 +8,7 @@ import { wantsAttention } from "../state/sessions";
 import { placeOf, plural } from "../state/wording";
 import { Viewer } from "../terminal/viewer";
 import { NoSessions } from "./NoSessions";
-import { StateBadge, shownState, TopBar } from "./parts";
+import { Reach, StateBadge, shownState, TopBar } from "./parts";
 import { Marks } from "./Standing";
 
 const TILE_TURNS = 3;
@@ -57,6 +57,7 @@ function Tile({ session }: { session: Session }) {
           {session.name}
         </button>
         <span class="where clipped">{placeOf(session)}</span>
+        <Reach session={session} />
         <StateBadge session={session} />
       </header>
       <Marks session={session} />

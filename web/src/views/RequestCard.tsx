@@ -29,15 +29,17 @@ export function RequestCard({ request, named = false }: { request: Request; name
       setSettling(false);
   };
   const asks = request.kind === "question" && !request.needs_attach;
-  const deny = request.trust ? (
-    <button type="button" class="button" data-guard onClick={() => settle("deny")}>
-      Do not trust
-    </button>
-  ) : (
-    <button type="button" class="button" onClick={() => setDenying(true)}>
-      {asks ? "Decline…" : "Deny…"}
-    </button>
-  );
+  // Nobody would hear a reason for these.
+  const deny =
+    request.trust || request.address ? (
+      <button type="button" class="button" data-guard onClick={() => settle("deny")}>
+        {request.trust ? "Do not trust" : "Deny"}
+      </button>
+    ) : (
+      <button type="button" class="button" onClick={() => setDenying(true)}>
+        {asks ? "Decline…" : "Deny…"}
+      </button>
+    );
   return (
     <article class="request">
       <header>
@@ -54,7 +56,9 @@ export function RequestCard({ request, named = false }: { request: Request; name
               ? "Question"
               : request.trust
                 ? "Trust"
-                : "Needs you"}
+                : request.address
+                  ? "Sandbox"
+                  : "Needs you"}
         </span>
         <Age since={request.created} />
       </header>
@@ -71,8 +75,14 @@ export function RequestCard({ request, named = false }: { request: Request; name
         ) : (
           <div class="choices">
             <button type="button" class="button primary" data-guard onClick={() => settle("approve")}>
-              <Check size={15} /> {request.trust ? "Trust this folder" : "Approve"}
+              <Check size={15} />{" "}
+              {request.trust ? "Trust this folder" : request.address ? "Allow for this session" : "Approve"}
             </button>
+            {request.address && (
+              <button type="button" class="button" data-guard onClick={() => settle("approve", { repository: true })}>
+                For this repository
+              </button>
+            )}
             {request.always && (
               <button type="button" class="button" data-guard onClick={() => settle("approve", { always: true })}>
                 Always

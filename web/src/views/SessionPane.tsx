@@ -14,7 +14,7 @@ import { Composer } from "./Composer";
 import { Conflicts } from "./Conflicts";
 import { Conversation } from "./Conversation";
 import { KeyButtons } from "./KeyButtons";
-import { IconButton, Sentence, StateBadge, submitting, TopBar, useFocused } from "./parts";
+import { IconButton, Reach, Sentence, StateBadge, submitting, TopBar, useFocused } from "./parts";
 import { RequestCard } from "./RequestCard";
 import { Standing } from "./Standing";
 import { StatusStrip } from "./StatusStrip";
@@ -32,11 +32,14 @@ export function SessionPane({ session }: { session: Session }) {
   const conversation = useConversation(session, view === "conversation" ? TURNS_AT_ONCE : 0);
   const [seat, setSeat] = useState<Seat>("joining");
 
-  // A driver at a desk has the agent's own dialog, which a card would only squeeze.
+  // A driver at a desk has the agent's own dialog, which a card would only squeeze. A sandbox's card floats above it.
   const hasDialog = view === "terminal" && seat !== "watcher" && !isPhone.value;
-  const open = requests.value.filter(
-    (request) => request.session === session.id && !hasDialog && !(request.needs_attach && view === "terminal"),
+  const own = requests.value.filter((request) => request.session === session.id);
+  const ofSandbox = own.filter(({ address }) => address);
+  const ofAgent = own.filter(
+    ({ address, needs_attach }) => !(address || hasDialog || (needs_attach && view === "terminal")),
   );
+  const open = [...ofSandbox, ...ofAgent];
   const touched = () => touch(session);
   return (
     <div class="pane" onPointerDownCapture={touched} onKeyDownCapture={touched} onWheelCapture={touched}>
@@ -49,7 +52,7 @@ export function SessionPane({ session }: { session: Session }) {
       {view === "conversation" && <Conversation session={session} state={conversation} />}
       {view === "changes" && <Changes session={session} />}
       {open.length > 0 && (
-        <div class="open-requests">
+        <div class={`open-requests${hasDialog ? " floating" : ""}`}>
           {open.map((request) => (
             <RequestCard key={request.id} request={request} />
           ))}
@@ -68,7 +71,10 @@ function Heading({ session }: { session: Session }) {
     <TopBar>
       <div class="heading" data-colour={session.colour}>
         {renaming.value === session.id ? <Renaming session={session} /> : <h2 class="clipped">{session.name}</h2>}
-        <StateBadge session={session} />
+        <span class="badges">
+          <StateBadge session={session} />
+          <Reach session={session} />
+        </span>
         <span class="where clipped">{session.host ? `${session.host}:${session.cwd}` : shortPath(session.cwd)}</span>
       </div>
       {viewsOf(session).length > 1 && (

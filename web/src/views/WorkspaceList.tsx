@@ -5,7 +5,7 @@ import { move, select } from "../state/actions";
 import { renaming, selected } from "../state/place";
 import { type Group, wantsAttention } from "../state/sessions";
 import { shortPath, some, workspaceName } from "../state/wording";
-import { LineCounts, StateBadge, shownState } from "./parts";
+import { LineCounts, Reach, StateBadge, shownState } from "./parts";
 import { Marks } from "./Standing";
 
 const DRAG_FROM = 5;
@@ -95,9 +95,12 @@ export function WorkspaceList({ group: { root, host, sessions } }: { group: Grou
               <span class="name clipped">{session.name}</span>
               {session.unread && <span class="dot" role="img" aria-label="unread" />}
               <StateBadge session={session} />
-              <span class="about clipped">
-                {session.agent}
-                {session.title && ` · ${session.title}`}
+              <span class="about">
+                <span class="clipped">
+                  {session.agent}
+                  {session.title && ` · ${session.title}`}
+                </span>
+                <Reach session={session} />
               </span>
               {!session.owner && <Work session={session} />}
               <Marks session={session} />

@@ -11,6 +11,8 @@ import {
   LoaderCircle,
   type LucideIcon,
   Moon,
+  Shield,
+  ShieldOff,
   TriangleAlert,
   Unplug,
 } from "lucide-preact";
@@ -19,7 +21,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Session } from "../api/types";
 import { go } from "../state/place";
 import { isPhone } from "../state/preferences";
-import { hasCrashed } from "../state/sessions";
+import { hasCrashed, needsYou, reachOf } from "../state/sessions";
 import { age } from "../state/wording";
 
 const STANDINGS = {
@@ -41,6 +43,7 @@ export function Age({ since }: { since: number }) {
 
 /** A command that has failed must not look like work that is done. */
 export function shownState(session: Session): Session["state"] {
+  if (needsYou(session)) return "blocked";
   return hasCrashed(session) || (session.state === "ended" && session.unread && session.exit_code)
     ? "error"
     : session.state;
@@ -48,7 +51,7 @@ export function shownState(session: Session): Session["state"] {
 
 /** A state is always a sign and a word, never a colour alone. */
 export function StateBadge({ session }: { session: Session }) {
-  const standing = session.state === "idle" && session.unread ? "unread" : shownState(session);
+  const standing = shownState(session) === "idle" && session.unread ? "unread" : shownState(session);
   const [Icon, usual] = STANDINGS[standing];
   const word = standing === "error" && session.state === "ended" ? `exit ${session.exit_code}` : usual;
   return (
@@ -57,6 +60,23 @@ export function StateBadge({ session }: { session: Session }) {
       {word}
       {session.mode === "observed" && " · observed"}
       <Age since={session.since} />
+    </span>
+  );
+}
+
+const REACHES = {
+  sandbox: [Shield, "It runs in a sandbox."],
+  unasked: [ShieldOff, "It runs any command without asking, outside a sandbox."],
+} as const;
+
+export function Reach({ session }: { session: Session }) {
+  const reach = reachOf(session);
+  if (!reach) return null;
+  const [Icon, meaning] = REACHES[reach];
+  return (
+    <span class={`reach ${reach}`} title={meaning}>
+      <Icon size={12} />
+      {reach}
     </span>
   );
 }

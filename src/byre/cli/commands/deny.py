@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from byre.cli.talk import ask, report
+from byre.cli.talk import ask, note, report
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -13,3 +13,5 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     request = ask("requests.deny", request=args.request, reason=args.message)
     report(args, request, f"denied: {request['summary']}")
+    if args.message and request.get("address"):
+        note(f"a sandbox's request takes no reason; `byre send {request['session']} TEXT` tells the agent")

@@ -9,7 +9,7 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 
-from byre.cli.messages import TIMED_OUT, how_to_settle, message, print_turn
+from byre.cli.messages import TIMED_OUT, how_to_settle, lasting_approvals, message, print_turn
 from byre.cli.parser import add_timeout
 from byre.cli.starting import add_launch_options, offer_trust, spec, start
 from byre.cli.talk import Json, ask, note, report
@@ -84,7 +84,8 @@ def _run_turn(args: Namespace, session: str, text: str) -> int:
         "turns.send", session=session, text=text, key=new_key(), wait=True, timeout=args.timeout, on_request=policy
     )
     if not turn["outcome"] and (request := turn["request"]):
-        note(f"waiting on a request: {request['summary']}\n  Settle it with {how_to_settle(request)}")
+        settle = f"Settle it with {how_to_settle(request)}{lasting_approvals(request)}"
+        note(f"waiting on a request: {request['summary']}\n  {settle}")
         remaining = None if args.timeout is None else max(0, args.timeout - (time.monotonic() - began))
         turn = ask("turns.wait", turn=turn["id"], timeout=remaining, on_request="wait")
     if turn["outcome"]:

@@ -59,5 +59,6 @@ def run(args: Namespace) -> int:
 def _refuse_launch_options(args: Namespace) -> None:
     if args.host:
         raise ByreError("invalid", "--host goes only with --create; a session on another machine is HOST/SESSION")
-    if any((args.cwd, args.worktree, args.branch, args.base, args.pr, args.model, args.system_prompt, args.env)):
+    given = (args.cwd, args.worktree, args.branch, args.base, args.pr, args.model, args.system_prompt, args.env)
+    if any(given) or args.sandbox is not None:
         raise ByreError("invalid", "the options of `new` go only with --create, since a session keeps its own")

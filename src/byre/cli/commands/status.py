@@ -17,6 +17,9 @@ def run(args: Namespace) -> None:
     # `ask` has printed the daemon's warnings. Those about hosts are left out, since the line counts their sessions.
     listed = call("sessions.list", {"origin": origin()})
     sessions = [session for session in listed if session["host"] not in unreachable]
+    if any(session.get("sandbox") for session in sessions):  # A sandbox can ask for an address in any state.
+        asking = {request["session"] for request in call("requests.list", {}) if request.get("address")}
+        sessions = [session | {"state": "blocked"} if session["id"] in asking else session for session in sessions]
     counts = {state: sum(session["state"] == state for session in sessions) for state in STATES if state != "ended"}
     counts |= {"unread": sum(session["unread"] for session in sessions), "total": len(listed)}
     counts |= {"unreachable": len(listed) - len(sessions)}

@@ -95,6 +95,7 @@ class Start(Dialog):
         self._folder.suggester = _Folders([_folder_of(session) for session in board.present])
         self._place = Choice(["the folder itself", "a new worktree"])
         self._mode = Choice(["terminal", "headless"])
+        self._sandbox = Choice(["as configured", "yes", "no"])
         self._session_name = field(placeholder="optional")
         self._prompt = MessageField()
         self._pull_request = field(placeholder="optional: a pull request to work on")
@@ -104,6 +105,7 @@ class Start(Dialog):
             "Folder": self._folder,
             "Work in": self._place,
             "Mode": self._mode,
+            "Sandbox": self._sandbox,
             "Name": self._session_name,
             "Message": self._prompt,
             "PR": self._pull_request,
@@ -142,6 +144,8 @@ class Start(Dialog):
             "prompt": self._prompt.text if self._prompt.text.strip() else None,
             "worktree": self._place.index == 1 or bool(number),
             "pull_request": int(number) if number else None,
+            # An older host refuses a field that it does not know.
+            **({"sandbox": self._sandbox.value == "yes"} if self._sandbox.index else {}),
         }
 
 
