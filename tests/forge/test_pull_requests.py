@@ -46,8 +46,8 @@ def test_work_is_pushed_mended_after_feedback_and_counts_as_merged_once_it_is(by
     assert byre.show("it")["unmerged"]
     forge.merge(1, squash=True)
     byre.kill_daemon()
-    eventually(lambda: byre.json("ls") == [], byre.log)
-    assert (byre.show("it")["pull_request"]["state"], project("git branch --list 'byre/*'")) == ("merged", "")
+    eventually(lambda: byre.json("ls") == [] and byre.show("it")["pull_request"]["state"] == "merged", byre.log)
+    assert project("git branch --list 'byre/*'") == ""
 
 
 @pytest.mark.parametrize("forge", ["github"], indirect=True)

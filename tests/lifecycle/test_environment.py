@@ -24,7 +24,7 @@ def test_a_run_has_the_clients_folder_and_environment_and_nothing_of_the_daemons
     byre.wait(session, "ended")
     state = json.loads((world.home / "state").read_text())
     env = state["env"]
-    assert set(env) - set(byre.env) == {*mine, "BYRE_SESSION", "OSC7577_TOKEN", "PWD", "TERM_PROGRAM"}
+    assert set(env) - set(byre.env) == {*mine, "BYRE_SESSION", "BYRE_PORT", "OSC7577_TOKEN", "PWD", "TERM_PROGRAM"}
     assert (env["MINE"], env["BYTES"], env["TERM"], env["BYRE_SESSION"]) == (*mine.values(), "xterm-256color", session)
     umask = os.umask(0o22)
     os.umask(umask)

@@ -44,6 +44,7 @@ class Byre:
         self.env = world.env
         if forced := os.environ.get(platform.VARIABLE):
             self.env[platform.VARIABLE] = forced
+        self.command_line = [COMMAND]
         self._children = []
         self._has_run_codex = False
 
@@ -73,7 +74,7 @@ class Byre:
     def run(self, *words, status=0, input="", env=None, cwd=None):
         """With `status=None` any exit status will do."""
         done = subprocess.run(
-            [COMMAND, *map(str, words)],
+            [*self.command_line, *map(str, words)],
             input=input.encode() if isinstance(input, str) else input,
             env=self.env | (env or {}),
             cwd=cwd or self.world.project,
@@ -94,7 +95,7 @@ class Byre:
     def start(self, *words):
         """In the background."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        child = subprocess.Popen([COMMAND, *words], env=self.env, cwd=self.world.project, text=True, **pipes)
+        child = subprocess.Popen([*self.command_line, *words], env=self.env, cwd=self.world.project, text=True, **pipes)
         self._children.append(child)
         return child
 

@@ -132,7 +132,7 @@ class Story:
     async def answer_twice(self, daemon, session):
         async def answer(request, decision):
             await asyncio.sleep(self.machine.loop.delay())
-            await daemon.requests.settle(request.id, decision)
+            await daemon.requests.settle(await daemon.requests.find(request.id), decision)
             await daemon.journal.committed()
             self.decided[request.summary].append(decision)
 

@@ -42,6 +42,7 @@ class Launch(Struct, frozen=True):
     permission_mode: str | None = None
     granted: bool = False  # Headless, the folder is trusted, whether or not the agent's own records say so.
     withheld: Sequence[Path] = ()  # Headless, the files of an untrusted folder, which must not be loaded.
+    sandboxed: bool = False
 
     def refuse(self, agent: str, *fields: str) -> None:
         """Raise if any of these fields, which the agent has no way to honour, is set."""
@@ -192,6 +193,24 @@ class Adapter(Definition, frozen=True):
 
     def in_mode(self, args: Arguments, mode: str | None) -> Arguments:
         return args
+
+    def confined_args(self, args: Sequence[str]) -> list[str]:
+        """In a sandbox it asks nothing, unless its arguments say otherwise."""
+        decides = self.options.parse(args).has(f"{self.confined.unless} {self.options.mode} {self.options.unasked}")
+        return [*args] if decides or self.is_one_off(args) else [*self.confined.args, *args]
+
+    def shared_folders(self, store: Path, cwd: str) -> list[Path]:
+        """What a sandbox in `cwd` has of the real store."""
+        shared = [self.transcript_dir] if self.confined.shared is None else self.confined.shared
+        return [store / name for name in shared if name]
+
+    def confined_path(self, settings: Path, store: Path | None) -> Path:
+        """Where it looks for one of its `confined.settings` in a sandbox."""
+        return settings
+
+    def confined_copy(self, name: str, content: bytes, last: bytes) -> bytes:
+        """What a sandbox gets of the file of that name. `last` is its last copy, as the agent has left it."""
+        return content
 
     def folder_in(self, args: Sequence[str]) -> str | None:
         """The folder that these arguments tell it to work in."""

@@ -47,6 +47,21 @@ class Untrusted(Struct, frozen=True, forbid_unknown_fields=True):
     env: dict[str, str] = {}
 
 
+class Confined(Struct, frozen=True, forbid_unknown_fields=True):
+    """How it runs in a sandbox. A path is from its store, unless it begins with ~ or $."""
+
+    args: Words = ()  # They turn its own approvals and sandbox off.
+    unless: str = ""  # The options with which the user decides that, besides `options.mode`.
+    env: dict[str, str] = {}  # {store} stands for its store.
+    hosts: Words = ()  # Its provider's, besides those that its settings and variables name.
+    any_provider: bool = False  # It may reach each well-known provider that it has a key or a log-in for.
+    unneeded: Words = ()  # Hosts that it calls by itself, and is refused with no question.
+    shared: Words | None = None  # The folders that are the same inside and outside. By default, its transcripts'.
+    private: Words = ()  # Those that it must write to, besides its store. It gets empty ones.
+    settings: Words = ()  # It gets a copy of each file, and can read each folder.
+    logins: Words = ()  # JSON files of which it gets a copy. Tokens that it renews there are copied back.
+
+
 class Definition(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     name: str
     like: str | None = None  # The built-in agent that this one adjusts.
@@ -55,6 +70,7 @@ class Definition(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     env: dict[str, str] = {}
     model: str | None = None
     system_prompt: str | None = None
+    sandbox: bool = False
 
     new: Words = ()  # The arguments that begin a conversation under the id {id}.
     resume: Words = ()  # Those that continue the conversation {id}.
@@ -96,6 +112,7 @@ class Definition(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     inherits_trust: bool = False  # Its trust in a folder covers the repositories inside that.
     variables: Variables = Variables()
     options: Options = Options()
+    confined: Confined = Confined()
 
     @property
     def command_words(self) -> list[str]:

@@ -49,6 +49,6 @@ def _is_too_deep(value: Any) -> bool:
 def read(path: Path) -> Any:
     """None if there is no such file, or it is no JSON."""
     try:
-        return parse(path.read_bytes())
+        return parse(path.read_bytes()) if path.is_file() else None
     except OSError:
         return None

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from byre.system import processes
+from byre.system.platform import PLATFORM
 
 _WRAPPERS = 3
 
@@ -25,6 +26,12 @@ def unwrap(pid: int, program: str) -> Iterator[int]:
     for _ in range(_WRAPPERS + 1):
         yield from level
         level = [child for parent in level if not runs(parent, program) for child in processes.children(parent)]
+
+
+def as_seen_by(pid: int, store: Path) -> tuple[int, Path]:
+    """The process's pid and its store, both of which are others inside a sandbox."""
+    own = PLATFORM.own_pid(pid)
+    return (pid, store) if own == pid else (own, Path(f"/proc/{pid}/root{store}"))
 
 
 def runs(pid: int, program: str) -> bool:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from byre.agents.arguments import Arguments
 from byre.agents.catalog import Agent
+from byre.model.records import LaunchSpec
 
 
 class Rights(Struct, frozen=True):
@@ -21,6 +22,10 @@ class Rights(Struct, frozen=True):
     def unasked(self) -> bool:
         """It runs any command without asking, so nothing that it starts can do more."""
         return self.agent.adapter.runs_unasked(self.parsed, self.mode)
+
+
+def rights_in(spec: LaunchSpec, agent: Agent) -> Rights:
+    return Rights(agent, agent.adapter.confined_args(spec.args) if spec.sandbox else spec.args, spec.permission_mode)
 
 
 def excess(parent: Rights, child: Agent, args: Sequence[str]) -> str | None:

@@ -76,7 +76,12 @@ def _project_files(adapter: Adapter, cwd: str, env: Mapping[str, str]) -> list[P
     home = Path(os.path.realpath(env.get("HOME", "/")))
     folders = [folder for folder in _upwards(Path(os.path.realpath(cwd))) if folder != home]
     found = (folder / name for folder in folders for name in adapter.project_files)
-    return [path for path in found if os.path.lexists(path)]
+    return [path for path in found if os.path.lexists(path) and not _is_placeholder(path)]
+
+
+def _is_placeholder(path: Path) -> bool:
+    """A sandbox holds the place of a missing file with these."""
+    return path.is_socket() or (path.is_dir() and os.access(path, os.R_OK) and not os.listdir(path))
 
 
 def _upwards(folder: Path) -> Iterator[Path]:

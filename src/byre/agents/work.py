@@ -18,7 +18,7 @@ from byre.model.job import JobRecord
 from byre.model.names import one_line
 from byre.model.process import Process
 from byre.system import processes
-from byre.system.own import is_hook, is_own
+from byre.system.own import is_hook, is_own, is_warden
 
 _SERVER = re.compile(
     r"(?<![a-z])(mcp|lsp)(?![a-z])|modelcontextprotocol|lang(uage)?-?server"
@@ -67,7 +67,7 @@ class _Walk:
         return self._found
 
     def _is_spared(self, argv: list[str]) -> bool:
-        return is_own(argv) or is_hook(_unwrapped(argv)) or self._catalog.is_shared_server(argv)
+        return is_own(argv) or is_warden(argv) or is_hook(_unwrapped(argv)) or self._catalog.is_shared_server(argv)
 
     def _children(self, parent: Process) -> list[Process]:
         found = map(processes.identify, processes.children(parent.pid) if processes.is_alive(parent) else ())

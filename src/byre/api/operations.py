@@ -1,6 +1,6 @@
 """Every operation, declared once. The socket's methods, the MCP tools and the reference all come from here."""
 
-from byre.api import hosts, notify, preview, shipping, trust, undo, workspaces
+from byre.api import hosts, notify, preview, sandbox, shipping, trust, undo, workspaces
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.api.operation import Operation
@@ -109,6 +109,7 @@ _TABLE = [
     *undo.TABLE,
     *shipping.TABLE,
     *trust.TABLE,
+    *sandbox.TABLE,
     *hosts.TABLE,
     *notify.TABLE,
     Operation("web.on", p.Web, r.Web, "Serve the page and the HTTP API, until turned off.", local=True),

@@ -47,6 +47,7 @@ class Publish(InSession, frozen=True, kw_only=True):
 class Surroundings(Struct, frozen=True):
     cwd: str
     env: dict[str, str]
+    prefix: tuple[str, ...] = ()  # What puts a command into its sandbox.
 
 
 class Ran(Struct, frozen=True):

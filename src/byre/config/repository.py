@@ -22,11 +22,16 @@ class Preparation(Struct, frozen=True):
         return [key.removeprefix("services.") for key in self.commands if key.startswith("services.")]
 
 
+def own_settings(root: str, settings: Settings) -> RepositorySettings:
+    """What the user's config.toml says of a repository."""
+    known = settings.repositories.items()
+    return next((v for k, v in known if os.path.realpath(os.path.expanduser(k)) == root), RepositorySettings())
+
+
 def preparation_for(root: str, settings: Settings) -> Preparation:
     path = Path(root, FILE)
     theirs = repository_settings(path, [], read_toml(path)) if path.is_file() else RepositorySettings()
-    known = settings.repositories.items()
-    mine = next((v for k, v in known if os.path.realpath(os.path.expanduser(k)) == root), RepositorySettings())
+    mine = own_settings(root, settings)
     commands = {key: command.strip() for key, command in (theirs.commands | mine.commands).items() if command.strip()}
     foreign = commands.keys() - mine.commands.keys()
     return Preparation([*theirs.copy, *mine.copy], [*theirs.disposable, *mine.disposable], commands, foreign)

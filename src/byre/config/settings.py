@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct, structs
 
+from byre.config.addresses import parse_address
 from byre.config.toml_file import read_text, read_toml
 from byre.model.durations import seconds_in
 from byre.model.errors import ByreError
@@ -27,6 +28,8 @@ class RepositorySettings(Struct, frozen=True):
     check: str | None = None
     teardown: str | None = None
     services: dict[str, str] = {}
+    sandbox: bool = False  # This and `hosts` are only for the user's own config.toml.
+    hosts: list[str] = []
 
     @property
     def commands(self) -> dict[str, str]:
@@ -34,6 +37,15 @@ class RepositorySettings(Struct, frozen=True):
         single = {"setup": self.setup, "check": self.check, "teardown": self.teardown}
         services = {f"services.{name}": command for name, command in self.services.items()}
         return {key: command for key, command in single.items() if command is not None} | services
+
+
+class SandboxSettings(Struct, frozen=True):
+    """`[sandbox]`: what every sandbox gets beyond the defaults."""
+
+    hosts: list[str] = []
+    read: list[str] = []
+    write: list[str] = []
+    may_start: list[str] = []  # Agents other than its own.
 
 
 class Settings(Struct, frozen=True):
@@ -46,6 +58,7 @@ class Settings(Struct, frozen=True):
     wezterm: str | None = None
     continue_after_limit: bool = False
     agents_may_approve: bool = False
+    sandbox: SandboxSettings = SandboxSettings()
     agents: dict[str, dict[str, Any]] = {}  # The catalog checks each against the format of a definition.
     repositories: dict[str, RepositorySettings] = {}
 
@@ -72,7 +85,13 @@ def load_settings(path: Path) -> Settings:
     repositories = table.pop("repositories", {})
     if not (isinstance(repositories, dict) and all(isinstance(entry, dict) for entry in repositories.values())):
         raise complaint(path, ["repositories"], 'must hold tables, such as [repositories."~/code/app"]')
+    if not isinstance(table.get("sandbox", {}), dict):
+        raise complaint(path, ["sandbox"], 'belongs under [agents.NAME] or [repositories."PATH"]')
     settings = overlay(path, [], table, Settings(agents={}, repositories={}))
+    _require_addresses(path, ["sandbox"], settings.sandbox.hosts)
+    for key, paths in (("read", settings.sandbox.read), ("write", settings.sandbox.write)):
+        if not all(each.startswith(("/", "~/")) and "\0" not in each for each in paths):
+            raise complaint(path, ["sandbox", key], "must hold full paths, or ones that start with ~/")
     if not _PREFIX.fullmatch(settings.prefix):
         raise complaint(path, ["prefix"], "must be Ctrl and a key, such as 'C-a', 'C-]' or 'C-Space'")
     if settings.sleep_after_seconds < 0:
@@ -90,8 +109,17 @@ def load_settings(path: Path) -> Settings:
     return settings
 
 
+def _require_addresses(path: Path, place: list[str], hosts: list[str]) -> None:
+    if wrong := [host for host in hosts if not parse_address(host)]:
+        examples = '"example.org", "*.example.org" or "localhost:5432"'
+        raise complaint(path, [*place, "hosts"], f"has {wrong[0]!r}, which is no host such as {examples}")
+
+
 def repository_settings(path: Path, place: list[str], table: dict[str, Any]) -> RepositorySettings:
+    if not place and (widening := sorted({"sandbox", "hosts"} & set(table))):
+        raise complaint(path, widening[:1], "is for the user to say, in config.toml; take it out")
     settings = overlay(path, place, table, RepositorySettings())
+    _require_addresses(path, place, settings.hosts)
     for pattern in settings.copy:
         if not pattern or pattern.startswith(("/", "~")) or ".." in pattern.split("/") or "\0" in pattern:
             raise complaint(path, [*place, "copy"], f"has {pattern!r}, which is no path inside the repository")

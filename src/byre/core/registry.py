@@ -9,6 +9,7 @@ from byre.core.session import Removed, Session
 from byre.core.signals import Signals
 from byre.model.errors import ByreError
 from byre.model.names import abbreviates, clean_name, one_line
+from byre.model.process import Process
 from byre.model.records import LaunchSpec, RunRecord, SessionRecord
 from byre.model.workspace import WorkspaceRecord
 from byre.store.journal import Journal
@@ -32,6 +33,7 @@ class Registry:
         self._clock = clock
         self._open = partial(Session, journal=journal, events=events, signals=signals, clock=clock, tasks=tasks)
         self._sessions = {record.id: self._open(record) for record in sorted(records, key=lambda record: record.number)}
+        self._wardens: dict[Process, Session] = {}
         self._number = max([int(journal.meta.get("number", 0)), *(session.record.number for session in self)])
 
     def __iter__(self) -> Iterator[Session]:
@@ -70,7 +72,9 @@ class Registry:
     def containing(self, pid: int) -> Session | None:
         """The session inside whose run this process was started."""
         runs = ((session, session.record.run) for session in self if not session.record.run.released)
-        keepers = {top: session for session, run in runs if (top := run.process if session.is_observed else run.keeper)}
+        keepers = self._wardens | {
+            top: session for session, run in runs if (top := run.process if session.is_observed else run.keeper)
+        }
         for session in self:  # A check runs what an agent wrote.
             if session.holds_agent and session.workspace and (check := session.workspace.check) and check.process:
                 keepers[check.process] = session
@@ -78,6 +82,12 @@ class Registry:
             return None
         ancestors = processes.lineage(pid, since=min(keeper.started for keeper in keepers))
         return next((keepers[ancestor] for ancestor in ancestors if ancestor in keepers), None)
+
+    def note_warden(self, pid: int, session: Session) -> None:
+        """That of a check or of `exec` is under no keeper."""
+        if (warden := processes.identify(pid)) and warden not in self._wardens:
+            self._wardens = {each: its for each, its in self._wardens.items() if processes.is_alive(each)}
+            self._wardens[warden] = session
 
     def require_free(self, name: str, owner: Session | None = None) -> None:
         holder = self.named(name)

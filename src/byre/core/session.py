@@ -207,6 +207,8 @@ class Session:
             service=record.service,
             conflicts=record.conflicts,
             turn=self.turn,
+            sandbox=spec.sandbox is not None,
+            unasked=run.unasked,
         )
 
     # Storing and announcing.
@@ -344,6 +346,17 @@ class Session:
         if ports != self.record.run.ports:
             self.record.run.ports = ports
             self.changed()
+
+    def set_reaching(self, addresses: tuple[str, ...]) -> bool:
+        """Whether that is a change."""
+        if is_new := addresses != self.record.run.reaching:
+            self.record.run.reaching = addresses
+            self.changed()
+        return is_new
+
+    def decide_host(self, address: str, is_allowed: bool) -> None:
+        self.record.run.hosts[address] = is_allowed
+        self.save()
 
     def set_branch(self, branch: str | None) -> None:
         if branch != self.record.branch:

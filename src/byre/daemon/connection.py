@@ -34,6 +34,7 @@ class Connection:
         self.on_notification: Callable[[str, Any], None] = lambda method, params: None
         self.on_hang_up: set[Callable[[], object]] = set()  # The client has no more to say, or is gone.
         self.calls = 0
+        self.sandbox: str | None = None  # The session from whose sandbox it comes.
         self._listening = self.is_open = True
         sock.setblocking(False)
         self._loop.add_reader(sock, self._receive)

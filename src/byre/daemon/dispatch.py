@@ -67,7 +67,8 @@ class Dispatcher(Struct):
 
     def dispatch(self, connection: Connection, message: dict[str, Any]) -> None:
         call, method = message["id"], message["method"]
-        if _version(message.get("byre")) > _version(__version__) or ("byre" in message and installation.is_replaced()):
+        is_newer = _version(message.get("byre")) > _version(__version__)
+        if not connection.sandbox and (is_newer or ("byre" in message and installation.is_replaced())):
             # The package was upgraded under this daemon. The client starts its successor and asks again.
             connection.fail(call, REFUSED, "outdated", f"the daemon is byre {__version__}, and is stopping")
             self.retire()

@@ -43,6 +43,7 @@ from byre.daemon.hosts.router import Router
 from byre.daemon.hosts.serving import Serving
 from byre.daemon.housekeeping import sweep_periodically
 from byre.daemon.repair import Repair
+from byre.daemon.sandbox_gate import SandboxGate
 from byre.daemon.timekeeping import keep_time
 from byre.daemon.web.devices import DeviceRevoked
 from byre.daemon.web.handlers import WebHandlers
@@ -74,6 +75,7 @@ from byre.system.clock import clock
 from byre.system.paths import Home
 from byre.system.tasks import TaskGroup
 from byre.turns.archive import Archive
+from byre.turns.host_requests import HostRequests
 from byre.turns.recorder import Recorder
 from byre.turns.requests import RequestListed, Requests
 from byre.turns.steps import Step, TurnSteps
@@ -89,6 +91,7 @@ from byre.workspaces.commands import Commands
 from byre.workspaces.publishing import Publisher
 from byre.workspaces.pull_requests import PullRequests
 from byre.workspaces.review import Review
+from byre.workspaces.sandboxes import Sandboxes
 from byre.workspaces.setup import Setups
 from byre.workspaces.trash import Trash
 from byre.workspaces.workspaces import Workspaces
@@ -119,12 +122,13 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
 
     workspaces = Workspaces(registry, journal, events, signals)
     commands = Commands(journal, configuration, workspaces)
-    setups, trash = Setups(home, events, commands, workspaces), Trash(home, journal, workspaces)
+    sandboxes = Sandboxes(home, registry, journal, events, configuration, workspaces, tasks)
+    setups, trash = Setups(home, events, commands, workspaces, sandboxes), Trash(home, journal, workspaces)
     changes = ChangeTracker(home, registry, workspaces, tasks)
     cleanup = WorktreeCleanup(home, workspaces, setups, runs, changes, trash)
     pull_requests = PullRequests(home, workspaces, cleanup, tasks)
     worktrees = Worktrees(home, journal, workspaces, setups, cleanup, trash, pull_requests, tasks)
-    checks = Checks(home, workspaces, commands, changes, tasks)
+    checks = Checks(home, workspaces, commands, changes, sandboxes, tasks)
     review = Review(home, workspaces, changes, cleanup, runs, checks)
 
     checkpoints = Checkpoints(home, registry, tasks)
@@ -134,8 +138,12 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     copies = TranscriptCopies(home, registry, configuration, tasks)
     recorder = Recorder(journal)
     steps = TurnSteps(
-        before=[Step("a checkpoint of its files is being taken", checkpoints.before_turn)],
+        before=[
+            Step("its sandbox is catching up with the repository", sandboxes.sync),
+            Step("a checkpoint of its files is being taken", checkpoints.before_turn),
+        ],
         after=[
+            Step("its sandbox's commits are being brought out", sandboxes.sync),
             Step("a checkpoint of its files is being taken", checkpoints.after_turn, is_checkpoint=True),
             Step("its transcript is being copied", copies.after_turn),
             Step("its conversation is being recorded", Archive(runs, recorder).after_turn),
@@ -143,9 +151,10 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     )
     turns = Turns(registry, runs, journal, events, configuration, steps, recorder)
     requests = Requests(registry, runs, turns, journal, events, signals)
+    hosts = HostRequests(home, registry, configuration, turns, requests)
 
     folders = FolderTrust(journal)
-    planner, admission = Planner(home, configuration, screens, folders), Admission(registry, configuration)
+    planner, admission = Planner(home, configuration, screens, folders, sandboxes), Admission(registry, configuration)
     supervisor = Supervisor(registry, runs, planner, admission, workspaces, worktrees, copies)
     one_writer = OneWriter(home, registry, runs)
     sender = Sender(registry, supervisor, turns, tasks)
@@ -170,7 +179,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
         ),
         ConversationHandlers(registry, runs, turns),
         PreviewHandlers(registry, runs, signals),
-        TurnHandlers(registry, runs, guard, turns, requests, sender),
+        TurnHandlers(registry, runs, guard, turns, requests, hosts, sender),
         lifecycle,
         RestoreHandlers(registry, configuration, forgetter, supervisor, restorer, history, observer),
         WorkspaceHandlers(home, registry, guard, workspaces, commands, worktrees, cleanup, review, past, folders),
@@ -180,6 +189,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
         DaemonHandlers(home, registry, runs, journal, configuration, events, retire),
         notify,
         web,
+        gate := SandboxGate(registry, configuration, turns, hosts, sandboxes),
     )
 
     # Another machine is served this one's own handlers. Clients reach those, and hosts, through the router.
@@ -194,6 +204,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     table = Table(routed | table_of(roster, serving, attach), router.seat)
     assert table.keys() == OPERATIONS.keys()
     delegation = Delegation(registry, runs, configuration, requests, table)
+    gate.guard(table)
     dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, retire, tasks)
 
     # Listeners are called in this order.
@@ -201,10 +212,13 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     signals.on(Changed, turns.on_changed, requests.on_changed, workspaces.on_changed, changes.on_changed)
     signals.on(Changed, copies.on_changed, sender.on_changed, sleep.on_changed, jobs.on_changed)
     signals.on(Changed, PortFinder(registry).on_changed, checkpoints.on_changed, notices.on_changed, serving.on_changed)
-    signals.on(EnterPressed, checkpoints.on_enter)
+    signals.on(Changed, hosts.on_changed, sandboxes.on_changed)
+    signals.on(EnterPressed, checkpoints.on_enter, sandboxes.on_enter)
     signals.on(StillBlocked, requests.on_changed)
     signals.on(ProcessesChanged, jobs.on_processes_changed)
     signals.on(ConversationChanged, one_writer.on_conversation_changed, observer.on_conversation_changed)
+    signals.on(ConversationChanged, sandboxes.on_conversation_changed)
+    signals.on(Removed, sandboxes.on_removed)
     signals.on(RunStarted, sleep.on_run_started, forgetter.on_run_started, checkpoints.on_run_started)
     signals.on(Removed, changes.on_removed, copies.on_removed, screens.on_removed, checkpoints.on_removed)
     signals.on(RequestListed, notices.on_request_listed, delegation.on_request_listed)
@@ -215,6 +229,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     await turns.load()
     await recovery.reconnect()
     turns.finish_steps()
+    hosts.start()
     observer.start()
     notices.start()
     roster.start()
@@ -223,7 +238,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
         await journal.committed()
     for work in (notifier.follow(), web.resume(), sweep_periodically(home, registry, journal, snapshots)):
         tasks.spawn(work)
-    for work in (trash.sweep_periodically(), checks.stop_leftovers()):
+    for work in (trash.sweep_periodically(), checks.stop_leftovers(), sandboxes.sweep_periodically()):
         tasks.spawn(work)
     return Wired(dispatcher, Repair(home, claim, registry, runs, journal, recovery), runs, journal)
 

@@ -22,6 +22,7 @@ class Task(Struct, frozen=True):
     base: str | None
     key: str | None  # The call's idempotency key. The call is repeated if the daemon dies.
     pull_request: int | None = None  # It decides the branch and the base.
+    from_sandbox: bool = False  # It must be given no worktree that exists, and nothing may run there outside.
 
     @property
     def digests(self) -> list[str]:
@@ -35,7 +36,7 @@ class Task(Struct, frozen=True):
     @property
     def task_digest(self) -> str | None:
         facts = ("task", self.base or "", self.agent, self.name, " ".join(self.prompt.split()))
-        return fingerprint("\0".join(facts)) if self.name else None
+        return fingerprint("\0".join(facts)) if self.name and not self.from_sandbox else None
 
 
 class Choice(Struct, frozen=True):

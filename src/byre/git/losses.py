@@ -101,8 +101,16 @@ def submodules_folder(git: Git) -> str | None:
 
 def _submodule_losses(git: Git) -> Iterator[Loss]:
     """A worktree has its own clone of each submodule, which is deleted with it."""
-    if (modules := submodules_folder(git)) is None:
-        return
+    if git.marked:
+        entries = (line.partition("\t") for line in git.fields("ls-files", "--stage", "-z"))
+        links = (f"{git.folder}/{path}" for stage, _, path in entries if stage.startswith("160000"))
+        if filled := [path for path in links if os.path.isdir(path) and set(os.listdir(path)) - {".git"}]:
+            yield Loss(f"byre runs no git in the submodules of a sandbox, so it cannot vouch for {some(filled, 5)}")
+    elif (modules := submodules_folder(git)) is not None:
+        yield from _clone_losses(git, modules)
+
+
+def _clone_losses(git: Git, modules: str) -> Iterator[Loss]:
     for folder, folders, files in os.walk(modules):
         if "HEAD" in files and "objects" in folders:
             folders[:] = [name for name in folders if name == "modules"]

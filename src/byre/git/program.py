@@ -17,8 +17,10 @@ from typing import NamedTuple, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from byre.git import guard
 from byre.model.errors import ByreError
 from byre.system.commands import ask, locate
+from byre.system.sandboxes import marked_around, path_outside
 from byre.system.termination import kill_group
 
 OLDEST = (2, 38)  # The first with `merge-tree --write-tree`.
@@ -52,11 +54,21 @@ class Git(Struct, frozen=True):
     holding: tuple[int, ...] = ()  # Descriptors of locks, which must last as long as git does.
     temporary: str | None = None  # The folder for byre's temporary files.
     settings: tuple[str, ...] = ()
+    sandboxes: str | None = None  # byre's folder of them.
     in_git_folder: bool = False  # `folder` is a repository's git folder, not a checkout.
 
     @classmethod
-    def find(cls, folder: str, env: Mapping[str, str], umask: int | None = None, temporary: str | None = None) -> Self:
+    def find(
+        cls,
+        folder: str,
+        env: Mapping[str, str],
+        umask: int | None = None,
+        temporary: str | None = None,
+        sandboxes: str | None = None,
+    ) -> Self:
         need = f"worktrees, diffs and merges need git {OLDEST[0]}.{OLDEST[1]} or newer"
+        if "PATH" in env:
+            env = {**env, "PATH": path_outside(sandboxes, env["PATH"])}
         if (program := locate("git", env)) is None:
             raise ByreError("missing", f"{need}, and there is no git on PATH; install it")
         version = _version(program, env)
@@ -64,7 +76,7 @@ class Git(Struct, frozen=True):
             found = f"is {'.'.join(map(str, version))}" if version else "does not tell its version"
             raise ByreError("missing", f"{need}, and {program} {found}; upgrade it")
         own = without_repository(env) | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-        return cls(program, folder, own, 0o022 if umask is None else umask, temporary=temporary)
+        return cls(program, folder, own, 0o022 if umask is None else umask, temporary=temporary, sandboxes=sandboxes)
 
     def at(self, folder: str) -> Self:
         return replace(self, folder=folder, in_git_folder=False)
@@ -79,20 +91,35 @@ class Git(Struct, frozen=True):
         return replace(self, env={**self.env, **variables})
 
     @property
+    def marked(self) -> str | None:
+        """The folder of the sandbox that it runs in, if one has had it."""
+        return None if self.in_git_folder else marked_around(self.sandboxes, self.folder)
+
+    @property
     def _command(self) -> list[str]:
-        settings = (*_SETTINGS, *self.settings, *["safe.bareRepository=all"] * self.in_git_folder)
+        settings = (
+            *_SETTINGS,
+            *guard.SETTINGS * bool(self.marked),
+            *self.settings,
+            *["safe.bareRepository=all"] * self.in_git_folder,
+        )
         return [self.program, *(word for setting in settings for word in ("-c", setting))]
 
     def attempt(self, *words: str, feed: bytes = b"", limit: int = -1) -> Outcome:
         """With `limit`, git is stopped once it has printed that many bytes."""
         return self._execute([*self._command, *words], feed, limit)
 
-    def script(self, source: str, *arguments: str) -> Outcome:
+    def script(self, source: str, *arguments: str, feed: bytes = b"") -> Outcome:
         """Run a shell script in which `git` is this git. It runs to its end even if the daemon dies."""
         preamble = f'exec >&2; git() {{ command {shlex.join(self._command)} "$@"; }}\n'
-        return self._execute(["/bin/sh", "-c", preamble + source, "sh", *arguments], b"", -1)
+        return self._execute(["/bin/sh", "-c", preamble + source, "sh", *arguments], feed, -1)
 
     def _execute(self, argv: list[str], feed: bytes, limit: int) -> Outcome:
+        env = self.env
+        if (marked := self.marked) and self.sandboxes:
+            if refusal := guard.refusal(marked, self.folder):
+                return Outcome(128, b"", refusal)
+            env = {**env, **guard.variables(self.sandboxes, marked, self.program)}
         with ExitStack() as stack:
             try:
                 # Files, not pipes: git must be able to finish after the daemon has died, whatever it or a hook prints.
@@ -105,7 +132,7 @@ class Git(Struct, frozen=True):
                 child = subprocess.Popen(
                     argv,
                     cwd=self.folder,
-                    env=self.env,
+                    env=env,
                     umask=self.umask,
                     stdin=given,
                     stdout=subprocess.PIPE,

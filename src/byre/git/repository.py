@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from byre.git.program import Git
 from byre.model.errors import ByreError
-from byre.system.repository import git_folder_of
+from byre.system.repository import git_folder_of, repository_of
+from byre.system.sandboxes import place_of, private_git_folder
 
 HEADS = "refs/heads/"
 _OPERATIONS = {
@@ -109,10 +110,13 @@ def resolve_base(git: Git, given: str | None) -> tuple[str, str]:
     return full if full.startswith("refs/") else commit, commit
 
 
-def operation_in_progress(git: Git) -> str | None:
-    """The unfinished rebase, merge or similar operation in this checkout."""
-    git_folder = git.line("rev-parse", "--absolute-git-dir")
-    return next((what for name, what in _OPERATIONS.items() if os.path.exists(f"{git_folder}/{name}")), None)
+def operation_in_progress(git: Git, *, also_inside: bool = True) -> str | None:
+    """The unfinished rebase, merge or similar operation in this checkout, or in its sandbox's own repository."""
+    folders = [git.line("rev-parse", "--absolute-git-dir")]
+    if also_inside and git.sandboxes and (top := git.marked):
+        folders.append(private_git_folder(place_of(git.sandboxes, top), repository_of(top), folders[0]))
+    found = (what for each in folders for name, what in _OPERATIONS.items() if os.path.exists(f"{each}/{name}"))
+    return next(found, None)
 
 
 def being_rebased(git: Git) -> str | None:

@@ -55,7 +55,7 @@ def check_out(git: Git, path: str, worktree: Worktree) -> list[str]:
         checkout.run("read-tree", "HEAD")  # An earlier checkout was interrupted.
         checkout.attempt("checkout-index", "--all", "--quiet", "--index")  # It replaces no file.
         git.attempt("worktree", "unlock", path)
-    if is_foreign(path):  # With a relative core.hooksPath, the hook could be the stranger's.
+    if is_foreign(path) or checkout.marked:  # The hook would run what a stranger or a sandbox has written.
         return []
     head = checkout.line("rev-parse", "HEAD")
     hook = ("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(head), head, "1")

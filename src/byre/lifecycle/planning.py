@@ -24,15 +24,19 @@ from byre.core.session import Session
 from byre.lifecycle.folder_trust import FolderTrust
 from byre.lifecycle.resumption import Start, where_to_start
 from byre.model.errors import ByreError
-from byre.model.records import LaunchSpec, RunRecord, SessionRecord
+from byre.model.records import Boundary, LaunchSpec, RunRecord, SessionRecord
 from byre.model.words import Mode
+from byre.model.workspace import is_within
 from byre.runs import keeper_process
 from byre.runs.run import blank_run
 from byre.runs.screen import Screens
+from byre.sandbox.confining import Job
 from byre.system.clock import clock
 from byre.system.paths import Home
 from byre.terminal.attach_keys import colours_in
 from byre.terminal.emulator import clamp_size
+from byre.workspaces.git_access import in_own_thread
+from byre.workspaces.sandboxes import Sandboxes
 
 
 class Plan(Struct, frozen=True):
@@ -52,6 +56,7 @@ class Planner(Struct):
     configuration: Configuration
     screens: Screens
     folders: FolderTrust
+    sandboxes: Sandboxes
 
     def _agent(self, name: str) -> Agent:
         self.configuration.require_sound()
@@ -64,7 +69,10 @@ class Planner(Struct):
             await asyncio.to_thread(outside.writers, self.home, adapter, record.spec.store, record.conversation)
         )
 
-    async def first(self, new: New, parent: Session | None) -> Plan:
+    async def first(
+        self, new: New, parent: Session | None, within: Boundary | None = None, *, trial: bool = False
+    ) -> Plan:
+        """`within` is a sandbox that it must not leave. A `trial` is only discarded, so no sandbox is furnished."""
         agent = self._agent(new.agent or COMMAND)
         origin = new.origin or Origin()
         client = parent.env if origin.inherit and parent and parent.env else await environment_of(origin)
@@ -79,7 +87,10 @@ class Planner(Struct):
             system_prompt=new.system_prompt or agent.adapter.system_prompt,
         )
         env |= (hidden := _set_secrets_aside(spec))
-        plan = await self._plan(spec, agent, env, origin, Start())
+        if within and not (agent.is_plain or agent.name == within.agent):
+            within = msgspec.structs.replace(within, agent=agent.name, like=agent.adapter.like)
+        spec.sandbox = within or await self.sandboxes.choose(spec, agent, env, new.sandbox, new.env)
+        plan = await self._plan(spec, agent, env, origin, Start(), trial=trial)
         is_named = bool(plan.conversation) and not plan.command.conversation
         continues = is_named and agent.adapter.reader is None and agent.adapter.continues(spec.args)
         if not plan.run.plain:
@@ -110,6 +121,11 @@ class Planner(Struct):
             env, notes = environment.later_environment(spec, agent, await environment_of(origin), given)
         if given := {**given, **_set_secrets_aside(spec)}:
             environment.remember(spec, agent, env := env | given, given)
+        if record.spec.sandbox:
+            spec.sandbox = record.spec.sandbox
+        elif record.run.keeper is None and not record.never_began:  # It has run only outside byre.
+            wanted = await self.sandboxes.had_sandbox(record.conversation) or None
+            spec.sandbox = await self.sandboxes.choose(spec, agent, env, wanted, given)
         start = await asyncio.to_thread(where_to_start, record, spec, agent, _store(agent, spec, env), fork)
         if start.reported and catalog.is_program_of(agent, start.reported):
             start = Start(reported=(*agent.program(env), *catalog.arguments_in(agent, start.reported)))
@@ -129,7 +145,14 @@ class Planner(Struct):
             raise
 
     async def _plan(
-        self, spec: LaunchSpec, agent: Agent, env: dict[str, str], origin: Origin | None, start: Start
+        self,
+        spec: LaunchSpec,
+        agent: Agent,
+        env: dict[str, str],
+        origin: Origin | None,
+        start: Start,
+        *,
+        trial: bool = False,
     ) -> Plan:
         if spec.mode == "headless" and not agent.adapter.runs_headless:
             raise ByreError("unsupported", f"{agent.name} has no headless mode; run it in a terminal")
@@ -144,6 +167,15 @@ class Planner(Struct):
             command, conversation, notes = await asyncio.to_thread(
                 _command, spec, agent, env, folder, start, self.folders.roots
             )
+            if spec.sandbox and not trial:
+                named = [*spec.given, *command.env]
+                job = Job(
+                    cwd=spec.cwd, env=env | command.env, named=named, run_folder=folder, transcript=start.transcript
+                )
+                confined = await in_own_thread(self.sandboxes.confiner.confine, spec.sandbox, job)
+                command = msgspec.structs.replace(
+                    command, argv=[*confined.prefix, *command.argv], env=command.env | confined.env
+                )
         except (ByreError, OSError) as error:
             shutil.rmtree(folder, ignore_errors=True)
             if isinstance(error, OSError):
@@ -177,6 +209,13 @@ def _set_secrets_aside(spec: LaunchSpec) -> dict[str, str]:
     return values
 
 
+def _require_outside(boundary: Boundary, program: list[str]) -> None:
+    """byre runs an agent's program outside too, to ask what it can do."""
+    for word in filter(os.path.isabs, program):
+        if is_within(word, boundary.folder) or is_within(os.path.realpath(word), boundary.folder):
+            raise ByreError("forbidden", f"{word} is in the sandbox, which could replace it; install it elsewhere")
+
+
 def _command(
     spec: LaunchSpec, agent: Agent, env: dict[str, str], folder: str, start: Start, trusted: Container[str]
 ) -> tuple[Command, str | None, list[str]]:
@@ -184,12 +223,16 @@ def _command(
     adapter, program, args = agent.adapter, agent.program(env), secrets.reveal(spec.args, env)
     require_folder(spec.cwd)
     hook = keeper_process.make_run_folder(folder)
+    if spec.sandbox:  # It must not see its keeper's own socket.
+        hook, args = keeper_process.make_run_folder(folder := f"{folder}/inside"), adapter.confined_args(args)
     if start.reported:
         words = find_program(agent, secrets.reveal(start.reported, env), spec.cwd, env)
         return Command(words, plain=agent.is_plain), None, []
     if not program:
         program, args = args[:1], args[1:]
     program = find_program(agent, [*program, *args], spec.cwd, env)[: len(program)]
+    if spec.sandbox and not agent.is_plain:
+        _require_outside(spec.sandbox, program)
     if not adapter.is_one_off(args) and (inner := adapter.folder_in(args)):
         require_folder(cwd := os.path.realpath(os.path.join(spec.cwd, inner)), "correct the agent's arguments")
         spec.cwd, spec.args, args = cwd, adapter.without_folder(spec.args), adapter.without_folder(args)
@@ -211,6 +254,7 @@ def _command(
         permission_mode=spec.permission_mode,
         granted=judgement.granted,
         withheld=judgement.withheld,
+        sandboxed=spec.sandbox is not None,
     )
     command = adapter.command_for(launch)
     named = None if start.fork or command.plain else start.conversation or adapter.conversation_in(args)

@@ -124,10 +124,11 @@ class Supervisor(Struct):
         """The session, and what the user should know about how it was started. `prompt` names a worktree."""
         if new.pull_request and (new.branch is not None or new.base is not None):
             raise ByreError("invalid", "a pull request has its own branch and base; leave out --branch and --base")
+        within = parent.record.spec.sandbox if parent else None
         if not (
             new.worktree or new.branch is not None or new.base is not None or new.pull_request
         ) or await self._created_by(new.key):
-            session = await self._create(lambda: self.planner.first(new, parent), new.name, new.key, parent)
+            session = await self._create(lambda: self.planner.first(new, parent, within), new.name, new.key, parent)
             return session, list(session.record.run.notes)
         origin = new.origin
         if origin and origin.inherit and parent and parent.env:
@@ -136,7 +137,7 @@ class Supervisor(Struct):
         new, name = structs.replace(new, origin=origin), clean_name(new.name or "")
         # No worktree is made for a session that would be refused.
         self.admission.require_place(name, parent)
-        self.planner.discard(trial := await self.planner.first(new, parent))
+        self.planner.discard(trial := await self.planner.first(new, parent, within, trial=True))
         task = Task(
             new.agent or (new.args or [""])[0].rpartition("/")[2],
             name,
@@ -145,17 +146,20 @@ class Supervisor(Struct):
             new.base,
             new.key,
             new.pull_request,
+            from_sandbox=within is not None,
         )
         async with self.worktrees.provide(task, trial.spec.cwd, origin, tell) as provided:
             inside = structs.replace(new, cwd=provided.cwd)
-            session = await self._create(lambda: self.planner.first(inside, parent), name, new.key, parent)
+            within = within and structs.replace(within, folder=provided.path)
+            session = await self._create(lambda: self.planner.first(inside, parent, within), name, new.key, parent)
             return session, [*provided.notes, *session.record.run.notes]
 
     async def accompany(self, owner: Session, new: New, service: str | None) -> Session:
         """A service runs what the agent wrote, and so acts for it. A shell is the person's."""
-        parent = owner if service else None
+        parent, within = owner if service else None, self.planner.sandboxes.around(owner, owner.workspace)
+        new = structs.replace(new, sandbox=within is not None)
         return await self._create(
-            lambda: self.planner.first(new, None), new.name, None, parent, owned=(owner.id, service)
+            lambda: self.planner.first(new, None, within), new.name, None, parent, owned=(owner.id, service)
         )
 
     async def fork(

@@ -20,6 +20,7 @@ from byre.git.program import Git
 from byre.local import service
 from byre.model.errors import ByreError
 from byre.model.names import one_line
+from byre.sandbox import proof
 from byre.system import wsl
 from byre.system.paths import Home, size_of
 
@@ -45,6 +46,7 @@ def checks() -> Iterator[Check]:
         for name, found in (("service", service.checks(os.environ)), ("wsl", wsl.checks(os.environ))):
             yield from (Check(name, "ok" if is_ok else "warning", detail) for is_ok, detail in found)
         yield _git()
+        yield _sandbox(configuration, home)
         yield from agents
 
 
@@ -116,7 +118,7 @@ def _sizes(home: Home) -> str:
     }
     sizes: Counter[str] = Counter()
     for path in (entry.path for entry in os.scandir(home.state)):
-        if path != home.worktrees:  # They are the user's work, and may hold millions of files.
+        if path not in (home.worktrees, home.sandboxes):  # They are the user's work, and may hold millions of files.
             sizes[next((name for start, name in parts.items() if path.startswith(start)), "other")] += size_of(path)
     shown = ", ".join(f"{name} {_megabytes(size)}" for name, size in sizes.most_common() if size)
     return f"{_megabytes(sizes.total())}, not counting worktrees: {shown}"
@@ -132,6 +134,15 @@ def _git() -> Check:
         return Check("git", "ok", f"{one_line(git.line('--version'), 80)} at {git.program}")
     except ByreError as error:
         return Check("git", "warning", str(error))
+
+
+def _sandbox(configuration: Configuration, home: Home) -> Check:
+    try:
+        return Check("sandbox", "ok", f"holds, with {proof.require_sandbox(os.environ, home.sandboxes)}")
+    except ByreError as error:
+        repositories = configuration.settings.repositories.values()
+        is_used = any(agent.adapter.sandbox for agent in configuration.catalog) or any(r.sandbox for r in repositories)
+        return Check("sandbox", "failed" if is_used else "note", str(error).replace(", so nothing was started", ""))
 
 
 def _agent(agent: Agent) -> Check:

@@ -17,6 +17,15 @@ from byre.model.words import Activity, Colour, Mode, State
 from byre.model.workspace import Conflict
 
 
+class Boundary(Struct, frozen=True, omit_defaults=True):
+    """A session's sandbox."""
+
+    folder: str  # The only one of the user's that it can write to.
+    agent: str | None = None  # Whose log-in, state and provider it has.
+    like: str | None = None
+    given: tuple[str, ...] = ()  # The names of further variables that it gets.
+
+
 class LaunchSpec(Struct, omit_defaults=True):
     """How to start the session's agent again. It holds no value of a variable that could be secret."""
 
@@ -37,6 +46,7 @@ class LaunchSpec(Struct, omit_defaults=True):
     permission_mode: str | None = None
     size: tuple[int, int] = (120, 40)
     umask: int = 0o022
+    sandbox: Boundary | None = None
 
 
 class Bookmark(Struct, omit_defaults=True):
@@ -63,6 +73,10 @@ class RunRecord(Struct, omit_defaults=True):
     plain: bool = False
     keeper: Process | None = None
     process: Process | None = None
+    reaper: Process | None = None  # In a sandbox, this adopts the orphans in the keeper's place.
+    hosts: dict[str, bool] = {}  # Whether its sandbox may reach them, as a person has decided for this run.
+    reaching: tuple[str, ...] = ()  # The hosts for which something in its sandbox is waiting.
+    unasked: bool = False
     seen: int = 0
     writes: int = 0  # The number of the last write sent to the keeper.
     activity: Activity = "starting"
@@ -177,4 +191,6 @@ def derive_state(run: RunRecord) -> tuple[State, str]:
         return "background", ", ".join(work)
     if run.stop:
         return run.stop.state, run.stop.reason
+    if run.reaching and run.activity == "working":
+        return "blocked", f"asks to reach {', '.join(run.reaching)}"
     return run.activity, run.reason or "its conversation is also open outside byre" * run.duplicate

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from byre.agents import secrets
 from byre.agents.catalog import COMMAND, Catalog
-from byre.agents.rights import Rights
+from byre.agents.rights import Rights, rights_in
 from byre.api.results import Details, Explanation, Opinion
 from byre.core.session import Session
 from byre.model.verdict import opinions
@@ -15,10 +15,7 @@ from byre.runs.runs import Runs
 
 
 def rights_of(session: Session, runs: Runs, catalog: Catalog) -> Rights:
-    spec = session.record.agent_spec
-    return Rights(
-        runs.agent_of(session) if session.holds_agent else catalog.get(COMMAND), spec.args, spec.permission_mode
-    )
+    return rights_in(session.record.agent_spec, runs.agent_of(session) if session.holds_agent else catalog.get(COMMAND))
 
 
 def details(session: Session, runs: Runs, catalog: Catalog) -> Details:
@@ -32,7 +29,7 @@ def details(session: Session, runs: Runs, catalog: Catalog) -> Details:
         words += [] if record.run.guest else args
         command = (f"{variable}={shlex.quote(account)} " if account else "") + shlex.join(words)
     return Details(
-        **structs.asdict(session.shown) | {"unasked": rights_of(session, runs, catalog).unasked},
+        **structs.asdict(structs.replace(session.shown, unasked=rights_of(session, runs, catalog).unasked)),
         args=args,
         transcript=record.transcript,
         resume_command=command,

@@ -16,7 +16,7 @@ from byre.model.ending import Circumstances, Exit, Stop, ending
 from byre.model.errors import ByreError
 from byre.model.facts import Fact
 from byre.model.verdict import Verdict, judge
-from byre.runs import process_tree
+from byre.runs import process_tree, sandboxed
 from byre.runs.keeper_process import make_run_folder
 from byre.runs.link import Link, Welcome
 from byre.runs.run import BUSY, Run
@@ -143,6 +143,8 @@ class KeptRun(Run):
             self.record.keeper = processes.identify(welcome.keeper)
             self.record.process = processes.identify(welcome.pid) if welcome.pid else None
             self.session.changed()
+        if self.session.record.spec.sandbox:
+            self.tasks.spawn(sandboxed.find_program(self.session, self.record))
         for number, body in sorted(self._unwritten.items()):
             if number > welcome.taken:
                 self.send(wire.WRITE, body)

@@ -42,7 +42,9 @@ async def _watch(session: Session, roots: list[Process]) -> None:
     pause = _FIRST_LOOK
     while True:
         await asyncio.sleep(pause)
-        session.set_ports(await asyncio.to_thread(_ports_of, roots))
+        ports, first = await asyncio.to_thread(_ports_of, roots), session.shown.port or 0
+        # No other port of a sandbox can be reached.
+        session.set_ports(tuple(port for port in ports if not session.shown.sandbox or first <= port < first + 10))
         pause = min(pause * _SLOWER, _LONGEST_PAUSE)
 
 

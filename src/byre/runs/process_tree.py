@@ -9,7 +9,7 @@ from byre.system.own import is_own
 
 
 def tree_of(run: RunRecord) -> work.Roots:
-    return work.Roots(run.process, run.keeper, run.plain, run.jobs, run.residents or ())
+    return work.Roots(run.process, run.reaper or run.keeper, run.plain, run.jobs, run.residents or ())
 
 
 def members(run: RunRecord, catalog: Catalog) -> list[Process]:

@@ -8,17 +8,18 @@ from secrets import token_hex
 from byre.agents import work
 from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
+from byre.agents.rights import rights_in
 from byre.core.facts import Channel
 from byre.core.session import Session, StillBlocked
 from byre.model.evidence import Evidence
-from byre.model.facts import Fact
+from byre.model.facts import Fact, Settings
 from byre.model.job import JobRecord
 from byre.model.names import one_line
 from byre.model.process import Process
 from byre.model.records import Bookmark, RunRecord, background_work
 from byre.model.rhythm import Rhythm
 from byre.model.verdict import Verdict, background, judge
-from byre.runs import process_tree
+from byre.runs import process_tree, sandboxed
 from byre.runs.console import Console
 from byre.runs.driver import Driver
 from byre.runs.file_poller import Findings, Subject, examine
@@ -102,8 +103,19 @@ class Run(ABC):
         return "its input holds a draft" if self.console and self.console.has_draft else None
 
     def note(self, fact: Fact, at: float, channel: Channel) -> None:
-        if self.session.record.run is self.record:
-            self.session.hear(fact, at, channel, varies_model=self.agent.adapter.varies_model)
+        stored, adapter = self.session.record, self.agent.adapter
+        if stored.spec.sandbox and not sandboxed.is_believed(fact, stored.spec, adapter, stored.transcript):
+            return
+        if stored.run is self.record:
+            self.session.hear(fact, at, channel, varies_model=adapter.varies_model)
+            if isinstance(fact, Settings):
+                self.note_rights()
+
+    def note_rights(self) -> None:
+        unasked = rights_in(self.session.record.agent_spec, self.agent).unasked or not self.session.holds_agent
+        if unasked != self.record.unasked:
+            self.record.unasked = unasked
+            self.session.changed()
 
     async def read_files(self, process: Process | None, store: Path | None, rests_after: float) -> Findings:
         """An agent that has been at its prompt for `rests_after` seconds has written all that it will of its turn."""

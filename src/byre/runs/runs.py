@@ -16,7 +16,7 @@ from byre.core.session import RunStarted, Session
 from byre.keeper import wire
 from byre.model.ending import Intent
 from byre.model.errors import ByreError
-from byre.runs import keeper_process
+from byre.runs import keeper_process, sandboxed
 from byre.runs.headless_run import HeadlessRun
 from byre.runs.kept_run import KeptRun
 from byre.runs.observed_run import ObservedRun
@@ -103,6 +103,7 @@ class Runs(Struct):
 
     def _register(self, run: Run) -> None:
         self._runs[run.session] = run
+        run.note_rights()
         self.tasks.spawn(self._remove_when_released(run))
 
     async def _remove_when_released(self, run: Run) -> None:
@@ -127,7 +128,10 @@ class Runs(Struct):
             run.record.intent, run.record.failure = "fail", str(error)
         session.record.branch = await asyncio.to_thread(branch_of, session.record.spec.cwd)
         await run.connect()
-        if run.record.process is None or run.failed_to_start:
+        if session.record.spec.sandbox:
+            await sandboxed.find_program(session, run.record)
+        has_failed = session.record.spec.sandbox and not run.record.reaper
+        if run.record.process is None or run.failed_to_start or has_failed:
             await run.exited.wait()
         session.signal(RunStarted)
 

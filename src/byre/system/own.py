@@ -11,6 +11,8 @@ REFUSAL = "byre daemon refuses: "  # Then an error's code and message, on its st
 # Not the virtual environment's interpreter, which an upgrade may replace; and without `site`, which costs memory.
 BARE_PYTHON = [os.path.realpath(sys.executable), "-I", "-S"]
 KEEPER = [*BARE_PYTHON, os.path.join(_PACKAGE, "keeper", "__main__.py")]
+WARDEN = [*BARE_PYTHON, os.path.join(_PACKAGE, "sandbox", "warden", "__main__.py")]
+SANDBOX_INIT = [*BARE_PYTHON, os.path.join(_PACKAGE, "sandbox", "warden", "init.py")]
 _SCRIPTS = ("byre/keeper/__main__.py", "byre/daemon/web/port_holder.py")
 
 
@@ -22,3 +24,11 @@ def is_own(argv: list[str]) -> bool:
 def is_hook(argv: list[str]) -> bool:
     """Whether it is byre's hook script, which agents run."""
     return argv[1:3] == BARE_PYTHON[1:] and argv[3:4] != [] and argv[3].endswith("/hook.py")
+
+
+def is_sandbox_init(argv: list[str]) -> bool:
+    return argv[3:4] != [] and argv[3].endswith("byre/sandbox/warden/init.py")
+
+
+def is_warden(argv: list[str]) -> bool:
+    return argv[3:4] != [] and argv[3].endswith("byre/sandbox/warden/__main__.py")

@@ -30,6 +30,8 @@ class Home:
         self.conversations = f"{data or state}/conversations"  # Those that byre records for an agent.
         self.uploads = f"{state}/uploads"
         self.worktrees = f"{data or state}/worktrees"
+        self.sandboxes = f"{data or state}/sandboxes"
+        self.allowed_hosts = f"{config}/allowed-hosts"
         self.git = f"{state}/git"  # Locks, snapshots and the output of set-up commands.
         self.log = f"{state}/daemon.log"
         self.lock = f"{state}/daemon.lock"
@@ -53,6 +55,14 @@ class Home:
             xdg("XDG_CONFIG_HOME", ".config"),
             xdg("XDG_DATA_HOME", ".local/share"),
         )
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Those by which another process finds this home."""
+        if self.state == self.config:
+            return {"BYRE_HOME": self.state}
+        folders = {"STATE": self.state, "CONFIG": self.config, "DATA": os.path.dirname(self.worktrees)}
+        return {"BYRE_HOME": ""} | {f"XDG_{name}_HOME": os.path.dirname(path) for name, path in folders.items()}
 
     def create(self) -> None:
         for folder in (self.state, self.screen_snapshots, self.runs):

@@ -24,6 +24,8 @@ def booted_at() -> float:
 
 
 def listening_ports(pid: int) -> set[int]:
+    if (inner := PLATFORM.inner_ports(pid)) is not None:
+        return inner
     sockets = _read(pid, lambda process: process.net_connections("tcp")) or []
     return {socket.laddr.port for socket in sockets if socket.status == psutil.CONN_LISTEN}
 

@@ -5,7 +5,7 @@ import os
 
 def top_of(folder: str) -> str | None:
     """The top of the checkout that the folder is in."""
-    while not os.path.exists(os.path.join(folder, ".git")):
+    while not (os.path.isdir(git := os.path.join(folder, ".git")) or os.path.isfile(git)):
         if folder == (folder := os.path.dirname(folder)):
             return None
     return folder

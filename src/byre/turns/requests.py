@@ -79,22 +79,38 @@ class Requests:
         self._journal.put("open_requests", record.request.id, record)
 
     def _of(self, session: Session) -> list[RequestRecord]:
-        return [record for record in self._open.values() if record.request.session == session.id]
+        """Its agent's own."""
+        own = (record for record in self._open.values() if record.request.session == session.id)
+        return [record for record in own if not record.request.address]
+
+    def for_hosts(self, session: Session) -> list[RequestRecord]:
+        return [each for each in self._open.values() if each.request.address and each.request.session == session.id]
+
+    def add_for_host(self, session: Session, address: str) -> RequestRecord:
+        opened = RequestOpened(address, "approval", f"reach {address}", grants=f"{address} in every sandbox")
+        return self._add(session, opened, session.clock.now(), address=address)
 
     def on_heard(self, signal: Heard) -> None:
         session, fact, at = signal.session, signal.fact, signal.at
         if isinstance(fact, RequestOpened):
             dialogs = [record for record in self._of(session) if record.opened is None]
             for dialog in dialogs:
-                self._close(session, dialog, "replaced by a request that can be answered from here")
+                self.close(session, dialog, "replaced by a request that can be answered from here")
             self._add(session, fact, at).told = any(dialog.told for dialog in dialogs)
         elif isinstance(fact, RequestClosed | TurnEnded):
             for record in self._of(session):
                 over = at >= session.clock.from_wall(record.request.created) if isinstance(fact, TurnEnded) else False
                 if record.opened and (over or (isinstance(fact, RequestClosed) and record.opened.key == fact.key)):
-                    self._close(session, record, "withdrawn by the agent")
+                    self.close(session, record, "withdrawn by the agent")
 
-    def _add(self, session: Session, opened: RequestOpened, at: float, dialog: Dialog | None = None) -> RequestRecord:
+    def _add(
+        self,
+        session: Session,
+        opened: RequestOpened,
+        at: float,
+        dialog: Dialog | None = None,
+        address: str | None = None,
+    ) -> RequestRecord:
         """With a `dialog`, it was read from the screen and is answered with keys."""
         active, answerable = self._turns.queue(session).active, not dialog or dialog.menu is not None
         request = Request(
@@ -111,8 +127,9 @@ class Requests:
             observed=session.is_observed,
             grants=opened.grants,
             trust=bool(dialog and dialog.is_about_trust),
+            address=address,
         )
-        record = self._open[request.id] = RequestRecord(request, session.record.run.id, opened)
+        record = self._open[request.id] = RequestRecord(request, session.record.run.id, None if address else opened)
         if dialog:
             record.opened, record.shown, record.dialog = None, True, dialog.fingerprint
         self._journal.put("open_requests", request.id, record)
@@ -120,7 +137,7 @@ class Requests:
         if active and active.deny_requests and answerable and not request.trust:
             session.tasks.spawn(self._deny_unattended(session, record))
         else:
-            self._tell_turn(session)
+            self.tell_turn(session)
         self._signals.emit(RequestListed(record))
         return record
 
@@ -132,9 +149,9 @@ class Requests:
                 # A reason would be a turn of its own, in which the agent could ask again.
                 await self._settle(session, record, Settlement("deny", "" if record.dialog else _UNATTENDED))
         except ByreError:
-            self._tell_turn(session)
+            self.tell_turn(session)
 
-    def _close(self, session: Session, record: RequestRecord, how: str) -> None:
+    def close(self, session: Session, record: RequestRecord, how: str) -> None:
         request, record.closed = record.request, how
         del self._open[request.id]
         if record.opened and (run := self._runs.of(session)) and run.record.id == record.run:
@@ -142,10 +159,11 @@ class Requests:
         self._journal.delete("open_requests", request.id)
         self._journal.put("closed_requests", request.id, how)
         self._events.emit("request.closed", session.id, {"id": request.id, "how": how}, request.turn)
-        self._tell_turn(session)
+        self.tell_turn(session)
 
-    def _tell_turn(self, session: Session) -> None:
-        self._turns.queue(session).block_on(next((record.request for record in self._of(session)), None))
+    def tell_turn(self, session: Session) -> None:
+        awaited = (each for each in self.for_hosts(session) if each.request.address in session.record.run.reaching)
+        self._turns.queue(session).block_on(next((each.request for each in (*self._of(session), *awaited)), None))
 
     def on_changed(self, signal: Changed | StillBlocked) -> None:
         self._reconcile(signal.session)
@@ -160,7 +178,7 @@ class Requests:
         run = self._runs.live(session)
         for record in self._of(session):
             if record.run != session.record.run.id or not session.is_running:
-                self._close(session, record, "stale: the run that asked has stopped")
+                self.close(session, record, "stale: the run that asked has stopped")
         if not (run and run.console):
             self._watches.pop(session, None)
             return
@@ -175,7 +193,7 @@ class Requests:
                 record.shown = True
                 self._journal.put("open_requests", record.request.id, record)
             elif not blocked and (record.shown or overdue):
-                self._close(session, record, _AT_THE_KEYBOARD)
+                self.close(session, record, _AT_THE_KEYBOARD)
             elif not blocked:
                 watch.alarm.within(_LOOK_AGAIN)
         if not blocked:
@@ -209,7 +227,7 @@ class Requests:
             return
         watch.drawn = None
         if listed:
-            self._close(session, listed, "replaced by another dialog")
+            self.close(session, listed, "replaced by another dialog")
         opened = dialog.request(run.record.reason, block)
         # Somebody who was told and has not come yet need not be told again.
         typed_since = listed and run.record.evidence.typed_at >= session.clock.from_wall(listed.request.created)
@@ -228,9 +246,8 @@ class Requests:
             raise ByreError("conflict", f"no key was pressed: what {session.name!r} asks has changed. Look again")
 
     async def settle(
-        self, reference: str, decision: Decision, reason: str = "", texts: Sequence[str | Reply] = ()
+        self, record: RequestRecord, decision: Decision, reason: str = "", texts: Sequence[str | Reply] = ()
     ) -> Request:
-        record = await self._find(reference)
         request, session = record.request, self._registry.get(record.request.session)
         assert session
         if request.needs_attach:
@@ -259,7 +276,7 @@ class Requests:
             return
         watch.answered_at = session.clock.now()
         record.opened = None  # From here on, nothing else releases or withdraws it.
-        self._close(session, record, _CLOSED[settlement.decision])
+        self.close(session, record, _CLOSED[settlement.decision])
         run.driver.settle(opened, settlement)
         watch.alarm.within(_LOOK_AGAIN)
 
@@ -269,7 +286,7 @@ class Requests:
             await answering.give(settlement)
             watch.answered, watch.answered_at = record.dialog, session.clock.now()
             if not record.closed:
-                self._close(session, record, _CLOSED[settlement.decision])
+                self.close(session, record, _CLOSED[settlement.decision])
             if settlement.reason.strip() and not record.request.trust:
                 await self._turns.send(session, settlement.reason, f"reason {record.request.id}", first=True)
             with suppress(ByreError):  # The answer has been given. What is left on the screen is listed anew.
@@ -279,13 +296,14 @@ class Requests:
             watch.is_answering = False
             watch.alarm.within(2 * LOOK_EVERY)
 
-    async def _find(self, reference: str) -> RequestRecord:
+    async def find(self, reference: str) -> RequestRecord:
         """By its id, or by its session's if that has no other."""
         matches = [request for request in self.all() if abbreviates(reference, request.id)]
         if not matches and (how := await self._journal.get("closed_requests", reference, str)):
             raise ByreError("conflict", f"request {reference} is no longer open: it was {how}")
         if not matches or (self._registry.named(reference) and reference != matches[0].id):
-            matches += [record.request for record in self._of(self._session_named(reference))]
+            session = self._session_named(reference)
+            matches += [record.request for record in (*self._of(session), *self.for_hosts(session))]
             if not matches:
                 raise ByreError("not_found", f"{reference!r} waits on no request; `byre inbox` lists the open ones")
         if len(matches) > 1:

@@ -31,6 +31,7 @@ from byre.workspaces.changes import ChangeTracker, CheckoutRef
 from byre.workspaces.commands import Commands, Untrusted, places_of
 from byre.workspaces.git_access import git_for, in_own_thread, is_folder
 from byre.workspaces.running import Finished, Invocation
+from byre.workspaces.sandboxes import Sandboxes
 from byre.workspaces.workspaces import Workspaces
 
 
@@ -39,6 +40,7 @@ class Checks(Struct):
     workspaces: Workspaces
     commands: Commands
     changes: ChangeTracker
+    sandboxes: Sandboxes
     tasks: TaskGroup
     _one_at_a_time: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
     _leftovers: dict[str, set[str]] = {}  # The untracked files that each workspace's checks have made.
@@ -84,7 +86,10 @@ class Checks(Struct):
             began = time.time()
             before = await in_own_thread(snapshot.take, scratch.git)
             try:
-                finished = await self._run(record, command, Invocation(command, checkout.top, env, git.umask), tell)
+                invocation = await self.sandboxes.confined(
+                    Invocation(command, checkout.top, env, git.umask), session, record
+                )
+                finished = await self._run(record, command, invocation, tell)
                 # A report that the check leaves behind does not make its own result stale.
                 is_alone = not any(
                     each.is_working or each.record.worked_at > began for each in self.workspaces.writers(record)
@@ -124,10 +129,13 @@ class Checks(Struct):
                         and not git.in_git_folder
                         and not any(s.is_working for s in self.workspaces.writers(record))
                     ):
-                        finished = await self._run(record, command, Invocation(command, top, env, git.umask), tell)
+                        invocation = await self.sandboxes.confined(
+                            Invocation(command, top, env, git.umask), session, record
+                        )
+                        finished = await self._run(record, command, invocation, tell)
                     else:
                         finished = await self._in_temporary_checkout(
-                            record, git, merged, trial.into, command, env, tell
+                            session, record, git, merged, trial.into, command, env, tell
                         )
                     result = structs.replace(_result(command, finished), merged_into=None if in_place else trial.into)
                     await self._conclude(record, git, work, result)
@@ -144,7 +152,15 @@ class Checks(Struct):
             raise not_merged("its files changed while the check ran; look at them, then merge again")
 
     async def _in_temporary_checkout(
-        self, record: WorkspaceRecord, git: Git, commit: str, into: str, command: str, env: dict[str, str], tell: Tell
+        self,
+        session: Session,
+        record: WorkspaceRecord,
+        git: Git,
+        commit: str,
+        into: str,
+        command: str,
+        env: dict[str, str],
+        tell: Tell,
     ) -> Finished:
         """It is prepared as a worktree would be, with ports and a branch name of its own."""
         root, _ = places_of(record)
@@ -158,6 +174,7 @@ class Checks(Struct):
             env = env | {"BYRE_ROOT": root, "BYRE_BRANCH": os.path.basename(checkout.folder)}
             env["BYRE_PORT"] = str(self.workspaces.spare_ports(checkout.folder) or "")
             base = Invocation(command, checkout.folder, env, git.umask)
+            base = await self.sandboxes.confined(base, session, record, is_apart=True)
             try:
                 if setup and (done := await self._run(record, command, base._replace(command=setup), tell)).status:
                     raise not_merged(f"on the merged result, the set-up command {done.how}. {done.details}")

@@ -84,12 +84,14 @@ class WorktreeCleanup(Struct):
         await self.setups.stop(tree)
         failure = await self._tear_down(record, origin)
         git = await git_inside(self.home, tree.repository, origin)
+        rescued = await self.setups.sandboxes.rescue(record.path, origin)
         kept = await self.trash.put(git, record, is_a_base=self._is_a_base(tree))
+        await self.setups.sandboxes.empty(record.path)
         branch = f"; kept the branch {tree.branch}, which {kept}" if kept else f" and the branch {tree.branch}"
         sessions = [session for session in self.workspaces.members(record) if not session.record.owner]
         way_back = f"`byre resume {sessions[-1].id}` brings" if sessions else f"{self.trash.folder(record)} holds"
         note = f"discarded the worktree {record.path}{branch}. For {KEPT_DAYS} days, {way_back} it"
-        return note + " back" * bool(sessions) + f"\n{failure}" * bool(failure)
+        return note + " back" * bool(sessions) + "".join(f"\n{each}" for each in (failure, *rescued) if each)
 
     async def _tear_down(self, record: WorkspaceRecord, origin: Origin | None) -> ByreError | None:
         """Returns why it did not run or has failed, if so."""
@@ -110,7 +112,7 @@ class WorktreeCleanup(Struct):
         tree = record.worktree
         assert tree
         shown, reasons, branch_note, skipped = record.describe(), [], "", None
-        exists = await is_folder(record.path)
+        exists, rescued = await is_folder(record.path), []
         if occupants := self.workspaces.occupants(record):
             reasons = [Loss(f"{_names(occupants)} still in it")]
         elif tree.discarded:
@@ -119,6 +121,7 @@ class WorktreeCleanup(Struct):
             try:
                 if not dry_run:
                     await self.setups.stop(tree)
+                    rescued = await self.setups.sandboxes.rescue(record.path, origin)
                 preparation = await self.setups.commands.preparation(tree.root)
                 disposable = ["*"] if ignored else preparation.disposable
                 git = await git_inside(self.home, tree.repository, origin)
@@ -136,10 +139,11 @@ class WorktreeCleanup(Struct):
             note = f"kept the worktree {record.path}: {'; '.join(loss.reason for loss in reasons)}"
             if any(loss.is_ignored_files for loss in reasons):
                 note += f". `byre workspace remove {record.id} --ignored` lets those go"
-            return Removal(shown, False, note)
+            return Removal(shown, False, "; ".join([note, *rescued]))
         if dry_run:
             return Removal(shown, True, f"would remove the worktree {record.path}")
         tree.removed, tree.uncommitted = True, False
+        await self.setups.sandboxes.empty(record.path)
         record.changes = (record.changes or Changes(0, 0, 0)) if branch_note else None
         if branch_note or self.workspaces.members(record):
             self.workspaces.save(record)
@@ -147,7 +151,7 @@ class WorktreeCleanup(Struct):
             self.workspaces.drop(record)
         gone = "" if exists else " (its folder was gone already)"
         note = f"removed the worktree {record.path}{gone}{branch_note or ' and its branch'}"
-        return Removal(shown, True, note + f"; {skipped}" * bool(skipped))
+        return Removal(shown, True, note + "".join(f"; {each}" for each in (skipped, *rescued) if each))
 
     async def drop_merged_branch(self, record: WorkspaceRecord, origin: Origin | None) -> str | None:
         """For a worktree that was removed before its branch was merged. The caller holds the workspace's lock."""

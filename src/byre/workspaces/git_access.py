@@ -25,8 +25,12 @@ from byre.core.callers import environment_of
 from byre.git.program import Git
 from byre.git.repository import fingerprint
 from byre.model.errors import ByreError
+from byre.sandbox import git_sync
+from byre.sandbox.git_view import View
 from byre.system.clock import clock
 from byre.system.paths import Home
+from byre.system.repository import top_of
+from byre.system.sandboxes import marked_around, place_of
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -46,13 +50,25 @@ async def is_folder(path: str) -> bool:
     return await asyncio.to_thread(os.path.isdir, path)
 
 
-async def git_for(home: Home, folder: str, origin: Origin | None) -> Git:
-    """The client's own git, with its identity and its settings."""
+def view_of(home: Home, folder: str) -> View | None:
+    """The repository of the sandbox that has this folder."""
+    if (top := marked_around(home.sandboxes, folder)) is None or top_of(top) != top:
+        return None
+    view = View(os.path.realpath(place_of(home.sandboxes, top)), top)
+    return view if os.path.exists(f"{view.place}/synced") else None
+
+
+async def git_for(home: Home, folder: str, origin: Origin | None, *, syncs: bool = True) -> Git:
+    """The client's own git, with its identity and its settings. It finds all that a sandbox has committed."""
 
     def find() -> Git:
         with suppress(OSError):  # The next write there reports the error.
             os.makedirs(home.git, mode=0o700, exist_ok=True)
-        return Git.find(folder, env, origin.umask if origin else None, home.git)
+        git = Git.find(folder, env, origin.umask if origin else None, home.git, home.sandboxes)
+        if syncs and (view := view_of(home, folder)) and git_sync.has_news(view):
+            with suppress(ByreError):  # Its work then counts as uncommitted.
+                git_sync.sync(git, view)
+        return git
 
     env = await environment_of(origin)
     return await in_own_thread(find)

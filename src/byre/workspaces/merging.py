@@ -10,7 +10,6 @@ from msgspec import Struct
 from byre.api.workspaces import Merge
 from byre.core.session import Session
 from byre.git import committing, merge_commit, trial_merge
-from byre.git.hooks import with_hooks_of
 from byre.git.program import Git, legible
 from byre.git.snapshot import Snapshot
 from byre.git.status import Status
@@ -42,7 +41,7 @@ class Merger(Struct, frozen=True):
         wanted, work, into = self.wanted, found.snapshot, trial_merge.target_of(found, self.wanted.into)
         if wanted.reviewed and wanted.reviewed.partition("..")[2] != work.commit:
             raise ByreError("conflict", "nothing was merged: the work has changed since it was shown; look again")
-        git, target = await in_own_thread(with_hooks_of, git, self._root), f"{into} in {self.checkout.repository}"
+        target = f"{into} in {self.checkout.repository}"
         if not git.in_git_folder:
             await in_own_thread(trial_merge.require_committable, git, found, wanted.commit)
         if work.status.paths:

@@ -7,7 +7,6 @@ from byre.api.shipping import Publish, Published
 from byre.core.callers import origin_of
 from byre.core.session import Session
 from byre.git import committing, remotes, trial_merge
-from byre.git.hooks import with_hooks_of
 from byre.git.program import Git, legible
 from byre.git.work import Work
 from byre.model.errors import ByreError
@@ -39,7 +38,7 @@ class Publisher(Struct):
             async with self.workspaces.lock(record), locked(git, checkout.top) as git:
                 async with changes.stores.open(git, checkout.repository) as scratch:
                     found = await changes.scan(scratch, checkout, record)
-                git = await in_own_thread(with_hooks_of, git, places_of(record)[0])
+                git = await self.review.checks.sandboxes.with_hooks(git, places_of(record)[0], session, record)
                 try:
                     published, known = await in_own_thread(_publish, git, record, found, wanted, title_of(session))
                 except ByreError as error:

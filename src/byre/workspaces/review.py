@@ -125,7 +125,10 @@ class Review(Struct):
             )
             check = partial(self.checks.before_merge, session, record, tell) if has_check else None
             merger = Merger(session, record, checkout, wanted, scratch.git, was_used, check, self._turns)
-            trial, commit = await merger.run(exclusive, found)
+            root = record.worktree.root if record.worktree else checkout.top
+            trial, commit = await merger.run(
+                await self.checks.sandboxes.with_hooks(exclusive, root, session, record), found
+            )
             self.workspaces.save(record)
             with suppress(ByreError):
                 await self.changes.scan(scratch, checkout, record)

@@ -6,7 +6,7 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +35,7 @@ class Invocation(NamedTuple):
     cwd: str
     env: Mapping[str, str]
     umask: int
+    prefix: Sequence[str] = ()  # What puts it into a sandbox.
 
 
 class Finished(NamedTuple):
@@ -72,7 +73,7 @@ async def run(
         # A file, not a pipe: the command must not die halfway just because the daemon does.
         with open(log, "wb") as output:
             return subprocess.Popen(
-                ["/bin/sh", "-ec", invocation.command],
+                [*invocation.prefix, "/bin/sh", "-ec", invocation.command],
                 cwd=invocation.cwd,
                 env={**invocation.env, "PWD": invocation.cwd},
                 umask=invocation.umask,
@@ -102,7 +103,7 @@ async def capture(argv: list[str], there: Surroundings, umask: int, timeout: flo
         try:
             child = await asyncio.to_thread(
                 subprocess.Popen[bytes],
-                argv,
+                [*there.prefix, *argv],
                 cwd=there.cwd,
                 env=there.env,
                 umask=umask,

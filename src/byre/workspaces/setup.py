@@ -16,6 +16,7 @@ from byre.system.paths import Home
 from byre.system.repository import is_foreign
 from byre.workspaces import running
 from byre.workspaces.commands import Commands
+from byre.workspaces.sandboxes import Sandboxes
 from byre.workspaces.workspaces import Workspaces
 
 
@@ -24,6 +25,7 @@ class Setups(Struct):
     events: Events
     commands: Commands
     workspaces: Workspaces
+    sandboxes: Sandboxes
 
     async def run(
         self, record: WorkspaceRecord, key: Literal["setup", "teardown"], origin: Origin | None, tell: Tell
@@ -49,6 +51,7 @@ class Setups(Struct):
         invocation = running.Invocation(
             command, record.path, env, 0o022 if not origin or origin.umask is None else origin.umask
         )
+        invocation = await self.sandboxes.confined(invocation, None, record)
         finished = await running.run(
             invocation, f"{self.home.git}/{key}-{fingerprint(record.path)}.log", relay, note_process
         )

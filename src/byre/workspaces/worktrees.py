@@ -35,6 +35,7 @@ _MOST_TASKS = 50
 
 
 class PreparedWorktree(Struct):
+    path: str
     cwd: str
     notes: list[str] = field(default_factory=list)
 
@@ -62,12 +63,14 @@ class Worktrees(Struct):
         record, source, reused = await self._choose(git, task, origin)
         tree = record.worktree
         assert tree
-        prepared = PreparedWorktree(record.path, fetched.notes if fetched else [])
+        prepared = PreparedWorktree(record.path, record.path, fetched.notes if fetched else [])
         if fetched:
             tree.made_branch |= fetched.is_new
             self.pull_requests.follow(record, fetched.record, git)
         async with self.workspaces.lock(record):
             try:
+                if task.from_sandbox:
+                    await asyncio.to_thread(self.setups.sandboxes.confiner.mark, record.path)
                 left_behind = self.tasks.spawn(in_own_thread(_uncommitted, git.at(source)))
                 prepared.notes += await self._prepare(record, git, origin, tell)
                 if reused:

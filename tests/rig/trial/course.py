@@ -67,6 +67,7 @@ def _course(
     empty_daemon = _descriptors(byre.call("daemon.status")["pid"])
     if empty_daemon.count("byre.db") == 1:
         empty_daemon.append("byre.db")  # SQLite keeps that of a backup's connection for the next.
+    empty_daemon += ["checkpoints.db", "checkpoints.db-shm", "checkpoints.db-wal"]  # Opened with the first turn.
     work.start()
     fresh_keepers = _keepers_descriptors(work)
     work.begin()

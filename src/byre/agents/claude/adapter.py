@@ -1,5 +1,6 @@
 """Claude Code: its command line and its files."""
 
+import json
 import os
 import re
 import uuid
@@ -17,6 +18,7 @@ from byre.model.facts import Conversation, Fact, RequestOpened, Settlement, Stat
 from byre.system import processes
 
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_LONGEST_PROJECT_NAME = 200  # A longer one is cut, and ends in a hash of its own.
 
 
 class Claude(Adapter, frozen=True):
@@ -57,6 +59,26 @@ class Claude(Adapter, frozen=True):
             args = self.options.parse(["--allow-dangerously-skip-permissions", *others])
         return args.setting("--permission-mode", mode)
 
+    def shared_folders(self, store: Path, cwd: str) -> list[Path]:
+        name = _project_name(os.path.realpath(cwd))
+        return [store / "projects" / name if len(name) <= _LONGEST_PROJECT_NAME else store / "projects"]
+
+    def confined_path(self, settings: Path, store: Path | None) -> Path:
+        """It replaces its state by renaming, which needs a folder that it can write to."""
+        return store / settings.name if store and settings.name == ".claude.json" else settings
+
+    def confined_copy(self, name: str, content: bytes, last: bytes) -> bytes:
+        if name not in (".claude.json", "settings.json") or not isinstance(own := foreign_json.parse(content), dict):
+            return content
+        if name == "settings.json":  # Its own sandbox cannot start inside Seatbelt, and is of no use inside byre's.
+            return json.dumps(own | {"sandbox": {"enabled": False}}).encode()
+        trusted = {
+            folder: table(own, "projects", folder) | {"hasTrustDialogAccepted": True}
+            for folder, project in table(foreign_json.parse(last), "projects").items()
+            if at(project, "hasTrustDialogAccepted") is True
+        }
+        return json.dumps(own | {"projects": table(own, "projects") | trusted}).encode()
+
     def trust_decisions(self, env: Mapping[str, str]) -> dict[str, bool]:
         projects = table(foreign_json.read(places.folder(env, "${CLAUDE_CONFIG_DIR:-~}/.claude.json")), "projects")
         return {folder: True for folder, project in projects.items() if at(project, "hasTrustDialogAccepted") is True}
@@ -84,9 +106,7 @@ class Claude(Adapter, frozen=True):
         for candidate in places.unwrap(pid, "claude"):
             if record := _registration(candidate, store):
                 conversation = text(record, "sessionId")
-                expected = (
-                    store / "projects" / re.sub(r"[^a-zA-Z0-9]", "-", text(record, "cwd")) / f"{conversation}.jsonl"
-                )
+                expected = store / "projects" / _project_name(text(record, "cwd")) / f"{conversation}.jsonl"
                 path = expected if os.path.isfile(expected) else self.transcript(store, conversation)
                 folder = [WorksIn(cwd)] if (cwd := text(record, "cwd")) else []
                 return [Conversation(conversation, str(path) if path else None), *folder, *_status(record)]
@@ -115,6 +135,10 @@ class Claude(Adapter, frozen=True):
         return next(store.glob(f"projects/*/{conversation}.jsonl"), None)
 
 
+def _project_name(cwd: str) -> str:
+    return re.sub(r"[^a-zA-Z0-9]", "-", cwd)
+
+
 def _appending(args: Arguments, words: str | None) -> Arguments:
     own = args.values("--append-system-prompt")[-1:]
     return args.setting("--append-system-prompt", "\n\n".join([*own, words])) if words else args
@@ -122,7 +146,8 @@ def _appending(args: Arguments, words: str | None) -> Arguments:
 
 def _registration(pid: int, store: Path) -> Message | None:
     """The file in which a running Claude Code describes itself. A killed one leaves it for the pid's next owner."""
-    record = table(foreign_json.read(store / "sessions" / f"{pid}.json"))
+    own_pid, own_store = places.as_seen_by(pid, store)
+    record = table(foreign_json.read(own_store / "sessions" / f"{own_pid}.json"))
     process = processes.identify(pid)
     if process is None or not _ID.fullmatch(text(record, "sessionId")):
         return None

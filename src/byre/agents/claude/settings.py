@@ -42,6 +42,8 @@ def for_terminal(launch: Launch, args: Arguments, store: Path) -> str | None:
     line = _status_line(launch, args, store) | table(own, "statusLine")
     if command := text(line, "command"):
         merged["statusLine"] = line | {"command": shlex.join([*launch.hook, "--then", command])}
+    if launch.sandboxed:
+        merged["skipDangerousModePermissionPrompt"] = True
     if inline:
         return json.dumps(merged)
     path = launch.folder / "claude-settings.json"

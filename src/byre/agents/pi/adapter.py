@@ -2,6 +2,8 @@
 
 import glob
 import json
+import os
+import re
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
@@ -60,6 +62,11 @@ class Pi(Adapter, frozen=True):
         saved = table(foreign_json.read(store / "trust.json"))
         default = text(foreign_json.read(store / "settings.json"), "defaultProjectTrust") == "always"
         return {"/": default} | {folder: word for folder, word in saved.items() if isinstance(word, bool)}
+
+    def shared_folders(self, store: Path, cwd: str) -> list[Path]:
+        if self.confined.shared is not None:
+            return super().shared_folders(store, cwd)
+        return [store / "sessions" / f"--{re.sub(r'[/:]', '-', os.path.realpath(cwd)[1:])}--"]
 
     def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
         return not args.has(self.options.limiting)

@@ -30,7 +30,7 @@ def run(args: Namespace) -> int:
     there = ask("sessions.surroundings", session=session["id"], origin=origin())
     own = {name: os.environ[name] for name in ("TERM", "COLORTERM", "TERM_PROGRAM", "BYRE_HOME") if name in os.environ}
     env = there["env"] | own
-    command = args.passed or [env.get("SHELL") or "/bin/sh"]
+    command = [*there["prefix"], *(args.passed or [env.get("SHELL") or "/bin/sh"])]
     os.chdir(there["cwd"])
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the command would inherit that.
         signal.signal(number, signal.SIG_DFL)

@@ -19,7 +19,7 @@ from byre.model.turn import Turn
 from byre.model.workspace import Check
 from byre.workspaces.checks import Checks, message_about
 from byre.workspaces.publishing import Publisher
-from byre.workspaces.running import capture, environment_in
+from byre.workspaces.running import Invocation, capture, environment_in
 
 
 class ShippingHandlers(Struct):
@@ -47,7 +47,9 @@ class ShippingHandlers(Struct):
         self.guard.require_person(caller, "run a command with a session's environment")
         session = self.registry.find(params.session)
         cwd, env = await asyncio.to_thread(folder_of, session), await environment_in(session, params.origin)
-        return s.Surroundings(cwd, {name: value for name, value in env.items() if is_text(name + value)} | {"PWD": cwd})
+        there = await self.checks.sandboxes.confined(Invocation("", cwd, env, 0), session, session.workspace)
+        env = {name: value for name, value in there.env.items() if is_text(name + value)}
+        return s.Surroundings(cwd, env | {"PWD": cwd}, tuple(there.prefix))
 
     async def sessions_exec(self, params: s.Exec, caller: Caller) -> s.Ran:
         there = await self.sessions_surroundings(params, caller)

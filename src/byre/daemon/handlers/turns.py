@@ -1,6 +1,7 @@
 """The operations on turns, on the requests that they wait on, and on keys, which may answer those."""
 
 import time
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -11,12 +12,13 @@ from byre.daemon.dispatch import Caller
 from byre.daemon.guard_rail import GuardRail
 from byre.lifecycle.sending import Sender
 from byre.model.errors import ByreError
-from byre.model.request import Request
+from byre.model.request import Reply, Request
 from byre.model.session import Session as SessionInfo
 from byre.model.turn import LONGEST_MESSAGE, Turn
 from byre.runs.runs import Runs
 from byre.system.tasks import happens
-from byre.turns.requests import Requests
+from byre.turns.host_requests import HostRequests
+from byre.turns.requests import Decision, Requests
 from byre.turns.turns import Turns
 
 _KEYS_TAKEN_WITHIN = 10.0
@@ -28,6 +30,7 @@ class TurnHandlers(Struct):
     guard: GuardRail
     turns: Turns
     requests: Requests
+    hosts: HostRequests
     sender: Sender
 
     async def sessions_interrupt(self, params: p.Interrupt, caller: Caller) -> Turn | None:
@@ -82,13 +85,28 @@ class TurnHandlers(Struct):
         return self.requests.all()
 
     async def requests_approve(self, params: p.Approve, caller: Caller) -> Request:
-        self.guard.require_person(caller, "settle a request")
-        return await self.requests.settle(params.request, "always" if params.always else "approve")
+        decision: Decision = "always" if params.always else "approve"
+        return await self._settle(caller, params.request, decision, in_repository=params.repository)
 
     async def requests_deny(self, params: p.Deny, caller: Caller) -> Request:
-        self.guard.require_person(caller, "settle a request")
-        return await self.requests.settle(params.request, "deny", reason=params.reason)
+        return await self._settle(caller, params.request, "deny", params.reason)
 
     async def requests_answer(self, params: p.Answer, caller: Caller) -> Request:
+        return await self._settle(caller, params.request, "answer", texts=params.answers)
+
+    async def _settle(
+        self,
+        caller: Caller,
+        reference: str,
+        decision: Decision,
+        reason: str = "",
+        texts: Sequence[str | Reply] = (),
+        *,
+        in_repository: bool = False,
+    ) -> Request:
         self.guard.require_person(caller, "settle a request")
-        return await self.requests.settle(params.request, "answer", texts=params.answers)
+        if (record := await self.requests.find(reference)).request.address:
+            return await self.hosts.settle(record, decision, in_repository=in_repository)
+        if in_repository:
+            raise ByreError("unsupported", "only a sandbox's host can be allowed for a repository; leave that out")
+        return await self.requests.settle(record, decision, reason, texts)

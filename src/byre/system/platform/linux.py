@@ -56,6 +56,20 @@ class PortableLinux(Platform):
                 found.append((path, max(0, int(pid)), same_device))
         return found
 
+    def own_pid(self, pid: int) -> int:
+        _, _, rest = _read(f"/proc/{pid}/status").partition(b"\nNSpid:")
+        return int(rest.partition(b"\n")[0].split()[-1]) if rest else pid
+
+    def inner_ports(self, pid: int) -> set[int] | None:
+        try:
+            if os.readlink(f"/proc/{pid}/ns/net") == os.readlink("/proc/self/ns/net"):
+                return None
+            held = {os.readlink(entry.path) for entry in os.scandir(f"/proc/{pid}/fd")}
+        except OSError:
+            return None
+        rows = (row.split() for name in ("tcp", "tcp6") for row in _read(f"/proc/{pid}/net/{name}").splitlines()[1:])
+        return {int(row[1][-4:], 16) for row in rows if row[3] == b"0A" and f"socket:[{int(row[9])}]" in held}
+
     def control_group(self) -> str:
         rows = (line.split(":", 2) for line in os.fsdecode(_read("/proc/self/cgroup")).splitlines())
         return next((path for _, controller, path in rows if controller in ("name=systemd", "")), "")

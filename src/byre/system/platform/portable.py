@@ -124,6 +124,14 @@ class Platform:
     def run_as_batch_job(self) -> None:
         """Never take the processor from an interactive program, where the scheduler has such a class."""
 
+    def own_pid(self, pid: int) -> int:
+        """The pid by which the process knows itself."""
+        return pid
+
+    def inner_ports(self, pid: int) -> set[int] | None:
+        """Those on which it listens, if it has a network of its own."""
+        return None
+
     def control_group(self) -> str:
         """The path by which systemd knows this process, or nothing."""
         return ""

@@ -1,0 +1,85 @@
+"""What a sandbox gets of its agent's own folder: a private one, with the real conversations and copies of the rest."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from byre.agents import places
+from byre.agents.adapter import Adapter
+from byre.git.repository import fingerprint
+from byre.sandbox.mounts import Mounts
+from byre.sandbox.warden import beneath, copies
+
+
+class AgentState:
+    def __init__(self, adapter: Adapter, env: Mapping[str, str], place: str, mounts: Mounts) -> None:
+        self._adapter = adapter
+        self._env = env
+        self._place = place
+        self._mounts = mounts
+        self._store = None if adapter.is_recorded else adapter.store(env)
+        self._private: dict[str, str] = {}  # For a folder inside, its path under the place.
+        self.logins: list[tuple[str, str]] = []
+        self.settings: list[bytes] = []  # The user's own files, which may name providers.
+
+    def _path(self, name: str) -> Path:
+        return (self._store or Path("/")) / places.folder(self._env, name)
+
+    def furnish(self, cwd: str, transcript: Path | None) -> None:
+        confined, store = self._adapter.confined, self._store
+        shared = self._adapter.shared_folders(store, cwd) if store else []
+        if store and store not in shared:
+            self._make_private(store)
+        # A conversation may have begun in another folder.
+        if store and transcript and transcript.is_relative_to(store) and transcript.parent != store:
+            shared += [] if any(map(transcript.is_relative_to, shared)) else [transcript.parent]
+        for folder in shared:
+            self._share(folder)
+        for name in confined.private:
+            self._make_private(self._path(name))
+        for name in (*confined.settings, *confined.logins):
+            with suppress(OSError):
+                self._copy(self._path(name), is_login=name in confined.logins)
+
+    def _make_private(self, folder: Path) -> None:
+        target, path = self._inside(folder), f"agents/{fingerprint(str(folder))}"
+        if self._mounts.is_writable(target):  # It lies in a shared folder.
+            os.makedirs(target, mode=0o700, exist_ok=True)
+        beneath.make_folder(self._place, path)
+        self._mounts.add("write", f"{self._place}/{path}", target)
+        self._private[target] = path
+
+    def _inside(self, path: Path) -> str:
+        """Within its store, the user's links are not there."""
+        if self._store and path.is_relative_to(self._store):
+            return os.path.normpath(f"{self._mounts.place_for(str(self._store))}/{path.relative_to(self._store)}")
+        return self._mounts.place_for(str(path))
+
+    def _share(self, folder: Path) -> None:
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        self._mounts.add("write", str(folder), self._inside(folder))
+
+    def _copy(self, original: Path, *, is_login: bool) -> None:
+        target = self._inside(self._adapter.confined_path(original, self._store))
+        if original.is_dir():
+            self._mounts.add("read", str(original), target)
+            for link in filter(Path.is_symlink, original.iterdir()):
+                self._mounts.show(str(link.resolve()))
+            return
+        around = next((folder for folder in self._private if target.startswith(f"{folder}/")), None)
+        copy = self._private[around] + target[len(around) :] if around else f"agents/{fingerprint(target)}"
+        content = copies.follow(str(original), self._place, copy, partial(self._adapter.confined_copy, original.name))
+        if around is None and (content is not None or self._mounts.is_writable(target)):
+            self._cover(original, copy, target)
+        self.settings += [content] if content else []
+        self.logins += [(str(original), copy)] * is_login
+
+    def _cover(self, original: Path, copy: str, target: str) -> None:
+        """A missing file in a shared folder is made first, or the sandbox could make it."""
+        if not original.exists():
+            original.touch(0o600)
+            original.write_text("{}" if original.suffix.startswith(".json") else "")
+            copies.follow(str(original), self._place, copy)
+        self._mounts.add("write", f"{self._place}/{copy}", target)
