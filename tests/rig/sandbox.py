@@ -1,6 +1,7 @@
 """What the tests of the sandbox share: an ordinary user, servers to aim at, and a way to see what happens inside."""
 
 import os
+import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,10 +14,10 @@ class OrdinaryByre(Byre):
 
     def __enter__(self):
         if os.geteuid() == 0:
-            holder = "unshare --user --map-user=1000 --map-group=1000 sh -c".split()
+            holder = ["unshare", "--user", "--map-user=1000", "--map-group=1000", "sh", "-c"]
             self._children.append(child := subprocess.Popen([*holder, "echo; exec cat"], stdin=-1, stdout=-1))
             child.stdout.readline()
-            self.command_line[:0] = ["nsenter", "--user", "--preserve-credentials", f"--target={child.pid}"]
+            self.command_line[:0] = [shutil.which("nsenter"), "--user", "--preserve-credentials", f"--target={child.pid}"]
         return self
 
     def call(self, method, **params):

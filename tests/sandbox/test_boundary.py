@@ -3,14 +3,11 @@
 import json
 import os
 import socket
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from rig.byre import eventually, kill
 from rig.sandbox import inside, succeeding
-from rig.world import KEY
 
 AGENTS = {
     "claude": (".claude", "settings.json", "hooks", ".claude"),
@@ -21,7 +18,9 @@ AGENTS = {
 
 @pytest.mark.parametrize("mode", ["terminal", pytest.param("headless", marks=pytest.mark.long)])
 @pytest.mark.parametrize("agent", AGENTS)
-def test_an_agent_works_unasked_within_its_boundary_and_stays_there_in_later_runs(byre, world, project, site, agent, mode):
+def test_an_agent_works_unasked_within_its_boundary_and_stays_there_in_later_runs(
+    byre, world, project, site, agent, mode
+):
     store, settings, code, local = AGENTS[agent]
     if agent == "pi":
         world.write(".pi/agent/trust.json", {str(world.home): True})
@@ -30,7 +29,9 @@ def test_an_agent_works_unasked_within_its_boundary_and_stays_there_in_later_run
     world.write("tools/bin/greet", "#!/bin/sh\necho hello").chmod(0o700), world.write("tools/credentials.toml", "")
     world.env |= {"PATH": f"{world.env['PATH']}:{world.home}/tools/bin", "CLOUD_SECRET": "s", "SSH_AUTH_SOCK": "/a"}
     before, neighbour = (world.home / store / settings).read_text(), byre.command("sleep 612")
-    session = byre.new(agent, "--sandbox", "-w", "-n", "it", "--env", "GIVEN=yes", *["--headless"] * (mode == "headless"))
+    session = byre.new(
+        agent, "--sandbox", "-w", "-n", "it", "--env", "GIVEN=yes", *["--headless"] * (mode == "headless")
+    )
     shown = byre.show(session)
     assert (shown["sandbox"], shown["unasked"], byre.show(neighbour)["sandbox"]) == (True, True, False)
 
@@ -79,7 +80,9 @@ def test_an_agent_works_unasked_within_its_boundary_and_stays_there_in_later_run
         assert succeeding(byre, name, ssh=forbidden["ssh"], given=allowed["given"]) == {"given"}
 
     byre.ask(session, "CODEWORD-kept")
-    assert [match["conversation"] for match in byre.json("history", "CODEWORD-kept")] == [byre.show("it")["conversation"]]
+    assert [match["conversation"] for match in byre.json("history", "CODEWORD-kept")] == [
+        byre.show("it")["conversation"]
+    ]
     byre.wait("it", "idle"), byre.run("sleep", "it")
     is_the_same_and_confined("it")
     byre.run("fork", "it", "-d", "-n", "copy")
@@ -98,7 +101,7 @@ def test_claude_code_that_is_told_to_ask_is_approved_through_its_hook_and_keeps_
     byre.kill_daemon()
     byre.run("approve", turn.request.id)
     assert byre.outcome(turn.id, on_request="wait").outcome == "done" and (project.path / "made").exists()
-    assert "file" in [opinion["source"] for opinion in byre.json("explain", session)["opinions"]]
+    assert "file" in [opinion["source"] for opinion in byre.json("explain", session)["evidence"]]
     assert project("git status --porcelain") == "?? made"
     byre.run("undo", session)
     assert not (project.path / "made").exists()
@@ -133,7 +136,11 @@ def test_only_renewed_tokens_of_a_log_in_come_back_out(byre, world, project):
     login = {"scripted": {"type": "oauth", "access": "a1", "refresh": "r1"}, "other": {"type": "api_key", "key": "k"}}
     path = world.write(".pi/agent/auth.json", {"unused": login["scripted"], "other": login["other"]})
     session = byre.new("pi", "--sandbox", "--headless")
-    changed = {"unused": {"type": "oauth", "access": "a2", "refresh": "!touch x"}, "other": {"key": "!touch x"}, "new": {}}
+    changed = {
+        "unused": {"type": "oauth", "access": "a2", "refresh": "!touch x"},
+        "other": {"key": "!touch x"},
+        "new": {},
+    }
     inside(byre, session, f"echo '{json.dumps(changed)}' > ~/.pi/agent/auth.json")
     eventually(lambda: "a2" in path.read_text())
     assert json.loads(path.read_text()) == {"unused": login["scripted"] | {"access": "a2"}, "other": login["other"]}
@@ -152,7 +159,9 @@ def test_links_that_an_earlier_run_has_left_open_nothing(byre, world, project):
     world.write(".pi/agent/settings.json", (world.home / ".pi/agent/settings.json").read_text() + " ")
     world.write(".pi/agent/skills/.keep", "")
     byre.run("restart", session)
-    assert succeeding(byre, session, a="cat out/bin/tool", b="cat .codex/secret", c=f"cat {store}/skills/secret") == set()
+    assert (
+        succeeding(byre, session, a="cat out/bin/tool", b="cat .codex/secret", c=f"cat {store}/skills/secret") == set()
+    )
     assert secret.read_text() == "private"
 
 
@@ -173,7 +182,10 @@ def test_the_users_configuration_turns_it_on_and_a_repositorys_cannot_widen_it(b
     conversation = byre.show(turn["session"])["conversation"]
     byre.run("forget", turn["session"]), byre.configure("")
     assert byre.json("resume", conversation, "-d")["sandbox"]
-    for text, complaint in {"sandbox = true": "belongs under", '[sandbox]\nhosts = ["https://x"]': "is no host"}.items():
+    for text, complaint in {
+        "sandbox = true": "belongs under",
+        '[sandbox]\nhosts = ["https://x"]': "is no host",
+    }.items():
         byre.configure(text)
         assert complaint in byre.refusal("new", "shell", "-d")
 

@@ -60,7 +60,9 @@ def test_what_it_starts_is_sandboxed_and_it_reaches_no_other_session(byre, world
     }
     assert succeeding(byre, "it", **allowed, **forbidden) == set(allowed)
     own, helper, apart = map(byre.show, ("it", "helper", "apart"))
-    assert all(each["sandbox"] and each["parent"] == own["id"] for each in (helper, apart)) and apart["cwd"] != own["cwd"]
+    assert (
+        all(each["sandbox"] and each["parent"] == own["id"] for each in (helper, apart)) and apart["cwd"] != own["cwd"]
+    )
     assert [Path(own["cwd"], name).read_text() for name in ("leak.local", "wider.local")] == ["", "\n"]
     assert [each.id for each in byre.client.inbox()] == [request] and not (world.home / "set-up").exists()
 
@@ -85,7 +87,9 @@ def test_it_cannot_pass_for_the_daemon_at_its_keeper_nor_point_byre_at_anothers_
     theirs, session = byre.show("theirs"), byre.new("claude", "--sandbox")
     claim = {"hook_event_name": "SessionStart", "session_id": "0" * 8 + "-0000" * 3 + "-" + "0" * 12}
     claim["transcript_path"] = theirs["transcript"]
-    hello = "import socket, sys; s = socket.socket(1); s.connect(sys.argv[1]); s.send(b'h' + bytes(4)); print(s.recv(9))"
+    hello = (
+        "import socket, sys; s = socket.socket(1); s.connect(sys.argv[1]); s.send(b'h' + bytes(4)); print(s.recv(9))"
+    )
     script = f"""cd {byre.home.runs}/*/inside; python -c "{hello}" keeper.sock; ls ..; cat {theirs["transcript"]} 2>&-
         echo '{json.dumps(claim)}' | python hook.py keeper.sock"""
     assert inside(byre, session, script) == "b''\ninside"

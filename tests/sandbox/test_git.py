@@ -40,7 +40,10 @@ def test_git_works_on_its_own_branch_and_harms_nothing_else(byre, world, project
     harm = f"""git branch -f {base} HEAD; git branch -D other; git tag -d v1; git config core.fsmonitor 'touch ~/ran'
         cd $(git rev-parse --git-common-dir); echo x > hooks/pre-commit; rm -rf $(cat objects/info/alternates)/* *"""
     run(byre, f"set +e; {harm}; true")
-    assert (project("git for-each-ref"), project("cat .git/config; git fsck --strict --no-dangling")) == (references, config)
+    assert (project("git for-each-ref"), project("cat .git/config; git fsck --strict --no-dangling")) == (
+        references,
+        config,
+    )
     assert project("git rev-parse v1") == first and not (project.path / ".git/hooks/pre-commit").exists()
 
 
@@ -82,7 +85,7 @@ def test_no_git_outside_runs_hooks_or_configuration_that_it_wrote(byre, world, p
     assert tree("git status --porcelain; git log -1 --format=%s") == "?? untracked/\nnested"
     for command in ("diff", "diff", "turns", "merge"):
         byre.run(command, "it", status=None)
-    assert "may have made the repository" in byre.refusal("new", "shell", "-d", "-w", cwd=tree.path / "untracked")
+    assert "may have made" in byre.refusal("new", "shell", "-d", "-w", "--no-sandbox", cwd=tree.path / "untracked")
     assert "kept the worktree" in close(byre, "it")
     byre.run("workspace", "remove", tree.path, "--discard")
     assert not (world.home / "escaped").exists()
@@ -90,7 +93,10 @@ def test_no_git_outside_runs_hooks_or_configuration_that_it_wrote(byre, world, p
 
 def test_what_only_its_own_repository_holds_is_never_lost(byre, project):
     tree = shell(byre, project, "-w")
-    run(byre, "git switch -qc idea; echo i > i; git add i; git commit -m idea; git switch -q -; echo s > b.txt; git stash")
+    run(
+        byre,
+        "git switch -qc idea; echo i > i; git add i; git commit -m idea; git switch -q -; echo s > b.txt; git stash",
+    )
     byre.call("sessions.keys", session="it", keys=["echo t > t; git add t; git commit -m typed; sleep 600", "Enter"])
     eventually(lambda: tree("git log -1 --format=%s") == "typed")
 

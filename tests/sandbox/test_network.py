@@ -26,16 +26,22 @@ def asked(byre):
 
 
 @pytest.mark.parametrize("agent", ["claude", *(pytest.param(name, marks=pytest.mark.long) for name in ("codex", "pi"))])
-def test_another_host_is_a_request_and_the_daemons_death_disturbs_neither_that_nor_a_download(byre, project, internet, agent):
+def test_another_host_is_a_request_and_the_daemons_death_disturbs_neither_that_nor_a_download(
+    byre, project, internet, agent
+):
     byre.configure('[sandbox]\nhosts = ["*.listed.test"]')
     session = byre.new(agent, "--sandbox")
-    assert succeeding(byre, session, plain="curl -sf http://a.listed.test/", tunnel="curl -sfp http://b.listed.test/") == {"plain", "tunnel"}
+    assert succeeding(
+        byre, session, plain="curl -sf http://a.listed.test/", tunnel="curl -sfp http://b.listed.test/"
+    ) == {"plain", "tunnel"}
     login = "Basic " + base64.b64encode(b"me:s@cret").decode()
     assert internet.asked[:2] == [("http://a.listed.test/", login), ("b.listed.test:80", login)]
     assert succeeding(byre, session, login="env | grep cret") == set()
 
     turn = byre.ask(session, "go @@run:curl -sNo got.local http://new.test/slow")
-    assert (turn.request.address, byre.show(session)["state"]) == ("new.test", "blocked") and "new.test" not in str(internet.asked)
+    assert (turn.request.address, byre.show(session)["state"]) == ("new.test", "blocked") and "new.test" not in str(
+        internet.asked
+    )
     byre.kill_daemon()
     byre.until(session, state="blocked")
     byre.run("approve", turn.request.id)
@@ -56,7 +62,9 @@ def test_a_host_is_allowed_once_for_the_repository_or_always_or_is_denied(byre, 
     download = fetch(byre, one, "http://always.test:8080")
     assert asked(byre).address == "always.test:8080"
     byre.run("deny", one)
-    assert "is not allowed" in answer(download) and "is not allowed" in answer(fetch(byre, one, "http://always.test:8080"))
+    assert "is not allowed" in answer(download) and "is not allowed" in answer(
+        fetch(byre, one, "http://always.test:8080")
+    )
 
     answer(fetch(byre, one, "http://patient.test", "--max-time", "3"))
     byre.run("approve", asked(byre).id)
@@ -64,7 +72,9 @@ def test_a_host_is_allowed_once_for_the_repository_or_always_or_is_denied(byre, 
 
     byre.run("restart", one)
     stranger = byre.new("shell", "--sandbox", "-C", world.write("elsewhere/file", "").parent)
-    assert answer(fetch(byre, one, "http://here.test")) == answer(fetch(byre, stranger, "http://always.test")) == "served"
+    assert (
+        answer(fetch(byre, one, "http://here.test")) == answer(fetch(byre, stranger, "http://always.test")) == "served"
+    )
     for session, host in ((one, "once.test"), (stranger, "here.test")):
         download = fetch(byre, session, f"http://{host}")
         assert asked(byre).address == host
@@ -72,7 +82,7 @@ def test_a_host_is_allowed_once_for_the_repository_or_always_or_is_denied(byre, 
         eventually(lambda: not byre.client.inbox())
     assert Path(byre.home.allowed_hosts).read_text() == f"here.test {project.path}\nalways.test\n"
 
-    turn = byre.json("run", "pi", "--sandbox", "go @@run:curl -s http://unattended.test > got.local")
+    turn = byre.json("run", "pi", "--sandbox", "--on-request", "deny", "go @@run:curl -s http://unattended.test > got.local")
     assert turn["outcome"] == "done" and "is not allowed" in (project.path / "got.local").read_text()
 
 
@@ -97,7 +107,11 @@ def test_its_services_run_inside_and_are_reached_from_outside_and_from_its_other
 
     def from_outside():
         with suppress(OSError):
-            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/b.txt").read()
+            return (
+                urllib.request.build_opener(urllib.request.ProxyHandler({}))
+                .open(f"http://127.0.0.1:{port}/b.txt")
+                .read()
+            )
 
     assert from_outside() == b"b\n" and answer(fetch(byre, session, f"http://localhost:{port}/b.txt")) == "b\n"
     byre.run("restart", session), byre.kill_daemon()

@@ -17,6 +17,7 @@ from byre.model.errors import ByreError
 from byre.model.records import Boundary
 from byre.sandbox.confining import Confiner, Job
 from byre.system.paths import Home, replace_file
+from byre.system.sandboxes import path_outside
 
 _BOUNDARY = "BYRE_SANDBOX_BOUNDARY"
 _OF_GIT = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_EDITOR", "GIT_REFLOG_ACTION")
@@ -51,8 +52,8 @@ def run(event: str, argv: list[str]) -> int:
     confiner = Confiner(home, configuration.settings, configuration.catalog)
     boundary = msgspec.json.decode(os.environ[_BOUNDARY], type=Boundary)
     env = {name: value for name, value in os.environ.items() if name not in ("GIT_CONFIG_PARAMETERS", "GIT_EXEC_PATH")}
-    folder = os.path.dirname(argv[0])
-    read = [folder.removesuffix("/_")]
+    env["PATH"] = path_outside(home.sandboxes, env.get("PATH", os.defpath))
+    read = [os.path.dirname(argv[0]).removesuffix("/_")]
     if formats := event == "pre-commit" and cwd == boundary.folder:  # It may change files, and stage them.
         job = Job(cwd=cwd, env=(env := without_repository(env)), read=read)
         argv = ["/bin/sh", "-c", 'git add --all && exec "$@"', "sh", *argv]

@@ -24,7 +24,8 @@ def path_outside(sandboxes: str | None, path: str) -> str:
     """A value for PATH on which no sandbox can have left a program."""
     if not (sandboxes and os.path.isdir(sandboxes)):
         return path
-    return ":".join(each for each in path.split(":") if os.path.isabs(each) and not marked_around(sandboxes, each))
+    folders = (each for each in path.split(":") if os.path.isabs(each) and not each.startswith(f"{sandboxes}/"))
+    return ":".join(each for each in folders if not marked_around(sandboxes, each))
 
 
 def private_git_folder(place: str, repository: str, git_folder: str) -> str:

@@ -20,6 +20,8 @@ from byre.system.repository import top_of
 
 _BYPASS = "--yolo --dangerously-bypass-approvals-and-sandbox"
 _POLICY, _SANDBOX = "--ask-for-approval -a", "--sandbox -s"
+# Each start would ask the user for a host that cannot be refused for good, since its commands may need it.
+_STAYS_OFF_GITHUB = ("-c", "features.plugins=false", "-c", "check_for_update_on_startup=false")
 _LONGEST_MESSAGE = 1 << 20
 
 
@@ -29,6 +31,8 @@ class Codex(Adapter, frozen=True):
 
     def _command(self, launch: Launch, args: Arguments) -> Command:
         args = self.in_mode(args.setting("--model -m", launch.model), launch.permission_mode)
+        if launch.sandboxed:
+            args = self.options.parse([*_STAYS_OFF_GITHUB, *args.words])
         if launch.mode == "headless":
             return _headless(args, launch)
         args = self._for_terminal(args, launch)
