@@ -95,7 +95,10 @@ class Model:
             reset = self._resets.setdefault(line, math.ceil(time.time() + float(argument)))
             if time.time() < reset:
                 return api.usage_limit(reset)
-        if call := tool_call(verb, argument, request.tools):
+        may_ask = (
+            verb != "run" or "`danger-full-access`" not in str(request.body).rpartition("`sandbox_mode` is")[2][:40]
+        )
+        if call := tool_call(verb, argument, request.tools, may_ask):
             return api.call(request, call)
         return api.answer(request, self._words(verb, argument, request), argument if verb == "think" else "")
 

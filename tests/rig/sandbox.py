@@ -17,7 +17,12 @@ class OrdinaryByre(Byre):
             holder = ["unshare", "--user", "--map-user=1000", "--map-group=1000", "sh", "-c"]
             self._children.append(child := subprocess.Popen([*holder, "echo; exec cat"], stdin=-1, stdout=-1))
             child.stdout.readline()
-            self.command_line[:0] = [shutil.which("nsenter"), "--user", "--preserve-credentials", f"--target={child.pid}"]
+            self.command_line[:0] = [
+                shutil.which("nsenter"),
+                "--user",
+                "--preserve-credentials",
+                f"--target={child.pid}",
+            ]
         return self
 
     def call(self, method, **params):

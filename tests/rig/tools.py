@@ -16,16 +16,16 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
 
 
-def tool_call(verb: str, argument: str, offered: Mapping[str, Collection[str]]) -> Call | None:
+def tool_call(verb: str, argument: str, offered: Mapping[str, Collection[str]], may_ask: bool = True) -> Call | None:
     """The call that the directive asks for, if the agent offers a tool for it. Agents share some tools' names."""
-    calls = (Call(*spelling) for spelling in _spellings(verb, argument, offered) if spelling[0] in offered)
+    calls = (Call(*spelling) for spelling in _spellings(verb, argument, offered, may_ask) if spelling[0] in offered)
     return min(calls, key=lambda call: len(set(offered[call.tool]) - set(call.arguments)), default=None)
 
 
-def _spellings(verb: str, argument: str, offered: Collection[str]) -> list[tuple[str, dict[str, Any]]]:
+def _spellings(verb: str, argument: str, offered: Collection[str], may_ask: bool) -> list[tuple[str, dict[str, Any]]]:
     match verb:
         case "run":
-            escalate = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
+            escalate = {"sandbox_permissions": "require_escalated", "justification": "May I?"} if may_ask else {}
             return [
                 ("Bash", {"command": argument}),
                 ("bash", {"command": argument}),

@@ -82,7 +82,9 @@ def test_a_host_is_allowed_once_for_the_repository_or_always_or_is_denied(byre, 
         eventually(lambda: not byre.client.inbox())
     assert Path(byre.home.allowed_hosts).read_text() == f"here.test {project.path}\nalways.test\n"
 
-    turn = byre.json("run", "pi", "--sandbox", "--on-request", "deny", "go @@run:curl -s http://unattended.test > got.local")
+    turn = byre.json(
+        "run", "pi", "--sandbox", "--on-request", "deny", "go @@run:curl -s http://unattended.test > got.local"
+    )
     assert turn["outcome"] == "done" and "is not allowed" in (project.path / "got.local").read_text()
 
 
@@ -116,3 +118,21 @@ def test_its_services_run_inside_and_are_reached_from_outside_and_from_its_other
     assert from_outside() == b"b\n" and answer(fetch(byre, session, f"http://localhost:{port}/b.txt")) == "b\n"
     byre.run("restart", session), byre.kill_daemon()
     assert [from_outside() for _ in range(10)] == [b"b\n"] * 10 and not (world.home / "escaped").exists()
+
+
+def test_a_second_request_on_one_connection_cannot_name_another_host_to_the_users_proxy(byre, project, internet):
+    byre.configure('[sandbox]\nhosts = ["listed.test"]')
+    client = """import os, socket, sys
+proxy = socket.create_connection(("127.0.0.1", os.environ["http_proxy"].rpartition(":")[2]))
+proxy.sendall(sys.stdin.buffer.read()), print(proxy.recv(12).decode())"""
+    first, second = "GET http://listed.test/ HTTP/1.1\r\n", "GET http://other.test/ HTTP/1.1\r\n\r\n"
+    session, wanted = (
+        byre.new("shell", "--sandbox"),
+        {"\r\n": "200", "A: b\n\n": "400", "Transfer-Encoding: x\r\n\r\n": "411"},
+    )
+    for rest, status in wanted.items():
+        assert (
+            byre.run("exec", session, "--", "python", "-c", client, input=first + rest + second).stdout.split()[1]
+            == status
+        )
+    assert [path for path, _ in internet.asked] == ["http://listed.test/"]

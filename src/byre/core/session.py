@@ -4,10 +4,10 @@ Only this package and the session's run write to its record. Everything else cal
 """
 
 import asyncio
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from byre.core.description import describe
 from byre.core.events import Events
 from byre.core.facts import Channel, apply_fact
 from byre.core.signals import Signal, Signals
@@ -16,7 +16,7 @@ from byre.model.errors import ByreError
 from byre.model.facts import Fact
 from byre.model.names import one_line
 from byre.model.process import Process
-from byre.model.records import LaunchSpec, RunRecord, SessionRecord, background_work, derive_state
+from byre.model.records import LaunchSpec, RunRecord, SessionRecord, derive_state
 from byre.model.session import Session as SessionInfo
 from byre.model.turn import Turn
 from byre.model.words import Colour, Mode, State
@@ -162,54 +162,7 @@ class Session:
             )
 
     def describe(self) -> SessionInfo:
-        record, run, spec = self.record, self.record.run, self.record.spec
-        ending, workspace = run.evidence.ending, self.workspace and self.workspace.describe()
-        command = spec.args[-1] if record.service else shlex.join(spec.args) if run.plain else ""
-        work = None if record.owner else self.workspace  # A service or a shell has none of its own.
-        return SessionInfo(
-            id=record.id,
-            name=self.name,
-            agent=run.guest or spec.agent,
-            mode=spec.mode,
-            state=record.state,
-            reason=one_line(derive_state(run)[1], 500),
-            since=record.since,
-            unread=record.attention.unread,
-            cwd=spec.cwd,
-            conversation=record.conversation,
-            pid=run.process.pid if run.process and self.is_running else None,
-            created=record.created,
-            parent=record.parent,
-            inside=spec.agent if run.guest else None,
-            pane=run.place.label if run.place and self.is_running else None,
-            title=record.first_prompt or run.title or one_line(command),
-            branch=record.branch or (workspace.branch if workspace else None),
-            closed=record.state == "ended" and run.intent == "close",
-            exit_code=run.exit.code if run.exit else None,
-            background=background_work(run),
-            viewers=self._viewers,
-            driven=self._driven,
-            queued=self.queued,
-            resets_at=ending.resets_at if ending and ending.limited else None,
-            usage=record.usage,
-            colour=record.colour,
-            order=record.order or record.number,
-            workspace=self.workspace.id if self.workspace and self.workspace.is_listed else None,
-            root=workspace.root if workspace else None,
-            base=workspace.base if workspace else None,
-            changes=work.changes if work else None,
-            unmerged=bool(work and record.state == "ended" and work.has_unmerged_work),
-            check=work.check.result.state if work and work.check else None,
-            pull_request=work.pull_request.shown if work and work.pull_request else None,
-            port=workspace.port if workspace else None,
-            ports=run.ports if run.jobs or self.is_running else (),
-            owner=record.owner,
-            service=record.service,
-            conflicts=record.conflicts,
-            turn=self.turn,
-            sandbox=spec.sandbox is not None,
-            unasked=run.unasked,
-        )
+        return describe(self.record, self.workspace, self.queued, self.turn, self._viewers, driven=self._driven)
 
     # Storing and announcing.
 

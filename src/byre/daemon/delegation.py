@@ -84,6 +84,8 @@ class Delegation:
     def _confined(self, new: p.New, session: Session, own: Rights) -> p.New:
         child = self._configuration.catalog.get(new.agent or COMMAND)
         why = _VARIABLES if new.env else rights.excess(own, child, new.args)
+        if new.sandbox is not None and not session.record.spec.sandbox:
+            why = "a sandbox asks nothing" if new.sandbox else "it would leave out the user's sandbox"
         if why is None:
             return structs.replace(new, args=rights.confine(own, child, new.args))
         self._require_approved(session, "start_session", [new.agent or "", *new.args, *new.env], "start that", why)
