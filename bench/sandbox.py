@@ -19,9 +19,7 @@ PIECE, PIECES = bytes(1 << 20), 2048
 
 def report(what: str, figures: dict[bool, list[float]], unit: str, target: str) -> None:
     bare, confined = (statistics.median(figures[side]) for side in (False, True))
-    print(
-        f"{what}: {confined:.2f} {unit} against {bare:.2f}; {confined - bare:+.2f}, {confined / bare:.2f} times ({target})"
-    )
+    print(f"{what}: {confined:.2f} {unit} against {bare:.2f}, {confined / bare:.2f} times ({target})")
 
 
 def start(byre: Byre, what: str, ready: str, **params: object) -> None:

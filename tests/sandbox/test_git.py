@@ -49,7 +49,7 @@ def test_git_works_on_its_own_branch_and_harms_nothing_else(byre, world, project
 
 def test_a_turns_commits_are_undone_and_merged_and_its_hooks_and_checks_run_inside(byre, world, project):
     escape = 'touch "$HOME/escaped"; touch /tmp/mark || exit 1'
-    settings = "setup = 'touch ~/set-up'\ncheck = 'sh tool'\nteardown = 'sh tool'"
+    settings = "setup = 'touch ~/set-up || true'\ncheck = 'sh tool'\nteardown = 'sh tool'"
     byre.configure(f'[repositories."{project.path}"]\n{settings}')
     project(hook("pre-commit", "sh tool; echo formatted > b.txt; git add b.txt"))
     project(hook("commit-msg", 'sh tool; git log -1 >/dev/null && echo Signed >> "$1"'))

@@ -27,10 +27,10 @@ def test_a_provider_is_what_the_users_settings_and_keys_name():
 
 
 def test_toolchains_are_shown_without_what_their_users_keep_beside_them(tmp_path):
-    wanted = ".local/bin .local/lib .cargo/bin .nvm/v24/bin .nvm/v24/lib .local/share/tools/ruff/bin .local/share/tools/ruff/lib"
+    wanted = ".local/bin .local/lib .cargo/bin .nvm/v24/bin .nvm/v24/lib .local/share/ruff/bin .local/share/ruff/lib"
     for folder in f"{wanted} .local/share/keyrings .cargo/credentials lib dotfiles".split():
         (tmp_path / folder).mkdir(parents=True)
-    for program in (".local/share/tools/ruff/bin/ruff", "dotfiles/script"):
+    for program in (".local/share/ruff/bin/ruff", "dotfiles/script"):
         (tmp_path / program).touch()
         (tmp_path / ".local/bin" / program.rpartition("/")[2]).symlink_to(tmp_path / program)
     mounts = Mounts(str(tmp_path), [])

@@ -28,6 +28,9 @@ from byre.system.paths import Home, replace_file
 from byre.system.repository import repository_of, top_of
 from byre.system.sandboxes import marked_around, place_of
 
+# Agents run commands in log-in shells, whose PATH the system's profile replaces, and the user's is not there to mend.
+_PROFILE = b'export PATH="$BYRE_PATH"\n'
+
 
 class Job(Struct, frozen=True, kw_only=True):
     """What is particular to one program in a sandbox."""
@@ -105,8 +108,7 @@ class Confiner(Struct, frozen=True):
         mounts = Mounts(env["HOME"], self._secret(env))
         mounts.add("read" if job.reads_only else "write", folder, folder)
         mounts.place_for(job.cwd)
-        beneath.make_folder(policy.place, "cache")
-        mounts.add("write", f"{policy.place}/cache", cache := f"{os.path.realpath(env['HOME'])}/.cache")
+        own_variables = _furnish_home(policy.place, mounts, env)
         agent = self.catalog.running(boundary.agent, boundary.like) if boundary.agent else None
         adapter, named = agent.adapter if agent else None, [*boundary.given, *job.named]
         if adapter:
@@ -121,7 +123,7 @@ class Confiner(Struct, frozen=True):
         listed = [*self.settings.sandbox.hosts, *own_settings(root_of(boundary.folder), self.settings).hosts]
         policy.hosts = [*policy.hosts, *filter(None, map(parse_address, listed))]
         policy.mounts, policy.passed = mounts.all(), variables.passed(env, adapter, named)
-        policy.variables = [*(variables.fixed(cache) | settings).items(), *policy.variables]
+        policy.variables = [*(own_variables | settings).items(), *policy.variables]
         return policy
 
     def _furnish(self, policy: Policy, mounts: Mounts, adapter: Adapter, job: Job) -> list[str]:
@@ -169,3 +171,15 @@ class Confiner(Struct, frozen=True):
         mounts.add("read", f"{policy.place}/borrowed/config", f"{repository}/config")
         git_view.show_alternates(repository, mounts)
         return {"GIT_CONFIG_GLOBAL": f"{policy.place}/borrowed/personal"}
+
+
+def _furnish_home(place: str, mounts: Mounts, env: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables that go with it."""
+    home = os.path.realpath(env["HOME"])
+    beneath.make_folder(place, "cache")
+    mounts.add("write", f"{place}/cache", f"{home}/.cache")
+    if not os.path.exists(profile := f"{place}/profile"):
+        beneath.write(place, "profile", _PROFILE)
+    for name in (".profile", ".zprofile"):
+        mounts.add("read", profile, f"{home}/{name}")
+    return variables.fixed(f"{home}/.cache") | {"BYRE_PATH": env.get("PATH", os.defpath)}

@@ -62,7 +62,7 @@ class Seatbelt:
             script = _GIT.format(folder=shlex.quote(self._policy.folder), git=shlex.quote(git))
             beneath.write(own, "bin/git", script.encode())
             os.chmod(f"{own}/bin/git", 0o700)
-            env["PATH"] = f"{own}/bin:{env.get('PATH', os.defpath)}"
+            env["PATH"] = env["BYRE_PATH"] = f"{own}/bin:{env.get('PATH', os.defpath)}"
         return env | {"HOME": f"{own}/home"}
 
     def command(self, init: Sequence[str]) -> list[str]:
