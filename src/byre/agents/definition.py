@@ -56,6 +56,7 @@ class Confined(Struct, frozen=True, forbid_unknown_fields=True):
     hosts: Words = ()  # Its provider's, besides those that its settings and variables name.
     any_provider: bool = False  # It may reach each well-known provider that it has a key or a log-in for.
     unneeded: Words = ()  # Hosts that it calls by itself, and is refused with no question.
+    unneeded_at_start: Words = ()  # The same, but only once as its terminal opens, since its commands may need them.
     shared: Words | None = None  # The folders that are the same inside and outside. By default, its transcripts'.
     private: Words = ()  # Those that it must write to, besides its store. It gets empty ones.
     settings: Words = ()  # It gets a copy of each file, and can read each folder.

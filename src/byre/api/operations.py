@@ -1,6 +1,6 @@
 """Every operation, declared once. The socket's methods, the MCP tools and the reference all come from here."""
 
-from byre.api import hosts, notify, preview, sandbox, shipping, trust, undo, workspaces
+from byre.api import hosts, notify, preview, sandbox, shipping, tasks, trust, undo, workspaces
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.api.operation import Operation
@@ -108,6 +108,7 @@ _TABLE = [
     *workspaces.TABLE,
     *undo.TABLE,
     *shipping.TABLE,
+    *tasks.TABLE,
     *trust.TABLE,
     *sandbox.TABLE,
     *hosts.TABLE,

@@ -53,6 +53,8 @@ class Settings(Struct, frozen=True):
     scrollback: Annotated[int, Meta(ge=0, le=1_000_000)] = 10_000
     max_sessions: Annotated[int, Meta(ge=1)] = 500
     max_awake: Annotated[int, Meta(ge=1)] = 16
+    max_tasks: Annotated[int, Meta(ge=0)] = 3
+    task_timeout: Annotated[float, Meta(ge=0, le=1e9)] | str = "1h"
     sleep_after: Annotated[float, Meta(ge=0, le=1e9)] | str = "off"
     observe: bool = True
     wezterm: str | None = None
@@ -66,6 +68,10 @@ class Settings(Struct, frozen=True):
     def sleep_after_seconds(self) -> float:
         """0 for never, and below 0 for a value that is no length of time."""
         return 0 if self.sleep_after == "off" else seconds_in(str(self.sleep_after))
+
+    @property
+    def task_timeout_seconds(self) -> float:
+        return seconds_in(str(self.task_timeout))
 
     @property
     def prefix_key(self) -> str:
@@ -96,6 +102,8 @@ def load_settings(path: Path) -> Settings:
         raise complaint(path, ["prefix"], "must be Ctrl and a key, such as 'C-a', 'C-]' or 'C-Space'")
     if settings.sleep_after_seconds < 0:
         raise complaint(path, ["sleep_after"], 'must be seconds, a length of time such as "30m" or "2h", or "off"')
+    if settings.task_timeout_seconds <= 0:
+        raise complaint(path, ["task_timeout"], 'must be seconds, or a length of time such as "30m" or "2h"')
     for name, entry in agents.items():
         if not _AGENT_NAME.fullmatch(name):
             raise complaint(path, ["agents", name], "is no name for an agent: use letters, digits, '-', '_' and '.'")

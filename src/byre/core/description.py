@@ -56,6 +56,7 @@ def describe(
         service=record.service,
         conflicts=record.conflicts,
         turn=turn,
+        task=record.task,
         sandbox=spec.sandbox is not None,
         unasked=run.unasked,
     )

@@ -17,6 +17,7 @@ from byre.agents.configuration import Configuration
 from byre.agents.rights import Rights
 from byre.api import parameters as p
 from byre.api.results import Details
+from byre.api.tasks import TaskOptions
 from byre.core.registry import Registry
 from byre.core.session import Session
 from byre.daemon.dispatch import Caller, Handler, Table
@@ -29,7 +30,7 @@ from byre.turns.requests import RequestListed, Requests
 
 _REMEMBERED = 8
 _VARIABLES = "variables could give it more rights"
-_COMMAND = re.compile(r"(?:^|[;&|(])\s*\S*byre\s+(?:new|run|send|keys|restart|resume)\s", re.MULTILINE)
+_COMMAND = re.compile(r"(?:^|[;&|(])\s*\S*byre\s+(?:new|run|send|keys|restart|resume|task)\s", re.MULTILINE)
 
 
 class Delegation:
@@ -45,6 +46,7 @@ class Delegation:
             self.on_request_listed(RequestListed(record))
         table.update({"sessions.new": self._new, "turns.send": self._send, "sessions.keys": self._keys})
         table.update({name: partial(self._restart, name) for name in ("sessions.restart", "sessions.resume")})
+        table.update({name: partial(self._add_tasks, name) for name in ("tasks.add", "tasks.add_list")})
 
     def on_request_listed(self, signal: RequestListed) -> None:
         self._asked[signal.record.request.session].append(signal.record)
@@ -76,19 +78,32 @@ class Delegation:
             self._require_approved(limited[0], "restart", [*restart.env], "set variables", _VARIABLES)
         return await self._handlers[name](restart, caller)
 
+    async def _add_tasks(self, name: str, options: TaskOptions, caller: Caller) -> object:
+        if limited := self._limited_agent(caller):
+            session, own = limited
+            if options.check or options.every or (options.sandbox is False):
+                words = [word for word in (options.check, options.every) if word]
+                why = "a check, a schedule or a missing sandbox could give it more rights"
+                self._require_approved(session, "add_task", words, "add that task", why)
+            agents = options.agents or [own.agent.name]
+            wanted = {agent: p.New(agent=agent, args=options.args.get(agent, [])) for agent in agents}
+            args = {agent: self._confined(new, session, own, "add_task").args for agent, new in wanted.items()}
+            options = structs.replace(options, agents=agents, args=args)
+        return await self._handlers[name](options, caller)
+
     async def _keys(self, keys: p.Keys, caller: Caller) -> object:
         if limited := self._limited_agent(caller):
             await self._require_no_gain(keys.session, keys.keys, caller, limited[0])
         return await self._handlers["sessions.keys"](keys, caller)
 
-    def _confined(self, new: p.New, session: Session, own: Rights) -> p.New:
+    def _confined(self, new: p.New, session: Session, own: Rights, tool: str = "start_session") -> p.New:
         child = self._configuration.catalog.get(new.agent or COMMAND)
         why = _VARIABLES if new.env else rights.excess(own, child, new.args)
         if new.sandbox is not None and not session.record.spec.sandbox:
             why = "a sandbox asks nothing" if new.sandbox else "it would leave out the user's sandbox"
         if why is None:
             return structs.replace(new, args=rights.confine(own, child, new.args))
-        self._require_approved(session, "start_session", [new.agent or "", *new.args, *new.env], "start that", why)
+        self._require_approved(session, tool, [new.agent or "", *new.args, *new.env], "start that", why)
         return new
 
     async def _show(self, reference: str, caller: Caller) -> Details:

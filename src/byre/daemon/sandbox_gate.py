@@ -5,6 +5,7 @@ Nothing that such a call says of its surroundings is believed. It has the enviro
 
 import asyncio
 import os
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,11 +16,13 @@ from byre.agents.configuration import Configuration
 from byre.api import parameters as p
 from byre.api.origin import Origin
 from byre.api.sandbox import Reach
+from byre.api.tasks import TaskOptions
 from byre.core.registry import Registry
 from byre.core.session import Session
 from byre.daemon.dispatch import Caller, Handler, Table
 from byre.model.errors import ByreError
 from byre.model.names import clean_name
+from byre.tasks.board import Board
 from byre.turns.host_requests import HostRequests
 from byre.turns.turns import Turns
 from byre.workspaces.running import environment_in
@@ -38,12 +41,14 @@ class SandboxGate:
         turns: Turns,
         hosts: HostRequests,
         sandboxes: Sandboxes,
+        board: Board,
     ) -> None:
         self._registry = registry
         self._configuration = configuration
         self._turns = turns
         self._hosts = hosts
         self._sandboxes = sandboxes
+        self._board = board
 
     def guard(self, table: Table) -> None:
         table.update({name: partial(self._pass, name, handler) for name, handler in table.items()})
@@ -76,6 +81,11 @@ class SandboxGate:
             found: Any = await handler(params, caller)
             ids = (getattr(each, "session", None) or each.id for each in found)
             return [each for each, its in zip(found, ids, strict=True) if self._is_its(own, self._registry.get(its))]
+        if name == "tasks.list":
+            tasks: Any = await handler(structs.replace(params, origin=None), caller)
+            return [
+                task for task in tasks if not task.host and self._is_its(own, self._registry.get(task.parent or ""))
+            ]
         return await handler(await self._narrowed(name, params, own), caller)
 
     async def _narrowed(self, name: str, params: Any, own: Session) -> object:
@@ -96,6 +106,12 @@ class SandboxGate:
             turn = await self._turns.find(params.turn)
             self._find(own, turn.session, is_child=True)
             return structs.replace(params, turn=turn.id)
+        if name in ("tasks.add", "tasks.add_list"):
+            return await self._task(params, own)
+        if name in ("tasks.show", "tasks.cancel"):
+            return structs.replace(params, task=self._find_task(own, params.task))
+        if name == "tasks.wait" and params.tasks:
+            return structs.replace(params, tasks=[self._find_task(own, each) for each in params.tasks])
         raise ByreError("forbidden", f"a sandbox may not call {name}; ask the user")
 
     def _is_its(self, own: Session, session: Session | None) -> bool:
@@ -116,6 +132,24 @@ class SandboxGate:
         if is_child and session is own:
             raise ByreError("forbidden", "a sandbox may not drive its own session")
         return session
+
+    def _find_task(self, own: Session, reference: str) -> str:
+        with suppress(ByreError):
+            if self._is_its(own, self._registry.get((task := self._board.find(reference)).parent or "")):
+                return task.id
+        raise ByreError("forbidden", f"a sandbox reaches only the tasks that it has added, and not {reference!r}")
+
+    async def _task(self, options: TaskOptions, own: Session) -> TaskOptions:
+        if options.every is not None:
+            raise ByreError("forbidden", "a sandbox may not add a schedule, which would outlive it; ask the user")
+        agents = options.agents or [own.record.spec.agent]
+        for agent in agents:
+            new = p.New(agent=agent, args=options.args.get(agent, []), cwd=options.cwd, worktree=True)
+            new = await self._child(
+                structs.replace(new, sandbox=options.sandbox, host=options.host, key=options.key), own
+            )
+        after = options.after and self._find_task(own, options.after)
+        return structs.replace(options, agents=agents, cwd=new.cwd, like=None, sandbox=True, key=new.key, after=after)
 
     async def _child(self, new: p.New, own: Session) -> p.New:
         boundary, agent = own.record.spec.sandbox, self._configuration.catalog.get(new.agent or COMMAND)

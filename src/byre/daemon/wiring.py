@@ -35,12 +35,14 @@ from byre.daemon.handlers.preview import PreviewHandlers
 from byre.daemon.handlers.restore import RestoreHandlers
 from byre.daemon.handlers.sessions import SessionHandlers
 from byre.daemon.handlers.shipping import ShippingHandlers
+from byre.daemon.handlers.tasks import TaskHandlers
 from byre.daemon.handlers.turns import TurnHandlers
 from byre.daemon.handlers.undo import UndoHandlers
 from byre.daemon.handlers.workspaces import WorkspaceHandlers
 from byre.daemon.hosts.roster import Roster
 from byre.daemon.hosts.router import Router
 from byre.daemon.hosts.serving import Serving
+from byre.daemon.hosts.task_router import TaskRouter
 from byre.daemon.housekeeping import sweep_periodically
 from byre.daemon.repair import Repair
 from byre.daemon.sandbox_gate import SandboxGate
@@ -74,6 +76,12 @@ from byre.store.screen_snapshots import ScreenSnapshots
 from byre.system.clock import clock
 from byre.system.paths import Home
 from byre.system.tasks import TaskGroup
+from byre.tasks.adding import Adder
+from byre.tasks.attempts import Attempts
+from byre.tasks.board import Board
+from byre.tasks.environments import Environments
+from byre.tasks.results import Results
+from byre.tasks.scheduler import Scheduler
 from byre.turns.archive import Archive
 from byre.turns.host_requests import HostRequests
 from byre.turns.recorder import Recorder
@@ -90,7 +98,7 @@ from byre.workspaces.cleanup import WorktreeCleanup
 from byre.workspaces.commands import Commands
 from byre.workspaces.publishing import Publisher
 from byre.workspaces.pull_requests import PullRequests
-from byre.workspaces.review import Review
+from byre.workspaces.review import Review, WorkMerged
 from byre.workspaces.sandboxes import Sandboxes
 from byre.workspaces.setup import Setups
 from byre.workspaces.trash import Trash
@@ -129,7 +137,8 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     pull_requests = PullRequests(home, workspaces, cleanup, tasks)
     worktrees = Worktrees(home, journal, workspaces, setups, cleanup, trash, pull_requests, tasks)
     checks = Checks(home, workspaces, commands, changes, sandboxes, tasks)
-    review = Review(home, workspaces, changes, cleanup, runs, checks)
+    review = Review(home, workspaces, changes, cleanup, runs, checks, signals)
+    publisher = Publisher(workspaces, review, pull_requests)
 
     checkpoints = Checkpoints(home, registry, tasks)
     past = Past(checkpoints, review)
@@ -163,6 +172,16 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     forgetter, recovery = Forgetter(registry, runs, turns), Recovery(home, registry, runs, journal, screens)
     companions = Companions(registry, runs, workspaces, commands, supervisor, forgetter)
 
+    board, environments = Board(journal, events, signals, clock), Environments(registry, configuration)
+    results, adder = (
+        Results(board, registry, review, publisher),
+        Adder(home, board, configuration, commands, environments),
+    )
+    attempts = Attempts(board, registry, journal, signals, supervisor, turns, checks, results)
+    scheduler = Scheduler(
+        board, registry, journal, events, signals, configuration, environments, attempts, sleep, tasks
+    )
+
     observer = Observer(home, registry, runs, journal, configuration, tasks)
     adoption = Adoption(home, runs, supervisor, admission, configuration, signals)
     history = History(home, registry, journal, configuration, tasks)
@@ -181,15 +200,16 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
         PreviewHandlers(registry, runs, signals),
         TurnHandlers(registry, runs, guard, turns, requests, hosts, sender),
         lifecycle,
-        RestoreHandlers(registry, configuration, forgetter, supervisor, restorer, history, observer),
+        RestoreHandlers(registry, configuration, forgetter, supervisor, restorer, history, observer, guard, scheduler),
+        TaskHandlers(registry, signals, guard, board, adder, scheduler, results),
         WorkspaceHandlers(home, registry, guard, workspaces, commands, worktrees, cleanup, review, past, folders),
         UndoHandlers(registry, past, undoer),
-        ShippingHandlers(registry, guard, companions, checks, Publisher(workspaces, review, pull_requests), sender),
+        ShippingHandlers(registry, guard, companions, checks, publisher, sender),
         ObservingHandlers(registry, runs, observer, adoption, jobs),
         DaemonHandlers(home, registry, runs, journal, configuration, events, retire),
         notify,
         web,
-        gate := SandboxGate(registry, configuration, turns, hosts, sandboxes),
+        gate := SandboxGate(registry, configuration, turns, hosts, sandboxes, board),
     )
 
     # Another machine is served this one's own handlers. Clients reach those, and hosts, through the router.
@@ -201,7 +221,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     attach = AttachHandlers(
         registry, runs, signals, configuration, guard, roster, router.seat, routed["sessions.shell"]
     )
-    table = Table(routed | table_of(roster, serving, attach), router.seat)
+    table = Table(routed | table_of(roster, serving, attach, TaskRouter(home, router, scheduler)), router.seat)
     assert table.keys() == OPERATIONS.keys()
     delegation = Delegation(registry, runs, configuration, requests, table)
     gate.guard(table)
@@ -212,13 +232,14 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     signals.on(Changed, turns.on_changed, requests.on_changed, workspaces.on_changed, changes.on_changed)
     signals.on(Changed, copies.on_changed, sender.on_changed, sleep.on_changed, jobs.on_changed)
     signals.on(Changed, PortFinder(registry).on_changed, checkpoints.on_changed, notices.on_changed, serving.on_changed)
-    signals.on(Changed, hosts.on_changed, sandboxes.on_changed)
+    signals.on(Changed, hosts.on_changed, sandboxes.on_changed, scheduler.on_changed)
+    signals.on(WorkMerged, results.on_merged)
     signals.on(EnterPressed, checkpoints.on_enter, sandboxes.on_enter)
     signals.on(StillBlocked, requests.on_changed)
     signals.on(ProcessesChanged, jobs.on_processes_changed)
     signals.on(ConversationChanged, one_writer.on_conversation_changed, observer.on_conversation_changed)
     signals.on(ConversationChanged, sandboxes.on_conversation_changed)
-    signals.on(Removed, sandboxes.on_removed)
+    signals.on(Removed, sandboxes.on_removed, scheduler.on_removed)
     signals.on(RunStarted, sleep.on_run_started, forgetter.on_run_started, checkpoints.on_run_started)
     signals.on(Removed, changes.on_removed, copies.on_removed, screens.on_removed, checkpoints.on_removed)
     signals.on(RequestListed, notices.on_request_listed, delegation.on_request_listed)
@@ -233,6 +254,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     observer.start()
     notices.start()
     roster.start()
+    scheduler.start()
     if journal.replaced:
         journal.recovered()
         await journal.committed()

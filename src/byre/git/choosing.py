@@ -22,6 +22,8 @@ class Task(Struct, frozen=True):
     base: str | None
     key: str | None  # The call's idempotency key. The call is repeated if the daemon dies.
     pull_request: int | None = None  # It decides the branch and the base.
+    begins_at: str | None = None
+    check: str | None = None
     from_sandbox: bool = False  # It must be given no worktree that exists, and nothing may run there outside.
 
     @property
@@ -84,7 +86,7 @@ def choose(git: Git, task: Task, home: str, known: Mapping[str, Worktree], occup
     branch = branch or next(filter(is_free, names))
     if base == f"refs/heads/{branch}" and not holder_of(branch):
         raise ByreError("invalid", f"the branch {branch} cannot be its own base; name another with --base")
-    fresh = Worktree(repository, root, branch, base, start)
+    fresh = Worktree(repository, root, branch, base, start, task.begins_at, task.check)
     if holder := holder_of(branch):
         if not is_leftover(holder):
             raise _in_use(branch, holder)

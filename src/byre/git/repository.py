@@ -128,5 +128,10 @@ def being_rebased(git: Git) -> str | None:
     return None
 
 
+def first_commit(git: Git) -> str:
+    """It tells a repository from another, whatever its clones are called."""
+    return git.line("rev-list", "--first-parent", "--max-parents=0", "HEAD", "--")
+
+
 def fingerprint(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]

@@ -33,7 +33,8 @@ def register(git: Git, path: str, worktree: Worktree) -> None:
         git.run(*add, "--", path, worktree.branch)
     elif worktree.made_branch:
         worktree.start, worktree.squash = git.commit_of(worktree.base) or worktree.start, None
-        git.run(*add, "--no-track", "-b", worktree.branch, "--", path, worktree.start)
+        git.run(*add, "--no-track", "-b", worktree.branch, "--", path, worktree.begins_at or worktree.start)
+        worktree.begins_at = None
     elif remote := remote_branch(git, worktree.branch):
         git.run(*add, "--track", "-b", worktree.branch, "--", path, remote)
     else:

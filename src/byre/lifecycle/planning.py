@@ -170,7 +170,12 @@ class Planner(Struct):
             if spec.sandbox and not trial:
                 named = [*spec.given, *command.env]
                 job = Job(
-                    cwd=spec.cwd, env=env | command.env, named=named, run_folder=folder, transcript=start.transcript
+                    cwd=spec.cwd,
+                    env=env | command.env,
+                    named=named,
+                    run_folder=folder,
+                    transcript=start.transcript,
+                    opens_terminal=spec.mode == "terminal" and not command.plain,
                 )
                 confined = await in_own_thread(self.sandboxes.confiner.confine, spec.sandbox, job)
                 command = msgspec.structs.replace(

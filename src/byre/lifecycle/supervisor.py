@@ -21,6 +21,7 @@ from byre.lifecycle.planning import Plan, Planner
 from byre.lifecycle.transcript_copies import TranscriptCopies
 from byre.model.errors import ByreError
 from byre.model.names import clean_name
+from byre.model.records import Boundary
 from byre.model.words import Mode
 from byre.runs.runs import Runs
 from byre.workspaces.workspaces import Workspaces
@@ -41,6 +42,18 @@ class Reason(Struct, frozen=True):
 
     def holds_for(self, session: Session) -> bool:
         return not session.is_removed and (self.replaces or not session.is_running) and self.only_if(session)
+
+
+class Assignment(Struct, frozen=True):
+    """What is particular to a task's attempt."""
+
+    task: str | None = None
+    begins_at: str | None = None
+    check: str | None = None
+    within: Boundary | None = None  # The sandbox that added the task. Its session may be gone by now.
+
+
+_NO_TASK = Assignment()
 
 
 class Supervisor(Struct):
@@ -120,11 +133,13 @@ class Supervisor(Struct):
 
     # New sessions.
 
-    async def create(self, new: New, prompt: str, parent: Session | None, tell: Tell) -> tuple[Session, list[str]]:
+    async def create(
+        self, new: New, prompt: str, parent: Session | None, tell: Tell, assignment: Assignment = _NO_TASK
+    ) -> tuple[Session, list[str]]:
         """The session, and what the user should know about how it was started. `prompt` names a worktree."""
         if new.pull_request and (new.branch is not None or new.base is not None):
             raise ByreError("invalid", "a pull request has its own branch and base; leave out --branch and --base")
-        within = parent.record.spec.sandbox if parent else None
+        within = assignment.within or (parent.record.spec.sandbox if parent else None)
         if not (
             new.worktree or new.branch is not None or new.base is not None or new.pull_request
         ) or await self._created_by(new.key):
@@ -146,12 +161,16 @@ class Supervisor(Struct):
             new.base,
             new.key,
             new.pull_request,
+            assignment.begins_at,
+            assignment.check,
             from_sandbox=within is not None,
         )
         async with self.worktrees.provide(task, trial.spec.cwd, origin, tell) as provided:
             inside = structs.replace(new, cwd=provided.cwd)
             within = within and structs.replace(within, folder=provided.path)
-            session = await self._create(lambda: self.planner.first(inside, parent, within), name, new.key, parent)
+            session = await self._create(
+                lambda: self.planner.first(inside, parent, within), name, new.key, parent, task=assignment.task
+            )
             return session, [*provided.notes, *session.record.run.notes]
 
     async def accompany(self, owner: Session, new: New, service: str | None) -> Session:
@@ -182,6 +201,7 @@ class Supervisor(Struct):
         parent: Session | None,
         forked_from: str | None = None,
         owned: tuple[str | None, str | None] = (None, None),
+        task: str | None = None,
     ) -> Session:
         if earlier := await self._created_by(key):
             return earlier
@@ -203,6 +223,7 @@ class Supervisor(Struct):
             forked_from=forked_from,
             owner=owned[0],
             service=owned[1],
+            task=task,
             spoken=plan.kind == "resumed" and not forked_from,
             parent=None if parent is None else parent.record.parent if forked_from else parent.id,
         )

@@ -22,6 +22,8 @@ class Notice(Struct, frozen=True, kw_only=True):
 
     @property
     def title(self) -> str:
+        if self.agent == "tasks" and not self.session:
+            return f"The task queue{f' of {self.host}' * bool(self.host)} has drained: {self.name}"
         return f"{f'{self.host}/' if self.host else ''}{self.name} {_VERBS[self.occasion]}"
 
     @property

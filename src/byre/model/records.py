@@ -145,6 +145,7 @@ class SessionRecord(Struct, omit_defaults=True, rename={"spec": "recipe", "guest
     untold: list[str] = []  # What its agent must hear with the next turn.
     owner: str | None = None  # The session that it is a service or a shell of.
     service: str | None = None
+    task: str | None = None  # The one that it is an attempt at.
     last_turn: str | None = None  # The latest turn of this conversation that has a reply.
     branch: str | None = None
     workspace: str | None = None

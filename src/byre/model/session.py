@@ -50,6 +50,7 @@ class Session(Struct, frozen=True, kw_only=True):
     ports: tuple[int, ...] = ()  # On which its background work listens, or it does as a service.
     owner: str | None = None  # The session that it is a service or a shell of.
     service: str | None = None
+    task: str | None = None  # The id of the one that it is an attempt at.
     sandbox: bool = False
     unasked: bool = False  # It runs any command without asking, as a shell does too.
 

@@ -80,6 +80,8 @@ class Worktree(Struct, omit_defaults=True):
     branch: str
     base: str  # A reference in full, or a commit.
     start: str  # The base's commit at the time, for when the base is gone.
+    begins_at: str | None = None  # The commit that its new branch starts from, if that is not its base's.
+    check: str | None = None  # In place of the repository's.
     tasks: list[str] = []  # Digests of the calls and tasks that were given this worktree.
     made: bool = True  # byre created it. No other worktree is ever removed.
     made_branch: bool = True

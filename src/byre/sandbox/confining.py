@@ -40,6 +40,7 @@ class Job(Struct, frozen=True, kw_only=True):
     named: Sequence[str] = ()  # Further variables that go in.
     run_folder: str = ""  # If a keeper holds it.
     transcript: Path | None = None
+    opens_terminal: bool = False  # It is the agent's own interface.
     # Another checkout, in which it runs in place of the workspace, with the real repository to read.
     checkout: str | None = None
     reads_only: bool = False  # In that checkout.
@@ -132,6 +133,7 @@ class Confiner(Struct, frozen=True):
         state.furnish(os.path.realpath(job.cwd), job.transcript)
         policy.logins, policy.hosts = state.logins, providers.hosts_of(adapter, job.env, state.settings)
         policy.unneeded = [(name, 0) for name in adapter.confined.unneeded]
+        policy.unneeded_at_start = adapter.confined.unneeded_at_start if job.opens_terminal else ()
         store = str(adapter.store(job.env))
         policy.variables = [(name, value.replace("{store}", store)) for name, value in adapter.confined.env.items()]
         return providers.key_variables(state.settings)

@@ -38,6 +38,7 @@ MIGRATIONS = [
         DELETE FROM turn_logs WHERE session = old.id;
     END;
     """,
+    "CREATE TABLE tasks (id TEXT PRIMARY KEY, body BLOB NOT NULL)",
 ]
 
 _RECENT_PAST = 1 << 20  # Bytes that are backed up of each table that is pruned.

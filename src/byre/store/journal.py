@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _Row = TypeVar("_Row")
 _Key = tuple[str, str | int]  # Table and id.
 
-_LIVE_TABLES = ("meta", "sessions", "workspaces", "writes", "messages", "open_turns", "open_requests")
+_LIVE_TABLES = ("meta", "sessions", "workspaces", "tasks", "writes", "messages", "open_turns", "open_requests")
 _UPKEEP_EVERY = 60.0
 _PRUNE_AFTER = 4 << 20  # Bytes committed.
 _RETRY_AFTER = 2.0

@@ -53,6 +53,17 @@ class Checks(Struct):
                 self._store(record, None)
                 await running.stop(check.process)
 
+    async def command_of(self, record: WorkspaceRecord) -> str | None:
+        """Raises `Untrusted`."""
+        own = record.worktree.check if record.worktree else None
+        return own or await self.commands.allowed(places_of(record)[0], "check")
+
+    async def stop(self, session: Session) -> None:
+        if (record := session.workspace) and (task := self._running.get(record.id)):
+            process = record.check.process if record.check else None
+            task.cancel()
+            await running.stop(process)
+
     async def check(self, session: Session, origin: Origin, tell: Tell, timeout: float | None) -> Check:
         record = await self.workspaces.of(session)
         if (checkout := await self.changes.find_checkout(record, origin)) is None:
@@ -60,7 +71,7 @@ class Checks(Struct):
                 "invalid", f"{session.name!r} works in {session.shown.cwd}, which is not in a git repository"
             )
         root, _ = places_of(record)
-        if (command := await self.commands.allowed(root, "check")) is None:
+        if (command := await self.command_of(record)) is None:
             raise ByreError("missing", f'{root} has no check; add one to its {FILE}, such as check = "npm test"')
         if not await is_folder(checkout.top):
             raise ByreError("missing", f"{checkout.top} is gone; `byre resume {session.id}` brings a worktree back")
@@ -110,9 +121,9 @@ class Checks(Struct):
         self, session: Session, record: WorkspaceRecord, tell: Tell, git: Git, work: Snapshot, trial: TrialMerge
     ) -> None:
         """Raises unless the merged result passes. `work` is committed. The caller holds the turn at the target."""
-        root, top = places_of(record)
+        _, top = places_of(record)
         try:
-            if trial.is_merged or (command := await self.commands.allowed(root, "check")) is None:
+            if trial.is_merged or (command := await self.command_of(record)) is None:
                 return
             merged = await in_own_thread(snapshot.trial_commit, git, trial.tip, work.commit, record.worktree)
             content = await in_own_thread(snapshot.content_of, git, Snapshot(merged, work.status))

@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from byre.api.origin import Origin
 from byre.api.workspaces import Diff, Merge, Merged, ShowDiff
 from byre.core.callers import Tell, origin_of
-from byre.core.session import Session
-from byre.git import work
+from byre.core.session import Session, SessionSignal
+from byre.core.signals import Signals
+from byre.git import committing, trial_merge, work
 from byre.git.program import Git, legible
 from byre.git.trial_merge import TrialMerge
 from byre.git.work import Work
@@ -28,8 +29,12 @@ from byre.workspaces.checks import Checks
 from byre.workspaces.cleanup import WorktreeCleanup
 from byre.workspaces.commands import places_of
 from byre.workspaces.git_access import git_for, in_own_thread, is_folder, locked
-from byre.workspaces.merging import Merger, check_folder
+from byre.workspaces.merging import Merger, check_folder, title_of
 from byre.workspaces.workspaces import Workspaces
+
+
+class WorkMerged(SessionSignal, frozen=True):
+    into: str
 
 
 class Review(Struct):
@@ -39,6 +44,7 @@ class Review(Struct):
     cleanup: WorktreeCleanup
     runs: Runs
     checks: Checks
+    signals: Signals
     _turns: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
     async def git_in(self, session: Session, record: WorkspaceRecord, origin: Origin) -> tuple[CheckoutRef, Git]:
@@ -83,6 +89,8 @@ class Review(Struct):
             async with self.workspaces.lock(record):
                 self._require_finished(record, wanted)
                 trial, commit, notes = await self._merge(session, record, origin, wanted, was_used, tell)
+            if not record.has_unmerged_work:
+                self.signals.emit(WorkMerged(session, trial.into))
             # Retaking the lock lets a session that waits to be woken for a message go first, so it is not closed.
             async with self.workspaces.lock(record):
                 deleted = await self.cleanup.drop_merged_branch(record, origin)
@@ -94,6 +102,27 @@ class Review(Struct):
                     notes += await self.cleanup.close(session, wanted.origin)
         notes += [deleted] if deleted else []
         return Merged(session=session.shown, into=trial.into, commit=commit, files=trial.files, notes=notes)
+
+    async def commit(self, session: Session, origin: Origin) -> str:
+        """All of its work, as a commit on its branch."""
+        record = await self.workspaces.of(session)
+        with self.workspaces.hold(record, "its work is being committed"):
+            async with self.workspaces.lock(record):
+                checkout, git = await self.git_in(session, record, origin)
+                async with (
+                    locked(git, checkout.top) as own,
+                    self.changes.stores.open(git, checkout.repository) as scratch,
+                ):
+                    found = await self.changes.scan(scratch, checkout, record)
+                    if not found.snapshot.status.paths:
+                        return found.snapshot.commit
+                    own = await self.checks.sandboxes.with_hooks(own, places_of(record)[0], session, record)
+                    try:
+                        await in_own_thread(trial_merge.require_committable, own, found, True)
+                        return (await in_own_thread(committing.commit_all, own, found.snapshot, title_of(session))).head
+                    except ByreError as error:
+                        why = str(error).removeprefix("nothing was merged: ")
+                        raise ByreError(error.code, f"the work of {session.name} cannot be committed: {why}") from None
 
     def _require_finished(self, record: WorkspaceRecord, wanted: Merge) -> None:
         """Without --commit or --close, only what the agent has committed is merged, and the agent goes on."""
@@ -120,10 +149,9 @@ class Review(Struct):
             found = await self.changes.scan(scratch, checkout, record)
             if was_used() and (wanted.commit or wanted.close):
                 raise ByreError("busy", f"nothing was merged: {session.name!r} has just been used; try again")
-            has_check = (
-                wanted.check and "check" in (await self.checks.commands.preparation(places_of(record)[0])).commands
-            )
-            check = partial(self.checks.before_merge, session, record, tell) if has_check else None
+            commands = (await self.checks.commands.preparation(places_of(record)[0])).commands
+            has_check = "check" in commands or (record.worktree and record.worktree.check)
+            check = partial(self.checks.before_merge, session, record, tell) if wanted.check and has_check else None
             merger = Merger(session, record, checkout, wanted, scratch.git, was_used, check, self._turns)
             root = record.worktree.root if record.worktree else checkout.top
             trial, commit = await merger.run(

@@ -21,7 +21,7 @@ from byre.system.repository import top_of
 _BYPASS = "--yolo --dangerously-bypass-approvals-and-sandbox"
 _POLICY, _SANDBOX = "--ask-for-approval -a", "--sandbox -s"
 # Each start would ask the user for a host that cannot be refused for good, since its commands may need it.
-_STAYS_OFF_GITHUB = ("-c", "features.plugins=false", "-c", "check_for_update_on_startup=false")
+_STAYS_OFF_GITHUB = ["-c", "features.plugins=false", "-c", "check_for_update_on_startup=false"]
 _LONGEST_MESSAGE = 1 << 20
 
 

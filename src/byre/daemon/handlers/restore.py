@@ -10,6 +10,7 @@ from byre.api import results as r
 from byre.core.callers import environment_of, login_origin
 from byre.core.registry import Registry
 from byre.daemon.dispatch import Caller
+from byre.daemon.guard_rail import GuardRail
 from byre.history.history import History
 from byre.lifecycle.forgetting import Forgetter
 from byre.lifecycle.restore import Restorer, is_restorable
@@ -18,6 +19,7 @@ from byre.model.errors import ByreError
 from byre.model.history import Match, Query
 from byre.model.session import Session as SessionInfo
 from byre.observing.observer import Observer
+from byre.tasks.scheduler import Scheduler
 
 
 class RestoreHandlers(Struct):
@@ -28,6 +30,8 @@ class RestoreHandlers(Struct):
     restorer: Restorer
     history: History
     observer: Observer
+    guard: GuardRail
+    scheduler: Scheduler
 
     async def sessions_resume(self, params: p.Resume, caller: Caller) -> SessionInfo:
         await self.observer.record_deaths()
@@ -47,6 +51,8 @@ class RestoreHandlers(Struct):
         await self.observer.catch_up(params.origin)
         await self.observer.record_deaths()
         await self.history.collect_lost()
+        if not params.dry_run and params.origin and params.origin.env and not self.guard.agent_behind(caller):
+            self.scheduler.offer(params.origin.env)
         return await self.restorer.restore(params, caller.notify)
 
     async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[SessionInfo]:

@@ -17,9 +17,10 @@ from byre.model.names import abbreviates
 from byre.model.notice import STALE_AFTER
 from byre.model.request import Request
 from byre.model.session import Session as SessionInfo
+from byre.model.task import Task
 from byre.store.journal import Journal
 
-_MOST = 50_000  # Sessions and requests of one host.
+_MOST = 50_000  # Sessions, requests and tasks of one host.
 
 
 class Mirror(Struct):
@@ -28,6 +29,7 @@ class Mirror(Struct):
     events: Events
     sessions: dict[str, SessionInfo] = {}  # As they are shown.
     requests: dict[str, Request] = {}
+    tasks: dict[str, Task] = {}
     home: str = ""
     seq: int | None = None
     _known: dict[str, SessionInfo] = {}  # As the host sent them.
@@ -42,6 +44,8 @@ class Mirror(Struct):
                         self._known[name] = self.sessions[name] = msgspec.convert(value, SessionInfo)
                     elif kind == "host.request":
                         self.requests[name] = msgspec.convert(value, Request)
+                    elif kind == "host.task":
+                        self.tasks[name] = msgspec.convert(value, Task)
                     elif kind == "host.seq":
                         self.home, self.seq = msgspec.convert(value, tuple[str, int])
 
@@ -66,6 +70,7 @@ class Mirror(Struct):
     def take(self, message: News | Snapshot) -> None:
         if isinstance(message, Snapshot):
             self._replace(qualified(self.host, message.sessions), qualified(self.host, message.requests))
+            self._replace_tasks(qualified(self.host, message.tasks))
         else:
             for event in message.events:
                 self._receive(qualified(self.host, event))
@@ -74,6 +79,7 @@ class Mirror(Struct):
 
     def clear(self) -> None:
         self._replace([], [])
+        self._replace_tasks([])
         self.journal.delete("meta", f"host.seq {self.host}")
 
     def _replace(self, sessions: list[SessionInfo], requests: list[Request]) -> None:
@@ -86,22 +92,42 @@ class Mirror(Struct):
         for request in requests:
             self._open(request)
 
+    def _replace_tasks(self, tasks: list[Task]) -> None:
+        for gone in self.tasks.keys() - {task.id for task in tasks}:
+            self._remove_task(gone)
+        for task in tasks:
+            self._keep_task(task)
+
+    def _keep_task(self, task: Task) -> None:
+        if task != (before := self.tasks.get(task.id)):
+            self._require_room()
+            self.tasks[task.id] = task
+            self.journal.put("meta", f"host.task {task.id}", task)
+            self.events.emit("task.changed" if before else "task.created", None, task)
+
+    def _remove_task(self, task: str) -> None:
+        if task in self.tasks:
+            self.journal.delete("meta", f"host.task {task}")
+            self.events.emit("task.removed", None, self.tasks.pop(task))
+
     def _receive(self, event: Event) -> None:
         data = event.data
         if isinstance(data, SessionInfo):
             self._remove(data.id) if event.type == "session.removed" else self._keep(data)
+        elif isinstance(data, Task):
+            self._remove_task(data.id) if event.type == "task.removed" else self._keep_task(data)
         elif isinstance(data, Request):
             self._open(data)
         elif isinstance(data, Closed):
             self._close(data)
         elif event.type == "notice" and time.time() - event.at > STALE_AFTER:
             pass  # From while the link was down.
-        elif event.type.startswith(("turn.", "notice")) and event.session:
+        elif event.type == "notice" or (event.type.startswith("turn.") and event.session):
             self.events.emit(event.type, event.session, data, event.turn)
 
     def _require_room(self) -> None:
-        if len(self._known) + len(self.requests) > _MOST:
-            raise ProtocolViolation(f"more than {_MOST} sessions and requests")
+        if len(self._known) + len(self.requests) + len(self.tasks) > _MOST:
+            raise ProtocolViolation(f"more than {_MOST} sessions, requests and tasks")
 
     def _keep(self, session: SessionInfo) -> None:
         if session != self._known.get(session.id):

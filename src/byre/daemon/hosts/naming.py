@@ -18,13 +18,14 @@ from byre.model.names import LONGEST_NAME, one_line
 from byre.model.notice import Notice
 from byre.model.request import Request
 from byre.model.session import Session as SessionInfo
+from byre.model.task import Task
 from byre.model.turn import Turn
 
 REFERENCES = ("session", "request", "turn", "workspace")
-_IDS = {*REFERENCES, "id", "parent", "owner", "sessions"}
+_IDS = {*REFERENCES, "id", "parent", "owner", "sessions", "task"}
 _ONE_LINE = {"name": LONGEST_NAME, "agent": 100, "inside": 100, "pane": 100, "conversation": 200, "branch": 300}
 _ONE_LINE |= {"title": 500, "reason": 1000, "summary": 500, "background": 500, "base": 300, "cwd": 4096, "root": 4096}
-_ONE_LINE |= {"service": 100, "url": 2000}
+_ONE_LINE |= {"after": LONGEST_NAME, "every": 200, "service": 100, "url": 2000}
 _ID = re.compile(r"[\w.-]{1,100}")
 _Value = TypeVar("_Value")
 
@@ -40,6 +41,7 @@ _EVENT_DATA: dict[str, type] = {
     "request.opened": Request,
     "request.closed": Closed,
     "notice": Notice,
+    **dict.fromkeys(("task.created", "task.changed", "task.removed"), Task),
 }
 _FACTS = {"turn.text": Text, "turn.thinking": Thinking, "turn.tool_call": ToolCall, "turn.tool_result": ToolResult}
 
@@ -65,7 +67,7 @@ def _translated(host: str, field: str, value: Any) -> Any:
         return type(value)(_translated(host, field, inner) for inner in value)
     if field == "host":
         return host
-    if not isinstance(value, str):
+    if not isinstance(value, str) or (field == "session" and not value):  # The task queue's notice has none.
         return value
     if field == "parent" and "/" in value:  # An agent on this machine, or on yet another.
         agent = value.partition("/")[2]

@@ -11,6 +11,7 @@ from byre.model.driver import Role
 from byre.model.events import Event
 from byre.model.request import Request
 from byre.model.session import Session as SessionInfo
+from byre.model.task import Task
 from byre.runs.viewer import JoinRequest
 from byre.terminal.colours import Colours
 
@@ -79,6 +80,7 @@ class Snapshot(Struct, tag=True):
     sessions: list[SessionInfo]
     requests: list[Request]
     seq: int
+    tasks: list[Task] = []
 
 
 class Seated(Struct, tag=True):

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.api.operations import OPERATIONS
+from byre.api.tasks import OneTask
 from byre.core.events import Events
 from byre.core.registry import Registry
 from byre.daemon.dispatch import Caller, Handler, Table, table_of
@@ -40,7 +41,7 @@ class Router(Struct):
         """The host that the parameters name, and the parameters as it knows them."""
         named = getattr(getattr(params, "create", None) or params, "host", None)
         remote = None if named is None else self.roster.named(named)
-        for field in REFERENCES:
+        for field in (*REFERENCES, *["task"] * isinstance(params, OneTask)):
             if isinstance(reference := getattr(params, field, None), str):
                 host, there = self.roster.split(reference)
                 if host and remote not in (None, host):
@@ -49,9 +50,9 @@ class Router(Struct):
         return remote, params
 
     async def _perform(self, name: str, params: Any, caller: Caller) -> Any:
-        return await self._on(*self._locate(params), name, caller)
+        return await self.on(*self._locate(params), name, caller)
 
-    async def _on(self, remote: Remote | None, params: Any, name: str, caller: Caller) -> Any:
+    async def on(self, remote: Remote | None, params: Any, name: str, caller: Caller) -> Any:
         if remote:
             self._offer(params, caller)
             return await call(remote, OPERATIONS[name], params, caller, self.guard.agent_behind(caller))
@@ -76,12 +77,12 @@ class Router(Struct):
             for session in sorted(remote.mirror.sessions.values(), key=lambda session: session.order)
         ]
 
-    def _warn(self, caller: Caller) -> None:
+    def warn(self, caller: Caller) -> None:
         for remote in self.roster:
             if not remote.is_up:
                 caller.notify("warning", f"{remote.full_status}; what is shown of it is as last known")
 
-    def _by_host(self, references: list[str]) -> dict[Remote | None, list[str]]:
+    def by_host(self, references: list[str]) -> dict[Remote | None, list[str]]:
         groups: dict[Remote | None, list[str]] = {}
         for remote, there in map(self.roster.split, references):
             groups.setdefault(remote, []).append(there)
@@ -94,14 +95,14 @@ class Router(Struct):
         if params.under:  # A folder of this machine.
             return list(sessions)
         self._offer(params, caller)
-        self._warn(caller)
+        self.warn(caller)
         states = params.states
         mirrored = [s for s in self._mirrored() if (s.state in states if states else params.all or s.is_listed)]
         return [*sessions, *mirrored]
 
     async def requests_list(self, params: p.Nothing, caller: Caller) -> list[Request]:
         requests: Any = await self.own["requests.list"](params, caller)
-        self._warn(caller)
+        self.warn(caller)
         mirrored = [request for remote in self.roster for request in remote.mirror.requests.values()]
         return sorted([*requests, *mirrored], key=lambda request: request.created) if mirrored else list(requests)
 
@@ -120,18 +121,18 @@ class Router(Struct):
         return r.Details(**structs.asdict(remote.mirror.find(there)), args=[], transcript=None, resume_command=None)
 
     async def sessions_forget(self, params: p.Forget, caller: Caller) -> list[SessionInfo]:
-        forgotten, groups = [], self._by_host(params.sessions)
+        forgotten, groups = [], self.by_host(params.sessions)
         groups.setdefault(None, [])
         for remote, there in groups.items():
             part = p.Forget(sessions=there, lost=params.lost and not remote)
-            forgotten += await self._on(remote, part, "sessions.forget", caller)
+            forgotten += await self.on(remote, part, "sessions.forget", caller)
         return forgotten
 
     async def sessions_wait(self, params: p.Wait, caller: Caller) -> list[SessionInfo]:
-        groups = self._by_host(params.sessions) or {None: []}
+        groups = self.by_host(params.sessions) or {None: []}
         tasks = TaskGroup()
         waits = [
-            tasks.spawn(self._on(remote, structs.replace(params, sessions=there), "sessions.wait", caller))
+            tasks.spawn(self.on(remote, structs.replace(params, sessions=there), "sessions.wait", caller))
             for remote, there in groups.items()
         ]
         try:

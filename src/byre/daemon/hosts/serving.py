@@ -13,6 +13,7 @@ from byre import __version__
 from byre.api import parameters as p
 from byre.api.hosts import Bridge
 from byre.api.operations import OPERATIONS
+from byre.api.tasks import ListTasks
 from byre.core.events import Events
 from byre.core.registry import Registry
 from byre.core.session import Changed
@@ -119,8 +120,9 @@ class Serving:
     async def _follow(self, stream: Stream, since: int | None) -> None:
         events = self._events
         requests: Any = await self._own["requests.list"](p.Nothing(), Caller())
+        tasks: Any = await self._own["tasks.list"](ListTasks(all=True), Caller())
         sessions, now = [session.shown for session in self._registry], events.last
-        snapshot = msgspec.Raw(msgspec.json.encode(protocol.Snapshot(sessions, requests, now)))
+        snapshot = msgspec.Raw(msgspec.json.encode(protocol.Snapshot(sessions, requests, now, tasks)))
         await self._journal.committed()
         while since is not None and since < now and (page := await events.page(since)):
             since = min(page[-1].seq, now)
@@ -133,8 +135,14 @@ class Serving:
         stream.close()
 
     async def _send_news(self, stream: Stream, events: list[Event], seq: int) -> None:
-        stream.send(protocol.News([event for event in events if event.session and "/" not in event.session], seq))
+        stream.send(protocol.News(list(filter(_is_own, events)), seq))
         await stream.drain()
+
+
+def _is_own(event: Event) -> bool:
+    if event.session is None and event.type.startswith(("task.", "notice")):
+        return msgspec.json.decode(event.data)["host"] is None
+    return bool(event.session) and "/" not in (event.session or "")
 
 
 def _folder(typed: str) -> str:

@@ -27,6 +27,7 @@ class Policy:
     variables: Sequence[tuple[str, str]] = ()
     hosts: Sequence[Address] = ()
     unneeded: Sequence[Address] = ()  # Refused with no question.
+    unneeded_at_start: Sequence[str] = ()
     logins: Sequence[tuple[str, str]] = ()  # The user's file, and its copy under `place`.
     shares_network = False  # With the other sandboxes of the workspace, and its ports with the machine.
     time_limit = 0

@@ -3,6 +3,7 @@
 import binascii
 import re
 import socket
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -12,6 +13,7 @@ from byre.sandbox.warden.policy import Policy, matches, spell
 
 _LONGEST_HEAD = 1 << 16
 _CONNECTS_WITHIN = 30.0
+_START_LASTS = 60.0
 _NAME = r"[a-z0-9_]([a-z0-9_.-]{0,251}[a-z0-9])?|[0-9a-f:.]*:[0-9a-f:.]+"
 _FOR_THIS_HOP = (b"proxy-", b"connection:", b"keep-alive:", b"host:")
 
@@ -27,6 +29,7 @@ class Proxy:
         self._policy = policy
         self._env = env
         self._ask = ask
+        self._expected = dict.fromkeys(policy.unneeded_at_start, time.monotonic() + _START_LASTS)
 
     def attend(self, client: socket.socket) -> None:
         try:
@@ -77,9 +80,8 @@ class Proxy:
             return True
         if is_local_name(host):
             raise _shut(address)
-        if not matches(policy.hosts, host, port) and (
-            matches(policy.unneeded, host, port) or not self._ask(address, client)
-        ):
+        is_unneeded = matches(policy.unneeded, host, port) or self._expected.pop(host, 0) > time.monotonic()
+        if not matches(policy.hosts, host, port) and (is_unneeded or not self._ask(address, client)):
             raise Refusal(f"{address} is not allowed")
         return False
 

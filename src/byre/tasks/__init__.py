@@ -1,0 +1,1 @@
+"""Tasks: prompts that are done unattended, each attempt by a session in a worktree."""
