@@ -29,7 +29,7 @@ def how_to_settle(request: Json) -> str:
     if request["needs_attach"]:
         return f"byre {'focus' if request['observed'] else 'attach'} {request['session']}"
     if request["kind"] == "question":
-        return f"byre answer {request['id']} TEXT"
+        return f"byre answer {request['id']}" + " TEXT" * max(1, len(request["questions"]))
     return f"byre approve {request['id']}, or byre deny {request['id']}"
 
 

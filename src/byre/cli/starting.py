@@ -1,10 +1,10 @@
 """The options with which a session is started, for `new`, `run` and `send --create`."""
 
-import os
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from byre.cli.parser import add_env, count, folder, given_env
-from byre.cli.talk import Json, ask, called, confirm, has_terminal, hear, note, report
+from byre.cli.talk import Json, called, has_terminal, hear, note, report
+from byre.cli.trusting import ask_for_trust, can_ask
 from byre.client import channel
 from byre.model.errors import ByreError
 
@@ -57,15 +57,8 @@ def start(params: Json, colours: str = "") -> Json:
 
 def offer_trust(params: Json) -> None:
     """Ask whether to trust a repository's commands. Where nobody can be asked, its set-up is skipped, with a note."""
-    if params["worktree"] and os.isatty(0) and os.isatty(2) and os.tcgetpgrp(0) == os.getpgrp():
-        where = {"path": params["cwd"] or "~", "host": params["host"], "origin": channel.origin()}
-        setup = ask("workspaces.setup", **where)
-        if not setup["trusted"]:
-            listed = "".join(f"\n  {key}: {command}" for key, command in setup["commands"].items())
-            note(f"{setup['repository']} asks to run this in its worktrees:{listed}")
-            if confirm("Trust it?"):
-                for text in ask("workspaces.trust", **where, commands=list(setup["commands"].values()))["notes"]:
-                    note(text)
+    if params["worktree"] and can_ask():
+        ask_for_trust(params["cwd"] or "~", params["host"])
 
 
 def start_and_attach(params: Json) -> int:

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_session
 from byre.cli.talk import ask, report
+from byre.cli.trusting import ask_trusting
 from byre.client.channel import new_key, origin
 
 
@@ -20,7 +21,7 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     result = ask("sessions.checked", session=args.session) if args.send else None
     if not result or result["state"] != "failed":
-        result = ask("sessions.check", session=args.session, origin=origin())
+        result = ask_trusting(args, "sessions.check")
     has_failed = result["state"] == "failed"
     text = f"the check failed with status {result['exit_code']}" if has_failed else "the check passed"
     if has_failed and args.send:

@@ -8,8 +8,8 @@ Your hooks run as they would for git's own merge.
 from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_session
-from byre.cli.talk import ask, called, report
-from byre.client.channel import origin
+from byre.cli.talk import called, report
+from byre.cli.trusting import ask_trusting
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -23,8 +23,8 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    options = {name: getattr(args, name) for name in ("session", "commit", "squash", "close", "message", "into")}
-    merged = ask("sessions.merge", **options, check=not args.no_check, origin=origin())
+    options = {name: getattr(args, name) for name in ("commit", "squash", "close", "message", "into")}
+    merged = ask_trusting(args, "sessions.merge", **options, check=not args.no_check)
     name, into, count = called(merged["session"]), merged["into"], len(merged["files"])
     lines = [f"nothing to merge: {into} has all of {name}'s work"]
     if merged["commit"]:

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 
 from byre.cli.parser import add_session
 from byre.cli.talk import Json, ask, called, note, report
-from byre.client.channel import origin
+from byre.cli.trusting import ask_trusting
 
 _LISTENS_WITHIN = 3.0
 
@@ -23,7 +23,8 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from byre.local.wording import addresses
 
-    services = ask("sessions.serve", session=args.session, name=args.name, stop=args.stop, origin=origin())
+    name = args.name or ask("sessions.show", session=args.session)["service"]  # SESSION:NAME means only that one.
+    services = ask_trusting(args, "sessions.serve", name=name, stop=args.stop)
     if args.stop:
         report(args, services, "\n".join(f"stopped {called(service)}" for service in services))
         return 0

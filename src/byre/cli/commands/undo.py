@@ -4,14 +4,20 @@ Edits that somebody else made between turns stay. If they overlap, the files are
 In one of byre's worktrees the turn's commits go too. `byre redo` reverses an undo.
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from byre.cli import undoing
 
 
 def declare(parser: ArgumentParser) -> None:
     undoing.declare(parser)
-    parser.add_argument("--to", type=int, metavar="N", help="take back every turn after this one; 0 for all")
+    parser.add_argument("--to", type=_turn, metavar="N", help="take back every turn after this one; 0 for all")
+
+
+def _turn(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 8):
+        raise ArgumentTypeError(f"{text!r} is no turn; give a number from `byre turns`, or 0")
+    return int(text)
 
 
 def run(args: Namespace) -> int:
