@@ -1,6 +1,9 @@
 """Undoing, running, checking and merging from the dashboard."""
 
-from rig.work import agent, turn
+import time
+
+from byre.local.guard import REPEATS_WITHIN
+from rig.work import agent, start, turn
 
 
 def test_a_days_work_by_keys_alone(byre, model, project, dashboard):
@@ -41,3 +44,21 @@ def test_a_days_work_by_keys_alone(byre, model, project, dashboard):
     press("x", "discard its work")
     press("D", "discarded the worktree")
     assert byre.json("ls") == []
+
+
+def test_no_cancels_a_merge_and_yes_asks_about_an_untrusted_check(byre, project, dashboard):
+    project.commit("""echo 'check = "true"' > .byre.toml""")
+    project.at(start(byre, "task")["cwd"])("touch good")
+    board = dashboard()
+    board.keys("m")
+    board.sees("Merge task into main?")
+    board.keys("N")
+    board.lacks("╭─ ")
+    assert "good" not in project.files()
+    board.keys("m")
+    board.sees("Merge task into main?")
+    board.keys("y")
+    board.sees("check: true")
+    time.sleep(REPEATS_WITHIN)
+    board.keys("y")
+    board.sees("Merged task into main.")

@@ -16,6 +16,8 @@ from byre.dashboard.request_card import RequestCard
 from byre.local import wording
 from byre.model.names import one_line
 
+_BESIDE_CARD = 3  # Rows for the heading, and for a remark or two.
+
 
 class Pane(Widget):
     def __init__(self, board: Board, palette: Palette, outbox: Outbox) -> None:
@@ -31,6 +33,9 @@ class Pane(Widget):
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._remarks, self.preview, self.card, self._usage)
+
+    def on_resize(self) -> None:
+        self.card.fit_into(min(self.size.height - _BESIDE_CARD, self.app.size.height * 3 // 5))
 
     def update(self) -> None:
         session = self._board.selected
@@ -86,7 +91,7 @@ class Pane(Widget):
             other = self._board.sessions.get(conflict["session"], {}).get("name", conflict["session"])
             other = other or session["base"] or "its base"
             yield label(f"≠ Would conflict with {other}: {', '.join(conflict['files'])}", "red")
-        if reach := wording.reach(session, "meaning"):
+        if (reach := wording.reach(session, "meaning")) and not self.card.request:
             yield Text(
                 f"{wording.reach(session, 'sign')} {sentence(reach.plain)}.", self._palette.style(str(reach.style))
             )

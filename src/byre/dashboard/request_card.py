@@ -17,6 +17,9 @@ from byre.dashboard.palette import Palette
 from byre.local import wording
 from byre.local.guard import IN_VIEW_FOR, REPEATS_WITHIN
 
+_FRAME = 3  # The border and the keys.
+_FEWEST_ROWS = 2
+
 
 def body(request: Request, width: int) -> list[Text]:
     lines: list[Text] = []
@@ -59,6 +62,10 @@ class RequestCard(Widget):
     def is_whole(self) -> bool:
         fits = isinstance(self.parent, Widget) and self.parent.region.contains_region(self._body.region)
         return fits and self._body.size.height > 0 and not self._body.hidden
+
+    def fit_into(self, rows: int) -> None:
+        """In cells, since Textual leaves any other limit out when it measures the card's own height."""
+        self._body.styles.max_height = max(_FEWEST_ROWS, rows - _FRAME)
 
     def on_resize(self) -> None:
         if self._armed:

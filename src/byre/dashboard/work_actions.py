@@ -57,15 +57,17 @@ class WorkActions(Acting):
 
         self._do(open_shell, "Opening a shell…")
 
-    async def _offer_trust(self, folder: str | None, host: str | None, otherwise: str = "") -> None:
+    async def _offer_trust(self, folder: str | None, host: str | None, otherwise: str = "", needs: str = "") -> None:
         """Returns once the user has said whether the repository's commands may run, if that is still open."""
         where = {"path": folder or "~", "host": host, "origin": channel.origin()}
-        if (setup := await ask("workspaces.setup", **where))["trusted"]:
+        setup = await ask("workspaces.setup", **where)
+        if setup["trusted"] or (needs and needs not in setup["commands"]):
             return
         lines = [prose(f"{key}: {command}") for key, command in setup["commands"].items()]
+        lines += [Text(otherwise, "dim")] * bool(otherwise)
         trust = partial(self._call, "Trusted.", "workspaces.trust", **where, commands=list(setup["commands"].values()))
         heading = f"Let {wording.place(setup['repository'])} run these commands?"
-        sheet = Reading(heading, partial(wrapped, [*lines, Text(otherwise, "dim")]), {"y": ("trust them", trust)})
+        sheet = Reading(heading, partial(wrapped, lines), {"y": ("trust them", trust)})
         answered = asyncio.Event()
         await self.app.push_screen(sheet, lambda _: answered.set())
         await answered.wait()
@@ -94,7 +96,8 @@ class WorkActions(Acting):
                 self.notice.tell(f"The check of {session['name']} passed.")
             else:
                 last = result["output"].rpartition("\n")[2]
-                self.notice.warn(f"the check of {session['name']} failed; F shows why, and sends that. {last}")
+                failure = f"the check of {session['name']} failed; F shows why, and offers to send that"
+                self.notice.warn(failure + f"\n  {last}" * bool(last))
 
         self._do(check, f"Checking {session['name']}…")
 
@@ -121,6 +124,8 @@ class WorkActions(Acting):
 
             async def merge(**options: bool) -> None:
                 params = {"session": session["id"], "commit": diff["uncommitted"] > 0, "reviewed": diff["range"]}
+                if options.get("check", True):
+                    await self._offer_trust(root_of(session), session["host"], needs="check")
                 merged = await ask("sessions.merge", **params, **options, origin=channel.origin())
                 done = f"Merged {session['name']} into" if merged["commit"] else "There was nothing to merge into"
                 self.notice.tell(" ".join([f"{done} {merged['into']}.", *map(sentence, merged["notes"])]), lasting=True)
@@ -129,7 +134,7 @@ class WorkActions(Acting):
                 "y": ("merge", merge),
                 "s": ("squash", partial(merge, squash=True)),
                 "X": ("merge and close", partial(merge, close=True)),
-                "N": ("no check", partial(merge, check=False)),
+                "U": ("merge unchecked", partial(merge, check=False)),  # Not N, which people press for no.
             }
             await self._confirm(f"Merge {session['name']} into {diff['base']}?", _summary(diff), choices)
 

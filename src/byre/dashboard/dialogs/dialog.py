@@ -136,14 +136,22 @@ class Sheet(Dialog):
     def press(self, key: str) -> bool:
         if key in self._choices:
             self.attempt(self._choices[key][1])
-        elif key in ("n", "q", "question_mark") or (key == "enter" and not self._choices):
+        elif key in ("n", "N", "q", "question_mark") or (key == "enter" and not self._choices):
             self.cancel()
         elif key in ("pageup", "pagedown", "space"):
             self._text.page(-1 if key == "pageup" else 1)
         else:
             far = self._text.hidden
             self._text.slide({"down": 1, "j": 1, "up": -1, "k": -1, "end": far, "home": -far}.get(key, 0))
+        self._point_to_more()
         return True
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._point_to_more)
+
+    def _point_to_more(self) -> None:
+        for box in self.query("#dialog"):
+            box.border_subtitle = "↓ more" * (self._text.top < self._text.hidden)
 
 
 class Reading(Sheet):

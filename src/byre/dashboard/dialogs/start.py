@@ -105,10 +105,10 @@ class Start(Dialog):
             "Folder": self._folder,
             "Work in": self._place,
             "Mode": self._mode,
-            "Sandbox": self._sandbox,
             "Name": self._session_name,
             "Message": self._prompt,
             "PR": self._pull_request,
+            "Sandbox": self._sandbox,  # Last, since a name typed into it by mistake could choose "no".
         }
         self._captions = {caption: Lines() for caption in self._rows}
         self.parts = [

@@ -83,19 +83,23 @@ class Turns(Dialog):
     async def _offer(self, verb: str, **params: int) -> None:
         call = partial(ask, f"sessions.{verb}", session=self._session, **params)
         planned, key = await call(dry_run=True), new_key()
+        which = f"turn{'s' * (len(planned['turns']) > 1)} {', '.join(map(str, planned['turns']))}"
 
         async def carry_out() -> None:
             done = await call(plan=planned["plan"], key=key)
             await self._load()
-            self._status.say(*(prose(sentence(note)) for note in done["notes"]))
+            said = f"Undid {which}. r brings it back." if verb == "undo" else f"Redid {which}."
+            self._status.say(Text(said), *(prose(sentence(note), "dim") for note in done["notes"]))
 
         lines = [prose(f"▲ {sentence(warning)}", f"bold {self._palette.amber}") for warning in planned["warnings"]]
         lines += [Text(f"Its branch moves to {planned['commit'][:7]}.")] if planned["commit"] else []
+        way_back = "Redo" if verb == "undo" else "Undo"
+        lines.append(Text(f"This changes {wording.counted(len(planned['files']), 'file')}. {way_back} reverses it."))
         lines += [
-            *map(prose, planned["files"][:15]),
-            *[Text(f"and {len(planned['files']) - 15} more")] * (len(planned["files"]) > 15),
+            *(prose(f"  {path}") for path in planned["files"][:15]),
+            *[Text(f"  and {len(planned['files']) - 15} more")] * (len(planned["files"]) > 15),
         ]
         lines += [prose(sentence(note), "dim") for note in planned["notes"]]
-        heading = f"{verb.title()} turn{'s' * (len(planned['turns']) > 1)} {', '.join(map(str, planned['turns']))}?"
+        heading, does = f"{verb.title()} {which}?", verb + " anyway" * bool(planned["warnings"])
         if self.is_current:
-            await self.app.push_screen(Reading(heading, partial(wrapped, lines), {"y": (verb, carry_out)}))
+            await self.app.push_screen(Reading(heading, partial(wrapped, lines), {"y": (does, carry_out)}))
