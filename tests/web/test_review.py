@@ -9,7 +9,7 @@ from rig.browser import button, row
 from rig.byre import COMMAND, Byre, eventually, kill
 from rig.checkout import FIRST, Checkout
 from rig.forge import ForgeServer
-from rig.work import agent, turn
+from rig.work import agent, start, turn
 from rig.world import World
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -21,7 +21,7 @@ def test_on_a_phone_work_is_started_reviewed_commented_on_and_merged(byre, world
     project.at(rival["cwd"])("sed -i.local 3s/3/other/ a.txt")
     page = open_page(phone=True)
     button(page, "New").click()
-    page.get_by_label("pi", exact=True).check()
+    page.get_by_role("combobox", name="Agent").select_option("pi")
     page.get_by_label("Name", exact=True).fill("task")
     page.get_by_label("Headless").check()
     page.get_by_label("Worktree:").check()
@@ -151,3 +151,14 @@ def test_work_is_checked_undone_served_offered_and_discarded(byre, world, model,
         button(dialog, "Discard its work").click()
         button(dialog, "Discard session").click()
         eventually(lambda: byre.json("ls") == [] and not work.path.exists())
+
+
+def test_a_merge_asks_about_an_untrusted_check_and_then_goes_on(byre, project, open_page):
+    project.commit("""echo 'check = "true"' > .byre.toml""")
+    project.at(start(byre, "task")["cwd"])("touch good")
+    page = open_page()
+    button(page, "Changes").click()
+    button(page, "Merge").click()
+    button(page.get_by_role("dialog"), "Merge").click()
+    button(page, "Trust them").click()
+    eventually(lambda: "good" in project.files())

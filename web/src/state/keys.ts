@@ -12,7 +12,9 @@ let queue: Promise<unknown> = Promise.resolve();
 
 /** The id of the request that the page shows for the session, or "" if it shows none. */
 export function shownRequest(session: string): string {
-  return requests.value.find((request) => request.session === session)?.id ?? "";
+  const own = requests.value.filter((request) => request.session === session);
+  // Keys can answer the agent's request, but never its sandbox's.
+  return (own.find(({ address }) => !address) ?? own[0])?.id ?? "";
 }
 
 /** One at a time, since two calls may overtake each other. */

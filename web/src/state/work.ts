@@ -27,6 +27,15 @@ async function trusting(session: Session, run: () => Promise<unknown>): Promise<
   await attempt(work());
 }
 
+/** Returns whether the person is being asked to trust the check. `run` is called once they do. */
+export async function asksAboutCheck(session: Session, run: () => unknown): Promise<boolean> {
+  const setup = await call("workspaces.setup", { path: rootOf(session), host: session.host });
+  if (setup.trusted || !setup.commands.check) return false;
+  pendingTrust.value = { setup, host: session.host, run };
+  sheet.value = "trust";
+  return true;
+}
+
 export function check(session: Session): Promise<void> {
   return trusting(session, async () => {
     const { state } = await call("sessions.check", { session: session.id });

@@ -3,6 +3,7 @@ import { call } from "../api/http";
 import type { Diff, Session } from "../api/types";
 import { tell } from "../state/notices";
 import { plural } from "../state/wording";
+import { asksAboutCheck } from "../state/work";
 import { FormError } from "./parts";
 import { Sheet } from "./Sheet";
 
@@ -10,13 +11,21 @@ export function Merging({ session, diff, onDone }: { session: Session; diff: Dif
   const [problem, setProblem] = useState("");
   const [merging, setMerging] = useState(false);
   const [warned, setWarned] = useState(false);
+  const [offeredTrust, setOfferedTrust] = useState(false);
 
   async function merge(event: SubmitEvent) {
     event.preventDefault();
-    const form = new FormData(event.currentTarget as HTMLFormElement);
+    const fields = event.currentTarget as HTMLFormElement;
+    const form = new FormData(fields);
     const into = String(form.get("into")).trim();
     setMerging(true);
     try {
+      // Only once: what the person declines to trust may be another command than the check.
+      if (form.has("check") && !offeredTrust && (await asksAboutCheck(session, () => fields.requestSubmit()))) {
+        setOfferedTrust(true);
+        setMerging(false);
+        return;
+      }
       const asks = form.has("close") && !warned;
       const atStake = asks && (await call("sessions.show", { session: session.id })).at_stake;
       if (atStake) {

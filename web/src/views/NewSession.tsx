@@ -3,6 +3,7 @@ import { call, randomKey } from "../api/http";
 import { origin, select } from "../state/actions";
 import { tell } from "../state/notices";
 import { openSheet, selected } from "../state/place";
+import { isPhone } from "../state/preferences";
 import { agents, hosts, rootOf, sessions, userHome, workspaceRecords } from "../state/sessions";
 import { shortPath } from "../state/wording";
 import { FormError } from "./parts";
@@ -17,6 +18,33 @@ function foldersOn(host: string | null): string[] {
   );
   const named = [...workspaceRecords.peek().values()].map(({ root }) => root);
   return [...new Set(host ? used : [...used, ...named].map(shortPath))];
+}
+
+/** A button for each would fill a phone's screen, and push the folder out of sight. */
+function AgentChoice({ chosen, choose }: { chosen: string | undefined; choose: (name: string) => void }) {
+  const names = agents.value.map(({ name }) => name);
+  return isPhone.value ? (
+    <label>
+      Agent
+      <select value={chosen} onChange={(event) => choose(event.currentTarget.value)}>
+        {names.map((name) => (
+          <option key={name} value={name}>
+            {name}
+          </option>
+        ))}
+      </select>
+    </label>
+  ) : (
+    <fieldset class="agents">
+      <legend>Agent</legend>
+      {names.map((name) => (
+        <label key={name} class="option">
+          <input type="radio" name="agent" checked={name === chosen} onChange={() => choose(name)} />
+          {name}
+        </label>
+      ))}
+    </fieldset>
+  );
 }
 
 export function NewSession() {
@@ -76,15 +104,7 @@ export function NewSession() {
     <Sheet label="New session">
       <form class="fields" onSubmit={start}>
         <h2>New session</h2>
-        <fieldset class="agents">
-          <legend>Agent</legend>
-          {known.map((one) => (
-            <label key={one.name} class="option">
-              <input type="radio" name="agent" checked={one === agent} onChange={() => setName(one.name)} />
-              {one.name}
-            </label>
-          ))}
-        </fieldset>
+        <AgentChoice chosen={agent?.name} choose={setName} />
         {hosts.value.length > 0 && (
           <label>
             Machine
