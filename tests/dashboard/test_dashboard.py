@@ -59,6 +59,8 @@ def test_from_first_use_to_history_by_keys_alone(byre, model, dashboard):
     board.sees("Resumed docs")
     assert byre.wait("docs", "idle")["conversation"]
     board.keys("?")
+    board.sees("↓ more")
+    board.keys("End")
     board.sees("restore all that were lost")
     board.cancel()
     board.keys("q")
@@ -257,6 +259,8 @@ def test_work_in_worktrees_is_started_compared_and_flagged(byre, world, dashboar
         board.type(f"c{'s' * (drink == 'coffee')}\t\t \t\t{drink}\techo {drink} > menu.txt")
         board.sees("> menu.txt")
         board.keys("Enter")
+        board.sees("setup: make")
+        board.keys("Escape")
         board.row(f"│ {drink}", "+1 -1")
         board.lacks("New session")
     board.sees("`make`; `byre workspace trust")
