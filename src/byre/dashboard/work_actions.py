@@ -168,7 +168,7 @@ class WorkActions(Acting):
 def _summary(diff: dict[str, Any]) -> list[Text]:
     first = f"The uncommitted work in {wording.counted(diff['uncommitted'], 'file')} is committed first."
     files = [
-        Text.assemble(prose(file["path"]), " ", wording.changes(file | {"files": 0 if file["opaque"] else 1}))
+        Text.assemble(prose(file["path"]), " ", wording.changes(file | {"files": file["added"] + file["removed"]}))
         for file in diff["files"][:200]
     ]
     more = [Text(f"and {len(diff['files']) - 200} more", "dim")] * (len(diff["files"]) > 200)

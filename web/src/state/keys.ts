@@ -12,9 +12,12 @@ let queue: Promise<unknown> = Promise.resolve();
 
 /** The id of the request that the page shows for the session, or "" if it shows none. */
 export function shownRequest(session: string): string {
-  const own = requests.value.filter((request) => request.session === session);
-  // Keys can answer the agent's request, but never its sandbox's.
-  return (own.find(({ address }) => !address) ?? own[0])?.id ?? "";
+  return agentsRequest(session) || (requests.value.find((request) => request.session === session)?.id ?? "");
+}
+
+/** The same, but never its sandbox's, which no key can answer. */
+export function agentsRequest(session: string): string {
+  return requests.value.find((request) => request.session === session && !request.address)?.id ?? "";
 }
 
 /** One at a time, since two calls may overtake each other. */
@@ -31,7 +34,7 @@ function sendPromptly(session: Session, sendWith: (stamp: number) => Promise<unk
 }
 
 /** Works without being the terminal's driver. */
-export function press(session: Session, keys: string[], request = shownRequest(session.id)): void {
+export function press(session: Session, keys: string[], request = agentsRequest(session.id)): void {
   sendPromptly(session, (stamp) => call("sessions.keys", { session: session.id, stamp, keys, request }));
 }
 

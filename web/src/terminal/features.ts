@@ -3,7 +3,7 @@
 import { WebLinksAddon } from "@xterm/addon-web-links";
 import type { Terminal } from "@xterm/xterm";
 import { upload } from "../api/http";
-import { shownRequest } from "../state/keys";
+import { agentsRequest } from "../state/keys";
 import { attempt } from "../state/notices";
 import { isMac, isPhone } from "../state/preferences";
 import type { Viewer } from "./viewer";
@@ -25,7 +25,7 @@ export function addFeatures(viewer: Viewer, host: HTMLElement): void {
 function passesOn(viewer: Viewer, event: KeyboardEvent): boolean {
   const { terminal } = viewer;
   // A held key would answer one dialog after another.
-  if (event.repeat && !/^(Arrow|Page|Backspace|Delete)/.test(event.key) && shownRequest(viewer.session)) {
+  if (event.repeat && !/^(Arrow|Page|Backspace|Delete)/.test(event.key) && agentsRequest(viewer.session)) {
     event.preventDefault();
     return false;
   }

@@ -1,5 +1,5 @@
 import type { Session } from "../api/types";
-import { press, shownRequest } from "../state/keys";
+import { agentsRequest, press } from "../state/keys";
 import { openSheet } from "../state/place";
 
 /** What is on each button, its name when spoken, and tmux's name for its key. */
@@ -20,7 +20,7 @@ const GUARDED = ["Escape", "C-c", "Enter"];
 export function KeyButtons({ session }: { session: Session }) {
   // A tap must not take the focus, or the phone's keyboard would close.
   const keepFocus = (event: Event) => event.preventDefault();
-  const request = shownRequest(session.id);
+  const request = agentsRequest(session.id);
   return (
     <div class="key-buttons">
       {KEYS.map(([face, name, key]) => (

@@ -141,7 +141,7 @@ export function NewSession() {
             <option key={folder} value={folder} />
           ))}
         </datalist>
-        <div class="pair">
+        <div class="abreast">
           <label>
             Name
             <input name="name" placeholder="Optional" autocomplete="off" />
@@ -150,15 +150,15 @@ export function NewSession() {
             Model
             <input name="model" placeholder="Default" autocapitalize="off" />
           </label>
+          <label>
+            Sandbox
+            <select name="sandbox">
+              <option value="">As configured</option>
+              <option value="yes">In a sandbox</option>
+              <option value="no">No sandbox</option>
+            </select>
+          </label>
         </div>
-        <label>
-          Sandbox
-          <select name="sandbox">
-            <option value="">As configured</option>
-            <option value="yes">In a sandbox</option>
-            <option value="no">No sandbox</option>
-          </select>
-        </label>
         <label>
           First message
           <textarea name="prompt" rows={3} placeholder="Optional" />

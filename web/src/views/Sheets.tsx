@@ -4,7 +4,7 @@ import { call } from "../api/http";
 import type { Session } from "../api/types";
 import { act, pendingStop, type Stop } from "../state/actions";
 import { allCommands, keysOf, sessionCommands } from "../state/commands";
-import { press, shownRequest } from "../state/keys";
+import { agentsRequest, press } from "../state/keys";
 import { attempt } from "../state/notices";
 import { openSheet, selected, sheet } from "../state/place";
 import { isMac } from "../state/preferences";
@@ -116,7 +116,7 @@ function asText(text: string): string[] {
 /** Types text into an agent's dialog, which a queued message never does. */
 function Typing({ session }: { session: Session }) {
   const [text, setText] = useState("");
-  const [request] = useState(shownRequest(session.id)); // The sheet covers any that comes later.
+  const [request] = useState(agentsRequest(session.id)); // The sheet covers any that comes later.
   return (
     <Sheet label="Type into the terminal">
       <form class="choices" onSubmit={submitting(() => closeThen(() => press(session, asText(text), request)))}>
