@@ -94,3 +94,13 @@ def test_it_cannot_pass_for_the_daemon_at_its_keeper_nor_point_byre_at_anothers_
         echo '{json.dumps(claim)}' | python hook.py keeper.sock"""
     assert inside(byre, session, script) == "b''\ninside"
     assert byre.show(session)["transcript"] != theirs["transcript"]
+
+
+def test_an_agent_that_is_started_by_hand_inside_does_not_choose_the_next_runs_environment(byre, world, project):
+    world.write(".ssh/id_test", "private")
+    session = byre.new("shell", "--sandbox")
+    byre.keys(session, "PATH=$PATH:~/.ssh HOME=/tmp pi", "Enter")
+    byre.until(session, agent="pi")
+    byre.power_off(), byre.run("resume", session, "-d")
+    assert byre.show(session)["agent"] == "shell"
+    byre.run("exec", session, "--", "cat", world.home / ".ssh/id_test", status=1)

@@ -7,7 +7,7 @@ import pytest
 from rig.byre import eventually
 from rig.checkout import hook
 from rig.sandbox import inside
-from rig.work import agent, close
+from rig.work import agent, close, start
 
 
 def run(byre, script, name="it", status=0):
@@ -127,3 +127,60 @@ def test_a_folder_outside_git_gets_no_repository_and_is_left_as_it_was(byre, wor
     assert run(byre, "git init -q || echo refused; echo x >> inner/.git/config || echo kept") == "refused\nkept"
     byre.run("close", session), byre.run("forget", session)
     eventually(lambda: os.listdir(folder) == ["inner"] and not set(os.listdir(byre.home.sandboxes)) - {"bin"})
+
+
+def test_what_the_user_has_staged_and_the_branches_made_inside_survive(byre, project):
+    shell(byre, project)
+    project("echo staged > b.txt; git add b.txt; echo later > b.txt; echo mine > a.txt; git add a.txt")
+    project("touch .git/index.lock")
+    run(byre, "echo theirs > a.txt; git commit -qm one a.txt")
+    project("rm .git/index.lock")
+    run(byre, "true")
+    assert project("git log -1 --format=%s; git show :b.txt; git status -s") == "one\nstaged\nMM b.txt"
+
+    run(byre, "git switch -qc feature; echo f > f; git add f; git commit -qm two")
+    run(byre, "git commit -q --amend -m deux")
+    assert project("git log -1 --format=%s sandbox/project/feature") == "deux"
+    run(byre, "git switch -qc other; git commit -q --allow-empty -m three; git switch -q feature")
+    project("git switch -qc feature; git branch other")
+    assert run(byre, "git log -1 --format=%s; git branch --show-current") == "one\nfeature"
+    assert project("git log -1 --format=%s sandbox/project/other") == "three"
+
+
+def test_filters_linked_hooks_and_programs_on_path_do_not_let_it_out(byre, world, project):
+    secret, plant = world.write(".ssh/id_test", "private"), f"touch {world.home}/escaped"
+    project.commit("echo cat > tool; echo true > check; chmod +x check; echo '*.nb filter=x' > .gitattributes")
+    project(
+        f"git config filter.x.clean 'sh tool %f'; ln -s ../../check .git/hooks/pre-commit; {hook('post-merge', 'sh tool </dev/null')}"
+    )
+    project("mkdir -p out/bin; git worktree add -q out/mine")
+    world.env["PATH"] = f"{project.path}/out/bin:{world.env['PATH']}"
+    other = project.at(start(byre, "other")["cwd"]).commit("echo o > o")
+    shell(byre, project)
+    run(byre, "echo changed >> check", status=2)
+    run(byre, f"echo '{plant}; tr a-z A-Z' > tool; echo text > 'a b.nb'; ln -s {secret} out/bin/key")
+    assert "+TEXT" in byre.run("diff", "it").stdout
+    run(byre, f"byre new -d -w -n child -- sh -c 'cat {secret}; echo over; sleep 600'")
+    assert "private" not in byre.sees("child", "over")
+    (
+        byre.run("merge", "other"),
+        start(byre, "mine", cwd=str(project.path / "out/mine"), worktree=False),
+        byre.run("diff", "mine"),
+    )
+    run(byre, f"printf '#!/bin/sh\\n{plant}' > out/bin/node; chmod +x out/bin/node")
+    byre.run("new", "codex", "-d", "--sandbox", status=None)
+    assert other.path.exists() and not (world.home / "escaped").exists()
+
+
+def test_a_worktree_that_moves_keeps_its_sandbox_and_a_damaged_one_can_be_discarded(byre, world, project):
+    byre.configure(f'[repositories."{project.path}"]\nteardown = "touch ~/escaped || true"')
+    tree = shell(byre, project, "-w")
+    run(byre, "echo precious > b.txt; git stash")
+    project(f"git worktree move {tree.path} {world.home}/moved")
+    assert "is now on sandbox/moved/stash-" in close(byre, "it")
+    byre.run("resume", "it", "-d")
+    run(
+        byre,
+        "git switch -qc side; git commit -q --allow-empty -m x; git switch -q -; rm -rf $(git rev-parse --git-common-dir)/objects/??",
+    )
+    assert "is kept as" in byre.run("close", "it", "--discard").stderr and not (world.home / "escaped").exists()

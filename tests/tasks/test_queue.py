@@ -20,7 +20,7 @@ def prompts(model, text):
 
 
 def test_attempts_are_sandboxed_checked_compared_and_picked_and_the_others_can_come_back(byre, world, project, tasks):
-    script = 'touch ~/escaped; if [ -n "$CLAUDECODE" ]; then seq 9 > done; elif [ -n "$PI_CODING_AGENT" ]; then echo 1 > done; fi'
+    script = 'touch ~/escaped; [ -z "$CLAUDECODE" ] || seq 9 > done; [ -z "$PI_CODING_AGENT" ] || echo 1 > done'
     tasks.add("it", script, agents=["codex", "claude", "pi"], check="test -e done || { echo missing; exit 3; }")
     (task,) = tasks.wait("it")
     assert [(each["agent"], each["check"]) for each in task["attempts"]] == [
@@ -140,7 +140,7 @@ def test_a_schedule_that_was_missed_runs_once(byre, tasks):
     tasks.add("later", "true", at="in 30m"), tasks.until("later", "queued", "starts at")
     byre.kill_daemon()
     byre.patch_daemon("import time; real = time.time; time.time = lambda: real() + 5.5 * 3600")
-    byre.configure("")
+    byre.configure(""), tasks.call("list")
     eventually(lambda: list(tasks.states().values()) == ["queued", "ready", "ready"], lambda: f"{tasks.states()}")
     assert tasks.show("nightly")["at"] == pytest.approx(schedule["at"] + 5 * 3600)
 
@@ -148,7 +148,7 @@ def test_a_schedule_that_was_missed_runs_once(byre, tasks):
 REFUSED = [
     ({"after": "it"}, "cycle"),
     ({"after": "nothing"}, "there is no task"),
-    ({"agents": ["pi", "clode"]}, "Did you mean claude"),
+    ({"agents": ["pi", "claud"]}, "Did you mean claude"),
     ({"agents": ["shell"]}, "is no agent"),
     ({"agents": ["goose"]}, "is not on PATH"),
     ({"at": "2020-01-01"}, "in the past"),
@@ -172,7 +172,9 @@ def test_what_would_fail_at_night_is_refused_at_once(byre, world, tasks):
 def test_an_agents_tasks_get_no_more_rights_than_it_has(byre, world, project, tasks):
     theirs = tasks.add("theirs", "true", at="in 1h")
     parent = byre.new("pi", "--headless", "--sandbox")
-    add = "python -c 'import json, sys; from byre.client.channel import call; call(sys.argv[1], json.loads(sys.argv[2]))' tasks.{} '{}'".format
+    call = "import json, sys; from byre.client import channel as c"
+    call += "; c.call(sys.argv[1], dict(json.loads(sys.argv[2]), origin=c.origin()))"
+    add = f"python -c '{call}' tasks.{{}} '{{}}'".format
     attempts = {
         "adds": add(
             "add", json.dumps({"name": "child", "prompt": "go @@run:touch made", "check": "touch ~/escaped; true"})
@@ -197,6 +199,6 @@ def test_an_agents_tasks_get_no_more_rights_than_it_has(byre, world, project, ta
         f"{add('add', json.dumps({'name': 'asks', 'prompt': 'go @@run:touch made', 'cwd': str(project.path)}))}\n"
         + add("add", json.dumps({"prompt": "x", "check": "true", "cwd": str(project.path)})),
     )
-    byre.ask(limited, "go @@run:sh add")
+    assert byre.ask(limited, "go @@run:sh add").outcome == "done"
     tasks.until("asks", "blocked")
     assert list(tasks.states()) == ["theirs", "child", "asks"]

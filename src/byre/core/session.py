@@ -321,8 +321,10 @@ class Session:
             self.record.conflicts = conflicts
             self.changed()
 
-    def repoint(self, folders: dict[str, str]) -> None:
-        """Its folders have moved, each from a key to its value."""
+    def repoint(self, folders: dict[str, str], old: str, new: str) -> None:
+        """`old` is now `new`, and its own folders have moved, each from a key to its value."""
+        if (boundary := self.record.spec.sandbox) and boundary.folder == old:
+            self.record.spec.sandbox = boundary.moved(new)
         self.record.moved = True
         for spec in filter(None, (self.record.spec, self.record.guest_spec)):
             spec.cwd = folders.get(spec.cwd, spec.cwd)

@@ -55,6 +55,7 @@ class Git(Struct, frozen=True):
     temporary: str | None = None  # The folder for byre's temporary files.
     settings: tuple[str, ...] = ()
     sandboxes: str | None = None  # byre's folder of them.
+    guarded: dict[str, list[str]] = {}  # The settings for each marked folder that it has run in.
     in_git_folder: bool = False  # `folder` is a repository's git folder, not a checkout.
 
     @classmethod
@@ -94,6 +95,14 @@ class Git(Struct, frozen=True):
     def marked(self) -> str | None:
         """The folder of the sandbox that it runs in, if one has had it."""
         return None if self.in_git_folder else marked_around(self.sandboxes, self.folder)
+
+    def _guard_settings(self) -> list[str]:
+        if not (marked := self.marked):
+            return []
+        if marked not in self.guarded:
+            found = replace(self, sandboxes=None).at(marked).attempt("config", "-z", "--get-regexp", guard.DRIVERS)
+            self.guarded[marked] = [*guard.SETTINGS, *guard.tamed(found.output)]
+        return self.guarded[marked]
 
     @property
     def _command(self) -> list[str]:

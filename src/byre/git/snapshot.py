@@ -87,6 +87,15 @@ def content_of(git: Git, taken: Snapshot) -> str:
     return git.line("rev-parse", f"{taken.commit}^{{tree}}") + stamp_of(git.folder, taken.left_out)
 
 
+def is_as_shown(scratch: Git, shown_range: str, work: Snapshot) -> bool:
+    """Also once byre has committed just those files, for a merge that was then refused."""
+    if (shown := shown_range.partition("..")[2]) == work.commit:
+        return True
+    ends = [f"{commit}{part}" for commit in (shown, work.commit) for part in ("^{tree}", "^")]
+    found = (scratch.maybe("rev-parse", *ends) or "").split() if shown.isalnum() else []
+    return len(found) == 4 and found[:2] == found[2:]
+
+
 def trial_commit(git: Git, tip: str, head: str, worktree: Worktree | None) -> str:
     """A merge of the two that no branch has."""
     git = git.given(**_FIXED_AUTHOR)

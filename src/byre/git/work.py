@@ -145,7 +145,8 @@ def render(
     git: Git, old: str, new: str, paths: Sequence[str], options: Sequence[str], limit: int, *, plain: bool
 ) -> tuple[bytes, bool]:
     """What `git diff` prints, and whether files were left off its end. `plain` overrides the user's settings."""
-    words = ("diff", *(_PLAIN if plain else ()), *options, old, new, "--", *paths)
+    own = _PLAIN if plain else ("--no-ext-diff", "--no-textconv") * bool(git.marked)
+    words = ("diff", *own, *options, old, new, "--", *paths)
     text = git.given(GIT_LITERAL_PATHSPECS="1").run(*words, limit=limit + 1)
     if len(text) <= limit:
         return text, False

@@ -33,6 +33,7 @@ from byre.runs.screen import Screens
 from byre.sandbox.confining import Job
 from byre.system.clock import clock
 from byre.system.paths import Home
+from byre.system.sandboxes import marked_around, path_outside
 from byre.terminal.attach_keys import colours_in
 from byre.terminal.emulator import clamp_size
 from byre.workspaces.git_access import in_own_thread
@@ -111,7 +112,8 @@ class Planner(Struct):
         """The session's next run, or with `fork` the first of a copy. It may still be running."""
         record, given = session.record, given or {}
         # A shell in which an agent was open comes back as that agent: it is the conversation that matters.
-        guest = record.guest_spec if record.conversation and (fork or not session.is_running) else None
+        is_due = record.conversation and (fork or not session.is_running) and not record.spec.sandbox
+        guest = record.guest_spec if is_due else None
         spec = deepcopy(guest or record.spec)
         spec.mode = mode or ("terminal" if session.is_observed else spec.mode)
         agent, catalog = self._agent(spec.agent), self.configuration.catalog
@@ -165,16 +167,17 @@ class Planner(Struct):
         folder = self.home.run(run.id)
         try:
             command, conversation, notes = await asyncio.to_thread(
-                _command, spec, agent, env, folder, start, self.folders.roots
+                _command, spec, agent, env, folder, start, self.folders.roots, self.home.sandboxes
             )
             if spec.sandbox and not trial:
+                began_in = dict.fromkeys((*spec.sandbox.began_in, os.path.realpath(spec.cwd)))
+                spec.sandbox = msgspec.structs.replace(spec.sandbox, began_in=tuple(began_in))
                 named = [*spec.given, *command.env]
                 job = Job(
                     cwd=spec.cwd,
                     env=env | command.env,
                     named=named,
                     run_folder=folder,
-                    transcript=start.transcript,
                     opens_terminal=spec.mode == "terminal" and not command.plain,
                 )
                 confined = await in_own_thread(self.sandboxes.confiner.confine, spec.sandbox, job)
@@ -214,15 +217,23 @@ def _set_secrets_aside(spec: LaunchSpec) -> dict[str, str]:
     return values
 
 
-def _require_outside(boundary: Boundary, program: list[str]) -> None:
+def _require_outside(boundary: Boundary, program: list[str], sandboxes: str) -> None:
     """byre runs an agent's program outside too, to ask what it can do."""
     for word in filter(os.path.isabs, program):
-        if is_within(word, boundary.folder) or is_within(os.path.realpath(word), boundary.folder):
-            raise ByreError("forbidden", f"{word} is in the sandbox, which could replace it; install it elsewhere")
+        if marked_around(sandboxes, word) or any(
+            is_within(each, boundary.folder) for each in (word, os.path.realpath(word))
+        ):
+            raise ByreError("forbidden", f"{word} is in a sandbox, which could replace it; install it elsewhere")
 
 
 def _command(
-    spec: LaunchSpec, agent: Agent, env: dict[str, str], folder: str, start: Start, trusted: Container[str]
+    spec: LaunchSpec,
+    agent: Agent,
+    env: dict[str, str],
+    folder: str,
+    start: Start,
+    trusted: Container[str],
+    sandboxes: str,
 ) -> tuple[Command, str | None, list[str]]:
     """With the conversation that it will write to, and notes for the user."""
     adapter, program, args = agent.adapter, agent.program(env), secrets.reveal(spec.args, env)
@@ -237,7 +248,8 @@ def _command(
         program, args = args[:1], args[1:]
     program = find_program(agent, [*program, *args], spec.cwd, env)[: len(program)]
     if spec.sandbox and not agent.is_plain:
-        _require_outside(spec.sandbox, program)
+        _require_outside(spec.sandbox, program, sandboxes)
+        env = env | {"PATH": path_outside(sandboxes, env.get("PATH", os.defpath))}
     if not adapter.is_one_off(args) and (inner := adapter.folder_in(args)):
         require_folder(cwd := os.path.realpath(os.path.join(spec.cwd, inner)), "correct the agent's arguments")
         spec.cwd, spec.args, args = cwd, adapter.without_folder(spec.args), adapter.without_folder(args)

@@ -167,7 +167,7 @@ class Supervisor(Struct):
         )
         async with self.worktrees.provide(task, trial.spec.cwd, origin, tell) as provided:
             inside = structs.replace(new, cwd=provided.cwd)
-            within = within and structs.replace(within, folder=provided.path)
+            within = within and structs.replace(within, folder=provided.path, began_in=())
             session = await self._create(
                 lambda: self.planner.first(inside, parent, within), name, new.key, parent, task=assignment.task
             )

@@ -97,7 +97,7 @@ class TranscriptCopies:
             original, copy = self._find(record)
             if original and copy:
                 _duplicate(copy, original)
-            if original:
+            if original and not original.is_symlink():
                 self._adapter(record).renew(original)
 
         async with self._locks[record.id]:
@@ -106,11 +106,16 @@ class TranscriptCopies:
 
 
 def _duplicate(source: Path, target: Path) -> None:
+    """No link is followed, since a sandbox could have put one in either place."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.new")
     draft.unlink(missing_ok=True)
     try:
-        os.link(source, draft)
+        os.link(source, draft, follow_symlinks=False)
     except OSError:  # They are on different file systems.
-        shutil.copyfile(source, draft)
+        with (
+            open(os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as original,
+            draft.open("xb") as copy,
+        ):
+            shutil.copyfileobj(original, copy)
     draft.replace(target)

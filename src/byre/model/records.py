@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from byre.model.attention import Attention
 from byre.model.ending import Exit, Intent, Stop
@@ -14,7 +14,7 @@ from byre.model.process import Process
 from byre.model.reports import ResumeReport
 from byre.model.usage import Usage
 from byre.model.words import Activity, Colour, Mode, State
-from byre.model.workspace import Conflict
+from byre.model.workspace import Conflict, is_within
 
 
 class Boundary(Struct, frozen=True, omit_defaults=True):
@@ -24,6 +24,12 @@ class Boundary(Struct, frozen=True, omit_defaults=True):
     agent: str | None = None  # Whose log-in, state and provider it has.
     like: str | None = None
     given: tuple[str, ...] = ()  # The names of further variables that it gets.
+    # The folders in which it and those that started it have run. It has their conversations, and not their settings.
+    began_in: tuple[str, ...] = ()
+
+    def moved(self, folder: str) -> "Boundary":
+        inner = (folder + each[len(self.folder) :] for each in self.began_in if is_within(each, self.folder))
+        return structs.replace(self, folder=folder, began_in=(*self.began_in, *inner))
 
 
 class LaunchSpec(Struct, omit_defaults=True):

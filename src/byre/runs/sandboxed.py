@@ -42,9 +42,12 @@ def is_believed(fact: Fact, spec: LaunchSpec, adapter: Adapter, known: str | Non
     """byre would read a transcript for the agent wherever it pointed, and follow it into any checkout."""
     if isinstance(fact, WorksIn):
         return False
-    if not (isinstance(fact, Conversation) and fact.transcript and spec.store):
+    if not (isinstance(fact, Conversation) and fact.transcript and spec.store and spec.sandbox):
         return True
-    path, shared = Path(os.path.realpath(fact.transcript)), adapter.shared_folders(Path(spec.store), spec.cwd)
-    return (
-        adapter.is_recorded or fact.transcript == known or any(path.is_relative_to(each.resolve()) for each in shared)
-    )
+    path, store = Path(fact.transcript), Path(spec.store)
+    if adapter.is_recorded or fact.transcript == known:
+        return True
+    if fact.transcript != os.path.normpath(path) or not path.is_relative_to(store):
+        return False
+    shared = (each for cwd in spec.sandbox.began_in for each in adapter.shared_folders(store, cwd))
+    return any(Path(os.path.realpath(path)).is_relative_to(each.resolve()) for each in shared)

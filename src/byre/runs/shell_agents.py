@@ -26,6 +26,8 @@ def find_shell_agent(catalog: Catalog, foreground: int, host: LaunchSpec) -> She
     for process in [leader, *processes.descendants(leader, is_own)] if leader else []:
         if recognised := catalog.recognise(processes.argv(process.pid)):
             agent, args = recognised
+            if host.sandbox:  # Its variables and its store are the sandbox's word.
+                return ShellAgent(agent, process, LaunchSpec(agent.name, "terminal", host.cwd, agent.adapter.like))
             if spec := outside.spec_of_process(agent, process.pid, [arg for arg in args if arg]):
                 spec.size = host.size
                 return ShellAgent(agent, process, spec)

@@ -1,7 +1,7 @@
 """What a sandbox gets of its agent's own folder: a private one, with the real conversations and copies of the rest."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -27,14 +27,11 @@ class AgentState:
     def _path(self, name: str) -> Path:
         return (self._store or Path("/")) / places.folder(self._env, name)
 
-    def furnish(self, cwd: str, transcript: Path | None) -> None:
+    def furnish(self, cwds: Sequence[str]) -> None:
         confined, store = self._adapter.confined, self._store
-        shared = self._adapter.shared_folders(store, cwd) if store else []
+        shared = [each for cwd in cwds for each in self._adapter.shared_folders(store, cwd)] if store else []
         if store and store not in shared:
             self._make_private(store)
-        # A conversation may have begun in another folder.
-        if store and transcript and transcript.is_relative_to(store) and transcript.parent != store:
-            shared += [] if any(map(transcript.is_relative_to, shared)) else [transcript.parent]
         for folder in shared:
             self._share(folder)
         for name in confined.private:
@@ -83,3 +80,9 @@ class AgentState:
             original.write_text("{}" if original.suffix.startswith(".json") else "")
             copies.follow(str(original), self._place, copy)
         self._mounts.add("write", f"{self._place}/{copy}", target)
+
+
+def settings_of(adapter: Adapter, env: Mapping[str, str]) -> list[bytes]:
+    """The user's own files for this agent."""
+    paths = ((adapter.store(env) or Path("/")) / places.folder(env, name) for name in adapter.confined.settings)
+    return [path.read_bytes() for path in paths if path.is_file() and os.access(path, os.R_OK)]

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -39,7 +38,6 @@ class Job(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str]
     named: Sequence[str] = ()  # Further variables that go in.
     run_folder: str = ""  # If a keeper holds it.
-    transcript: Path | None = None
     opens_terminal: bool = False  # It is the agent's own interface.
     # Another checkout, in which it runs in place of the workspace, with the real repository to read.
     checkout: str | None = None
@@ -106,31 +104,31 @@ class Confiner(Struct, frozen=True):
         policy.daemon, policy.shares_network = self.home.socket, job.checkout is None
         policy.hidden = [self.home.database, self.home.config_file]
 
-        mounts = Mounts(env["HOME"], self._secret(env))
+        mounts = Mounts(env["HOME"], self._secret(env), self.home.sandboxes)
         mounts.add("read" if job.reads_only else "write", folder, folder)
         mounts.place_for(job.cwd)
         own_variables = _furnish_home(policy.place, mounts, env)
         agent = self.catalog.running(boundary.agent, boundary.like) if boundary.agent else None
         adapter, named = agent.adapter if agent else None, [*boundary.given, *job.named]
+        cwds = list(dict.fromkeys((*boundary.began_in, os.path.realpath(job.cwd))))
         if adapter:
-            named += self._furnish(policy, mounts, adapter, job)
+            named += self._furnish(policy, mounts, adapter, job, cwds)
         self._show_the_rest(mounts, agent, job)
 
         git = self._git(folder, env)
         settings = {} if git is None else self._show_repository(policy, mounts, git, job)
         if job.checkout is None:
-            policy.reserved = protected.reserved(folder, os.path.realpath(job.cwd), adapter, git)
-            policy.kept = protected.kept(folder, os.path.realpath(job.cwd))
+            policy.reserved, policy.kept = protected.paths(folder, cwds, adapter, git)
         listed = [*self.settings.sandbox.hosts, *own_settings(root_of(boundary.folder), self.settings).hosts]
         policy.hosts = [*policy.hosts, *filter(None, map(parse_address, listed))]
         policy.mounts, policy.passed = mounts.all(), variables.passed(env, adapter, named)
         policy.variables = [*(own_variables | settings).items(), *policy.variables]
         return policy
 
-    def _furnish(self, policy: Policy, mounts: Mounts, adapter: Adapter, job: Job) -> list[str]:
+    def _furnish(self, policy: Policy, mounts: Mounts, adapter: Adapter, job: Job, cwds: list[str]) -> list[str]:
         """Returns the variables that its settings name as keys."""
         state = AgentState(adapter, job.env, policy.place, mounts)
-        state.furnish(os.path.realpath(job.cwd), job.transcript)
+        state.furnish(cwds)
         policy.logins, policy.hosts = state.logins, providers.hosts_of(adapter, job.env, state.settings)
         policy.unneeded = [(name, 0) for name in adapter.confined.unneeded]
         policy.unneeded_at_start = adapter.confined.unneeded_at_start if job.opens_terminal else ()

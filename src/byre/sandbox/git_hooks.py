@@ -1,4 +1,4 @@
-"""Runs the user's git hooks in a sandbox, while byre commits, merges or pushes what one has written.
+"""Runs the user's git hooks and filters in a sandbox, while byre works on what one has written.
 
 git is pointed at a folder of scripts, each of which runs this module with the real hook.
 """
@@ -16,13 +16,14 @@ from byre.git.repository import fingerprint
 from byre.model.errors import ByreError
 from byre.model.records import Boundary
 from byre.sandbox.confining import Confiner, Job
+from byre.system import own
 from byre.system.paths import Home, replace_file
 from byre.system.sandboxes import path_outside
 
 _BOUNDARY = "BYRE_SANDBOX_BOUNDARY"
 _OF_GIT = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_EDITOR", "GIT_REFLOG_ACTION")
 _EDITS_MESSAGE = ("prepare-commit-msg", "commit-msg")
-_COMMAND = shlex.join([sys.executable, "-I", "-m", __spec__.name])
+_COMMAND = shlex.join(own.IN_SANDBOX)
 _SCRIPT = '#!/bin/sh\nexec {command} {event} {hook} "$@"\n'
 
 
@@ -50,7 +51,8 @@ def run(event: str, argv: list[str]) -> int:
     home, cwd = Home.locate(), os.getcwd()
     configuration = Configuration(home)
     confiner = Confiner(home, configuration.settings, configuration.catalog)
-    boundary = msgspec.json.decode(os.environ[_BOUNDARY], type=Boundary)
+    told = os.environ.get(_BOUNDARY)
+    boundary = msgspec.json.decode(told, type=Boundary) if told else Boundary(os.environ["BYRE_TOP"])
     env = {name: value for name, value in os.environ.items() if name not in ("GIT_CONFIG_PARAMETERS", "GIT_EXEC_PATH")}
     env["PATH"] = path_outside(home.sandboxes, env.get("PATH", os.defpath))
     read = [os.path.dirname(argv[0]).removesuffix("/_")]

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from byre.git.program import Git, joined
 from byre.git.repository import HEADS, operation_in_progress
+from byre.git.status import keep_sparse
 from byre.model.errors import ByreError
 from byre.sandbox import git_view, proof
 from byre.sandbox.git_view import Synced, View
@@ -27,18 +28,21 @@ from byre.sandbox.warden.policy import VARIABLE, Policy
 from byre.system import own
 
 _COMMIT = re.compile(r"[0-9a-f]{40}([0-9a-f]{24})?")
+_BRANCH = re.compile(r"ref: (refs/heads(?:/\w[\w.+@-]*){1,9})")
 _MOST_RESCUED = 50
 _TIME_LIMIT = 300
 _GIT = "git -c core.hooksPath=/dev/null -c core.fsmonitor=false"
 _BRING_IN = f"""
 head=$1 was=$2 tip=$3 switches=$4
 old=$({_GIT} rev-parse -q --verify HEAD) on=$({_GIT} symbolic-ref -q HEAD || echo HEAD)
-{_GIT} update-ref --no-deref --stdin
-[ "$was" = "$tip" ] || [ -z "$tip" ] || {_GIT} update-ref --no-deref -m 'moved outside' "$head" "$tip" "$was" || exit
-[ -z "$switches" ] || [ "$head" = HEAD ] || {_GIT} symbolic-ref HEAD "$head"
 if [ -n "$tip" ] && [ "$old" != "$tip" ] && {{ [ -n "$switches" ] || [ "$on" = "$head" ]; }}; then
-    {_GIT} read-tree -m -i $old "$tip" || {_GIT} read-tree --reset "$tip"
+    old=${{old:-$({_GIT} hash-object -t tree /dev/null)}}
+    {_GIT} diff-tree --quiet -r "$old" "$tip" || {_GIT} diff-tree -r -z --name-only --no-renames "$old" "$tip" |
+        {_GIT} --literal-pathspecs reset -q "$tip" --pathspec-from-file=- --pathspec-file-nul || exit
 fi
+[ "$was" = "$tip" ] || [ -z "$tip" ] || {_GIT} update-ref --no-deref -m 'moved outside' "$head" "$tip" $was || exit
+[ -z "$switches" ] || [ "$head" = HEAD ] || {_GIT} symbolic-ref HEAD "$head"
+{_GIT} update-ref --no-deref --stdin
 """
 _LIST_WORK = f"""
 {_GIT} for-each-ref --format='%(objectname) %(refname:lstrip=2)' refs/heads
@@ -65,9 +69,19 @@ def _tip_inside(view: View, name: str) -> str | None:
     return found[0] if (found := _COMMIT.fullmatch(text.decode(errors="replace").strip())) else None
 
 
+def _aside(view: View, own: str) -> tuple[str, str] | None:
+    """The branch that is checked out inside, and its commit, unless that is its own."""
+    head = beneath.read(view.private, os.path.relpath(f"{view.private_own}/HEAD", view.private)) or b""
+    found = _BRANCH.fullmatch(head.decode(errors="replace").strip())
+    return (found[1], tip) if found and found[1] != own and (tip := _tip_inside(view, found[1])) else None
+
+
 def has_news(view: View) -> bool:
-    """Whether the sandbox has moved its branch. This runs no git."""
-    return (last := view.synced) is not None and _tip_inside(view, last.head) not in (None, last.tip)
+    """Whether the sandbox has committed. This runs no git."""
+    last = view.synced
+    return bool(
+        last and (_tip_inside(view, last.head) not in (None, last.tip) or _aside(view, last.head) != last.aside)
+    )
 
 
 def sync(git: Git, view: View) -> list[str]:
@@ -77,17 +91,16 @@ def sync(git: Git, view: View) -> list[str]:
         if (last := view.synced) is None:
             view.create(git)
             return []
-        now, inside, notes = git_view.outside_now(git), _tip_inside(view, last.head), []
-        if now == last and inside in (None, last.tip):
-            return []
-        if operation_in_progress(git, also_inside=False):
+        now, inside, notes = replace(git_view.outside_now(git), aside=last.aside), _tip_inside(view, last.head), []
+        if (now == last and not has_news(view)) or operation_in_progress(git, also_inside=False):
             return []
         if inside and inside != last.tip:
-            notes = _carry_out(git, view, last, now, inside)
-            now = git_view.outside_now(git)
+            notes += _carry_out(git, view, last, now, inside)
             view.store(last := replace(last, tip=inside, references=last.references | {last.head: inside}))
-        _bring_in(git, view, last, now, inside if now.head == last.head else _tip_inside(view, now.head))
-        return notes
+        if (aside := _aside(view, last.head)) != last.aside:
+            notes += _carry_aside(git, view, last, *aside) if aside else []
+            view.store(last := replace(last, aside=aside))
+        return notes + _bring_in(git, view, last, replace(git_view.outside_now(git), aside=aside))
 
 
 def _carry_out(git: Git, view: View, last: Synced, now: Synced, commit: str) -> list[str]:
@@ -98,16 +111,29 @@ def _carry_out(git: Git, view: View, last: Synced, now: Synced, commit: str) -> 
     if now.head != last.head or not (outside == last.tip or (outside and git.contains(commit, outside))):
         name = _keep(git, view, commit, commit[:7])
         return [f"its branch changed outside the sandbox too, so what it committed inside is on the branch {name}"]
-    git.run("update-ref", "--no-deref", "-m", "commit in the sandbox", last.head, commit, outside or "")
-    if git.attempt("read-tree", "-m", "-i", *filter(None, [outside]), commit).status:
-        git.run("read-tree", "--reset", commit)
+    # The index goes first: if it stayed behind, the user's next commit would take this one back.
+    before = outside or git.line("hash-object", "-t", "tree", "--stdin")
+    fields = git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", before, commit)
+    changes = {path: header[1:].split() for header, path in zip(fields[::2], fields[1::2], strict=True)}
+    entries = (f"{mode} {blob}\t{path}" for path, (_, mode, _, blob, _) in changes.items())
+    git.run("update-index", "--add", "--replace", "-z", "--index-info", feed=joined(entries))
+    keep_sparse(git, [path for path, (*_, letter) in changes.items() if letter != "D"])
     # The user's own git would look into a new submodule, whose configuration the agent may have written.
-    empty = git.line("hash-object", "-t", "tree", "--stdin")
-    changes = git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", outside or empty, commit)
-    pairs = zip(changes[::2], changes[1::2], strict=True)
-    if added := [path for modes, path in pairs if modes[8:14] == "160000" != modes[1:7]]:
+    if added := [path for path, (old, new, *_) in changes.items() if new == "160000" != old]:
         git.run("update-index", "--assume-unchanged", "-z", "--stdin", feed=joined(added))
+    git.run("update-ref", "--no-deref", "-m", "commit in the sandbox", last.head, commit, outside or "")
     return []
+
+
+def _carry_aside(git: Git, view: View, last: Synced, name: str, commit: str) -> list[str]:
+    """Under a name of byre's, which follows it for as long as nobody else moves that."""
+    _fetch(git, view, commit, last.tip)
+    short, is_known = name.removeprefix(HEADS), bool(last.aside and last.aside[0] == name)
+    copy = f"{HEADS}sandbox/{os.path.basename(view.top)}/{short}"
+    if last.aside and is_known and not git.attempt("update-ref", copy, commit, last.aside[1]).status:
+        return []
+    own = last.head.removeprefix(HEADS)
+    return [f"the sandbox has left its branch {own} for {short}, which outside is {_keep(git, view, commit, short)}"]
 
 
 def _keep(git: Git, view: View, commit: str, name: str) -> str:
@@ -142,18 +168,33 @@ def _fetch_large_files(view: View) -> None:
                 os.rename(f"{folder}/draft", target)
 
 
-def _bring_in(git: Git, view: View, last: Synced, now: Synced, inside: str | None) -> None:
-    lines = [f"delete {name}\n" for name in last.references.keys() - now.references.keys() if name != "HEAD"]
-    others = now.references.items() - last.references.items()
-    lines += [f"update {name} {tip}\n" for name, tip in others if name != now.head]
-    switches = now.head != last.head
+def _bring_in(git: Git, view: View, last: Synced, now: Synced) -> list[str]:
+    gone = last.references.keys() - now.references.keys() - {"HEAD"}
+    moved = {name: tip for name, tip in now.references.items() - last.references.items() if name != now.head}
+    switches, inside, kept = now.head != last.head, _tip_inside(view, now.head), []
+    for name in (each for each in (*gone, *moved, *[now.head] * switches) if each.startswith(HEADS)):
+        if (tip := _tip_inside(view, name)) not in (None, last.references.get(name), now.references.get(name)):
+            kept += _keep_if_unique(git, view, tip or "", name.removeprefix(HEADS))
+    lines = [*(f"delete {name}\n" for name in gone), *(f"update {name} {tip}\n" for name, tip in moved.items())]
+    if not switches and inside not in (None, last.tip):
+        return []  # It has just committed again.
     if lines or switches or inside != now.tip:
-        was = "" if switches and now.head == "HEAD" else inside or ""
-        script = _BRING_IN.replace('"$tip" "$was"', '"$tip"') if switches else _BRING_IN
-        git, command = _inside(git, view, script, now.head, was, now.tip or "", "yes" * switches)
-        if git.script(command, feed="".join(lines).encode()).status:
-            return  # Its git is at work. The next time will do.
+        was = "" if switches else inside or ""
+        git, command = _inside(git, view, _BRING_IN, now.head, was, now.tip or "", "yes" * switches)
+        if git.script(command, feed="".join(lines).encode()).status:  # Its git is at work. The next time will do.
+            now = (
+                replace(now, references=last.references)
+                if _tip_inside(view, now.head) == now.tip and not switches
+                else last
+            )
     view.store(now)
+    return [f"a branch of its own changed outside the sandbox, so its commits are on {name}" for name in kept]
+
+
+def _keep_if_unique(git: Git, view: View, commit: str, name: str) -> list[str]:
+    _fetch(git, view, commit, None)
+    is_unique = git.line("rev-list", "-1", commit, "--not", "--branches", "--tags", "--remotes")
+    return [_keep(git, view, commit, name)] if is_unique else []
 
 
 def rescue(git: Git, view: View) -> list[str]:
@@ -170,17 +211,18 @@ def rescue(git: Git, view: View) -> list[str]:
             line.partition(" ") for line in listing.read(1 << 24).decode(errors="ignore").split("\n")
         ):
             if _COMMIT.fullmatch(commit) and known.get(HEADS + name) != commit:
-                _fetch(git, view, commit, None)
-                if git.line("rev-list", "-1", commit, "--not", "--branches", "--tags", "--remotes"):
-                    if len(kept) == _MOST_RESCUED:
-                        raise ByreError("conflict", f"its sandbox has over {_MOST_RESCUED} branches and stashes")
-                    kept.append(_keep(git, view, commit, name))
+                if len(kept) == _MOST_RESCUED:
+                    raise ByreError("conflict", f"its sandbox has over {_MOST_RESCUED} branches and stashes")
+                kept += _keep_if_unique(git, view, commit, name)
     return notes + [f"what only its sandbox had is now on {', '.join(kept)}"] * bool(kept)
 
 
 def _inside(git: Git, view: View, script: str, *arguments: str) -> tuple[Git, str]:
     """A command for `Git.script` that runs this one in a sandbox with nothing but the repository."""
-    policy, mounts = Policy(), Mounts(git.env.get("HOME", "/nowhere"), [os.path.dirname(os.path.dirname(view.place))])
+    policy, mounts = (
+        Policy(),
+        Mounts(git.env.get("HOME", "/nowhere"), [os.path.dirname(os.path.dirname(view.place))], git.sandboxes),
+    )
     policy.program, policy.place, policy.folder = proof.find_program(git.env, git.sandboxes), view.place, view.top
     mounts.show_toolchains(git.env)
     mounts.add("read", view.top, view.top)
@@ -199,4 +241,4 @@ def stamp(view: View, base: str | None) -> list[object]:
     for path in (f"{view.git_folder}/HEAD", *(f"{view.repository}/{name}" for name in names)):
         with suppress(OSError):
             found.append((path, os.stat(path).st_ino, os.stat(path).st_mtime_ns))
-    return [*found, last and _tip_inside(view, last.head)]
+    return [*found, last and (_tip_inside(view, last.head), _aside(view, last.head))]

@@ -6,6 +6,7 @@ No git runs on that folder outside a sandbox, since its configuration is the age
 import os
 import re
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,6 +35,7 @@ class Synced(Struct):
     head: str  # The sandbox's own branch, in full, or HEAD if none is checked out.
     tip: str | None
     references: dict[str, str]
+    aside: tuple[str, str] | None = None  # Another branch that is checked out inside, and its commit.
 
 
 class View:
@@ -42,7 +44,9 @@ class View:
         self.git_folder = os.path.realpath(git_folder_of(top))
         self.private = f"{place}/git"
         self.private_own = private_git_folder(place, self.repository, self.git_folder)
-        self._shown = f"{place}/repository"  # Where parts of the real one appear.
+        self._settings = f"{place}/repository"
+        # Where parts of the real one appear. With mounts that need not change when the checkout moves.
+        self._shown = "/run/byre/repository" if sys.platform == "linux" else self._settings
 
     @property
     def synced(self) -> Synced | None:
@@ -81,11 +85,12 @@ class View:
         self.store(now)
 
     def mount(self, mounts: Mounts) -> None:
+        os.makedirs(self._settings, exist_ok=True)
         mounts.add("write", self.private, self.repository)
-        mounts.add("read", self._shown, self._shown)
+        mounts.add("read", self._settings, self._shown)
         for name in ("objects", "hooks", "lfs"):
             if os.path.isdir(real := f"{self.repository}/{name}"):
-                _link(real, f"{self._shown}/{name}")
+                _link(real, f"{self._settings}/{name}")
                 mounts.add("read", real, f"{self._shown}/{name}")
         if os.path.isdir(modules := f"{self.git_folder}/modules"):
             mounts.add("read", modules, modules)
@@ -93,17 +98,17 @@ class View:
 
     def write_settings(self, git: Git, mounts: Mounts) -> dict[str, str]:
         """The user's, without credentials. Returns the variables that lead to them."""
-        os.makedirs(self._shown, exist_ok=True)
+        os.makedirs(self._settings, exist_ok=True)
         local, personal = safe_settings(git, mounts)
-        _update(f"{self._shown}/config", local)
-        _update(f"{self._shown}/personal", personal)
+        _update(f"{self._settings}/config", local)
+        _update(f"{self._settings}/personal", personal)
         return {"GIT_CONFIG_GLOBAL": f"{self._shown}/personal", "BYRE_SANDBOX_GIT": self.private_own}
 
 
 def _link(real: str, path: str) -> None:
     """bubblewrap mounts the real folder on an empty one. Seatbelt has only links."""
     with suppress(FileExistsError):
-        os.symlink(real, path) if os.uname().sysname == "Darwin" else os.mkdir(path)
+        os.mkdir(path) if sys.platform == "linux" else os.symlink(real, path)
 
 
 def _update(path: str, content: bytes) -> None:

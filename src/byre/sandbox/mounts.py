@@ -5,16 +5,19 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache, partial
 
 import byre
 from byre.sandbox.warden.policy import Mount, is_within
+from byre.system.sandboxes import marked_around
 
 _SYSTEM = """/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix/store /gnu/store /run/current-system
     /System /Library/Developer /Library/Frameworks /Library/Apple /Applications/Xcode.app /var/db/timezone /var/select
 """
 # What a toolchain keeps beside its programs. The rest may be its user's, as with ~/.cargo/credentials.toml.
-_BESIDE = """bin lib lib64 libexec include share ssl pyvenv.cfg versions version installs plugins tools pkg src misc
-    go.env VERSION conf jmods release Cellar opt"""
+_BESIDE = """bin lib lib64 libexec include share ssl pyvenv.cfg versions version installs plugins tools
+    Cellar opt"""
+_BESIDE_A_MARK = {"VERSION": "VERSION pkg src misc go.env", "release": "release conf jmods"}  # Go and Java.
 _ELSEWHERE = """.rustup/toolchains .rustup/settings.toml .local/share/uv/python .local/share/mise/installs
     .pyenv/versions .cache/ms-playwright .tool-versions"""
 _WINDOWS = re.compile(r"/mnt/[a-z](/.*)?")
@@ -22,11 +25,12 @@ _MOST_LINKS = 40
 
 
 class Mounts:
-    def __init__(self, home: str, secret: Sequence[str]) -> None:
+    def __init__(self, home: str, secret: Sequence[str], sandboxes: str | None = None) -> None:
         """Nothing that holds a `secret` folder is shown for the sake of a toolchain."""
         self._home = os.path.realpath(home)
         self._secret = [self._home, *map(os.path.realpath, secret)]
         self._mounts: dict[str, Mount] = {}
+        self._is_marked = cache(partial(marked_around, sandboxes))
         self._scanned: set[str] = set()
         for folder in _SYSTEM.split():
             self.show(folder, is_wanted=True)
@@ -62,7 +66,7 @@ class Mounts:
             if not os.path.islink(step):
                 real = step
                 continue
-            if self.is_writable(step) or (links := links + 1) > _MOST_LINKS:
+            if self.is_writable(step) or self._is_marked(os.path.dirname(step)) or (links := links + 1) > _MOST_LINKS:
                 return None
             target, around = os.readlink(step), self._around(step)
             if around is None or around[0] == "empty":
@@ -102,7 +106,7 @@ class Mounts:
         self._scanned.add(real)
         parent, name = os.path.split(real)
         if name in ("bin", "sbin", "shims") and parent != self._home and not was_shown:
-            for sibling in ["lib"] if parent == f"{self._home}/.local" else _BESIDE.split():
+            for sibling in ["lib"] if parent == f"{self._home}/.local" else _siblings(parent):
                 self.show(f"{parent}/{sibling}")
         if real.startswith("/usr/local/") or not was_shown:  # The system's own links lead nowhere else.
             with suppress(OSError), os.scandir(real) as entries:
@@ -118,3 +122,8 @@ class Mounts:
         elif os.path.basename(folder := os.path.dirname(real)) == "bin":
             self._show_folder_of_programs(folder)
         self.show(real)
+
+
+def _siblings(parent: str) -> list[str]:
+    more = (names for mark, names in _BESIDE_A_MARK.items() if os.path.isfile(f"{parent}/{mark}"))
+    return " ".join([_BESIDE, *more]).split()

@@ -1,7 +1,7 @@
 """The paths in a workspace from which something outside would run code by itself."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from byre.agents.adapter import Adapter
@@ -9,6 +9,7 @@ from byre.agents.builtin import ADAPTERS
 from byre.config.repository import FILE
 from byre.git.hooks import hooks_setting
 from byre.git.program import Git
+from byre.system.repository import repository_of
 
 _EDITORS = (".vscode", ".idea")
 _DEPTH = 3  # To which other repositories are looked for.
@@ -16,11 +17,33 @@ _MOST_FOLDERS = 500
 _NOT_SEARCHED = ("node_modules", ".venv", ".git")
 
 
-def reserved(folder: str, cwd: str, adapter: Adapter | None, git: Git | None) -> list[str]:
-    """They can be neither changed nor made."""
-    paths = list(_on_the_way(folder, cwd, adapter.project_files if adapter else ()))
-    if git is None:
-        return [*paths, ".git"]
+def paths(folder: str, cwds: Sequence[str], adapter: Adapter | None, git: Git | None) -> tuple[list[str], list[str]]:
+    """Those that can be neither changed nor made, and those that cannot be changed where they exist."""
+    others = {name for each in ADAPTERS.values() for name in each.project_files if name.startswith(".")}
+    reserved = [
+        *_on_the_way(folder, cwds, adapter.project_files if adapter else ()),
+        *(_of_git(git) if git else [".git"]),
+    ]
+    kept = [*_on_the_way(folder, cwds, (*sorted(others), *_EDITORS, FILE)), *_other_repositories(folder)]
+    hooks = [f"{repository_of(folder)}/hooks"] if git else []
+    linked = _linked(folder, [*hooks, *(f"{folder}/{path}" for path in (*reserved, *kept))])
+    return list(dict.fromkeys(reserved)), list(dict.fromkeys((*kept, *linked)))
+
+
+def _linked(folder: str, protected: list[str]) -> Iterator[str]:
+    """What these, or the links directly in them, lead to within the workspace."""
+    for path in protected:
+        with suppress(OSError):
+            for each in (path, *(entry.path for entry in (os.scandir(path) if os.path.isdir(path) else ()))):
+                if os.path.islink(each) and (real := os.path.realpath(each)).startswith(f"{folder}/"):
+                    yield real[len(folder) + 1 :]
+
+
+def _of_git(git: Git) -> list[str]:
+    folder, paths = git.folder, []
+    for origin in set(git.fields("config", "--list", "--show-origin", "--name-only", "-z")[::2]):
+        file = os.path.relpath(os.path.join(folder, origin.removeprefix("file:")), folder)
+        paths += [file] if origin.startswith("file:") and not file.startswith(("..", ".git/")) else []
     hooks = hooks_setting(git)
     if hooks and not (inner := os.path.relpath(os.path.join(folder, hooks), folder)).startswith(("..", ".git/")):
         paths.append(inner.removesuffix("/_"))  # Husky's scripts there run those one folder up.
@@ -29,16 +52,11 @@ def reserved(folder: str, cwd: str, adapter: Adapter | None, git: Git | None) ->
     return [*paths, *_submodules(git)]
 
 
-def kept(folder: str, cwd: str) -> list[str]:
-    """They cannot be changed where they exist."""
-    names = {name for adapter in ADAPTERS.values() for name in adapter.project_files if name.startswith(".")}
-    return [*_on_the_way(folder, cwd, (*sorted(names), *_EDITORS, FILE)), *_other_repositories(folder)]
-
-
-def _on_the_way(folder: str, cwd: str, names: tuple[str, ...]) -> Iterator[str]:
-    parts = [part for part in os.path.relpath(cwd, folder).split("/") if part not in (".", "..")]
-    for length in range(len(parts) + 1):
-        yield from ("/".join([*parts[:length], name]) for name in names)
+def _on_the_way(folder: str, cwds: Sequence[str], names: tuple[str, ...]) -> Iterator[str]:
+    for cwd in (folder, *(each for each in cwds if each.startswith(f"{folder}/"))):
+        parts = cwd[len(folder) :].split("/")[1:]
+        for length in range(len(parts) + 1):
+            yield from ("/".join([*parts[:length], name]) for name in names)
 
 
 def _submodules(git: Git) -> list[str]:

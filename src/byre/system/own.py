@@ -13,6 +13,7 @@ BARE_PYTHON = [os.path.realpath(sys.executable), "-I", "-S"]
 KEEPER = [*BARE_PYTHON, os.path.join(_PACKAGE, "keeper", "__main__.py")]
 WARDEN = [*BARE_PYTHON, os.path.join(_PACKAGE, "sandbox", "warden", "__main__.py")]
 SANDBOX_INIT = [*BARE_PYTHON, os.path.join(_PACKAGE, "sandbox", "warden", "init.py")]
+IN_SANDBOX = [sys.executable, "-I", "-m", "byre.sandbox.git_hooks"]  # For what git would run.
 _SCRIPTS = ("byre/keeper/__main__.py", "byre/daemon/web/port_holder.py")
 
 

@@ -3,6 +3,8 @@
 import hashlib
 import os
 
+from byre.system.paths import replace_file
+
 
 def place_of(sandboxes: str, folder: str) -> str:
     return f"{sandboxes}/{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
@@ -31,3 +33,10 @@ def path_outside(sandboxes: str | None, path: str) -> str:
 def private_git_folder(place: str, repository: str, git_folder: str) -> str:
     """The sandbox's own counterpart of a checkout's git folder."""
     return os.path.normpath(os.path.join(place, "git", os.path.relpath(os.path.realpath(git_folder), repository)))
+
+
+def follow_move(sandboxes: str, old: str, new: str) -> None:
+    """The folder has moved, and its mark and its place go with it."""
+    if os.path.isdir(place := place_of(sandboxes, old)) and not os.path.exists(moved := place_of(sandboxes, new)):
+        os.rename(place, moved)
+        replace_file(f"{moved}/folder", os.fsencode(new))

@@ -22,7 +22,8 @@ from byre.model.errors import ByreError
 from byre.model.names import clean_name
 from byre.model.records import LaunchSpec
 from byre.model.task import UNFINISHED, AttemptRecord, TaskRecord
-from byre.sandbox import proof
+from byre.sandbox import proof, providers
+from byre.sandbox.agent_state import settings_of
 from byre.system.paths import Home
 from byre.tasks.board import Board
 from byre.tasks.environments import Environments
@@ -109,7 +110,7 @@ class Adder(Struct):
             cwd=cwd,
             root=root,
             base=base,
-            attempts=[_attempt(agent, options, origin, cwd, why_not) for agent in agents],
+            attempts=[await asyncio.to_thread(_attempt, agent, options, origin, cwd, why_not) for agent in agents],
             created=now,
             since=now,
             sandbox=options.sandbox is not False and not why_not,
@@ -186,6 +187,11 @@ def _attempt(agent: Agent, options: TaskOptions, origin: Origin, cwd: str, why_u
     spec.umask = spec.umask if origin.umask is None else origin.umask
     env = environment.first_environment(agent, origin.env or {}, {})
     environment.remember(spec, agent, env, {})
+    # It will wait for the keys that it uses, but not for any that its shell happened to have.
+    named = [*spec.needs, *providers.key_variables(settings_of(adapter, env))]
+    spec.checks = {
+        n: check for n, check in spec.checks.items() if n in named or n.startswith(adapter.variables.prefixes)
+    }
     return AttemptRecord(spec, "")
 
 

@@ -56,6 +56,7 @@ class Attempts(Struct):
             elif await self._check(task, attempt, session, origin):
                 return
             self.board.save(task, durable=True)
+            session.signal(Changed)
             await self.journal.committed()
 
     async def _until(self, holds: Callable[[], object]) -> None:

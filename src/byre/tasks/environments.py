@@ -41,7 +41,7 @@ class Environments(Struct):
             siblings = [
                 each.env for each in self.registry if each.env and each.record.task and not each.record.spec.given
             ]
-            exact = (self._rebuilt(attempt, client) for client in (*self._offered, *siblings[-_MOST_OFFERED:]))
+            exact = (self._rebuilt(attempt, client) for client in (*self._offered, *reversed(siblings)))
             if (env := next(filter(None, exact), None)) is None:
                 self._login = self._login or asyncio.create_task(asyncio.to_thread(environment.login_environment))
                 env = self._rebuilt(attempt, await asyncio.shield(self._login))

@@ -26,7 +26,7 @@ def moment(text: str, now: float, zone: str | None) -> float:
     midnight = today.replace(hour=0, minute=0, second=0, microsecond=0)
     first_day = midnight + timedelta(days=words.startswith("tomorrow"))
     try:
-        if words.isdecimal():  # It could be an hour, a day or a year.
+        if words.isdecimal() or not words:  # It could be an hour, a day or a year.
             raise ValueError
         rest = words.removeprefix("tomorrow").upper() or "00:00"
         found, next_day = (parser.parse(rest, default=first_day + timedelta(days=days)) for days in (0, 1))

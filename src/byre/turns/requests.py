@@ -237,7 +237,7 @@ class Requests:
         """Refuse keys unless the session still waits on the request with this id, or with an empty one on none."""
         record = self._open.get(shown)
         if not shown:
-            holds = not self._of(session) and session.state != "blocked"
+            holds = not self._of(session) and session.record.run.activity != "blocked"
         else:
             holds = record in self._of(session) and bool(
                 record and (record.opened or record.dialog == console.dialog().fingerprint)

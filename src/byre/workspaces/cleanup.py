@@ -84,7 +84,7 @@ class WorktreeCleanup(Struct):
         await self.setups.stop(tree)
         failure = await self._tear_down(record, origin)
         git = await git_inside(self.home, tree.repository, origin)
-        rescued = await self.setups.sandboxes.rescue(record.path, origin)
+        rescued = await self.setups.sandboxes.rescue(record.path, origin, insists=True)
         kept = await self.trash.put(git, record, is_a_base=self._is_a_base(tree))
         await self.setups.sandboxes.empty(record.path)
         branch = f"; kept the branch {tree.branch}, which {kept}" if kept else f" and the branch {tree.branch}"

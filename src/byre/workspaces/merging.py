@@ -11,7 +11,7 @@ from byre.api.workspaces import Merge
 from byre.core.session import Session
 from byre.git import committing, merge_commit, trial_merge
 from byre.git.program import Git, legible
-from byre.git.snapshot import Snapshot
+from byre.git.snapshot import Snapshot, is_as_shown
 from byre.git.status import Status
 from byre.git.trial_merge import TrialMerge
 from byre.git.work import Work
@@ -39,7 +39,7 @@ class Merger(Struct, frozen=True):
     async def run(self, git: Git, found: Work) -> tuple[TrialMerge, str | None]:
         """What was merged, and the target's new commit."""
         wanted, work, into = self.wanted, found.snapshot, trial_merge.target_of(found, self.wanted.into)
-        if wanted.reviewed and wanted.reviewed.partition("..")[2] != work.commit:
+        if wanted.reviewed and not await in_own_thread(is_as_shown, self.scratch, wanted.reviewed, work):
             raise ByreError("conflict", "nothing was merged: the work has changed since it was shown; look again")
         target = f"{into} in {self.checkout.repository}"
         if not git.in_git_folder:

@@ -15,6 +15,7 @@ from byre.model.errors import ByreError
 from byre.model.workspace import WorkspaceRecord, is_within
 from byre.system import processes
 from byre.system.paths import Home
+from byre.system.sandboxes import follow_move
 from byre.workspaces.git_access import git_inside, in_own_thread, is_folder
 from byre.workspaces.workspaces import Workspaces
 
@@ -94,6 +95,7 @@ class Repointer(Struct):
     async def _move_workspace(self, record: WorkspaceRecord, new: str) -> None:
         """A session may have been started in the new folder since, which made a second workspace of it."""
         old, duplicate = record.path, self.workspaces.at(new)
+        follow_move(self.home.sandboxes, old, new)
         record.path = new
         if not record.worktree:
             record.changes = None
@@ -111,7 +113,7 @@ class Repointer(Struct):
             for cwd in {session.record.spec.cwd, session.record.agent_spec.cwd}:
                 inner = new + cwd[len(old) :] if is_within(cwd, old) else new
                 folders[cwd] = inner if await is_folder(inner) else new
-            session.repoint(folders)
+            session.repoint(folders, old, new)
             await self.workspaces.place(session)
 
     async def _repair_worktrees(self, old: str, new: str, origin: Origin | None) -> None:

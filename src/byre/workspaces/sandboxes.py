@@ -118,7 +118,7 @@ class Sandboxes(Struct):
         return {"BYRE_SESSION": asker.id if asker else ""}
 
     async def with_hooks(self, git: Git, root: str, session: Session, record: WorkspaceRecord) -> Git:
-        if (boundary := self.around(session, record)) is None:
+        if (boundary := self.around(session, record) or self.around(None, self.workspaces.at(root))) is None:
             return await in_own_thread(with_hooks_of, git, root)
         told = self._asker(boundary, session) | record.variables | self.home.variables
         place, hooks = await in_own_thread(lambda: (self.confiner.mark(boundary.folder), hooks_of(git, root)))
@@ -167,11 +167,31 @@ class Sandboxes(Struct):
 
     # Its end.
 
-    async def rescue(self, folder: str, origin: Origin | None) -> list[str]:
-        """Bring out whatever only its own repository holds. Returns notes for the user."""
-        if (view := await asyncio.to_thread(view_of, self.home, folder)) is None:
+    async def rescue(self, folder: str, origin: Origin | None, *, insists: bool = False) -> list[str]:
+        """Bring out whatever only its own repository holds. Returns notes for the user.
+
+        One that cannot be read is set aside, if its checkout is gone or the caller `insists`.
+        """
+        try:
+            if view := await asyncio.to_thread(view_of, self.home, folder):
+                git = await git_for(self.home, folder, origin, syncs=False)
+                return await in_own_thread(git_sync.rescue, git, view)
+        except ByreError:
+            if not insists:
+                raise
+        return await asyncio.to_thread(self._set_aside, folder)
+
+    def _set_aside(self, folder: str) -> list[str]:
+        if not os.path.exists(f"{(place := place_of(self.home.sandboxes, folder))}/synced"):
             return []
-        return await in_own_thread(git_sync.rescue, await git_for(self.home, folder, origin, syncs=False), view)
+        aside = f"{self.home.sandboxes}/unread/{os.path.basename(folder)}-{time.strftime('%Y%m%d-%H%M%S')}"
+        try:
+            os.makedirs(os.path.dirname(aside), exist_ok=True)
+            os.rename(f"{place}/git", aside)
+            os.unlink(f"{place}/synced")
+        except OSError as error:
+            raise ByreError("failed", f"cannot set {place}/git aside: {error.strerror}") from None
+        return [f"its sandbox's own git folder could not be searched for stashes and branches, and is kept as {aside}"]
 
     async def empty(self, folder: str, *, unmark: bool = False) -> None:
         def delete() -> None:

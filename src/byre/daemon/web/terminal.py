@@ -120,7 +120,9 @@ class Terminal(Viewer):
         if self._lateness.is_late(typed.at):
             return "the connection stalled"
         requests = cast("list[Request]", await self._table["requests.list"](Nothing(), Caller()))
-        waiting = [request.id for request in requests if request.session == self._seat.session.id]
+        waiting = [
+            request.id for request in requests if request.session == self._seat.session.id and not request.address
+        ]
         return "the agent has asked something new" if waiting and typed.request not in waiting else ""
 
     def _admits_keys(self) -> bool:
