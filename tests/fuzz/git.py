@@ -6,7 +6,7 @@ from pathlib import Path
 
 from byre.git.program import Git, legible
 from byre.git.repository import branches, checkouts, current_branch
-from byre.git.status import hidden_changes, ignored, read_status
+from byre.git.status import hidden_changes, read_status
 from byre.git.work import changed_files
 from fuzz.target import Target, splicing
 
@@ -45,10 +45,10 @@ def check(data):
         (top / moved).rename(top / new)
         (top / deleted).unlink()
 
-        status = read_status(git)
+        status = read_status(git, with_ignored=True)
         assert (status.head, status.branch, status.modified, status.untracked) == (first, branch, [edited], [new])
         assert set(status.deleted) == {moved, deleted}
-        assert (hidden_changes(git), ignored(git)) == ([hidden], [])
+        assert (hidden_changes(git), status.ignored) == ([hidden], [])
         assert (current_branch(git), branches(git)) == (branch, {branch})
         assert [(found.path, found.head, found.branch) for found in checkouts(git)] == [(str(top), first, branch)]
         files = changed_files(git, first, commit())
