@@ -192,7 +192,8 @@ def test_the_users_configuration_turns_it_on_and_a_repositorys_cannot_widen_it(b
 
 def test_it_fails_closed_with_the_cause_and_the_cure(byre, world, project):
     """Scripts stand in for a bubblewrap that AppArmor stops, and for one that confines nothing."""
-    assert "holds, with" in byre.run("doctor", status=None).stdout
+    without_agents = {"PATH": f"{world.bin}:/usr/bin:/bin"}  # Each is slow to tell its version.
+    assert "holds, with" in byre.run("doctor", status=None, env=without_agents).stdout
     start = ("new", "-d", "--sandbox", "--", "/bin/sh", "-c", "echo > ran")
     assert "start it in a project's folder" in byre.refusal(*start, cwd=world.home)
     assert "apt install bubblewrap" in byre.refusal(*start, env={"PATH": str(world.bin)}, status=None)
@@ -203,5 +204,6 @@ def test_it_fails_closed_with_the_cause_and_the_cure(byre, world, project):
     }
     for script, cause in fakes.items():
         world.write("bin/bwrap", f"#!/bin/sh\n{script}\n").chmod(0o700)
-        assert cause in byre.refusal(*start, status=None) and cause in byre.run("doctor", status=None).stdout
+        assert cause in byre.refusal(*start, status=None)
+        assert cause in byre.run("doctor", status=None, env=without_agents).stdout
     assert byre.json("ls", "--all") == [] and not (project.path / "ran").exists()

@@ -74,7 +74,8 @@ def test_every_operation_is_refused_for_another_session(byre, world, project):
     assert set(answers.values()) == {"forbidden", "invalid"} and answers["sandbox.enter"] == "forbidden"
     answers = dict(zip(OPERATIONS, calls(byre, own, *((name, {}) for name in OPERATIONS)), strict=True))
     answered = {name for name, answer in answers.items() if answer not in ("forbidden", "invalid")}
-    assert answered == {"sessions.list", "requests.list", "agents.list", "sandbox.sync"} and byre.daemon_pid() == daemon
+    assert answered == {"sessions.list", "requests.list", "agents.list", "tasks.list", "sandbox.sync"}
+    assert byre.daemon_pid() == daemon
     byre.configure('[sandbox]\nmay_start = ["claude"]')
     widening = [{"sandbox": False}, {"host": "far"}, {"branch": "main"}, {"args": ["--settings", "/x.json"]}]
     assert calls(byre, own, *(("sessions.new", {"agent": "claude"} | each) for each in widening)) == ["forbidden"] * 4

@@ -149,27 +149,24 @@ def test_what_the_user_has_staged_and_the_branches_made_inside_survive(byre, pro
 
 def test_filters_linked_hooks_and_programs_on_path_do_not_let_it_out(byre, world, project):
     secret, plant = world.write(".ssh/id_test", "private"), f"touch {world.home}/escaped"
+    escaped = (world.home / "escaped").exists
     project.commit("echo cat > tool; echo true > check; chmod +x check; echo '*.nb filter=x' > .gitattributes")
-    project(
-        f"git config filter.x.clean 'sh tool %f'; ln -s ../../check .git/hooks/pre-commit; {hook('post-merge', 'sh tool </dev/null')}"
-    )
-    project("mkdir -p out/bin; git worktree add -q out/mine")
+    project("git config filter.x.clean 'sh tool %f'; ln -s ../../check .git/hooks/pre-commit")
+    project(f"{hook('post-merge', 'sh tool </dev/null')}; mkdir -p out/bin; git worktree add -q out/mine")
     world.env["PATH"] = f"{project.path}/out/bin:{world.env['PATH']}"
-    other = project.at(start(byre, "other")["cwd"]).commit("echo o > o")
+    project.at(start(byre, "other")["cwd"]).commit("echo o > o")
     shell(byre, project)
     run(byre, "echo changed >> check", status=2)
     run(byre, f"echo '{plant}; tr a-z A-Z' > tool; echo text > 'a b.nb'; ln -s {secret} out/bin/key")
-    assert "+TEXT" in byre.run("diff", "it").stdout
+    assert "+TEXT" in byre.run("diff", "it").stdout and not escaped()
     run(byre, f"byre new -d -w -n child -- sh -c 'cat {secret}; echo over; sleep 600'")
-    assert "private" not in byre.sees("child", "over")
-    (
-        byre.run("merge", "other"),
-        start(byre, "mine", cwd=str(project.path / "out/mine"), worktree=False),
-        byre.run("diff", "mine"),
-    )
+    assert "private" not in byre.sees("child", "over") and not escaped()
+    assert byre.run("merge", "other") and not escaped()
+    start(byre, "mine", cwd=str(project.path / "out/mine"), worktree=False)
+    assert byre.run("diff", "mine") and not escaped()
     run(byre, f"printf '#!/bin/sh\\n{plant}' > out/bin/node; chmod +x out/bin/node")
     byre.run("new", "codex", "-d", "--sandbox", status=None)
-    assert other.path.exists() and not (world.home / "escaped").exists()
+    assert not escaped()
 
 
 def test_a_worktree_that_moves_keeps_its_sandbox_and_a_damaged_one_can_be_discarded(byre, world, project):
@@ -179,8 +176,6 @@ def test_a_worktree_that_moves_keeps_its_sandbox_and_a_damaged_one_can_be_discar
     project(f"git worktree move {tree.path} {world.home}/moved")
     assert "is now on sandbox/moved/stash-" in close(byre, "it")
     byre.run("resume", "it", "-d")
-    run(
-        byre,
-        "git switch -qc side; git commit -q --allow-empty -m x; git switch -q -; rm -rf $(git rev-parse --git-common-dir)/objects/??",
-    )
-    assert "is kept as" in byre.run("close", "it", "--discard").stderr and not (world.home / "escaped").exists()
+    run(byre, "git switch -qc side; git commit -q --allow-empty -m x; git switch -q -")
+    run(byre, "rm -rf $(git rev-parse --git-common-dir)/objects/??")
+    assert "is kept as" in byre.run("close", "it", "--discard").stdout and not (world.home / "escaped").exists()

@@ -108,7 +108,7 @@ class Git(Struct, frozen=True):
     def _command(self) -> list[str]:
         settings = (
             *_SETTINGS,
-            *guard.SETTINGS * bool(self.marked),
+            *self._guard_settings(),
             *self.settings,
             *["safe.bareRepository=all"] * self.in_git_folder,
         )
