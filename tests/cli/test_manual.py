@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from byre.agents.definition import Definition, Options, Untrusted, Variables
+from byre.agents.definition import Confined, Definition, Options, Untrusted, Variables
 from byre.config.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -33,7 +33,7 @@ def test_every_link_in_the_manual_leads_somewhere():
 def test_every_setting_is_in_the_manual_and_its_example_loads(byre):
     manual = (ROOT / "docs/configuration.md").read_text()
     tables, both = (
-        (Settings, Definition, Options, Untrusted, Variables),
+        (Settings, Definition, Options, Untrusted, Variables, Confined),
         manual + (ROOT / "docs/definitions.md").read_text(),
     )
     keys = {key for table in tables for key in table.__struct_fields__} - {
