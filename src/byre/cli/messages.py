@@ -1,5 +1,7 @@
 """Reads a message from the command line, and prints the result of its turn."""
 
+from __future__ import annotations
+
 import sys
 from argparse import Namespace
 
@@ -7,21 +9,27 @@ from byre.cli.talk import Json, note, report
 from byre.model.errors import ByreError
 from byre.system.text_files import decode_text
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import BinaryIO
+
 _LONGEST_MESSAGE = 10 << 20
 BLOCKED, TIMED_OUT = 3, 124
 
 
 def message(text: str) -> str:
     """`-` stands for standard input."""
-    if text != "-":
-        return text
-    raw = sys.stdin.buffer.read(_LONGEST_MESSAGE + 1)
+    return read_text(sys.stdin.buffer, "the message") if text == "-" else text
+
+
+def read_text(file: BinaryIO, what: str) -> str:
+    raw = file.read(_LONGEST_MESSAGE + 1)
     if len(raw) > _LONGEST_MESSAGE:
-        raise ByreError("invalid", "a message may have 10 MiB; put the rest in a file and give the agent its path")
+        raise ByreError("invalid", f"{what} may have 10 MiB; put the rest in a file and give the agent its path")
     try:
         text = decode_text(raw)
     except UnicodeDecodeError as error:
-        raise ByreError("invalid", f"the message is not UTF-8 text (at byte {error.start})") from None
+        raise ByreError("invalid", f"{what} is not UTF-8 text (at byte {error.start})") from None
     return text.rstrip("\n")
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 GROUPS = {
     "Sessions": ["new", "ls", "show", "status", "attach", "rename", "restart", "switch", "fork", "sleep", "close"],
     "Their work": ["diff", "turns", "undo", "redo", "exec", "serve", "check", "merge", "pr", "workspace"],
+    "Unattended work": ["task"],
     "Coming back": ["restore", "resume", "forget", "history", "integrate"],
     "Other terminals, and background work": ["focus", "adopt", "jobs", "lease"],
     "Talking to agents": ["send", "run", "keys", "read", "wait", "interrupt", "cancel"],
