@@ -8,6 +8,18 @@ export interface AgentInfo {
   plain: boolean;
 }
 
+export interface Attempt {
+  session: string | null;
+  agent: string;
+  state: "blocked" | "cancelled" | "failed" | "merged" | "queued" | "ready" | "running";
+  check: "failed" | "passed" | null;
+  reason: string;
+  changes: Changes | null;
+  seconds: number;
+  cost_usd: number | null;
+  reply: string;
+}
+
 export interface Changes {
   files: number;
   added: number;
@@ -99,6 +111,7 @@ export interface Details {
   ports: number[];
   owner: string | null;
   service: string | null;
+  task: string | null;
   sandbox: boolean;
   unasked: boolean;
   args: string[];
@@ -261,6 +274,7 @@ export interface Noted {
   ports: number[];
   owner: string | null;
   service: string | null;
+  task: string | null;
   sandbox: boolean;
   unasked: boolean;
   notes: string[];
@@ -377,6 +391,11 @@ export interface Restoration {
   mid_turn: boolean;
 }
 
+export interface Room {
+  path: string;
+  free: number;
+}
+
 export interface Session {
   id: string;
   name: string;
@@ -419,6 +438,7 @@ export interface Session {
   ports: number[];
   owner: string | null;
   service: string | null;
+  task: string | null;
   sandbox: boolean;
   unasked: boolean;
 }
@@ -436,6 +456,47 @@ export interface Span {
   foreground?: number | [number, number, number] | null;
   background?: number | [number, number, number] | null;
   effects?: string[];
+}
+
+export interface Task {
+  id: string;
+  name: string;
+  state: "blocked" | "cancelled" | "failed" | "merged" | "queued" | "ready" | "running";
+  reason: string;
+  title: string;
+  attempts: Attempt[];
+  cwd: string;
+  created: number;
+  since: number;
+  after: string | null;
+  at: number | null;
+  every: string | null;
+  parent: string | null;
+  host: string | null;
+}
+
+export interface TaskDetails {
+  id: string;
+  name: string;
+  state: "blocked" | "cancelled" | "failed" | "merged" | "queued" | "ready" | "running";
+  reason: string;
+  title: string;
+  attempts: Attempt[];
+  cwd: string;
+  created: number;
+  since: number;
+  after: string | null;
+  at: number | null;
+  every: string | null;
+  parent: string | null;
+  host: string | null;
+  prompt: string;
+  check: string | null;
+  base: string;
+  sandbox: boolean;
+  timeout: number;
+  max_cost: number | null;
+  notes: string[];
 }
 
 export interface Text {
@@ -998,6 +1059,103 @@ export interface Operations {
       key?: string | null;
     };
     gives: Turn;
+  };
+  "tasks.add": {
+    takes: {
+      name?: string | null;
+      agents?: string[];
+      args?: Record<string, string[]>;
+      cwd?: string | null;
+      like?: string | null;
+      base?: string | null;
+      check?: string | null;
+      after?: string | null;
+      at?: string | null;
+      every?: string | null;
+      sandbox?: boolean | null;
+      timeout?: number | null;
+      max_cost?: number | null;
+      host?: string | null;
+      key?: string | null;
+      origin?: Origin | null;
+      prompt: string;
+    };
+    gives: TaskDetails;
+  };
+  "tasks.add_list": {
+    takes: {
+      name?: string | null;
+      agents?: string[];
+      args?: Record<string, string[]>;
+      cwd?: string | null;
+      like?: string | null;
+      base?: string | null;
+      check?: string | null;
+      after?: string | null;
+      at?: string | null;
+      every?: string | null;
+      sandbox?: boolean | null;
+      timeout?: number | null;
+      max_cost?: number | null;
+      host?: string | null;
+      key?: string | null;
+      origin?: Origin | null;
+      prompts: string[];
+    };
+    gives: Task[];
+  };
+  "tasks.list": {
+    takes: {
+      all?: boolean;
+      origin?: Origin | null;
+    };
+    gives: Task[];
+  };
+  "tasks.show": {
+    takes: {
+      task: string;
+      origin?: Origin | null;
+    };
+    gives: TaskDetails;
+  };
+  "tasks.wait": {
+    takes: {
+      tasks?: string[];
+      timeout?: number | null;
+      origin?: Origin | null;
+    };
+    gives: Task[];
+  };
+  "tasks.cancel": {
+    takes: {
+      task: string;
+      origin?: Origin | null;
+    };
+    gives: TaskDetails;
+  };
+  "tasks.retry": {
+    takes: {
+      task: string;
+      origin?: Origin | null;
+    };
+    gives: TaskDetails;
+  };
+  "tasks.pick": {
+    takes: {
+      task: string;
+      origin?: Origin | null;
+      session?: string | null;
+      pull_request?: boolean;
+      reviewed?: string | null;
+    };
+    gives: TaskDetails;
+  };
+  "tasks.room": {
+    takes: {
+      first_commit: string;
+      agents?: string[];
+    };
+    gives: Room;
   };
   "folders.trust": {
     takes: {
