@@ -24,3 +24,10 @@ def test_nothing_dies_is_lost_doubled_or_leaks_under_every_fault(disk):
     assert trial.returncode == 0, report
     for counted in (*FAULTS, "turns done", "numbers checked"):
         assert re.search(rf"(?m)^ *[1-9]\d* {counted}$", report), report
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_no_task_is_lost_or_started_twice_under_kills_and_power_cuts():
+    trial = subprocess.run([sys.executable, TRIAL, "--tasks", "20"], capture_output=True, text=True)
+    assert trial.returncode == 0 and " 20 tasks ready" in trial.stdout, trial.stdout + trial.stderr

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from byre.api.operation import Operation
 from byre.api.origin import Origin
@@ -15,8 +15,9 @@ MOST_TASKS = 10_000  # That have not finished.
 
 class TaskOptions(Nothing, frozen=True, kw_only=True):
     name: str | None = None
-    agents: Annotated[list[str], Meta(max_length=12)] = []  # Each makes an attempt. Empty: the first that is installed.
-    args: dict[str, list[str]] = {}  # By agent.
+    # Each makes an attempt. Empty: the first that is installed.
+    agents: Annotated[list[str], Meta(max_length=12)] = field(default_factory=list)
+    args: dict[str, list[str]] = field(default_factory=dict)  # By agent.
     cwd: str | None = None  # With `host`, a folder there.
     like: str | None = None  # With `host` and no `cwd`, a folder here, whose repository is looked for there.
     base: str | None = None
@@ -51,7 +52,7 @@ class OneTask(Nothing, frozen=True, kw_only=True):
 
 
 class WaitTasks(Nothing, frozen=True, kw_only=True):
-    tasks: list[str] = []  # Empty: all of this machine's that can start now.
+    tasks: list[str] = field(default_factory=list)  # Empty: all of this machine's that can start now.
     timeout: Seconds | None = None
     origin: Origin | None = None
 
@@ -64,7 +65,7 @@ class Pick(OneTask, frozen=True, kw_only=True):
 
 class AskRoom(Nothing, frozen=True, kw_only=True):
     first_commit: Annotated[str, Meta(pattern="^[0-9a-f]{40,64}$")]
-    agents: list[str] = []
+    agents: list[str] = field(default_factory=list)
 
 
 class Room(Struct, frozen=True):

@@ -10,6 +10,7 @@ from rich.text import Text
 from byre.cli import look
 from byre.cli.talk import Json, ask
 from byre.local import wording
+from byre.local.families import families
 from byre.model.names import one_line
 
 
@@ -26,7 +27,7 @@ def print_sessions(sessions: list[Json], *, filtered: bool) -> None:
     names = {session["id"]: _name(session) for session in sessions}
     rows = [
         (
-            Text(names[session["id"]], "bold"),
+            Text("  " * (depth - 1) + "└ " * bool(depth)) + Text(names[session["id"]], "bold"),
             wording.state(session),
             wording.age(session["since"]),
             wording.agent(session),
@@ -35,7 +36,7 @@ def print_sessions(sessions: list[Json], *, filtered: bool) -> None:
             wording.changes(session["changes"]),
             _about(session),
         )
-        for session in sorted(sessions, key=wording.urgency)
+        for session, depth in families(sorted(sessions, key=wording.urgency))
     ]
     headings = ["NAME", "STATE", "FOR", "AGENT", "FOLDER", "BRANCH", "CHANGES", "ABOUT"]
     look.print_table(headings, rows, spare=["FOLDER", "AGENT", "BRANCH", "CHANGES"])

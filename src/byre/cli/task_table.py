@@ -52,8 +52,8 @@ def print_tasks(tasks: list[Json]) -> None:
         ]
 
     drawn = lines([_HEADINGS], *"22222")
-    for state, group in rows.items():
-        drawn += lines(group, "1", STATES[state][1])
+    for state in rows:
+        drawn += lines(rows[state], "1", STATES[state][1])
     drawn += ["", ", ".join(f"{len(group)} {state}" for state, group in groups.items()) + "."]
     drawn += ["`byre task show TASK` has a task's results, and `byre task pick TASK` merges."] * ("ready" in groups)
     print("\n".join(drawn))

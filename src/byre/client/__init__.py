@@ -2,9 +2,9 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from byre.client.typed import AsyncClient, ByreError, Client, Event, Reply, Request, Session, Turn
+    from byre.client.typed import AsyncClient, ByreError, Client, Event, Reply, Request, Session, Task, Turn
 
-__all__ = ["AsyncClient", "ByreError", "Client", "Event", "Reply", "Request", "Session", "Turn"]
+__all__ = ["AsyncClient", "ByreError", "Client", "Event", "Reply", "Request", "Session", "Task", "Turn"]
 
 
 def __getattr__(name: str) -> object:

@@ -9,6 +9,7 @@ import msgspec
 
 from byre.api.results import ConversationPage
 from byre.api.shipping import Published, Ran
+from byre.api.tasks import ANY_HOST
 from byre.api.undo import TurnSummary, Undone
 from byre.api.workspaces import Diff, Merged
 from byre.client.channel import new_key
@@ -16,6 +17,7 @@ from byre.model.host import Host
 from byre.model.job import Job
 from byre.model.request import Reply, Request
 from byre.model.session import Session
+from byre.model.task import Task, TaskDetails
 from byre.model.turn import Turn
 from byre.model.words import Mode, State
 from byre.model.workspace import Check
@@ -272,6 +274,66 @@ def pull_request(session: str, *, commit: bool = False, message: str | None = No
 def send_back(session: str, what: Literal["check", "pull_request"]) -> Call[Turn]:
     """Queue a message with its failed check, or with its pull request's failed checks and open comments."""
     return Call("sessions.send_back", {"session": session, "what": what, "key": new_key()}, _as(Turn), starts=True)
+
+
+def add_task(
+    prompt: str,
+    *,
+    name: str | None = None,
+    agents: Sequence[str] = (),
+    args: Mapping[str, Sequence[str]] | None = None,
+    cwd: Folder | None = None,
+    base: str | None = None,
+    check: str | None = None,
+    after: str | None = None,
+    at: str | None = None,
+    every: str | None = None,
+    timeout: float | None = None,
+    max_cost: float | None = None,
+    sandbox: bool | None = None,
+    host: str | None = None,
+    key: str | None = None,
+) -> Call[TaskDetails]:
+    """Queue a prompt. Each of `agents` makes an attempt, with its `args`, for at most `timeout` seconds.
+
+    With a named `host`, `cwd` is a folder there; without `cwd`, this folder's repository is looked for there.
+    """
+    is_found_there = host == ANY_HOST or (host and cwd is None)
+    place = {"like": os.path.abspath(cwd or "."), "host": host} if is_found_there else _place(cwd or ".", host)
+    params = {"prompt": prompt, "name": name, "agents": agents, "args": dict(args or {}), "key": key or new_key()}
+    options = _if_given(base=base, check=check, after=after, at=at, every=every)
+    limits = _if_given(timeout=timeout, max_cost=max_cost, sandbox=sandbox)
+    return Call("tasks.add", params | place | options | limits, _as(TaskDetails), starts=True)
+
+
+def tasks(*, all: bool = False) -> Call[list[Task]]:
+    """The tasks, oldest first. `all` adds those that were merged or cancelled over a day ago."""
+    return Call("tasks.list", {"all": all}, _as(list[Task]), starts=True)
+
+
+def show_task(task: str) -> Call[TaskDetails]:
+    return Call("tasks.show", {"task": task}, _as(TaskDetails), starts=True)
+
+
+def wait_tasks(*tasks: str, timeout: float | None = None) -> Call[list[Task]]:
+    """Wait until they have finished, or until this machine's queue has drained. Raises ByreError("timeout")."""
+    return Call("tasks.wait", {"tasks": tasks, "timeout": timeout}, _as(list[Task]), starts=True)
+
+
+def cancel_task(task: str) -> Call[TaskDetails]:
+    return Call("tasks.cancel", {"task": task}, _as(TaskDetails), starts=True)
+
+
+def retry_task(task: str) -> Call[TaskDetails]:
+    return Call("tasks.retry", {"task": task}, _as(TaskDetails), starts=True)
+
+
+def pick(
+    task: str, session: str | None = None, *, pull_request: bool = False, reviewed: str | None = None
+) -> Call[TaskDetails]:
+    """Merge one attempt, or open its pull request, and discard the others. `reviewed` is as for `merge`."""
+    params = {"task": task, "session": session, "pull_request": pull_request, "reviewed": reviewed}
+    return Call("tasks.pick", params, _as(TaskDetails), starts=True)
 
 
 def hosts() -> Call[list[Host]]:

@@ -12,9 +12,10 @@ from byre.model.errors import ByreError
 from byre.model.events import Event
 from byre.model.request import Reply, Request
 from byre.model.session import Session
+from byre.model.task import Task
 from byre.model.turn import Turn
 
-__all__ = ["AsyncClient", "ByreError", "Client", "Event", "Reply", "Request", "Session", "Turn"]
+__all__ = ["AsyncClient", "ByreError", "Client", "Event", "Reply", "Request", "Session", "Task", "Turn"]
 
 _Given = ParamSpec("_Given")
 
@@ -84,6 +85,13 @@ class Client(_Base):
     check = _blocking(calls.check)
     pull_request = _blocking(calls.pull_request)
     send_back = _blocking(calls.send_back)
+    add_task = _blocking(calls.add_task)
+    tasks = _blocking(calls.tasks)
+    show_task = _blocking(calls.show_task)
+    wait_tasks = _blocking(calls.wait_tasks)
+    cancel_task = _blocking(calls.cancel_task)
+    retry_task = _blocking(calls.retry_task)
+    pick = _blocking(calls.pick)
     hosts = _blocking(calls.hosts)
     add_host = _blocking(calls.add_host)
     remove_host = _blocking(calls.remove_host)
@@ -128,6 +136,13 @@ class AsyncClient(_Base):
     check = _awaitable(calls.check)
     pull_request = _awaitable(calls.pull_request)
     send_back = _awaitable(calls.send_back)
+    add_task = _awaitable(calls.add_task)
+    tasks = _awaitable(calls.tasks)
+    show_task = _awaitable(calls.show_task)
+    wait_tasks = _awaitable(calls.wait_tasks)
+    cancel_task = _awaitable(calls.cancel_task)
+    retry_task = _awaitable(calls.retry_task)
+    pick = _awaitable(calls.pick)
     hosts = _awaitable(calls.hosts)
     add_host = _awaitable(calls.add_host)
     remove_host = _awaitable(calls.remove_host)

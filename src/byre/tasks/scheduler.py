@@ -49,6 +49,7 @@ class Scheduler(Struct):
     _lacking: set[AttemptRecord] = set()  # They wait for an environment.
     _held: dict[str, float] = {}  # By agent, when its usage limit lifts.
     _alarm: Alarm | None = None
+    _places: int = 0  # `max_tasks`, as it was last obeyed.
     is_drained: bool = False
 
     def start(self) -> None:
@@ -73,6 +74,10 @@ class Scheduler(Struct):
         if self._alarm:
             self._alarm.within(delay)
 
+    def obey_settings(self) -> None:
+        if self.configuration.settings.max_tasks != self._places:
+            self.schedule_soon()
+
     def offer(self, env: dict[str, str]) -> None:
         self.environments.offer(env)
         if self._lacking:
@@ -91,8 +96,9 @@ class Scheduler(Struct):
     def _schedule(self) -> None:
         self.configuration.refresh()
         now = self.board.clock.wall()
-        free = self.configuration.settings.max_tasks - sum(each.state == "running" for each in self._working)
-        is_drained = free == self.configuration.settings.max_tasks
+        self._places = self.configuration.settings.max_tasks
+        free = self._places - sum(each.state == "running" for each in self._working)
+        is_drained = free == self._places
         queued = [task for task in self.board if self.board.shown[task.id].state in UNFINISHED]
         for task in sorted(queued, key=lambda task: not any(each.session for each in task.attempts)):
             if task.every:

@@ -12,17 +12,24 @@ from byre.model.errors import ByreError
 _NAMED = {"hourly": "1h", "daily": "0 0 * * *", "weekly": "0 0 * * 1"}
 _LENGTH = re.compile(r"[\d.]+[smhdw]")
 _SHORTEST = 1.0
+FURTHEST = 10 * 366 * 86400.0
 
 
 def _zone(name: str | None) -> tzinfo:
     return (tz.gettz(name) if name else None) or tz.tzlocal()
 
 
+def _in_reach(text: str, at: float, now: float) -> float:
+    if at > now + FURTHEST:
+        raise ByreError("invalid", f"{text!r} is over ten years away")
+    return at
+
+
 def moment(text: str, now: float, zone: str | None) -> float:
     """A time of day alone means the next such time."""
     words, today = text.strip().lower(), datetime.fromtimestamp(now, _zone(zone))
     if _LENGTH.fullmatch(length := words.removeprefix("in ").removeprefix("+")) and seconds_in(length) > 0:
-        return now + seconds_in(length)
+        return _in_reach(text, now + seconds_in(length), now)
     midnight = today.replace(hour=0, minute=0, second=0, microsecond=0)
     first_day = midnight + timedelta(days=words.startswith("tomorrow"))
     try:
@@ -37,7 +44,7 @@ def moment(text: str, now: float, zone: str | None) -> float:
         raise ByreError("invalid", f"{text!r} is no time; write one such as {examples}") from None
     if at <= now:
         raise ByreError("invalid", f"{text!r} is in the past; it is now {today:%Y-%m-%d %H:%M}")
-    return at
+    return _in_reach(text, at, now)
 
 
 def next_time(schedule: str, now: float, zone: str | None, last: float | None = None) -> float:
@@ -45,9 +52,9 @@ def next_time(schedule: str, now: float, zone: str | None, last: float | None = 
     words = schedule.strip().lower()
     words = _NAMED.get(words.removeprefix("@"), words)
     if _LENGTH.fullmatch(words) and (interval := seconds_in(words)) >= _SHORTEST:
-        return now + interval - (0 if last is None else (now - last) % interval)
+        return _in_reach(schedule, now + interval - (0 if last is None else (now - last) % interval), now)
     try:
-        return next(CronSim(words, datetime.fromtimestamp(now, _zone(zone)))).timestamp()
+        return _in_reach(schedule, next(CronSim(words, datetime.fromtimestamp(now, _zone(zone)))).timestamp(), now)
     except (CronSimError, StopIteration):
         examples = '"6h", "daily" or cron\'s "0 2 * * 1-5"'
         raise ByreError("invalid", f"{schedule!r} is no schedule; write one such as {examples}") from None

@@ -69,6 +69,7 @@ class TaskHandlers(Struct):
 
     def _offer(self, origin: Origin | None, caller: Caller) -> None:
         """An agent's variables could lead another's task anywhere."""
+        self.scheduler.obey_settings()
         if origin and origin.env and not self.guard.agent_behind(caller):
             self.scheduler.offer(origin.env)
 
