@@ -1,4 +1,4 @@
-"""The fault trial: `python bench/faults.py [--seed N] [--kills N | --tasks N]`. docs/faults.md says what it does and checks."""
+"""The fault trial: `python bench/faults.py [--kills N | --tasks N]`. docs/faults.md says what it does and checks."""
 
 import argparse
 import math

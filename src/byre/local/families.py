@@ -15,9 +15,10 @@ def families(sessions: Sequence[Shown]) -> list[tuple[Shown, int]]:
         line = [session["id"]]
         while (parent := by_id[line[-1]]["parent"]) in by_id and parent not in line:
             line.append(parent)
-        # A host could report a cycle, whose members then stand alone.
-        for child, parent in zip(line, [*line[1:], None], strict=True) if parent not in line else [(line[0], None)]:
-            children[parent][child] = None
+        if parent in line:  # A host could report a cycle.
+            del line[1:]
+        for child, above in zip(line, [*line[1:], None], strict=True):
+            children[above][child] = None
 
     def under(parent: str | None, depth: int) -> Iterator[tuple[Shown, int]]:
         for child in children[parent]:

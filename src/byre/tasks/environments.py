@@ -38,13 +38,10 @@ class Environments(Struct):
     async def of(self, attempt: AttemptRecord) -> dict[str, str]:
         """Raises ByreError("missing")."""
         if attempt.key not in self._known:
-            siblings = [
-                each.env for each in self.registry if each.env and each.record.task and not each.record.spec.given
-            ]
-            exact = (self._rebuilt(attempt, client) for client in (*self._offered, *reversed(siblings)))
-            if (env := next(filter(None, exact), None)) is None:
+            if (env := self._at_hand(attempt)) is None:
                 self._login = self._login or asyncio.create_task(asyncio.to_thread(environment.login_environment))
-                env = self._rebuilt(attempt, await asyncio.shield(self._login))
+                login = await asyncio.shield(self._login)
+                env = self._at_hand(attempt) or self._rebuilt(attempt, login)  # One may have been offered meanwhile.
             if env is None:
                 needed = ", ".join(attempt.spec.checks)
                 raise ByreError(
@@ -53,6 +50,11 @@ class Environments(Struct):
                 )
             self.keep(attempt, env)
         return self._known[attempt.key]
+
+    def _at_hand(self, attempt: AttemptRecord) -> dict[str, str] | None:
+        siblings = [each.env for each in self.registry if each.env and each.record.task and not each.record.spec.given]
+        rebuilt = (self._rebuilt(attempt, client) for client in (*self._offered, *reversed(siblings)))
+        return next(filter(None, rebuilt), None)
 
     def _rebuilt(self, attempt: AttemptRecord, client: Mapping[str, str]) -> dict[str, str] | None:
         """None if it would run without one of its keys, or with another."""
