@@ -39,7 +39,7 @@ def run(seed: int, count: int) -> tuple[Counter[str], list[str]]:
             progress = progress if progress[0] == len(left) else (len(left), time.monotonic())
             if time.monotonic() - progress[1] > _STALLED:
                 break
-            time.sleep(chance.uniform(0, 5))
+            time.sleep(chance.uniform(0, 2.5))
             faults = faults or chance.sample(list(FAULTS), sum(FAULTS.values()), counts=FAULTS.values())
             fault = faults.pop()
             counts[fault] += _cause(fault, byre, chance, cut_off)
@@ -60,7 +60,11 @@ def _cause(fault: str, byre: Byre, chance: random.Random, cut_off: set[str]) -> 
         cut_off |= {task.name for task in byre.client.tasks() if task.state in ("running", "blocked")}
         byre.run("restore", status=None)
     else:
-        keepers = {program: keeper for keeper, program in byre.keepers().items()}
+        keepers = {
+            found.pid: keeper.pid
+            for keeper in filter(None, map(processes.identify, byre.keepers()))
+            for found in processes.descendants(keeper)
+        }
         if not (running := [session for session in byre.client.sessions() if session.pid in keepers]):
             return False
         session = chance.choice(running)
