@@ -46,6 +46,7 @@ class Model:
         self._held: set[str] = set()
         self._released: set[str] = set()
         self._resets: dict[str, int] = {}
+        self._limits: list[tuple[str, int]] = []
         self._closed = threading.Event()
         self._server = _Server(self)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -69,6 +70,10 @@ class Model:
             self._released.add(name)
             self._changed.notify_all()
 
+    def limit(self, account: str, seconds: float) -> None:
+        """Give a usage limit to the requests with this key, or to those whose path has it."""
+        self._limits.append((account, math.ceil(time.time() + seconds)))
+
     def wait_held(self, name: str, timeout: float = 60) -> None:
         """Return once an agent has been sent the first word of `@@hold:NAME`."""
         with self._changed:
@@ -87,6 +92,9 @@ class Model:
         with self._changed:
             self.requests.append(request)
             self._changed.notify_all()
+        for account, reset in self._limits:
+            if (account == request.key or account in request.path) and time.time() < reset:
+                return api.usage_limit(reset)
         verb, argument = [("", ""), *DIRECTIVE.findall(request.prompt)][-1]
         if verb == "fail":
             return api.failure(int(argument))

@@ -317,6 +317,18 @@ class Adapter(Definition, frozen=True):
             return None
         return next(store.glob(self.transcript_files.replace("{id}", glob.escape(conversation))), None)
 
+    def transcript_folder(self, store: Path, cwd: str) -> Path | None:
+        """Where it keeps the conversations of this folder, if it keeps them by folder."""
+        return None
+
+    def lacks_login(self, program: Sequence[str], env: Mapping[str, str]) -> bool:
+        """Whether it certainly has no way to reach a model. No credential is read."""
+        return False
+
+    def _has_login_file_or_key(self, env: Mapping[str, str]) -> bool:
+        files = (store / name for name in self.confined.logins) if (store := self.store(env)) else ()
+        return any(map(env.get, self.variables.credentials)) or any(path.exists() for path in files)
+
     def transcripts_near(self, store: Path, folder: str) -> Iterator[tuple[str, Path]]:
         """Those of `transcripts` that may have begun in this folder."""
         return self.transcripts(store)

@@ -57,6 +57,11 @@ class Catalog:
         for name in _BUILT_IN | settings.agents:
             adapter = _adapter_for(home, name, settings.agents.get(name, {}))
             self._agents[name] = Agent(name, adapter, load_rules(name, adapter.like, rules))
+        for name, agent in self._agents.items():
+            for other in agent.adapter.fallback:
+                if other == name or other not in self._agents or self._agents[other].is_plain:
+                    why = f"must name other agents, and {other!r} is none"
+                    raise complaint(Path(home.config_file), ["agents", name, "fallback"], why)
         self._commands = sorted(_commands_of(self), key=lambda found: -len(found[1]))  # The closest fit first.
 
     def __iter__(self) -> Iterator[Agent]:

@@ -72,6 +72,7 @@ class Definition(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     model: str | None = None
     system_prompt: str | None = None
     sandbox: bool = False
+    fallback: Words = ()  # The accounts and agents that its sessions move to at a usage limit, in this order.
 
     new: Words = ()  # The arguments that begin a conversation under the id {id}.
     resume: Words = ()  # Those that continue the conversation {id}.
@@ -109,6 +110,7 @@ class Definition(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     hides_failures: bool = False  # Headless, it reports a failed turn as done. Only its transcript tells.
     deletes_transcripts: bool = False  # Once they are old.
     varies_model: bool = False  # The model that it names may change with no choice by the user.
+    portable: bool = False  # It resumes a transcript that was copied from another account or machine.
     keeps_folder: bool = False  # It resumes a conversation in the folder where that began.
     inherits_trust: bool = False  # Its trust in a folder covers the repositories inside that.
     variables: Variables = Variables()

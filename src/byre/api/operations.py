@@ -1,6 +1,6 @@
 """Every operation, declared once. The socket's methods, the MCP tools and the reference all come from here."""
 
-from byre.api import hosts, notify, preview, sandbox, shipping, tasks, trust, undo, workspaces
+from byre.api import hosts, moves, notify, preview, sandbox, shipping, tasks, trust, undo, workspaces
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.api.operation import Operation
@@ -62,12 +62,14 @@ _TABLE = [
     Operation(
         "sessions.restart", p.Restart, Session, "Stop a session's agent and start it again in the same conversation."
     ),
-    Operation("sessions.switch", p.Switch, Session, "Move a conversation between terminal and headless.", waits=True),
+    Operation(
+        "sessions.switch", p.Switch, r.Noted, "Move a session to another mode, account, agent or machine.", waits=True
+    ),
     Operation(
         "sessions.sleep", p.OneSession, Session, "Stop an idle agent to free its memory. It wakes when addressed."
     ),
     Operation("sessions.resume", p.Resume, Session, "Bring back one session or conversation, however it stopped."),
-    Operation("sessions.fork", p.Fork, Session, "Start a new session from a copy of a conversation."),
+    Operation("sessions.fork", p.Fork, r.Noted, "Start a new session from a copy of a conversation."),
     Operation("sessions.restore", p.Restore, list[r.Restoration], "Bring back every session that was lost."),
     Operation("sessions.forget", p.Forget, list[Session], "Drop sessions that do not run. Their conversations stay."),
     Operation(
@@ -109,6 +111,7 @@ _TABLE = [
     *undo.TABLE,
     *shipping.TABLE,
     *tasks.TABLE,
+    *moves.TABLE,
     *trust.TABLE,
     *sandbox.TABLE,
     *hosts.TABLE,

@@ -72,8 +72,14 @@ class Restart(OneSession, frozen=True, kw_only=True):
 
 
 class Switch(OneSession, frozen=True, kw_only=True):
-    to: Literal["terminal", "headless"]
+    """Give one of `to`, `agent` and `host`."""
+
+    to: Literal["terminal", "headless"] | None = None
+    agent: str | None = None
+    host: str | None = None  # "local" is this machine.
+    cwd: str | None = None  # With `host`, its checkout of the repository.
     force: bool = False
+    key: Key | None = None
     origin: Origin | None = None
 
 
@@ -82,6 +88,7 @@ class Resume(Restart, frozen=True, kw_only=True):
 
 
 class Fork(OneSession, frozen=True, kw_only=True):
+    agent: str | None = None  # Another account or agent.
     name: str | None = None
     key: Key | None = None
     origin: Origin | None = None
@@ -200,6 +207,7 @@ class OneTurn(Nothing, frozen=True, kw_only=True):
 class WaitTurn(OneTurn, frozen=True, kw_only=True):
     timeout: Seconds | None = None
     on_request: Literal["return", "wait"] = "return"
+    through_limits: bool = False  # With continue_after_limit, wait for the turn that goes on at the reset.
 
 
 class Approve(Nothing, frozen=True, kw_only=True):

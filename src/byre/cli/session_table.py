@@ -175,20 +175,3 @@ def print_jobs(jobs: list[Json], names: dict[str, str]) -> None:
         for job in jobs
     ]
     look.print_table(["SESSION", "PID", "KIND", "WHAT"], rows, spare=["KIND"])
-
-
-def print_usage(sessions: list[Json]) -> None:
-    if not any(session["usage"] for session in sessions):
-        print("No session has told its usage yet.")
-        return
-    rows: list[list[Text | str]] = [
-        [Text(_name(session), "bold"), *wording.usage_fields(session["usage"]).values()] for session in sessions
-    ]
-    total = {
-        key: sum(known)
-        for key in ("input_tokens", "output_tokens", "cost_usd")
-        if (known := [session["usage"][key] for session in sessions if key in session["usage"]])
-    }
-    if len(sessions) > 1 and total:
-        rows.append([Text("total", "dim"), *wording.usage_fields(total).values()])
-    look.print_table(["NAME", *wording.usage_fields({})], rows, spare=["EFFORT"])

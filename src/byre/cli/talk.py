@@ -31,6 +31,8 @@ def hear(method: str, params: Any) -> None:
         return
     if method == "waiting":
         text = f"queued, because {params['why']}; `byre cancel {params['turn']}` drops it"
+    elif method == "progress":
+        text = str(params)
     elif method == "warning":
         text = f"warning: {params}"
     else:

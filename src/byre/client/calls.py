@@ -7,12 +7,14 @@ from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
-from byre.api.results import ConversationPage
+from byre.api.moves import THIS_MACHINE
+from byre.api.results import ConversationPage, Noted
 from byre.api.shipping import Published, Ran
 from byre.api.tasks import ANY_HOST
 from byre.api.undo import TurnSummary, Undone
 from byre.api.workspaces import Diff, Merged
 from byre.client.channel import new_key
+from byre.model.account import Account
 from byre.model.host import Host
 from byre.model.job import Job
 from byre.model.request import Reply, Request
@@ -179,8 +181,32 @@ def answer(request: str, *answers: str | Reply) -> Call[Request]:
     return Call("requests.answer", {"request": request, "answers": msgspec.to_builtins(answers)}, _as(Request))
 
 
-def switch(session: str, to: Mode, *, force: bool = False) -> Call[Session]:
-    return Call("sessions.switch", {"session": session, "to": to, "force": force}, _as(Session), starts=True)
+def switch(
+    session: str,
+    to: Mode | None = None,
+    *,
+    agent: str | None = None,
+    host: str | None = None,
+    cwd: Folder | None = None,
+    force: bool = False,
+) -> Call[Noted]:
+    """Move it `to` a mode, to another account or `agent`, or to a `host`, whose checkout is `cwd`.
+
+    "local" is this machine. On another machine it has another id.
+    """
+    folder = cwd and (os.path.abspath(cwd) if host == THIS_MACHINE else os.fspath(cwd))
+    params = {"session": session, "to": to, "agent": agent, "host": host, "cwd": folder, "force": force}
+    return Call("sessions.switch", params | {"key": new_key()}, _as(Noted), starts=True)
+
+
+def fork(session: str, *, name: str | None = None, agent: str | None = None) -> Call[Noted]:
+    """A new session from a copy of its conversation, with the same account and agent or with `agent`."""
+    params = {"session": session, "name": name, "agent": agent, "key": new_key()}
+    return Call("sessions.fork", params, _as(Noted), starts=True)
+
+
+def accounts() -> Call[list[Account]]:
+    return Call("accounts.list", {}, _as(list[Account]))
 
 
 def close(session: str, *, discard: bool = False) -> Call[Session]:

@@ -72,5 +72,6 @@ def _follow(record: SessionRecord, fact: Conversation, channel: Channel) -> None
 def _leave(record: SessionRecord) -> None:
     record.forked_from, evidence = None, record.run.evidence
     record.forget_conversation()
+    record.spec.earlier = None
     if evidence.ending and not evidence.ending.limited:  # A failure belongs to its conversation.
         evidence.ending = TurnEnded("done")

@@ -16,7 +16,7 @@ from byre.model.errors import ByreError
 from byre.model.facts import Fact
 from byre.model.names import one_line
 from byre.model.process import Process
-from byre.model.records import LaunchSpec, RunRecord, SessionRecord, derive_state
+from byre.model.records import CutOff, LaunchSpec, Leaving, RunRecord, SessionRecord, derive_state
 from byre.model.session import Session as SessionInfo
 from byre.model.turn import Turn
 from byre.model.words import Colour, Mode, State
@@ -27,6 +27,11 @@ from byre.system.clock import Clock
 from byre.system.tasks import TaskGroup
 
 _CHECKPOINT_WITHIN = 10.0
+# The fields of a record that change with its agent or account.
+_OF_ITS_AGENT = (
+    *("spec", "conversation", "transcript", "first_prompt", "spoken", "transcribed", "forked_from", "resume"),
+    *("last_turn", "usage", "former", "cut_off", "went_on", "fell_back_from"),
+)
 
 
 class SessionSignal(Signal, frozen=True):
@@ -143,6 +148,10 @@ class Session:
         return self.is_working or self.queued > 0
 
     @property
+    def is_between_turns(self) -> bool:
+        return not (self.is_working or (self.is_running and self.state == "starting"))
+
+    @property
     def why_busy(self) -> str | None:
         if self.is_working:
             return "it waits for an answer" if self.state == "blocked" else "it is in the middle of a turn"
@@ -160,6 +169,10 @@ class Session:
                 f"{self.name!r} runs in another terminal, so byre cannot {what} it. "
                 f"`byre focus {self.id}` goes there, and `byre adopt {self.id}` brings it inside byre",
             )
+
+    def require_here(self) -> None:
+        if leaving := self.record.leaving:
+            raise ByreError("busy", f"{self.name!r} is moving to {leaving.to}; try again once it has arrived")
 
     def describe(self) -> SessionInfo:
         return describe(self.record, self.workspace, self.queued, self.turn, self._viewers, driven=self._driven)
@@ -235,6 +248,13 @@ class Session:
         if latest.reply:
             self.record.last_turn = latest.id
         self.changed()
+
+    def set_cut_off(self, cut_off: CutOff | None, goes_on_in: str | None = None) -> None:
+        record = self.record
+        if record.cut_off and goes_on_in:
+            record.went_on = dict([*record.went_on.items(), (record.cut_off.turn, goes_on_in)][-5:])
+        record.cut_off = cut_off
+        self.save()
 
     def owe_steps(self, owes: bool) -> None:
         if owes != self.record.owes_steps:
@@ -355,6 +375,17 @@ class Session:
                 record.forked_from = record.conversation or record.forked_from
             record.forget_conversation()
         record.transcript, record.moved = transcript or record.transcript if conversation else None, False
+
+    def become(self, other: SessionRecord, env: dict[str, str] | None) -> None:
+        """While it is stopped: take the agent and the conversation of this copy of its record."""
+        self.record.name, self.env = self.name, env  # The default name would follow the agent.
+        for name in _OF_ITS_AGENT:
+            setattr(self.record, name, getattr(other, name))
+        self.changed(durable=True)
+
+    def set_leaving(self, leaving: Leaving | None) -> None:
+        self.record.leaving = leaving
+        self.changed(durable=True)
 
     def begin_run(self, spec: LaunchSpec, run: RunRecord, env: dict[str, str] | None) -> None:
         record = self.record

@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from byre.core.registry import Registry
 from byre.store.journal import Journal
@@ -16,6 +17,7 @@ UPLOADS = 256 << 20
 ENDED_SCREENS = 64 << 20
 _UPLOADS_LAST = 7 * 86400
 _UPLOADS_IN_USE = 3600  # The agent may not have read so new a one yet.
+_UNUSED_LAST = 30 * 86400  # A conversation that its agent still keeps may name a handover's record.
 _EVERY = 600.0
 
 
@@ -25,7 +27,18 @@ async def sweep_periodically(home: Home, registry: Registry, journal: Journal, s
         if not journal.damage:  # Otherwise a snapshot may be all that is left of a session.
             with suppress(OSError):
                 await _sweep_screens(home.screen_snapshots, registry, snapshots)
+            records = (each.record.spec.earlier for each in registry)
+            in_use = {Path(earlier.record).stem for earlier in records if earlier}
+            await asyncio.to_thread(_sweep_unused, home.handovers, in_use)
+            await asyncio.to_thread(_sweep_unused, home.moves, set())
         await asyncio.sleep(_EVERY)
+
+
+def _sweep_unused(folder: str, in_use: set[str]) -> None:
+    with suppress(OSError):
+        for path in Path(folder).iterdir():
+            if path.stem not in in_use and time.time() - path.stat().st_mtime > _UNUSED_LAST:
+                path.unlink()
 
 
 def _sweep_uploads(folder: str) -> None:

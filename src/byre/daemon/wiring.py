@@ -29,6 +29,7 @@ from byre.daemon.handlers.attach import AttachHandlers
 from byre.daemon.handlers.conversation import ConversationHandlers
 from byre.daemon.handlers.daemon import DaemonHandlers
 from byre.daemon.handlers.lifecycle import LifecycleHandlers
+from byre.daemon.handlers.moves import MoveHandlers
 from byre.daemon.handlers.notify import NotifyHandlers
 from byre.daemon.handlers.observing import ObservingHandlers
 from byre.daemon.handlers.preview import PreviewHandlers
@@ -39,6 +40,7 @@ from byre.daemon.handlers.tasks import TaskHandlers
 from byre.daemon.handlers.turns import TurnHandlers
 from byre.daemon.handlers.undo import UndoHandlers
 from byre.daemon.handlers.workspaces import WorkspaceHandlers
+from byre.daemon.hosts.mover import Mover
 from byre.daemon.hosts.roster import Roster
 from byre.daemon.hosts.router import Router
 from byre.daemon.hosts.serving import Serving
@@ -62,6 +64,12 @@ from byre.lifecycle.sending import Sender
 from byre.lifecycle.sleep import Sleep
 from byre.lifecycle.supervisor import Supervisor
 from byre.lifecycle.transcript_copies import TranscriptCopies
+from byre.moves.accounts import Accounts
+from byre.moves.agents import AgentMoves
+from byre.moves.arrivals import Arrivals
+from byre.moves.departures import Departures
+from byre.moves.entry import Entry
+from byre.moves.limits import Limits
 from byre.notify.notices import Notices
 from byre.notify.notifier import Notifier
 from byre.observing.adoption import Adoption
@@ -172,12 +180,19 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     forgetter, recovery = Forgetter(registry, runs, turns), Recovery(home, registry, runs, journal, screens)
     companions = Companions(registry, runs, workspaces, commands, supervisor, forgetter)
 
+    accounts = Accounts(journal, clock)
+    moves = AgentMoves(home, configuration, signals, runs, planner, supervisor, turns)
+    limits = Limits(registry, configuration, events, signals, accounts, moves, turns, requests)
+    departures = Departures(home, registry, signals, runs, supervisor, turns, checkpoints, cleanup, forgetter, tasks)
+    entry = Entry(home, registry, configuration, commands, planner, admission)
+    arrivals = Arrivals(home, registry, journal, entry, supervisor, turns, checkpoints, tasks)
+
     board, environments = Board(journal, events, signals, clock), Environments(registry, configuration)
     results, adder = (
         Results(board, registry, review, publisher),
         Adder(home, board, configuration, commands, environments),
     )
-    attempts = Attempts(board, registry, journal, signals, supervisor, turns, checks, results)
+    attempts = Attempts(board, registry, journal, signals, supervisor, turns, checks, results, limits)
     scheduler = Scheduler(
         board, registry, journal, events, signals, configuration, environments, attempts, sleep, tasks
     )
@@ -190,7 +205,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     notices = Notices(registry, runs, events, turns, requests)
     notifier = Notifier(journal, events, web.page, signals, registry, tasks)
 
-    lifecycle = LifecycleHandlers(registry, runs, signals, supervisor, sleep, sender, cleanup)
+    lifecycle = LifecycleHandlers(registry, runs, signals, supervisor, sleep, sender, cleanup, guard, moves)
     notify = NotifyHandlers(guard, notifier)
     handlers = table_of(
         SessionHandlers(
@@ -198,11 +213,12 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
         ),
         ConversationHandlers(registry, runs, turns),
         PreviewHandlers(registry, runs, signals),
-        TurnHandlers(registry, runs, guard, turns, requests, hosts, sender),
+        TurnHandlers(registry, runs, guard, turns, requests, hosts, sender, limits),
         lifecycle,
         RestoreHandlers(registry, configuration, forgetter, supervisor, restorer, history, observer, guard, scheduler),
         TaskHandlers(registry, signals, guard, board, adder, scheduler, results),
         WorkspaceHandlers(home, registry, guard, workspaces, commands, worktrees, cleanup, review, past, folders),
+        MoveHandlers(registry, guard, accounts, departures, arrivals),
         UndoHandlers(registry, past, undoer),
         ShippingHandlers(registry, guard, companions, checks, publisher, sender),
         ObservingHandlers(registry, runs, observer, adoption, jobs),
@@ -221,18 +237,19 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     attach = AttachHandlers(
         registry, runs, signals, configuration, guard, roster, router.seat, routed["sessions.shell"]
     )
-    table = Table(routed | table_of(roster, serving, attach, TaskRouter(home, router, scheduler)), router.seat)
+    mover, task_router = Mover(router, routed, journal, tasks), TaskRouter(home, router, scheduler)
+    table = Table(routed | table_of(roster, serving, attach, task_router, mover), router.seat)
     assert table.keys() == OPERATIONS.keys()
     delegation = Delegation(registry, runs, configuration, requests, table)
     gate.guard(table)
     dispatcher = web.dispatcher = Dispatcher(table, configuration, journal, retire, tasks)
 
     # Listeners are called in this order.
-    signals.on(Heard, turns.on_heard, requests.on_heard, agent_worktrees.on_heard)
+    signals.on(Heard, accounts.on_heard, turns.on_heard, requests.on_heard, agent_worktrees.on_heard)
     signals.on(Changed, turns.on_changed, requests.on_changed, workspaces.on_changed, changes.on_changed)
     signals.on(Changed, copies.on_changed, sender.on_changed, sleep.on_changed, jobs.on_changed)
     signals.on(Changed, PortFinder(registry).on_changed, checkpoints.on_changed, notices.on_changed, serving.on_changed)
-    signals.on(Changed, hosts.on_changed, sandboxes.on_changed, scheduler.on_changed)
+    signals.on(Changed, hosts.on_changed, sandboxes.on_changed, limits.on_changed, scheduler.on_changed)
     signals.on(WorkMerged, results.on_merged)
     signals.on(EnterPressed, checkpoints.on_enter, sandboxes.on_enter)
     signals.on(StillBlocked, requests.on_changed)
@@ -254,7 +271,8 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     observer.start()
     notices.start()
     roster.start()
-    scheduler.start()
+    for part in (limits, departures, arrivals, mover, scheduler):
+        part.start()
     if journal.replaced:
         journal.recovered()
         await journal.committed()

@@ -22,6 +22,7 @@ class Loss(Struct, frozen=True):
 
     reason: str
     is_ignored_files: bool = False  # `workspace remove --ignored` overrides it.
+    is_uncommitted: bool = False  # A snapshot would have it.
 
 
 def losses(git: Git, checkout: Checkout, worktree: Worktree, disposable: Sequence[str]) -> Iterator[Loss]:
@@ -43,9 +44,9 @@ def losses(git: Git, checkout: Checkout, worktree: Worktree, disposable: Sequenc
 def _file_losses(git: Git, worktree: Worktree, disposable: Sequence[str]) -> Iterator[Loss]:
     status, copies = read_status(git, with_ignored=True), worktree.copies or {}
     if paths := [*status.tracked, *hidden_changes(git)]:
-        yield Loss(f"it has uncommitted changes in {some(paths, 5)}")
+        yield Loss(f"it has uncommitted changes in {some(paths, 5)}", is_uncommitted=True)
     if status.untracked:
-        yield Loss(f"it has untracked files: {some(status.untracked, 5)}")
+        yield Loss(f"it has untracked files: {some(status.untracked, 5)}", is_uncommitted=True)
     changed = [path for path, original in copies.items() if digest(f"{git.folder}/{path}") not in (original, None)]
     if changed and "*" not in disposable:
         yield Loss(f"it has changed copies of {some(changed, 5)}", is_ignored_files=True)

@@ -5,7 +5,7 @@ It is built with an index and an object store of byre's own, so nothing at all i
 
 import os
 import tempfile
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from msgspec import Struct
@@ -48,8 +48,8 @@ def in_scratch(git: Git, repository: str, scratch: str) -> Git:
     return git.given(GIT_OBJECT_DIRECTORY=scratch, **_FIXED_AUTHOR).configured(*_NO_SIDE_EFFECTS)
 
 
-def take(git: Git) -> Snapshot:
-    """`git` comes from `in_scratch`, and is at the top of the checkout."""
+def take(git: Git, stays: Callable[[str], object] = lambda path: False) -> Snapshot:
+    """`git` comes from `in_scratch`, and is at the top of the checkout. An untracked file that `stays` is no work."""
     try:
         status = read_status(git)
     except ByreError:
@@ -58,6 +58,7 @@ def take(git: Git) -> Snapshot:
         raise ByreError(
             "invalid", f"{git.folder} is a bare repository, with no files of its own; `byre new -w` gives a checkout"
         ) from None
+    status.untracked = [path for path in status.untracked if not stays(path)]
     if status.head and not status.paths:
         return Snapshot(status.head, status)
     if len(status.paths) > MOST_FILES:

@@ -91,11 +91,18 @@ class History(Struct, dict=True):
         adapters = {match.store: agents[match.store].adapter for match in matches}
         conversations = {match.conversation for match in matches}
         live = await asyncio.to_thread(outside.open_conversations, self.home, adapters, conversations)
+        moved = {part: session for session in self.registry for part in session.record.former}
+        found: dict[object, Match] = {}  # The parts of a session that has moved count as one.
         for match in matches:
-            session = self.registry.holder_of(match.conversation, match.store)
+            part = (match.store, match.conversation)
+            session = self.registry.holder_of(match.conversation, match.store) or moved.get(part)
             match.session = session.id if session else None
-            match.live = bool(session and session.is_running) or (match.store, match.conversation) in live
-        return matches
+            match.live = bool(session and session.is_running) or part in live
+            if session and (session.record.former or session.record.spec.earlier):
+                match.agent, match.title = session.shown.agent, session.shown.title
+                match.conversation = session.record.conversation or match.conversation
+            found.setdefault(session or part, match)
+        return list(found.values())
 
     async def _search(self, query: Query, agents: Mapping[str, Agent], tell: Tell) -> list[Match]:
         from byre.history.indexing import Source

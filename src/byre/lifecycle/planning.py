@@ -111,6 +111,8 @@ class Planner(Struct):
     ) -> Plan:
         """The session's next run, or with `fork` the first of a copy. It may still be running."""
         record, given = session.record, given or {}
+        if not fork:
+            session.require_here()
         # A shell in which an agent was open comes back as that agent: it is the conversation that matters.
         is_due = record.conversation and (fork or not session.is_running) and not record.spec.sandbox
         guest = record.guest_spec if is_due else None
@@ -134,6 +136,12 @@ class Planner(Struct):
         plan = await self._plan(spec, agent, env, origin, start)
         plan.run.again, plan.run.notes = not fork, (*notes, *plan.run.notes)
         return plan
+
+    async def for_spec(
+        self, spec: LaunchSpec, env: dict[str, str], origin: Origin | None, start: Start, *, trial: bool = False
+    ) -> Plan:
+        """For a session that comes from another agent or machine."""
+        return await self._plan(deepcopy(spec), self._agent(spec.agent), env, origin, start, trial=trial)
 
     def discard(self, plan: Plan) -> None:
         shutil.rmtree(self.home.run(plan.run.id), ignore_errors=True)
@@ -178,6 +186,7 @@ class Planner(Struct):
                     env=env | command.env,
                     named=named,
                     run_folder=folder,
+                    read=[spec.earlier.record] if spec.earlier else (),
                     opens_terminal=spec.mode == "terminal" and not command.plain,
                 )
                 confined = await in_own_thread(self.sandboxes.confiner.confine, spec.sandbox, job)

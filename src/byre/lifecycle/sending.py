@@ -97,7 +97,7 @@ def _wakes_for_a_message(session: Session) -> bool:
 
 
 def _needs_run_for_queue(session: Session) -> bool:
-    if not session.queued:
+    if not session.queued or session.record.leaving:
         return False
     crashed = session.state == "lost" and not session.record.run.intent and not session.was_stopped_by_shutdown
     return session.state == "asleep" or (crashed and session.mode == "headless")

@@ -70,7 +70,7 @@ class Supervisor(Struct):
         async with session.lock:  # It may be falling asleep.
             if not reason.holds_for(session):
                 return
-        async with self._prepared(session, reason), session.lock:
+        async with self.prepared(session, reason), session.lock:
             if not reason.holds_for(session):
                 return
             if reason.replaces and self.runs.of(session):
@@ -93,13 +93,14 @@ class Supervisor(Struct):
 
     async def plan(self, session: Session, reason: Reason) -> Plan:
         """The first half of `start`, for a caller that compares plans. It must launch or discard each."""
-        async with self._prepared(session, reason):
+        async with self.prepared(session, reason):
             return await self._plan(session, reason)
 
     async def launch(self, session: Session, plan: Plan) -> None:
         """The second half. The caller holds the session's lock, and its last run has stopped."""
         left = await last.processes() if (last := self.runs.of(session)) else []
         with self.planner.discarding_if_refused(plan):
+            session.require_here()
             self.admission.require_room()
             self.admission.require_sole_writer(plan, session)
         if last:
@@ -114,7 +115,7 @@ class Supervisor(Struct):
         await self.runs.launch(session, plan.command)
 
     @asynccontextmanager
-    async def _prepared(self, session: Session, reason: Reason) -> AsyncIterator[None]:
+    async def prepared(self, session: Session, reason: Reason) -> AsyncIterator[None]:
         """With its folder and its transcript in place. The session's lock is taken inside this, never around it."""
         async with self.worktrees.ensure_present(
             session, reason.origin, reason.tell, lambda: reason.holds_for(session)
@@ -185,13 +186,25 @@ class Supervisor(Struct):
         self, source: Session, name: str | None, key: str | None, origin: Origin | None, tell: Tell
     ) -> Session:
         record = source.record
-        async with self._prepared(source, Reason(origin, tell)):
+        async with self.prepared(source, Reason(origin, tell)):
             forked_from = record.conversation if record.first_prompt else record.forked_from or record.conversation
             session = await self._create(
                 lambda: self.planner.again(source, origin, fork=True), name, key, source, forked_from
             )
         _tell_notes(session, tell)
         return session
+
+    async def fork_as(
+        self,
+        source: Session,
+        make_plan: Callable[[], Awaitable[Plan]],
+        name: str | None,
+        key: str | None,
+        forked_from: str | None,
+    ) -> Session:
+        """A fork with a plan of its own. Without `forked_from` its conversation is a new one."""
+        parent = source if forked_from else self.registry.get(source.record.parent or "")
+        return await self._create(make_plan, name, key, parent, forked_from)
 
     async def _create(
         self,

@@ -9,9 +9,6 @@ from byre.model.errors import ByreError
 
 
 async def switch(session: Session, reason: Reason, supervisor: Supervisor, signals: Signals, *, force: bool) -> None:
-    def is_between_turns() -> bool:
-        return not (session.is_working or (session.is_running and session.state == "starting"))
-
     session.require_own("switch")
     if session.mode == reason.mode and session.is_running:
         return
@@ -20,5 +17,5 @@ async def switch(session: Session, reason: Reason, supervisor: Supervisor, signa
     await supervisor.vet(session, reason)
     with session.hold("the agent is being switched"):  # Queued turns go to the next run.
         if not force:
-            await signals.until(Changed, is_between_turns)
+            await signals.until(Changed, lambda: session.is_between_turns)
         await session.tasks.finish(supervisor.start(session, structs.replace(reason, replaces=True)))

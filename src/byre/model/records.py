@@ -32,6 +32,33 @@ class Boundary(Struct, frozen=True, omit_defaults=True):
         return structs.replace(self, folder=folder, began_in=(*self.began_in, *inner))
 
 
+class Earlier(Struct, frozen=True):
+    """The part of a session that other agents had, up to its last handover."""
+
+    record: str  # The file that its agent may read. The same is beside it as JSON.
+    until: float
+    title: str
+
+
+class CutOff(Struct, frozen=True, omit_defaults=True):
+    """A usage limit has ended this turn, and nothing has carried it on."""
+
+    turn: str
+    deny_requests: bool = False
+    is_handled: bool = False  # Its fallbacks have been tried, and the choices offered.
+    waits: bool = False  # A person has chosen to go on at the reset.
+
+
+class Leaving(Struct, frozen=True, omit_defaults=True):
+    """It is stopped for a move to another machine, and nothing may start it or change its queue."""
+
+    move: str
+    to: str
+    was_running: bool
+    files: str = ""  # The snapshot that travels.
+    is_released: bool = False  # The other machine may have it by now, so only the mover can call it off.
+
+
 class LaunchSpec(Struct, omit_defaults=True):
     """How to start the session's agent again. It holds no value of a variable that could be secret."""
 
@@ -53,6 +80,7 @@ class LaunchSpec(Struct, omit_defaults=True):
     size: tuple[int, int] = (120, 40)
     umask: int = 0o022
     sandbox: Boundary | None = None
+    earlier: Earlier | None = None
 
 
 class Bookmark(Struct, omit_defaults=True):
@@ -152,6 +180,11 @@ class SessionRecord(Struct, omit_defaults=True, rename={"spec": "recipe", "guest
     owner: str | None = None  # The session that it is a service or a shell of.
     service: str | None = None
     task: str | None = None  # The one that it is an attempt at.
+    former: tuple[tuple[str, str], ...] = ()  # The store and the id of each conversation that it has left behind.
+    cut_off: CutOff | None = None
+    went_on: dict[str, str] = {}  # For the last few turns that met a limit, the turn that carried each on.
+    fell_back_from: str | None = None  # The agent whose list of fallbacks it is going through.
+    leaving: Leaving | None = None
     last_turn: str | None = None  # The latest turn of this conversation that has a reply.
     branch: str | None = None
     workspace: str | None = None

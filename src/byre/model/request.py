@@ -24,6 +24,7 @@ class Request(Struct, frozen=True, kw_only=True):
     grants: str = ""  # With `always`: what that allows from then on, in words.
     trust: bool = False  # It asks whether to trust a folder. Approving lets the code in that folder run.
     address: str | None = None  # A sandbox asks to reach this. It can also be allowed for the repository.
+    limit: bool = False  # byre itself asks how to go on after a usage limit. Denying it changes nothing.
 
 
 class RequestRecord(Struct, omit_defaults=True):

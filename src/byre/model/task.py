@@ -75,6 +75,11 @@ class AttemptRecord(Struct, omit_defaults=True, eq=False):
     changes: Changes | None = None
     cost_usd: float | None = None
     reply: str = ""
+    moved_to: str | None = None  # The agent that its session has now, if that is another.
+
+    @property
+    def agent(self) -> str:
+        return self.moved_to or self.spec.agent
 
 
 class TaskRecord(Struct, omit_defaults=True, eq=False, kw_only=True):

@@ -25,6 +25,7 @@ class Turn(Struct, kw_only=True):
     request: Request | None = None  # What it is blocked on.
     origin: Literal["byre", "other"] = "byre"  # "other": typed by a person, or begun by the agent.
     prompt: str = ""  # The start of the message.
+    limited: bool = False  # It failed at a usage limit.
     created: float
     ended: float | None = None
 

@@ -28,6 +28,8 @@ class Home:
         self.outside = f"{state}/outside"
         self.transcripts = f"{state}/transcripts"
         self.conversations = f"{data or state}/conversations"  # Those that byre records for an agent.
+        self.handovers = f"{data or state}/handovers"
+        self.moves = f"{state}/moves"  # What is on its way to or from another machine.
         self.uploads = f"{state}/uploads"
         self.worktrees = f"{data or state}/worktrees"
         self.sandboxes = f"{data or state}/sandboxes"

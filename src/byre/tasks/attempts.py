@@ -19,6 +19,7 @@ from byre.lifecycle.supervisor import Assignment, Reason, Supervisor
 from byre.model.errors import ByreError
 from byre.model.task import MOST_FIXES, AttemptRecord, TaskRecord
 from byre.model.turn import Turn
+from byre.moves.limits import Limits
 from byre.store.journal import Journal
 from byre.tasks.board import Board
 from byre.tasks.results import Results
@@ -43,6 +44,7 @@ class Attempts(Struct):
     turns: Turns
     checks: Checks
     results: Results
+    limits: Limits
 
     async def work(self, task: TaskRecord, attempt: AttemptRecord, origin: Origin) -> None:
         """Returns once it is ready. Raises `Limited`, or ByreError if it has failed."""
@@ -91,6 +93,8 @@ class Attempts(Struct):
     async def _send(self, task: TaskRecord, attempt: AttemptRecord, session: Session, origin: Origin) -> None:
         key = f"task {attempt.sent}"
         turn = await self.turns.sent_before(session, key)
+        while turn and (later := await self.limits.successor(turn, at_reset=False)):
+            turn = later
         if not session.is_running and (turn is None or turn.phase == "queued"):
             await self._wake(session, origin)
         if turn is None:
@@ -100,6 +104,8 @@ class Attempts(Struct):
         sent = turn
         await self._until(lambda: sent.phase == "ended")
         turn = await self.turns.wait(turn, None, through_requests=True, tell=ignore_progress)
+        if await self.limits.successor(turn, at_reset=False):
+            return  # This step is taken again, and finds it.
         attempt.sent += 1
         self._go_on(task, attempt, session, turn)
 
@@ -114,7 +120,7 @@ class Attempts(Struct):
         if turn.outcome == "done":
             attempt.step = "check"
             return
-        if turn.source is not None:
+        if turn.source is not None or session.record.spec.earlier:
             attempt.message = CONTINUE
         if (ending := session.record.run.evidence.ending) and ending.limited:
             raise Limited(ending.resets_at)

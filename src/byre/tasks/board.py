@@ -112,7 +112,7 @@ def listed(tasks: list[Task], even_old: bool, now: float) -> list[Task]:
 def _describe_attempt(attempt: AttemptRecord) -> Attempt:
     return Attempt(
         session=attempt.session,
-        agent=attempt.spec.agent,
+        agent=attempt.agent,
         state=attempt.state,
         check=attempt.check,
         reason=attempt.reason,

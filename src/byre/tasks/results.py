@@ -46,7 +46,7 @@ class Results(Struct):
         if reference is None:
             found = [pair for pair in started if pair[0].state == "ready"]
         else:
-            found = [pair for pair in started if reference in (pair[0].spec.agent, pair[1].name, pair[1].id)]
+            found = [pair for pair in started if reference in (pair[0].agent, pair[1].name, pair[1].id)]
         if len(found) != 1:
             raise ByreError("invalid", f"name one attempt of {task.name!r}: {names}")
         if found[0][0].state in (*UNFINISHED, "cancelled"):

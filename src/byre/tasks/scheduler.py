@@ -28,9 +28,7 @@ from byre.tasks.environments import Environments
 
 log = logging.getLogger(__name__)
 
-_HELD = "usage limits"
-_UNKNOWN_RESET = 900.0
-_AFTER_RESET = 1.0
+_LOOK_AGAIN = 1.0
 _LONGEST_PAUSE = 60.0  # A suspend stops the loop's timers, and these times are the wall's.
 
 
@@ -47,13 +45,12 @@ class Scheduler(Struct):
     tasks: TaskGroup
     _working: dict[AttemptRecord, asyncio.Task[None]] = {}
     _lacking: set[AttemptRecord] = set()  # They wait for an environment.
-    _held: dict[str, float] = {}  # By agent, when its usage limit lifts.
     _alarm: Alarm | None = None
     _places: int = 0  # `max_tasks`, as it was last obeyed.
     is_drained: bool = False
 
     def start(self) -> None:
-        self._alarm, self._held = Alarm(self.tasks, self._schedule), dict(self.journal.meta.get(_HELD) or {})
+        self._alarm = Alarm(self.tasks, self._schedule)
         for task in self.board:
             for attempt in task.attempts:
                 session = self.registry.get(attempt.session or "")
@@ -111,7 +108,10 @@ class Scheduler(Struct):
                 else:
                     free -= 1
                     self._begin(task, attempt)
-        times = [at for at in (*self._held.values(), *(task.at for task in queued)) if at and at > now]
+        resets = map(
+            self.attempts.limits.accounts.held_until, {each.agent for task in queued for each in task.attempts}
+        )
+        times = [at for at in (*resets, *(task.at for task in queued)) if at and at > now]
         if times or (free <= 0 and not is_drained):  # The limit in config.toml may be raised.
             self._schedule_within(min([_LONGEST_PAUSE, *(at - now for at in times)]))
         if is_drained:
@@ -131,10 +131,14 @@ class Scheduler(Struct):
                 )
             if earlier.state in UNFINISHED:
                 return f"waits for {earlier.name}", False
-        if (reset := self._held.get(attempt.spec.agent, 0)) > now:
-            return f"a usage limit holds {attempt.spec.agent} until {_spelled(reset)}", True
+        limits = self.attempts.limits
+        # One that has not begun can still meet the limit, and fall back.
+        if (reset := limits.accounts.held_until(attempt.agent)) and (
+            attempt.session or not limits.fallbacks(attempt.agent)
+        ):
+            return f"a usage limit holds {attempt.agent} until {_spelled(reset)}", True
         if self.configuration.problem or self.journal.failure:
-            self._schedule_within(_AFTER_RESET)
+            self._schedule_within(_LOOK_AGAIN)
             return str(self.configuration.problem or f"byre {self.journal.failure}"), True
         return "", True
 
@@ -203,7 +207,7 @@ class Scheduler(Struct):
         try:
             while not (overrun := self._overrun(task, attempt)):
                 left = task.timeout + attempt.allowed_from - self.board.seconds_of(attempt)
-                pause = min(left, _AFTER_RESET) if task.max_cost else left
+                pause = min(left, _LOOK_AGAIN) if task.max_cost else left
                 if (await asyncio.wait([work], timeout=max(pause, 0.1)))[0]:
                     return work.result()
         finally:
@@ -218,13 +222,7 @@ class Scheduler(Struct):
         except ByreError as error:
             return "failed", str(error)
         except Limited as limit:
-            now = self.board.clock.wall()
-            reset = (
-                limit.resets_at if limit.resets_at and limit.resets_at > now - _LONGEST_PAUSE else now + _UNKNOWN_RESET
-            )
-            self._held = {agent: at for agent, at in self._held.items() if at > now}
-            self._held[attempt.spec.agent] = max(reset, now) + _AFTER_RESET
-            self.journal.put("meta", _HELD, self._held)
+            self.attempts.limits.accounts.note_limit(attempt.agent, limit.resets_at)
             return "queued", ""
         return "ready", ""
 
@@ -314,11 +312,12 @@ class Scheduled(Signal, frozen=True):
 
 def _take_figures(attempt: AttemptRecord, session: Session) -> bool:
     """Whether any is new."""
-    shown, before = session.shown, (attempt.changes, attempt.cost_usd, attempt.check)
+    shown, before = session.shown, (attempt.changes, attempt.cost_usd, attempt.check, attempt.agent)
+    attempt.moved_to = None if shown.agent == attempt.spec.agent else shown.agent
     attempt.cost_usd = attempt.cost_usd if shown.usage.cost_usd is None else shown.usage.cost_usd
     if not shown.closed and shown.check != "running" and not (attempt.state == "ready" and session.holds):
         attempt.changes, attempt.check = shown.changes, shown.check
-    return before != (attempt.changes, attempt.cost_usd, attempt.check)
+    return before != (attempt.changes, attempt.cost_usd, attempt.check, attempt.agent)
 
 
 def _spelled(at: float) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable
+from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +16,9 @@ from byre.agents.recorded import readable
 from byre.api.results import ConversationPage, Passage
 from byre.core.session import Session
 from byre.model.errors import ByreError
+from byre.model.facts import TurnStarted
+from byre.model.records import Earlier
+from byre.turns.earlier import passages_in
 from byre.turns.merge import Exchange, exchange_of, labelled, merge, split
 from byre.turns.turns import Turns
 
@@ -43,6 +47,9 @@ class Conversation(Struct):
         if not (passages := page.passages + page.live):
             self._require_transcripts()
         return passages
+
+    async def whole(self) -> list[Passage]:
+        return [passage for exchange in await self._back_to(lambda _: False, _ALL) for passage in labelled(exchange)]
 
     async def latest(self, count: int) -> ConversationPage:
         exchanges = await self._back_to(lambda found: len(found) > count, count) if count else []
@@ -98,6 +105,8 @@ class Conversation(Struct):
             # The transcript first: byre knows of each turn that it has sent before the transcript can have it.
             recorded, is_whole = await self._recorded(count)
             own = await self.turns.recorder.newest(self.session, count)
+            if earlier := self.session.record.spec.earlier:
+                own = [each for each in own if (each.turn.ended or math.inf) > earlier.until]
             # Up to here, one source may lack what the other has.
             horizon = max(
                 recorded[0].at if recorded and not is_whole else -math.inf,
@@ -108,8 +117,10 @@ class Conversation(Struct):
                 merge, transcript, own, self.session.record.conversation, following=following
             )
             merged = merged[max((n + 1 for n, each in enumerate(merged) if each.at <= horizon), default=0) :]
-            if is_enough(merged) or horizon == -math.inf:
+            if is_enough(merged):
                 return merged
+            if horizon == -math.inf:
+                return [*(await asyncio.to_thread(_exchanges_in, earlier) if earlier else ()), *merged]
             count *= 4
 
     async def _recorded(self, count: int) -> tuple[list[Exchange], bool]:
@@ -138,6 +149,11 @@ class Conversation(Struct):
         if readable(self.agent.adapter).reader is None:
             name = self.agent.name
             raise ByreError("unsupported", f"byre cannot read the transcripts of {name}; read its screen instead")
+
+
+def _exchanges_in(earlier: Earlier) -> list[Exchange]:
+    groups = groupby(passages_in(earlier), lambda passage: passage.id.partition(".")[0])
+    return [Exchange(key, earlier.until, list(passages), TurnStarted(None)) for key, passages in groups]
 
 
 def _index(exchanges: list[Exchange], key: str) -> int | None:

@@ -101,7 +101,7 @@ def labelled(exchange: Exchange) -> list[Passage]:
     for passage in exchange.passages:
         counts[passage.role] += 1
         key = f"{exchange.id}.{passage.role}.{counts[passage.role]}"
-        passages.append(structs.replace(passage, id=key, turn=turn.id if turn else None))
+        passages.append(structs.replace(passage, id=key, turn=turn.id if turn else passage.turn))
     if turn and not turn.outcome and passages and passages[-1].role in ("agent", "thinking"):
         passages[-1] = structs.replace(passages[-1], partial=True)
     return passages

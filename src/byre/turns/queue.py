@@ -14,6 +14,7 @@ from byre.core.facts import Channel
 from byre.core.session import Session
 from byre.model.facts import Fact, Handled, Steered, Text, Thinking, ToolCall, ToolResult, TurnEnded, TurnStarted
 from byre.model.names import one_line
+from byre.model.records import CutOff
 from byre.model.request import Request
 from byre.model.turn import Turn, TurnRecord, resembles
 from byre.model.words import Outcome
@@ -125,6 +126,11 @@ class TurnQueue:
         else:
             self.queued.remove(record)
         turn.phase, turn.outcome, turn.reply, turn.error = "ended", outcome, reply, error
+        evidence = self._session.record.run.evidence
+        if was_active and outcome == "failed" and evidence.ending and evidence.turn_at >= record.written_at:
+            turn.limited = evidence.ending.limited
+        if turn.limited:
+            self._session.set_cut_off(CutOff(turn.id, record.deny_requests))
         turn.ended, turn.waiting, turn.request = self._session.clock.wall(), "", None
         if (message := self.messages.pop(turn.id, None)) is not None:
             if (run := self._runs.of(self._session)) and run.record.id == record.run:
@@ -232,6 +238,8 @@ class TurnQueue:
         record.bound, record.turn.phase = True, "accepted"
         record.turn.source = "protocol" if channel == "protocol" else "transcript"
         self.open = record
+        if self._session.record.cut_off:
+            self._session.set_cut_off(None)
         if (news := self._session.news) and resembles(news, fact.prompt or ""):
             self._session.tell_agent(None)
         self._start_steps(record.turn)

@@ -106,11 +106,25 @@ class Turns:
                 await asyncio.sleep(min(60.0, max(1.0, resets_at - session.clock.wall() + 1)))
                 if (resets_at := session.shown.resets_at) and session.clock.wall() >= resets_at:
                     queue = self.queue(session)
-                    if self._configuration.settings.continue_after_limit and queue.is_held and not queue.active:
-                        self._add(session, secrets.token_hex(8), CONTINUE, first=True)
+                    if self.continues_at_reset(session) and queue.is_held and not queue.active:
+                        self.go_on(session)
                     return
         finally:
             self._awaiting_reset.remove(session.id)
+
+    def continues_at_reset(self, session: Session) -> bool:
+        cut_off = session.record.cut_off
+        return self._configuration.settings.continue_after_limit or bool(cut_off and cut_off.waits)
+
+    def go_on(self, session: Session, text: str = CONTINUE) -> TurnRecord:
+        """Ahead of the queue, and in place of any turn that a usage limit has cut off."""
+        cut_off, turn_id = session.record.cut_off, secrets.token_hex(8)
+        session.set_cut_off(None, turn_id)
+        return self._add(session, turn_id, text, first=True, deny_requests=bool(cut_off and cut_off.deny_requests))
+
+    def take_in(self, session: Session, turn_id: str, text: str, *, deny_requests: bool) -> None:
+        """One that was queued on another machine."""
+        self._add(session, turn_id, text, deny_requests=deny_requests)
 
     def on_heard(self, signal: Heard) -> None:
         queue = self.queue(signal.session)
@@ -147,6 +161,7 @@ class Turns:
         async with self._sending.setdefault(session, asyncio.Lock()):
             if earlier := await self.sent_before(session, key):
                 return await self._once_stored(earlier)
+            session.require_here()
             if self._journal.failure:
                 raise ByreError("failed", f"nothing was sent, because byre {self._journal.failure}; free some space")
             if session.queued >= MOST_QUEUED:
@@ -231,6 +246,7 @@ class Turns:
     async def cancel(self, turn_id: str) -> Turn:
         turn = await self.find(turn_id)
         if turn.phase == "queued":
+            self._registry.find(turn.session).require_here()
             self._queues[turn.session].end(self._open[turn.id], "interrupted", error="cancelled before it was sent")
         elif turn.phase != "ended":
             raise ByreError(

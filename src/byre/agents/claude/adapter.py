@@ -16,6 +16,7 @@ from byre.agents.claude.transcript import ClaudeTranscript
 from byre.agents.shapes import at, number, table, text
 from byre.model.facts import Conversation, Fact, RequestOpened, Settlement, Status, WorksIn
 from byre.system import processes
+from byre.system.commands import ask
 
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LONGEST_PROJECT_NAME = 200  # A longer one is cut, and ends in a hash of its own.
@@ -62,6 +63,14 @@ class Claude(Adapter, frozen=True):
     def shared_folders(self, store: Path, cwd: str) -> list[Path]:
         name = _project_name(os.path.realpath(cwd))
         return [store / "projects" / name if len(name) <= _LONGEST_PROJECT_NAME else store / "projects"]
+
+    def transcript_folder(self, store: Path, cwd: str) -> Path:
+        return store / "projects" / _project_name(cwd)[:_LONGEST_PROJECT_NAME]
+
+    def lacks_login(self, program: Sequence[str], env: Mapping[str, str]) -> bool:
+        if self._has_login_file_or_key(env):
+            return False
+        return at(foreign_json.parse(ask([*program, "auth", "status"], env).output.encode()), "loggedIn") is False
 
     def confined_path(self, settings: Path, store: Path | None) -> Path:
         """It replaces its state by renaming, which needs a folder that it can write to."""

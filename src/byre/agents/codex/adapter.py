@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from byre.agents import places, probe
@@ -16,6 +17,7 @@ from byre.config.toml_file import read_toml
 from byre.model.errors import ByreError
 from byre.model.facts import Fact
 from byre.system import processes
+from byre.system.commands import ask
 from byre.system.repository import top_of
 
 _BYPASS = "--yolo --dangerously-bypass-approvals-and-sandbox"
@@ -87,6 +89,16 @@ class Codex(Adapter, frozen=True):
             return {}
         levels = {folder: text(project, "trust_level") for folder, project in projects.items()}
         return {folder: level == "trusted" for folder, level in levels.items() if level}
+
+    def lacks_login(self, program: Sequence[str], env: Mapping[str, str]) -> bool:
+        settings = {}
+        with suppress(ByreError):
+            settings = read_toml(places.folder(env, self.store_folder) / "config.toml")
+        if (provider := text(settings, "model_provider")) not in ("", "openai"):
+            return bool(key := text(settings, "model_providers", provider, "env_key")) and key not in env
+        if self._has_login_file_or_key(env) or self.args:  # Its arguments may choose a provider.
+            return False
+        return ask([*program, "login", "status"], env).error == "Not logged in"
 
     def conversation_in(self, args: Sequence[str]) -> str | None:
         match self.options.parse(args).positionals:

@@ -20,6 +20,7 @@ from byre.agents.pi.transcript import PiTranscript
 from byre.agents.shapes import items, table, text
 from byre.model.errors import ByreError
 from byre.model.facts import Fact, Signalled
+from byre.system.commands import ask
 
 # Read now: the installed package may be replaced while the daemon runs.
 _EXTENSION = resources.files("byre.agents.pi").joinpath("extension.js").read_text()
@@ -66,7 +67,17 @@ class Pi(Adapter, frozen=True):
     def shared_folders(self, store: Path, cwd: str) -> list[Path]:
         if self.confined.shared is not None:
             return super().shared_folders(store, cwd)
-        return [store / "sessions" / f"--{re.sub(r'[/:]', '-', os.path.realpath(cwd)[1:])}--"]
+        return [self.transcript_folder(store, os.path.realpath(cwd))]
+
+    def transcript_folder(self, store: Path, cwd: str) -> Path:
+        return store / "sessions" / f"--{re.sub(r'[/:]', '-', cwd[1:])}--"
+
+    def lacks_login(self, program: Sequence[str], env: Mapping[str, str]) -> bool:
+        if self.name != "pi" or self._has_login_file_or_key(env):
+            return False
+        if (places.folder(env, self.store_folder) / "models.json").exists():
+            return False
+        return ask([*program, "--list-models"], env).output.startswith("No models available")
 
     def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
         return not args.has(self.options.limiting)

@@ -83,11 +83,12 @@ def _run_turn(args: Namespace, session: str, text: str) -> int:
     turn = ask(
         "turns.send", session=session, text=text, key=new_key(), wait=True, timeout=args.timeout, on_request=policy
     )
-    if not turn["outcome"] and (request := turn["request"]):
+    if request := None if turn["outcome"] else turn["request"]:
         settle = f"Settle it with {how_to_settle(request)}{lasting_approvals(request)}"
         note(f"waiting on a request: {request['summary']}\n  {settle}")
+    if request or turn["limited"]:
         remaining = None if args.timeout is None else max(0, args.timeout - (time.monotonic() - began))
-        turn = ask("turns.wait", turn=turn["id"], timeout=remaining, on_request="wait")
+        turn = ask("turns.wait", turn=turn["id"], timeout=remaining, on_request="wait", through_limits=True)
     if turn["outcome"]:
         return print_turn(args, turn)
     report(args, turn, "")

@@ -1,7 +1,6 @@
 """The operations on tasks."""
 
 import asyncio
-from contextlib import suppress
 
 from msgspec import Struct, structs
 
@@ -12,7 +11,6 @@ from byre.core.registry import Registry
 from byre.core.signals import Signals
 from byre.daemon.dispatch import Caller
 from byre.daemon.guard_rail import GuardRail
-from byre.git.repository import first_commit
 from byre.model.errors import ByreError
 from byre.model.task import UNFINISHED, Task, TaskDetails, TaskRecord
 from byre.model.workspace import short_name
@@ -20,7 +18,7 @@ from byre.tasks.adding import Adder, agents_for, fresh
 from byre.tasks.board import Board, listed
 from byre.tasks.results import Results
 from byre.tasks.scheduler import Scheduled, Scheduler
-from byre.workspaces.git_access import git_for, in_own_thread
+from byre.workspaces.clones import find_clone
 
 
 class TaskHandlers(Struct):
@@ -125,13 +123,5 @@ class TaskHandlers(Struct):
     async def tasks_room(self, params: t.AskRoom, caller: Caller) -> t.Room:
         origin = await login_origin()
         await asyncio.to_thread(agents_for, self.adder.configuration, params.agents, "/", origin.env or {})
-        for record in self.adder.commands.workspaces:
-            with suppress(ByreError):
-                if not record.worktree:
-                    git = await git_for(self.adder.home, record.path, origin)
-                    if await in_own_thread(first_commit, git) == params.first_commit:
-                        return t.Room(record.path, self.scheduler.room)
-        raise ByreError(
-            "missing",
-            "byre knows no checkout of this repository; name its folder with -C, or `byre workspace add` it there",
-        )
+        path = await find_clone(self.adder.home, self.adder.commands.workspaces, params.first_commit, origin)
+        return t.Room(path, self.scheduler.room)

@@ -1,9 +1,10 @@
 """The operations on turns, on the requests that they wait on, and on keys, which may answer those."""
 
+import asyncio
 import time
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from byre.api import parameters as p
 from byre.core.registry import Registry
@@ -15,6 +16,7 @@ from byre.model.errors import ByreError
 from byre.model.request import Reply, Request
 from byre.model.session import Session as SessionInfo
 from byre.model.turn import LONGEST_MESSAGE, Turn
+from byre.moves.limits import Limits
 from byre.runs.runs import Runs
 from byre.system.tasks import happens
 from byre.turns.host_requests import HostRequests
@@ -32,6 +34,7 @@ class TurnHandlers(Struct):
     requests: Requests
     hosts: HostRequests
     sender: Sender
+    limits: Limits
 
     async def sessions_interrupt(self, params: p.Interrupt, caller: Caller) -> Turn | None:
         session = self.registry.find(params.session)
@@ -70,13 +73,34 @@ class TurnHandlers(Struct):
         turn = await self.sender.send(params, caller.pid, caller.notify)
         if not params.wait:
             return turn
-        through = params.on_request != "return"
-        return await self.turns.wait(turn, params.timeout, through_requests=through, tell=caller.notify)
+        return await self._wait(turn, params.timeout, caller, through_requests=params.on_request != "return")
 
     async def turns_wait(self, params: p.WaitTurn, caller: Caller) -> Turn:
         turn = await self.turns.find(params.turn)
-        through = params.on_request == "wait"
-        return await self.turns.wait(turn, params.timeout, through_requests=through, tell=caller.notify)
+        through, at_reset = params.on_request == "wait", params.through_limits
+        return await self._wait(turn, params.timeout, caller, through_requests=through, at_reset=at_reset)
+
+    async def _wait(
+        self, turn: Turn, timeout: float | None, caller: Caller, *, through_requests: bool, at_reset: bool = False
+    ) -> Turn:
+        """For a turn that meets a usage limit, the result is that of the turn which carries it on."""
+        began = time.monotonic()
+
+        def left() -> float | None:
+            return None if timeout is None else max(0.0, began + timeout - time.monotonic())
+
+        while (
+            turn := await self.turns.wait(turn, left(), through_requests=through_requests, tell=caller.notify)
+        ).limited:
+            try:
+                async with asyncio.timeout(left()):
+                    later = await self.limits.successor(turn, at_reset=at_reset, tell=caller.notify)
+            except TimeoutError:
+                return structs.replace(turn, phase="accepted", outcome=None, ended=None)  # It is still to go on.
+            if later is None:
+                break
+            turn = later
+        return turn
 
     async def turns_cancel(self, params: p.OneTurn, caller: Caller) -> Turn:
         return await self.turns.cancel(params.turn)
@@ -107,6 +131,8 @@ class TurnHandlers(Struct):
         self.guard.require_person(caller, "settle a request")
         if (record := await self.requests.find(reference)).request.address:
             return await self.hosts.settle(record, decision, in_repository=in_repository)
+        if record.request.limit:
+            return await self.limits.settle(record, decision, texts, caller.notify)
         if in_repository:
             raise ByreError("unsupported", "only a sandbox's host can be allowed for a repository; leave that out")
         return await self.requests.settle(record, decision, reason, texts)

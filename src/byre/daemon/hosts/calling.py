@@ -107,6 +107,8 @@ async def _exchange(remote: Remote, link: Link, operation: Operation, message: C
                 caller.notify("waiting", qualified(remote.name, msgspec.convert(params, _Waiting)))
             case Notification("warning", params):
                 caller.notify("warning", f"on {remote.name}: {one_line(str(params), 1000)}")
+            case Notification("progress", str(text)):
+                caller.notify("progress", one_line(text))
             case Notification("setup", str(output)):
                 caller.notify("setup", output)
             case Answer(result, seq):

@@ -1,0 +1,1 @@
+"""Moving a session to another account, agent or machine."""
