@@ -37,6 +37,7 @@ def test_a_session_goes_to_a_host_and_back_with_its_work_queue_and_checkpoints(
     byre, model, project, box, clone, launch
 ):
     agent, *mode = launch.split()
+    byre.configure(f"[repositories.'{project.path}']\ndisposable = ['node_modules']")
     unasked = {"claude": ["--", "--allowedTools", "Bash"], "codex": ["--", "--yolo"]}.get(agent, [])
     here = project.at(byre.show(byre.new(agent, "-w", "-n", "it", *mode, *unasked))["cwd"])
     here(f"{WORK}; mkdir node_modules; echo mine > node_modules/x")

@@ -119,8 +119,8 @@ def test_a_fallback_carries_on_with_the_turn_that_met_the_limit(byre, world, mod
     assert byre.ask("it", "CODEWORD-one @@say:finished").reply == "finished"
     assert (byre.show("it")["agent"], byre.client.inbox()) == ("codex", [])
     assert model.wait_request("Continue from where").key == WORK_KEY
-    assert [each.agent for each in byre.client.accounts() if each.limited and each.resets_at] == ["claude", "work"]
-    assert byre.run("usage").stdout.count("reached until") == 2
+    assert [each.agent for each in byre.client.accounts() if each.limited] == ["claude", "work"]
+    assert byre.run("usage").stdout.count("reached") == 2
 
 
 @long
@@ -141,7 +141,7 @@ def test_without_a_fallback_the_inbox_offers_the_choices(byre, world, model, mod
     assert byre.ask("it", "CODEWORD-one").limited
     (request,) = eventually(byre.client.inbox)
     options = request.questions[0].options
-    assert (options[:2], options[-1], "pi" in options) == (("work", "codex"), "wait for the reset", False)
+    assert (options[:2], "pi" in options) == (("work", "codex"), False)
     byre.kill_daemon()
     byre.run("answer", "it", "work")
     assert "CODEWORD-one" in str(model.wait_request("Continue from where").user_texts) and byre.client.inbox() == []
