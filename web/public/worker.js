@@ -1,12 +1,15 @@
-// Shows pushed notifications while no page is open, and opens their session. It caches and intercepts nothing.
+// Shows pushed notifications while no page is open, and opens their session or the tasks.
+// It caches and intercepts nothing.
 
 self.addEventListener("install", () => self.skipWaiting());
 
 self.addEventListener("push", (event) => {
-  const { title, body, session } = event.data.json();
-  const place = session ? `/#/session/${session}` : "/";
+  const { title, body, session, agent, host } = event.data.json();
+  const isAboutTasks = agent === "tasks" && !session;
+  const place = isAboutTasks ? "/#/tasks" : session ? `/#/session/${session}` : "/";
+  const tag = isAboutTasks ? `tasks ${host ?? ""}` : session || "test";
   // Always, even beside an open page: iOS cancels a subscription whose pushes show nothing.
-  const options = { body, icon: "/icon-512.png", tag: session || "test", renotify: true, data: place };
+  const options = { body, icon: "/icon-512.png", tag, renotify: true, data: place };
   event.waitUntil(self.registration.showNotification(title, options));
 });
 

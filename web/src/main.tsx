@@ -8,6 +8,7 @@ import "./styles/places.css";
 import "./styles/sheets.css";
 import "./styles/phone.css";
 import "./styles/changes.css";
+import "./styles/tasks.css";
 import { render } from "preact";
 import { pairFromLink } from "./api/pairing";
 import { followAttention } from "./state/attention";

@@ -7,6 +7,7 @@ from typing import Any
 
 from rich.text import Text
 from textual.app import App
+from textual.signal import Signal
 
 from byre.client import channel
 from byre.client.async_channel import ask
@@ -34,6 +35,7 @@ class Acting:
     guard: Guard
     lend: Callable[..., None]
     show: Callable[[Session], None]
+    updated: Signal[None]  # The board has changed.
 
     @property
     def _session(self) -> Session:

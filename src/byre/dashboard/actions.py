@@ -19,7 +19,7 @@ from byre.dashboard.dialogs.history import History, Match
 from byre.dashboard.dialogs.message import Message
 from byre.dashboard.dialogs.start import Start
 from byre.dashboard.lines import label, prose
-from byre.dashboard.work_actions import WorkActions
+from byre.dashboard.task_actions import TaskActions
 from byre.local import wording
 from byre.model.errors import ByreError
 from byre.model.request import Reply
@@ -32,7 +32,7 @@ _BUSY = {
 }
 
 
-class Actions(WorkActions):
+class Actions(TaskActions):
     # Looking.
 
     async def attach(self) -> None:

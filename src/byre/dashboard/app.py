@@ -14,6 +14,7 @@ from textual.app import App, ComposeResult
 from textual.containers import Container
 from textual.reactive import Reactive
 from textual.screen import Screen
+from textual.signal import Signal
 from textual.timer import Timer
 
 from byre.client.async_channel import ask
@@ -67,6 +68,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self._body = Container(self._list, self._pane, id="body")
         self._welcome = Welcome(board)
         self._link = Link(board, self._update_soon, self._hear)
+        self._updated = Signal[None](self, "updated")
         self._next_update: asyncio.TimerHandle | None = None
         self._read_timer: Timer | None = None
         self._window_title = ""
@@ -111,6 +113,11 @@ class Dashboard(App[None], inherit_bindings=False):
             self._notice.warn(event["data"]["message"])
         elif event["type"] == "alert" and self._driver and time.time() - event["at"] < _ALERT_LASTS:
             self._driver.write(alert(event["data"]["text"]))
+        elif event["type"] == "notice":
+            from byre.model import notice
+
+            if (told := notice.Notice(**event["data"])).is_about_tasks:
+                self._notice.offer(f"{told.title}.", "w", "show")
         elif event["type"] == "reload":
             self._update()
 
@@ -130,6 +137,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self._totals.show(partial(bars.totals, board, self._palette))
         self._notes.say(*bars.lasting_problems(board, self._palette))
         self._footer.show(partial(keys.footer, board))
+        self._updated.publish(None)
         count = bars.state_counts(board)["blocked"]
         title = f"[{count} need{'s' * (count == 1)} you] " * (count > 0) + "byre"
         if title != self._window_title and self._driver:
@@ -154,7 +162,9 @@ class Dashboard(App[None], inherit_bindings=False):
             return
         if self._guard.is_repeat(event.key):
             REPEATED.add(event)
-        if len(self.screen_stack) > 1:
+        if take_key := getattr(self.screen, "take_key", None):
+            await take_key(event)
+        elif len(self.screen_stack) > 1:
             await super().on_event(event)
         elif key := keys.KEYS.get(event.key):
             self._notice.clear()
@@ -205,7 +215,7 @@ class Dashboard(App[None], inherit_bindings=False):
         from byre.dashboard.actions import Actions
 
         parts = (self._board, self._palette, self._notice, self._pane.card, self._outbox)
-        return Actions(self, *parts, self._colours, self._guard, self._lend, self._show)
+        return Actions(self, *parts, self._colours, self._guard, self._lend, self._show, self._updated)
 
     def _select(self, session: str | None) -> None:
         """Only selecting a session marks it as read. An open dashboard does not."""
@@ -279,4 +289,6 @@ def run(colours: str) -> int:
             os.write(1, terminal.RESTORE_TITLE)
             for session, draft in board.drafts.items():
                 print(printable(f"Not sent to {board.sessions.get(session, {}).get('name', session)}:\n{draft}"))
+            if prompt := board.task_draft.get("prompt", "").strip():
+                print(printable(f"Not added as a task:\n{prompt}"))
     return dashboard.return_code or 0

@@ -5,6 +5,7 @@ from collections import Counter
 from rich.text import Text
 from textual.timer import Timer
 
+from byre.dashboard import task_facts
 from byre.dashboard.board import Board
 from byre.dashboard.facts import failure_text, sentence
 from byre.dashboard.lines import Draw, Lines, clickable, hint, hints, label, prose, spread
@@ -29,10 +30,13 @@ def totals(board: Board, palette: Palette, width: int) -> list[Text]:
             parts.append(clickable(part, press=key) if key else part)
     away = [name for name in board.hosts if board.host_is_away(name)]
     if board.away or not board.loaded:
-        trouble = Text("✗ reconnecting…", "bold red") if board.away else Text("connecting…", "dim")
+        aside = Text("✗ reconnecting…", "bold red") if board.away else Text("connecting…", "dim")
     else:
-        trouble = label(f"✗ {away[0] if len(away) == 1 else f'{len(away)} hosts'} away" if away else "", "red")
-    return [spread(hints(*parts), trouble, width)]
+        aside = label(f"✗ {away[0] if len(away) == 1 else f'{len(away)} hosts'} away" if away else "", "red")
+    if not aside:
+        room = width - hints(*parts).cell_len - 2
+        aside = clickable(task_facts.totals(board, palette, room), press="w")
+    return [spread(hints(*parts), aside, width)]
 
 
 def lasting_problems(board: Board, palette: Palette) -> list[Text]:
@@ -64,6 +68,11 @@ class Notice(Lines):
         if news:
             self.say(prose(news))
             self._timer = None if lasting else self.set_timer(_NOTICE_LASTS, self.clear)
+
+    def offer(self, news: str, key: str, does: str) -> None:
+        """It lasts, and a click anywhere on it presses the key."""
+        self.clear()
+        self.say(clickable(hints(label(news), hint(key, does)), press=key))
 
     def warn(self, failure: str) -> None:
         self.clear()

@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from byre.local import wording
+from byre.local.families import families
 
 # As the daemon gives them in JSON.
 Session = dict[str, Any]
 Request = dict[str, Any]
 Host = dict[str, Any]
+Task = dict[str, Any]
 Event = dict[str, Any]
 
 
@@ -29,14 +31,22 @@ def root_of(session: Session) -> str:
     return str(session["root"] or session["cwd"])
 
 
+def _nested(group: list[Session]) -> list[tuple[Session, int]]:
+    """Parents are sorted first, so that a family stays where its parent is."""
+    ids = {session["id"] for session in group}
+    return families(sorted(group, key=lambda session: session["parent"] in ids))
+
+
 @dataclass
 class Board:
     sessions: dict[str, Session] = field(default_factory=dict)
     requests: dict[str, Request] = field(default_factory=dict)
+    tasks: dict[str, Task] = field(default_factory=dict)
     hosts: dict[str, Host] = field(default_factory=dict)
     workspaces: dict[str, str] = field(default_factory=dict)  # This machine's names, by folder.
     agents: list[dict[str, Any]] = field(default_factory=list)
     drafts: dict[str, str] = field(default_factory=dict)  # By session.
+    task_draft: dict[str, Any] = field(default_factory=dict)  # The fields of a task that has not been added.
     delays: dict[str, str] = field(default_factory=dict)  # Why a session's queued messages wait.
     loaded: bool = False
     away: str = ""  # Why the daemon cannot be reached. Everything else here is then stale.
@@ -44,7 +54,9 @@ class Board:
     words: str = ""  # The filter.
     only_attention: bool = False
     chosen: str | None = None
+    chosen_task: str | None = None  # By its id, since its row moves when its state changes.
     listed: list[Session] = field(default_factory=list)  # As of the last `arrange`.
+    depths: dict[str, int] = field(default_factory=dict)  # How many parents each is listed under.
 
     def load(self, sessions: list[Session], requests: list[Request]) -> None:
         self.sessions = {session["id"]: session for session in sessions}
@@ -62,6 +74,10 @@ class Board:
             self.requests[data["id"]] = data
         elif kind == "request.closed":
             self.requests.pop(data["id"], None)
+        elif kind in ("task.created", "task.changed"):
+            self.tasks[data["id"]] = data
+        elif kind == "task.removed":
+            self.tasks.pop(data["id"], None)
         elif kind == "host.changed":
             self.hosts[data["name"]] = data
         elif kind == "host.removed":
@@ -100,8 +116,8 @@ class Board:
     def host_is_away(self, name: str | None) -> bool:
         return name is not None and self.hosts.get(name, {}).get("state") != "up"
 
-    def is_stale(self, session: Session) -> bool:
-        return bool(self.away) or self.host_is_away(session["host"])
+    def is_stale(self, shown: Session | Task) -> bool:
+        return bool(self.away) or self.host_is_away(shown["host"])
 
     def workspace_name(self, session: Session) -> str:
         root = root_of(session)
@@ -115,7 +131,8 @@ class Board:
         groups: dict[tuple[str, str], list[Session]] = {}
         for session in sorted(self.present, key=lambda session: (session["host"] or "", session["order"])):
             groups.setdefault((session["host"] or "", root_of(session)), []).append(session)
-        self.listed = [session for group in groups.values() for session in group if self._passes(session)]
+        rows = [row for group in groups.values() for row in _nested(list(filter(self._passes, group)))]
+        self.listed, self.depths = [session for session, _ in rows], {session["id"]: depth for session, depth in rows}
         ids = {session["id"] for session in self.listed}
         if self.chosen in ids:
             return

@@ -71,6 +71,7 @@ GROUPS = {
         Key("i", "interrupt", "i", "interrupt the turn", "interrupt", _working),
     ],
     "Work": [
+        Key("w", "tasks", "w", "tasks: add, compare, pick", "tasks"),
         Key("d", "diff", "d", "show the diff", "diff", _in_git),
         Key("t", "turns", "t", "turns: show, undo, redo", "turns", _in_git),
         Key("e", "shell", "e", "a shell in its folder"),
@@ -101,6 +102,7 @@ _FOOTER = [
     "A",
     "s",
     "c",
+    "w",
     "i",
     "d",
     "x",

@@ -64,11 +64,13 @@ class Link:
 
     async def _load(self) -> None:
         board, status = self._board, await ask("daemon.status")
-        sessions, requests, board.agents, hosts, workspaces = await asyncio.gather(
+        sessions, requests, board.agents, hosts, workspaces, tasks = await asyncio.gather(
             ask("sessions.list", all=True, origin=channel.origin()),
             *(ask(f"{what}.list") for what in ("requests", "agents", "hosts", "workspaces")),
+            ask("tasks.list", origin=channel.origin()),
         )
         board.load(sessions, requests)
+        board.tasks = {task["id"]: task for task in tasks}
         board.hosts = {host["name"]: host for host in hosts}
         board.workspaces = {workspace["path"]: workspace["name"] for workspace in workspaces}
         board.problems, board.away = status["problems"], ""

@@ -16,6 +16,7 @@ from byre.local import wording
 _TABLE_FROM = 60  # Columns, for all of a session on one line.
 _LONGEST_NAME = 28
 _STATE = 14
+_DEEPEST = 4
 _COLOURS = {"purple": "magenta"}
 
 
@@ -57,7 +58,8 @@ class SessionList(Lines):
         groups = [list(group) for _, group in groupby(board.listed, lambda s: (s["host"], root_of(s)))]
         table = width >= _TABLE_FROM
         two_lines = not table and 2 * (len(board.listed) + len(groups) + 2 * len(board.hosts)) <= self.size.height
-        names = min(max((Text(session["name"]).cell_len for session in board.listed), default=0), _LONGEST_NAME)
+        lengths = (Text(self._indent(session) + session["name"]).cell_len for session in board.listed)
+        names = min(max(lengths, default=0), _LONGEST_NAME)
         rows: list[Line] = []
         for host in [None, *sorted(board.hosts.keys() | {group[0]["host"] for group in groups} - {None})]:
             own = [group for group in groups if group[0]["host"] == host]
@@ -98,10 +100,14 @@ class SessionList(Lines):
     def _state(self, session: Session) -> Text:
         return self._palette.state(session, stale=self._board.is_stale(session), brief=True)
 
+    def _indent(self, session: Session) -> str:
+        depth = min(self._board.depths.get(session["id"], 0), _DEEPEST)
+        return "  " * (depth - 1) + "└ " * bool(depth)
+
     def _named(self, session: Session) -> Text:
         style = "bold" if session["unread"] or session["id"] == self._board.chosen else ""
         marks = ("≠ " * bool(session["conflicts"]), "bold red"), ("✎ " * (session["id"] in self._board.drafts), "cyan")
-        return Text.assemble(*marks, label(session["name"], style))
+        return Text.assemble((self._indent(session), "dim"), *marks, label(session["name"], style))
 
     def _about(self, session: Session, branch: str | None) -> Text:
         own_branch = label(session["branch"] if session["branch"] != branch else "", "dim")
@@ -113,7 +119,10 @@ class SessionList(Lines):
         else:
             summary = label(session["title"], "dim")
         agent, reach = label(session["agent"], "dim"), self._palette.adapted(wording.reach(session))
-        return dotted([agent, conflicts, *wording.standing(session), reach, own_branch, summary])
+        # A child in another workspace is listed there.
+        parent = None if self._indent(session) else self._board.sessions.get(session["parent"] or "")
+        origin = label(f"from {parent['name']}" if parent else "", "dim")
+        return dotted([agent, origin, conflicts, *wording.standing(session), reach, own_branch, summary])
 
     def _first_line(self, session: Session, has_second: bool, width: int) -> Text:
         state = Text.assemble(self._state(session), (f" {age(session['since']):>3}", "dim"))
@@ -122,9 +131,8 @@ class SessionList(Lines):
         return self._framed(session, spread(self._named(session), state, width - 4))
 
     def _second_line(self, session: Session, branch: str | None, width: int) -> Text:
-        return self._framed(
-            session, spread(self._about(session, branch), wording.changes(session["changes"]), width - 4), pointer=False
-        )
+        about = Text.assemble(" " * len(self._indent(session)), self._about(session, branch))
+        return self._framed(session, spread(about, wording.changes(session["changes"]), width - 4), pointer=False)
 
     def _table_row(self, session: Session, branch: str | None, names: int, width: int) -> Text:
         state = self._state(session)

@@ -69,6 +69,8 @@ class Welcome(Lines):
             Text(),
             press("c", "c", "Start an agent"),
             Text(),
+            press("w", "w", "Queue tasks, to be done while you are away"),
+            Text(),
             press("h", "h", "Search past conversations, and resume one"),
             Text(),
             press("question_mark", "?", "See every key"),

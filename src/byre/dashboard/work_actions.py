@@ -136,7 +136,7 @@ class WorkActions(Acting):
                 "X": ("merge and close", partial(merge, close=True)),
                 "U": ("merge unchecked", partial(merge, check=False)),  # Not N, which people press for no.
             }
-            await self._confirm(f"Merge {session['name']} into {diff['base']}?", _summary(diff), choices)
+            await self._confirm(f"Merge {session['name']} into {diff['base']}?", summary_of(diff), choices)
 
         self._do(offer)
 
@@ -153,7 +153,7 @@ class WorkActions(Acting):
                 self.notice.tell(f"{verb} {done['pull_request']['url']}", lasting=True)
 
             heading = f"Push {diff['branch']} for a pull request into {diff['base']}?"
-            await self._confirm(heading, _summary(diff), {"y": ("push it", publish)})
+            await self._confirm(heading, summary_of(diff), {"y": ("push it", publish)})
 
         self._do(offer)
 
@@ -165,7 +165,7 @@ class WorkActions(Acting):
         return diff
 
 
-def _summary(diff: dict[str, Any]) -> list[Text]:
+def summary_of(diff: dict[str, Any]) -> list[Text]:
     first = f"The uncommitted work in {wording.counted(diff['uncommitted'], 'file')} is committed first."
     files = [
         Text.assemble(prose(file["path"]), " ", wording.changes(file | {"files": file["added"] + file["removed"]}))

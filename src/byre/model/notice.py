@@ -21,8 +21,12 @@ class Notice(Struct, frozen=True, kw_only=True):
     host: str | None = None
 
     @property
+    def is_about_tasks(self) -> bool:
+        return self.agent == "tasks" and not self.session
+
+    @property
     def title(self) -> str:
-        if self.agent == "tasks" and not self.session:
+        if self.is_about_tasks:
             return f"The task queue{f' of {self.host}' * bool(self.host)} has drained: {self.name}"
         return f"{f'{self.host}/' if self.host else ''}{self.name} {_VERBS[self.occasion]}"
 

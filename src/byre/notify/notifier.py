@@ -124,7 +124,8 @@ class Notifier:
 
     async def _deliver(self, record: ChannelRecord, notice: Notice, retry: bool) -> None:
         page, kind = self._page(), record.channel.kind
-        link = page and f"{page}/" + f"#/session/{quote(notice.session)}" * bool(notice.session)
+        place = "#/tasks" if notice.is_about_tasks else f"#/session/{quote(notice.session)}" * bool(notice.session)
+        link = page and f"{page}/{place}"
         if kind == "terminal":
             text = f"{notice.title}: {notice.body}"
             self._events.emit("alert", None, {"text": text})  # For dashboards.

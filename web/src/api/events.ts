@@ -1,6 +1,6 @@
 /** What each type of event carries, for those that the page reads. */
 
-import type { Event as AnyEvent, Host, Request, Session, Workspace } from "./types";
+import type { Event as AnyEvent, Host, Request, Session, Task, Workspace } from "./types";
 
 export type Event = AnyEvent &
   (
@@ -11,5 +11,7 @@ export type Event = AnyEvent &
     | { type: "workspace.created" | "workspace.changed" | "workspace.removed"; data: Workspace }
     | { type: "workspace.setup"; data: { workspace: string; text: string } }
     | { type: "host.changed" | "host.removed"; data: Host }
+    | { type: "task.created" | "task.changed" | "task.removed"; data: Task }
+    | { type: "notice"; data: { session: string; name: string; agent: string; host: string | null } }
     | { type: "warning"; data: { message: string } }
   );

@@ -78,15 +78,30 @@ export async function restore(): Promise<void> {
   if (answers.every(Boolean)) tell(`Restored ${results.length - left.length} of ${results.length}.`);
 }
 
-/** `to` counts the rows of its workspace as they are shown, which may include ended ones. */
+/** The rows of its workspace as they are shown, which may include ended ones, and those of them at its own level. */
+function rowsAround(session: Session): { rows: Session[]; peers: Session[] } {
+  const rows = listed.peek().filter((other) => groupOf(other) === groupOf(session));
+  const above = ({ parent }: Session) => rows.find(({ id }) => id === parent);
+  return { rows, peers: rows.filter((other) => above(other) === above(session)) };
+}
+
+/** `to` counts its peers. The daemon counts every open session of the workspace, in its own order. */
+function moveAmongPeers(session: Session, to: number): void {
+  const { rows, peers } = rowsAround(session);
+  const next = peers.filter(({ id }) => id !== session.id)[Math.max(0, to)]?.order ?? Infinity;
+  const before = rows.filter(({ id, state, order }) => id !== session.id && state !== "ended" && order < next);
+  void act("move", session, { to: before.length });
+}
+
+/** `to` counts rows. A child stays under its parent. */
 export function move(session: Session, to: number): void {
-  const others = listed.peek().filter((other) => groupOf(other) === groupOf(session) && other.id !== session.id);
-  void act("move", session, { to: others.slice(0, Math.max(0, to)).filter(({ state }) => state !== "ended").length });
+  const { rows, peers } = rowsAround(session);
+  const passed = rows.filter(({ id }) => id !== session.id).slice(0, to);
+  moveAmongPeers(session, passed.filter((other) => peers.includes(other)).length);
 }
 
 export function nudge(session: Session, by: number): void {
-  const rows = listed.peek().filter((other) => groupOf(other) === groupOf(session));
-  move(session, rows.findIndex(({ id }) => id === session.id) + by);
+  moveAmongPeers(session, rowsAround(session).peers.findIndex(({ id }) => id === session.id) + by);
 }
 
 function fromHere(): Session[] {

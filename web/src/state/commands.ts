@@ -24,6 +24,7 @@ import { tell } from "./notices";
 import { finding, go, renaming, selected, sheet } from "./place";
 import { isDark, isMac, sound, theme } from "./preferences";
 import { agentOf, hasCrashed, isRunning, lost, sessions } from "./sessions";
+import { tasks } from "./tasks";
 import { check, openShell, serve, servicesOf } from "./work";
 
 export interface Command {
@@ -77,6 +78,7 @@ export function sessionCommands(session: Session): Command[] {
         run: () => show(session, "changes"),
       },
     !session.owner && { label: "Open a shell here", code: "KeyE", run: () => openShell(session) },
+    tasks.value.has(session.task ?? "") && { label: "Go to its task", run: () => go(`tasks/${session.task}`) },
     owner && { label: `Go to ${owner.name}`, code: "KeyE", run: () => select(owner) },
     viewsOf(session).includes("changes") && { label: "Run the check", run: () => check(session) },
     !session.owner && !session.closed && !serving && { label: "Start services", run: () => serve(session) },
@@ -119,10 +121,12 @@ export function allCommands(): Command[] {
   const commands: Maybe[] = [
     { label: "Command palette", code: "KeyK", run: setting(sheet, "palette") },
     { label: "New session", code: "KeyN", run: setting(sheet, "new") },
+    { label: "New task", run: setting(sheet, "task") },
     { label: "Next that needs you", code: "KeyA", run: selectNeedingAttention },
     { label: "Next session", code: "ArrowDown", run: () => step(true) },
     { label: "Previous session", code: "ArrowUp", run: () => step(false) },
     { label: "Inbox", code: "KeyU", run: () => go("inbox") },
+    { label: "Tasks", code: "KeyL", run: () => go("tasks") },
     { label: "Overview", code: "KeyO", run: () => go("overview") },
     { label: "Search history", code: "KeyH", run: () => go("history") },
     session && { label: "Write a message", code: "KeyM", run: focus(".composer textarea") },

@@ -5,6 +5,7 @@ import type { Event } from "../api/events";
 import { call, openSocket } from "../api/http";
 import { tell } from "./notices";
 import { agents, drop, hosts, keep, requests, sessions, userHome, workspaceRecords } from "./sessions";
+import { dropTask, keepTask, tasks } from "./tasks";
 
 /** The daemon says something every 10 s. */
 const LONGEST_SILENCE = 25_000;
@@ -44,6 +45,19 @@ function apply(event: Event): void {
       hosts.value = event.type === "host.changed" ? [...others, event.data] : others;
       break;
     }
+    case "task.created":
+    case "task.changed":
+      keepTask(event.data);
+      break;
+    case "task.removed":
+      dropTask(event.data.id);
+      break;
+    case "notice": {
+      const { session, agent, host, name } = event.data;
+      if (agent !== "tasks" || session) break;
+      tell(`The task queue${host ? ` of ${host}` : ""} has drained: ${name}.`, "note", "tasks");
+      break;
+    }
     case "warning":
       tell(event.data.message, "problem");
   }
@@ -52,18 +66,20 @@ function apply(event: Event): void {
 
 async function load(stop: AbortSignal): Promise<number> {
   const status = await call("daemon.status", {}, stop);
-  const [all, open, known, folders, machines] = await Promise.all([
+  const [all, open, known, folders, machines, queue] = await Promise.all([
     call("sessions.list", { all: true }, stop),
     call("requests.list", {}, stop),
     call("agents.list", {}, stop),
     call("workspaces.list", {}, stop),
     call("hosts.list", {}, stop),
+    call("tasks.list", {}, stop),
   ]);
   batch(() => {
     userHome.value = status.user_home;
     agents.value = known;
     requests.value = open;
     hosts.value = machines;
+    tasks.value = new Map(queue.map((task) => [task.id, task]));
     workspaceRecords.value = new Map(folders.map((workspace) => [workspace.id, workspace]));
     sessions.value = new Map(all.map((session) => [session.id, session]));
   });

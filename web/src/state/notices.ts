@@ -6,6 +6,8 @@ export interface Notice {
   text: string;
   /** A note is not an error, but is shown for as long as one. */
   kind: "news" | "note" | "problem";
+  /** Where a click on it leads. */
+  place?: string;
 }
 
 export const notices = signal<readonly Notice[]>([]);
@@ -14,8 +16,8 @@ export function dismiss(notice: Notice): void {
   notices.value = notices.value.filter((other) => other !== notice);
 }
 
-export function tell(text: string, kind: Notice["kind"] = "news"): void {
-  const notice = { text, kind };
+export function tell(text: string, kind: Notice["kind"] = "news", place?: string): void {
+  const notice = { text, kind, place };
   notices.value = [...notices.value.filter((other) => other.text !== text).slice(-3), notice];
   setTimeout(() => dismiss(notice), kind === "news" ? 4000 : 12_000);
 }

@@ -7,10 +7,10 @@ import { epoch } from "./link";
 import { isPhone } from "./preferences";
 import { isRunning, sessions, workspacesOf } from "./sessions";
 
-export type Sheet = "palette" | "new" | "menu" | "stop" | "trust" | "shortcuts" | "type" | "notifications";
+export type Sheet = "palette" | "new" | "task" | "menu" | "stop" | "trust" | "shortcuts" | "type" | "notifications";
 export type View = "terminal" | "conversation" | "changes";
 
-/** "", "inbox", "overview", "history", or "session/ID". */
+/** "", "inbox", "overview", "history", "tasks", "tasks/ID" or "session/ID". */
 export const place = signal("");
 export const sheet = signal<Sheet | null>(null);
 export const renaming = signal<string | null>(null);

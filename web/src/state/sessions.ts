@@ -54,6 +54,8 @@ export interface Group {
   host: string | null;
   root: string;
   sessions: Session[];
+  /** By session, how many parents it is listed under. */
+  depths: ReadonlyMap<string, number>;
 }
 
 export function rootOf(session: Session): string {
@@ -66,7 +68,7 @@ export function groupOf(session: Session): string {
 
 /** This machine's come first. One that has ended stays while it is unread, unmerged, or being looked at. */
 export function workspacesOf(all: Iterable<Session>, shown?: string): Group[] {
-  const groups = new Map<string, Group>();
+  const groups = new Map<string, Omit<Group, "depths">>();
   const inOrder = (one: Session, other: Session) =>
     (one.host ?? "").localeCompare(other.host ?? "") || one.order - other.order;
   for (const session of [...all].sort(inOrder)) {
@@ -82,7 +84,21 @@ export function workspacesOf(all: Iterable<Session>, shown?: string): Group[] {
       groups.get(key)?.sessions.push(session);
     }
   }
-  return [...groups.values()];
+  return [...groups.values()].map((group) => ({ ...group, ...nested(group.sessions) }));
+}
+
+/** Each child comes under its parent, if that is in the same workspace. */
+function nested(all: Session[]): Pick<Group, "sessions" | "depths"> {
+  const [ids, depths, inOrder] = [new Set(all.map(({ id }) => id)), new Map<string, number>(), [] as Session[]];
+  const add = (session: Session, depth: number) => {
+    if (depths.has(session.id)) return;
+    depths.set(session.id, depth);
+    inOrder.push(session);
+    for (const child of all) if (child.parent === session.id) add(child, depth + 1);
+  };
+  // Then the rest, since a host could report a cycle.
+  for (const session of [...all.filter(({ parent }) => !ids.has(parent ?? "")), ...all]) add(session, 0);
+  return { sessions: inOrder, depths };
 }
 
 export const needingAttention = computed(() => [...sessions.value.values()].filter(wantsAttention));

@@ -3,8 +3,8 @@ import { useEffect } from "preact/hooks";
 import { token } from "../api/http";
 import { onShortcut } from "../state/commands";
 import { epoch, keepConnected, link } from "../state/link";
-import { dismiss, notices } from "../state/notices";
-import { place, selected } from "../state/place";
+import { dismiss, type Notice, notices } from "../state/notices";
+import { go, place, selected } from "../state/place";
 import { isPhone } from "../state/preferences";
 import { History } from "./History";
 import { Inbox } from "./Inbox";
@@ -14,6 +14,8 @@ import { Empty, IconButton, Sentence } from "./parts";
 import { SessionPane } from "./SessionPane";
 import { Sheets } from "./Sheets";
 import { Sidebar } from "./Sidebar";
+import { TaskList } from "./TaskList";
+import { TaskPane } from "./TaskPane";
 
 export function App() {
   return token.value ? <Paired /> : <Pairing />;
@@ -59,9 +61,7 @@ function Paired() {
       <div class="notices" role="status">
         {notices.value.map((notice) => (
           <div key={notice.text} class={`notice ${notice.kind}`}>
-            <span>
-              <Sentence text={notice.text} />
-            </span>
+            <Words notice={notice} />
             <IconButton icon={X} label="Dismiss" onClick={() => dismiss(notice)} />
           </div>
         ))}
@@ -70,9 +70,31 @@ function Paired() {
   );
 }
 
+function Words({ notice }: { notice: Notice }) {
+  const { text, place } = notice;
+  if (place === undefined) {
+    return (
+      <span>
+        <Sentence text={text} />
+      </span>
+    );
+  }
+  const follow = () => {
+    dismiss(notice);
+    go(place);
+  };
+  return (
+    <button type="button" onClick={follow}>
+      {text} <u>Show</u>
+    </button>
+  );
+}
+
 function Place() {
   if (selected.value) return <SessionPane key={selected.value.id} session={selected.value} />;
   if (place.value === "inbox") return <Inbox />;
   if (place.value === "history") return <History />;
+  if (place.value === "tasks") return <TaskList />;
+  if (place.value.startsWith("tasks/")) return <TaskPane key={place.value} id={place.value.slice("tasks/".length)} />;
   return <Overview />;
 }

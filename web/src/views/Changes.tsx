@@ -9,13 +9,14 @@ import {
   RefreshCw,
   TriangleAlert,
 } from "lucide-preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { call } from "../api/http";
-import type { Diff, FileChange, Session } from "../api/types";
+import type { Diff, Session } from "../api/types";
 import { epoch } from "../state/link";
 import { plural } from "../state/wording";
 import { check } from "../state/work";
-import { ChangedFile, type Comment } from "./ChangedFile";
+import type { Comment } from "./ChangedFile";
+import { ChangedFiles } from "./ChangedFiles";
 import { Conflicts } from "./Conflicts";
 import { Merging } from "./Merging";
 import { Publishing } from "./Publishing";
@@ -23,32 +24,11 @@ import { Empty, IconButton, LineCounts, Sentence } from "./parts";
 import { Standing } from "./Standing";
 import { TurnList } from "./TurnList";
 
-const PAGE = 200;
-const OPEN_FILES = 12;
-const OPEN_LINES = 600;
-
-/** The first few small ones. The rest cost nothing until they are opened. */
-function openAtFirst(files: FileChange[]): Set<string> {
-  let room = OPEN_LINES;
-  const fits = ({ added, removed }: FileChange) => {
-    if (added + removed > room) return false;
-    room -= added + removed;
-    return true;
-  };
-  return new Set(
-    files
-      .slice(0, OPEN_FILES)
-      .filter(fits)
-      .map(({ path }) => path),
-  );
-}
-
 /** A session's work against its base, file by file. */
 export function Changes({ session }: { session: Session }) {
   const [diff, setDiff] = useState<(Diff & { turn: number | null }) | null>(null);
   const [problem, setProblem] = useState("");
   const [asked, setAsked] = useState(0);
-  const [shown, setShown] = useState(PAGE);
   const [comment, setComment] = useState<Comment | null>(null);
   const [shipping, setShipping] = useState<"merge" | "publish" | null>(null);
   const [turn, setTurn] = useState<number | null>(null);
@@ -68,7 +48,6 @@ export function Changes({ session }: { session: Session }) {
     );
     return () => stop.abort();
   }, [asked, session.state, JSON.stringify(session.changes), epoch.value, !comment, shipping, turn]);
-  const open = useMemo(() => openAtFirst(diff?.files ?? []), [diff]);
 
   if (problem) {
     return (
@@ -151,24 +130,14 @@ export function Changes({ session }: { session: Session }) {
       <Conflicts conflicts={conflicts} base={diff.base} />
       {files.length ? (
         <div class="scroller changes">
-          {files.slice(0, shown).map((file) => (
-            <ChangedFile
-              key={`${diff.turn} ${file.path}`}
-              turn={diff.turn}
-              session={session}
-              range={diff.range}
-              file={file}
-              openAtFirst={open.has(file.path)}
-              clashes={clashing.has(file.path)}
-              comment={comment?.path === file.path ? comment : null}
-              onComment={setComment}
-            />
-          ))}
-          {files.length > shown && (
-            <button type="button" class="button" onClick={() => setShown(shown + PAGE)}>
-              Show more ({plural(files.length - shown, "file")} left)
-            </button>
-          )}
+          <ChangedFiles
+            session={session}
+            diff={diff}
+            turn={diff.turn}
+            clashing={clashing}
+            comment={comment}
+            onComment={setComment}
+          />
         </div>
       ) : (
         <Empty icon={FileDiff} title="No changes">

@@ -4,21 +4,11 @@ import { origin, select } from "../state/actions";
 import { tell } from "../state/notices";
 import { openSheet, selected } from "../state/place";
 import { isPhone } from "../state/preferences";
-import { agents, hosts, rootOf, sessions, userHome, workspaceRecords } from "../state/sessions";
-import { shortPath } from "../state/wording";
+import { agents } from "../state/sessions";
+import { PlaceFields, usePlace, type Where } from "./PlaceFields";
 import { FormError } from "./parts";
 import { Sheet } from "./Sheet";
 import { WorktreeFields } from "./WorktreeFields";
-
-/** Those in use, the newest first. For a worktree, the checkout that it was made from. */
-function foldersOn(host: string | null): string[] {
-  const recent = [...sessions.peek().values()].sort((one, other) => other.since - one.since);
-  const used = [selected.peek(), ...recent].flatMap((session) =>
-    session?.host === host ? (session.base ? rootOf(session) : session.cwd) : [],
-  );
-  const named = [...workspaceRecords.peek().values()].map(({ root }) => root);
-  return [...new Set(host ? used : [...used, ...named].map(shortPath))];
-}
 
 /** A button for each would fill a phone's screen, and push the folder out of sight. */
 function AgentChoice({ chosen, choose }: { chosen: string | undefined; choose: (name: string) => void }) {
@@ -54,14 +44,9 @@ export function NewSession() {
   const [problem, setProblem] = useState("");
   const [starting, setStarting] = useState(false);
   const key = useMemo(randomKey, []);
-  const [host, setHost] = useState(selected.peek()?.host ?? null);
-  const folders = useMemo(() => foldersOn(host), [host]);
-  const [typed, setTyped] = useState<string | null>(null);
-  const folder = typed ?? folders[0] ?? "~";
-  const cwd = folder
-    .trim()
-    .replace(/^~(?=\/|$)/, () => (host ? "~" : userHome.value))
-    .replace(/(?<=.)\/+$/, "");
+  const [where, setWhere] = useState<Where>({ host: selected.peek()?.host ?? null, folder: null });
+  const place = usePlace(where);
+  const { host, cwd } = place;
   const [worktree, setWorktree] = useState(false);
 
   async function start(event: SubmitEvent) {
@@ -105,42 +90,7 @@ export function NewSession() {
       <form class="fields" onSubmit={start}>
         <h2>New session</h2>
         <AgentChoice chosen={agent?.name} choose={setName} />
-        {hosts.value.length > 0 && (
-          <label>
-            Machine
-            <select
-              value={host ?? ""}
-              onChange={(event) => {
-                setHost(event.currentTarget.value || null);
-                setTyped(null);
-              }}
-            >
-              <option value="">This machine</option>
-              {hosts.value.map(({ name, state }) => (
-                <option key={name} value={name} disabled={state === "down"}>
-                  {state === "up" ? name : `${name} (${state})`}
-                </option>
-              ))}
-            </select>
-          </label>
-        )}
-        <label>
-          Folder
-          <input
-            name="cwd"
-            list="folders"
-            value={folder}
-            onInput={(event) => setTyped(event.currentTarget.value)}
-            required
-            autocapitalize="off"
-            spellcheck={false}
-          />
-        </label>
-        <datalist id="folders">
-          {folders.map((folder) => (
-            <option key={folder} value={folder} />
-          ))}
-        </datalist>
+        <PlaceFields place={place} onChange={setWhere} />
         <div class="abreast">
           <label>
             Name

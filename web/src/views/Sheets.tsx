@@ -12,6 +12,7 @@ import { isRunning } from "../state/sessions";
 import { lastName } from "../state/wording";
 import { pendingTrust } from "../state/work";
 import { NewSession } from "./NewSession";
+import { NewTask } from "./NewTask";
 import { Notifications } from "./Notifications";
 import { Palette } from "./Palette";
 import { Sentence, submitting } from "./parts";
@@ -24,6 +25,7 @@ export function Sheets() {
   const session = selected.value;
   if (sheet.value === "palette") return <Palette />;
   if (sheet.value === "new") return <NewSession />;
+  if (sheet.value === "task") return <NewTask />;
   if (sheet.value === "notifications") return <Notifications />;
   if (sheet.value === "shortcuts") return <Shortcuts />;
   if (sheet.value === "menu" && session) return <Menu session={session} />;

@@ -3,6 +3,7 @@ import {
   History,
   Inbox,
   LayoutGrid,
+  ListTodo,
   type LucideIcon,
   Moon,
   Plus,
@@ -16,6 +17,7 @@ import { keysOf, toggleSound, toggleTheme } from "../state/commands";
 import { go, openSheet, place, workspaces } from "../state/place";
 import { isDark, isPhone, sound } from "../state/preferences";
 import { hosts, lost, requests } from "../state/sessions";
+import { tasksForYou } from "../state/tasks";
 import { HostHeading } from "./HostHeading";
 import { NoSessions } from "./NoSessions";
 import { IconButton } from "./parts";
@@ -23,7 +25,7 @@ import { WorkspaceList } from "./WorkspaceList";
 
 function Destination(props: { to: string; icon: LucideIcon; label: string; count?: number }) {
   return (
-    <button type="button" aria-current={place.value === props.to} onClick={() => go(props.to)}>
+    <button type="button" aria-current={place.value.split("/")[0] === props.to} onClick={() => go(props.to)}>
       <props.icon size={16} />
       {props.label}
       {props.count ? <span class="count">{props.count}</span> : null}
@@ -48,6 +50,7 @@ export function Sidebar() {
       </header>
       <nav aria-label="Places">
         <Destination to="inbox" icon={Inbox} label="Inbox" count={requests.value.length} />
+        <Destination to="tasks" icon={ListTodo} label="Tasks" count={tasksForYou.value} />
         <Destination to="overview" icon={LayoutGrid} label="Overview" />
         <Destination to="history" icon={History} label="History" />
       </nav>

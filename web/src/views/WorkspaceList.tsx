@@ -3,12 +3,13 @@ import { useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { move, select } from "../state/actions";
 import { renaming, selected } from "../state/place";
-import { type Group, wantsAttention } from "../state/sessions";
+import { sessions as allSessions, type Group, wantsAttention } from "../state/sessions";
 import { shortPath, some, workspaceName } from "../state/wording";
 import { LineCounts, Reach, StateBadge, shownState } from "./parts";
 import { Marks } from "./Standing";
 
 const DRAG_FROM = 5;
+const DEEPEST = 3;
 
 interface Drag {
   from: number;
@@ -22,8 +23,14 @@ function shiftOf(index: number, { from, to, offset, height }: Drag): number {
   return index > from && index <= to ? -height : index < from && index >= to ? height : 0;
 }
 
+/** For a child that is listed in another workspace than its parent. */
+function origin(session: Session): string {
+  const parent = allSessions.value.get(session.parent ?? "");
+  return parent ? ` · from ${parent.name}` : "";
+}
+
 /** One workspace's sessions. A mouse drags a row; a finger scrolls, and reorders from the session's menu. */
-export function WorkspaceList({ group: { root, host, sessions } }: { group: Group }) {
+export function WorkspaceList({ group: { root, host, sessions, depths } }: { group: Group }) {
   const [drag, setDrag] = useState<Drag | null>(null);
   const dragged = useRef(false);
 
@@ -78,6 +85,7 @@ export function WorkspaceList({ group: { root, host, sessions } }: { group: Grou
           <li
             key={session.id}
             class={drag?.from === index ? "dragged" : ""}
+            data-depth={Math.min(depths.get(session.id) ?? 0, DEEPEST)}
             style={{ translate: drag ? `0 ${shiftOf(index, drag)}px` : "" }}
           >
             <button
@@ -98,6 +106,7 @@ export function WorkspaceList({ group: { root, host, sessions } }: { group: Grou
               <span class="about">
                 <span class="clipped">
                   {session.agent}
+                  {!depths.get(session.id) && origin(session)}
                   {session.title && ` · ${session.title}`}
                 </span>
                 <Reach session={session} />

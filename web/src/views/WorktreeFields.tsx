@@ -39,7 +39,6 @@ export function WorktreeFields({ folder, host, starting }: { folder: string; hos
     log.current?.scrollIntoView({ block: "nearest" });
   }, [output]);
 
-  const commands = JSON.stringify(Object.values(setup?.commands ?? {}));
   return (
     <>
       <div class="pair">
@@ -56,21 +55,26 @@ export function WorktreeFields({ folder, host, starting }: { folder: string; hos
         Or start on a pull request
         <input name="pr" inputMode="numeric" pattern="#?[0-9]+" placeholder="Its number" autocomplete="off" />
       </label>
-      {setup && !setup.trusted && (
-        <div class="trust">
-          <label class="tick">
-            <input type="checkbox" name="trust" data-guard={commands} value={commands} /> Trust this repository's
-            commands
-          </label>
-          <Commands setup={setup} />
-        </div>
-      )}
+      {setup && <TrustField setup={setup} />}
       {output && (
         <pre class="output" ref={log} role="log" aria-label="Set-up output">
           {output.replace(/\p{Cc}\[[\d;?]*[A-Za-z]/gu, "").replace(/\r\n?/g, "\n")}
         </pre>
       )}
     </>
+  );
+}
+
+/** Ticked, it gives its form `trust`: the commands that were shown, as JSON. */
+export function TrustField({ setup }: { setup: Setup }) {
+  const commands = JSON.stringify(Object.values(setup.commands));
+  return setup.trusted ? null : (
+    <div class="trust">
+      <label class="tick">
+        <input type="checkbox" name="trust" data-guard={commands} value={commands} /> Trust this repository's commands
+      </label>
+      <Commands setup={setup} />
+    </div>
   );
 }
 

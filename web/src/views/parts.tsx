@@ -135,10 +135,13 @@ export function Empty(props: { icon: LucideIcon; title: string; children?: Compo
   );
 }
 
-export function TopBar({ children }: { children: ComponentChildren }) {
+/** `above` is the place that this one is part of. On a phone, every place is part of the list of sessions. */
+export function TopBar({ above, children }: { above?: "tasks"; children: ComponentChildren }) {
   return (
     <header class="top-bar">
-      {isPhone.value && <IconButton icon={ChevronLeft} label="All sessions" onClick={() => go("")} />}
+      {(above || isPhone.value) && (
+        <IconButton icon={ChevronLeft} label={`All ${above ?? "sessions"}`} onClick={() => go(above ?? "")} />
+      )}
       {children}
     </header>
   );

@@ -59,7 +59,8 @@ class Dialog(ModalScreen[None]):
     def __init__(self, heading: str, *offers: Text) -> None:
         super().__init__()
         self._heading = heading
-        self._offers = hints(*offers, hint("escape", "cancel" if offers else "close"))
+        self._offers = Lines(id="offers")
+        self.offer(*offers, hint("escape", "cancel" if offers else "close"))
         self._status = Lines(id="status")
         self._busy = False
         self.parts: Sequence[Widget] = ()
@@ -80,7 +81,7 @@ class Dialog(ModalScreen[None]):
             box.border_title = Content(one_line(self._heading, 70))
             yield from self.parts
             yield self._status
-            yield Lines(lambda width: [Text(), self._offers], id="offers")
+            yield self._offers
 
     def on_mount(self) -> None:
         self.set_focus(next(iter(self.focus_chain), None))
@@ -96,6 +97,9 @@ class Dialog(ModalScreen[None]):
             self.complain(TOO_SOON)
         elif self._busy or self.press(event.key):
             event.stop()
+
+    def offer(self, *offers: Text) -> None:
+        self._offers.show(lambda width: [Text(), hints(*offers)])
 
     def complain(self, failure: str) -> None:
         self._status.say(failure_text(failure))
@@ -117,6 +121,18 @@ class Dialog(ModalScreen[None]):
         self._busy = True
         self._status.say(Text(doing, "dim"))
         background(app, run)
+
+    def quietly(self, work: Work) -> None:
+        """Unlike an attempt, it leaves this dialog open."""
+
+        async def run() -> None:
+            try:
+                await work()
+            except (ByreError, OSError) as error:
+                self.complain(str(error))
+
+        self._status.say()
+        background(self.app, run)
 
 
 class Sheet(Dialog):

@@ -8,14 +8,12 @@ from rich.text import Text
 
 from byre.client.async_channel import ask
 from byre.client.channel import new_key
-from byre.dashboard.background import background
 from byre.dashboard.board import Session
-from byre.dashboard.dialogs.dialog import Dialog, Reading, Work
+from byre.dashboard.dialogs.dialog import Dialog, Reading
 from byre.dashboard.facts import sentence
 from byre.dashboard.lines import Lines, hint, hints, prose, spread, wrapped
 from byre.dashboard.palette import Palette
 from byre.local import wording
-from byre.model.errors import ByreError
 
 
 class Turns(Dialog):
@@ -33,19 +31,7 @@ class Turns(Dialog):
         self.parts = [self._list]
 
     def on_mount(self) -> None:
-        self._quietly(self._load)
-
-    def _quietly(self, work: Work) -> None:
-        """Unlike an attempt, it leaves this dialog open."""
-
-        async def run() -> None:
-            try:
-                await work()
-            except (ByreError, OSError) as error:
-                self.complain(str(error))
-
-        self._status.say()
-        background(self.app, run)
+        self.quietly(self._load)
 
     async def _load(self) -> None:
         self._turns = (await ask("sessions.turns", session=self._session))[::-1]
@@ -73,9 +59,9 @@ class Turns(Dialog):
         elif key == "enter" and number:
             self._show(number)
         elif key == "u" and number:
-            self._quietly(partial(self._offer, "undo", to=number - 1))
+            self.quietly(partial(self._offer, "undo", to=number - 1))
         elif key == "r":
-            self._quietly(partial(self._offer, "redo"))
+            self.quietly(partial(self._offer, "redo"))
         else:
             self._select(self._index + {"down": 1, "j": 1, "up": -1, "k": -1}.get(key, 0))
         return True
