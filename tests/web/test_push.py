@@ -1,9 +1,11 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from rig.browser import button
 from rig.byre import eventually
+from rig.tasks import Tasks
 
 # A browser subscribes at its maker's service, which is out of reach: here it gets the receiver's address.
 SUBSCRIBE = """PushManager.prototype.subscribe = async ({applicationServerKey}) => {
@@ -21,7 +23,8 @@ CLICK = """async () => {
 }"""
 
 
-def test_a_push_is_shown_and_opens_its_session(byre, web, receiver, open_page):
+def subscribed(web, receiver, open_page):
+    """A phone's page, and a function that hands it the next push."""
     page = open_page(phone=True, script=SUBSCRIBE % json.dumps(receiver.subscription()), permissions=["notifications"])
     tools, registrations = page.context.new_cdp_session(page), []
     tools.on("ServiceWorker.workerRegistrationUpdated", lambda news: registrations.extend(news["registrations"]))
@@ -30,15 +33,35 @@ def test_a_push_is_shown_and_opens_its_session(byre, web, receiver, open_page):
     page.get_by_label("Include the request").check()
     button(page, "Turn on").click()
     expect(page.get_by_text("Notifications are on")).to_be_visible()
+
+    def deliver():
+        message = json.dumps(receiver.decrypt(receiver.next("/push")))
+        push = {"origin": web.url, "registrationId": registrations[0]["registrationId"], "data": message}
+        tools.send("ServiceWorker.deliverPushMessage", push)
+
+    return page, deliver
+
+
+def test_a_push_is_shown_and_opens_its_session(byre, web, receiver, open_page):
+    page, deliver = subscribed(web, receiver, open_page)
     assert page.evaluate("subscribedWith") == web.call("push.status")["key"]
     assert [(channel["kind"], channel["text"]) for channel in byre.json("notify", "ls")] == [("push", True)]
 
     session = byre.command("exit 3", "-n", "<b>job")
-    message = json.dumps(receiver.decrypt(receiver.next("/push")))
-    push = {"origin": web.url, "registrationId": registrations[0]["registrationId"], "data": message}
-    tools.send("ServiceWorker.deliverPushMessage", push)
+    deliver()
     button(page, "Turn off").click()
     expect(page.get_by_text("Notifications are off")).to_be_visible()
     assert byre.json("notify", "ls") == []
     assert eventually(lambda: page.context.service_workers[0].evaluate(CLICK)) == "<b>job failed"
     expect(page).to_have_url(f"{web.url}/#/session/{session}")
+
+
+@pytest.mark.long
+def test_the_push_for_a_drained_queue_opens_the_tasks(byre, project, web, receiver, open_page):
+    page, deliver = subscribed(web, receiver, open_page)
+    byre.run("notify", "add", "webhook", f"{receiver.url}/hook")
+    Tasks(byre).add("it", "true")
+    deliver()
+    assert eventually(lambda: page.context.service_workers[0].evaluate(CLICK)) == "The task queue has drained: 1 ready"
+    expect(page).to_have_url(f"{web.url}/#/tasks")
+    assert receiver.next("/hook").json["url"] == f"{web.url}/#/tasks"

@@ -111,7 +111,7 @@ class Attempts(TaskDialog):
             task["every"] and f"every {task['every']}",
             details.get("check") and f"check: {details['check']}",
         ]
-        prompt = wrapped([prose(details.get("prompt", task["title"]).strip()[:20_000])], width)
+        prompt = wrapped([prose((details.get("prompt") or task["title"]).strip()[:20_000])], width)
         heading = wrapped([dotted([state, *(label(fact, "dim") for fact in facts)])], width)[:2]
         lines = [*heading, *prompt[:_PROMPT_LINES], Text(), *self._table(width)]
         return lines + [Text(), Text("The whole prompt", "dim"), *prompt] * (len(prompt) > _PROMPT_LINES)
