@@ -2,6 +2,7 @@
 
 import { type Signal, signal } from "@preact/signals";
 import { randomKey } from "../api/http";
+import { taskDraft } from "./taskDraft";
 
 export interface Draft {
   text: string;
@@ -23,7 +24,7 @@ export function draftOf(session: string): Signal<Draft> {
 /** For a browser that is no longer paired, and may next be paired under another name. */
 export function unsentTexts(): string[] {
   const sessions = Object.keys(localStorage).flatMap((key) => key.match(/^draft (.+)/)?.[1] ?? []);
-  return sessions.map((session) => draftOf(session).value.text).filter(Boolean);
+  return [...sessions.map((session) => draftOf(session).value.text), taskDraft.value.prompt].filter(Boolean);
 }
 
 export function edit(session: string, change: Partial<Draft>): void {

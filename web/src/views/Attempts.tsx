@@ -52,14 +52,18 @@ function cost({ cost_usd }: Attempt): string {
 }
 
 function Check({ attempt: { check } }: { attempt: Attempt }) {
-  return <span class={`standing ${check}`}>{check === "passed" ? "✓ passed" : "✗ failed"}</span>;
+  return (
+    <span class="standing" data-result={check}>
+      {check === "passed" ? "✓ passed" : "✗ failed"}
+    </span>
+  );
 }
 
 function Figures({ attempt }: { attempt: Attempt }) {
   const { changes } = attempt;
   const size = changes?.files ? (
     <>
-      <LineCounts {...changes} /> {plural(changes.files, "file")}
+      <LineCounts {...changes} /> {changes.added + changes.removed > 0 && "in"} {plural(changes.files, "file")}
     </>
   ) : (
     changes && "none"

@@ -3,6 +3,7 @@ import { call, Refusal, randomKey, type Takes } from "../api/http";
 import type { Setup, TaskDetails } from "../api/types";
 import { tell } from "../state/notices";
 import { go, openSheet, sheet } from "../state/place";
+import { isPhone } from "../state/preferences";
 import { agents, hosts } from "../state/sessions";
 import { beginNextTask, editTask, type TaskText, taskDraft } from "../state/taskDraft";
 import { called, keepTask, tasks, withoutFlags } from "../state/tasks";
@@ -11,6 +12,8 @@ import { hostOfFolder, PlaceFields, usePlace } from "./PlaceFields";
 import { FormError } from "./parts";
 import { Sheet } from "./Sheet";
 import { TrustField } from "./WorktreeFields";
+
+const FIRST_AGENTS = 5;
 
 function bound(name: TaskText) {
   return {
@@ -29,6 +32,11 @@ function Line({ name, label, empty }: { name: TaskText; label: string; empty: st
 }
 
 function AgentTicks({ chosen }: { chosen: string[] }) {
+  const names = agents.value.filter(({ plain }) => !plain).map(({ name }) => name);
+  // All of them would fill a phone's screen, and push the other fields out of sight.
+  const [shown, setShown] = useState(
+    names.filter((name, index) => !isPhone.peek() || index < FIRST_AGENTS || chosen.includes(name)),
+  );
   const toggle = (name: string) =>
     editTask({ agents: chosen.includes(name) ? chosen.filter((other) => other !== name) : [...chosen, name] });
   return (
@@ -36,14 +44,17 @@ function AgentTicks({ chosen }: { chosen: string[] }) {
       <legend>
         Agents <span class="about">· {chosen.length ? "each makes an attempt" : "with none, the first installed"}</span>
       </legend>
-      {agents.value
-        .filter(({ plain }) => !plain)
-        .map(({ name }) => (
-          <label key={name} class="option">
-            <input type="checkbox" checked={chosen.includes(name)} onChange={() => toggle(name)} />
-            {name}
-          </label>
-        ))}
+      {shown.map((name) => (
+        <label key={name} class="option">
+          <input type="checkbox" checked={chosen.includes(name)} onChange={() => toggle(name)} />
+          {name}
+        </label>
+      ))}
+      {shown.length < names.length && (
+        <button type="button" class="button" onClick={() => setShown(names)}>
+          More…
+        </button>
+      )}
     </fieldset>
   );
 }
@@ -147,8 +158,8 @@ export function NewTask() {
         <PlaceFields place={place} onChange={editTask} offersAny />
         <AgentTicks chosen={chosen} />
         <div class="pair">
-          <Line name="name" label="Name" empty="From the prompt" />
-          <Line name="check" label="Check" empty="The repository's" />
+          <Line name="name" label="Name" empty="Optional" />
+          <Line name="check" label="Check" empty="As configured" />
           <Line name="at" label="Start at" empty="02:00, in 2h" />
           <Line name="every" label="Repeat every" empty="6h, daily, cron" />
           <label>
@@ -165,7 +176,7 @@ export function NewTask() {
           <label>
             Sandbox
             <select {...bound("sandbox")}>
-              <option value="">Where possible</option>
+              <option value="">If possible</option>
               <option value="yes">In a sandbox</option>
               <option value="no">No sandbox</option>
             </select>

@@ -30,7 +30,7 @@ const ICONS = {
 export function TaskState({ state, count }: { state: Task["state"]; count?: number }) {
   const Icon = ICONS[state];
   return (
-    <span class={`standing ${state}`}>
+    <span class="standing" data-result={state}>
       <Icon size={13} strokeWidth={2.25} class={state === "running" ? "spin" : ""} />
       {count?.toLocaleString("en")} {state}
     </span>

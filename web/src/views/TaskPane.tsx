@@ -77,7 +77,7 @@ function Known({ task }: { task: Task }) {
           <p class="about">
             <TaskState state={task.state} /> for <Age since={task.since} /> · {facts.filter(Boolean).join(" · ")}
           </p>
-          <p class="prompt">{details?.prompt ?? task.title}</p>
+          <p class="asked">{details?.prompt ?? task.title}</p>
         </div>
         {!task.every && <Attempts task={task} />}
       </div>

@@ -43,7 +43,7 @@ class AddTask(Form):
         self._folder.value = draft.get("folder", self._folder.value)
         self._lines = {name: field(draft.get(name, ""), empty) for name, empty in _PLACEHOLDERS.items()}
         self._lines["after"].suggester = SuggestFromList(self._earlier())
-        self._sandbox = Choice(["where possible", "yes", "no"], draft.get("sandbox"))
+        self._sandbox = Choice(["if possible", "yes", "no"], draft.get("sandbox"))
         rows: dict[str, Widget] = {
             "Prompt": self._prompt,
             "Agents": self._agents,

@@ -24,6 +24,7 @@ from byre.model.errors import ByreError
 
 _CAPTION, _NARROWEST, _GAP = 9, 21, 2
 _MOST_FILES = 30
+_REPLY_LINES = 7
 _PROMPT_LINES = 3  # The rest of a longer one comes below the attempts.
 _CHECKS = {None: Text(), "passed": Text("✓ passed", "green"), "failed": Text("✗ failed", "bold red")}
 
@@ -59,8 +60,8 @@ class Attempts(TaskDialog):
     def update(self) -> None:
         task, attempt = self.selected, self.chosen
         self._text.show(self._draw)
-        offers = [legend("←→", "choose")] * (len(task["attempts"]) > 1)
-        offers += [hint("enter", "session"), hint("d", "diff")] * bool(self._has_work(attempt))
+        offers = [legend("←→", label(attempt["agent"]).plain)] * (len(task["attempts"]) > 1)
+        offers += [hint("enter", "open"), hint("d", "diff")] * bool(self._has_work(attempt))
         if attempt["session"] and attempt["state"] in ("ready", "failed") and task["state"] != "merged":
             offers += [hint("m", "merge"), hint("p", "PR")]
         self.offer(*offers, *task_offers(task), hint("escape", "back"))
@@ -140,6 +141,8 @@ class Attempts(TaskDialog):
     def _cells(self, attempt: Attempt, is_chosen: bool, room: int) -> dict[str, list[Text]]:
         files = self._files.get(attempt["session"] or "", [])
         reply = wrapped([label(attempt["reply"])], room)
+        if len(reply) > _REPLY_LINES:
+            reply = [*reply[: _REPLY_LINES - 1], spread(reply[_REPLY_LINES - 1], Text("…"), room)]
         return {
             "agent": [label("❯ " * is_chosen + attempt["agent"], "bold")],
             "state": [task_facts.state(attempt["state"], self.palette)],
