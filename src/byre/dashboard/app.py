@@ -18,7 +18,7 @@ from textual.signal import Signal
 from textual.timer import Timer
 
 from byre.client.async_channel import ask
-from byre.dashboard import bars, keys, terminal
+from byre.dashboard import bars, keys, task_facts, terminal
 from byre.dashboard.background import background
 from byre.dashboard.bars import Notice
 from byre.dashboard.board import Board, Event, Session, needs_attention
@@ -113,11 +113,8 @@ class Dashboard(App[None], inherit_bindings=False):
             self._notice.warn(event["data"]["message"])
         elif event["type"] == "alert" and self._driver and time.time() - event["at"] < _ALERT_LASTS:
             self._driver.write(alert(event["data"]["text"]))
-        elif event["type"] == "notice":
-            from byre.model import notice
-
-            if (told := notice.Notice(**event["data"])).is_about_tasks:
-                self._notice.offer(f"{told.title}.", "w", "show")
+        elif event["type"] == "notice" and (drained := task_facts.drained(event["data"])):
+            self._notice.offer(drained, "w", "show")
         elif event["type"] == "reload":
             self._update()
 

@@ -41,6 +41,14 @@ def without_flags(message: str) -> str:
     return message
 
 
+def drained(notice: dict[str, Any]) -> str:
+    """Empty for a notice about a session."""
+    if notice["session"] or notice["agent"] != "tasks":
+        return ""
+    where = f" of {notice['host']}" if notice["host"] else ""
+    return f"The task queue{where} has drained: {notice['name']}."
+
+
 def called(task: Task) -> str:
     return f"{task['host']}/{task['name']}" if task["host"] else str(task["name"])
 

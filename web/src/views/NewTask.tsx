@@ -165,7 +165,7 @@ export function NewTask() {
           <label>
             After
             <select {...bound("after")}>
-              <option value="">No other task</option>
+              <option value="">Nothing</option>
               {earlier.map((task) => (
                 <option key={task.id} value={task.id}>
                   {called(task)}

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual import events
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
@@ -104,6 +104,15 @@ class Dialog(ModalScreen[None]):
     def complain(self, failure: str) -> None:
         self._status.say(failure_text(failure))
 
+    def _report(self, app: App[object], failure: str) -> None:
+        """This dialog may have been closed meanwhile, and another may cover the notices."""
+        if self in app.screen_stack:
+            self.complain(failure)
+            return
+        app.query_one(Notice).warn(failure)
+        if isinstance(app.screen, Dialog) and app.screen.has_class("covering"):
+            app.screen.complain(failure)
+
     def attempt(self, work: Work, doing: str = "One moment…") -> None:
         """It goes on if the dialog is cancelled meanwhile."""
         app = self.app
@@ -113,7 +122,7 @@ class Dialog(ModalScreen[None]):
                 await work()
             except (ByreError, OSError) as error:
                 self._busy = False
-                (self.complain if self in app.screen_stack else app.query_one(Notice).warn)(str(error))
+                self._report(app, str(error))
             else:
                 if app.screen is self:
                     self.dismiss()
@@ -124,15 +133,16 @@ class Dialog(ModalScreen[None]):
 
     def quietly(self, work: Work) -> None:
         """Unlike an attempt, it leaves this dialog open."""
+        app = self.app
 
         async def run() -> None:
             try:
                 await work()
             except (ByreError, OSError) as error:
-                self.complain(str(error))
+                self._report(app, str(error))
 
         self._status.say()
-        background(self.app, run)
+        background(app, run)
 
 
 class Sheet(Dialog):
