@@ -10,7 +10,7 @@ from byre.local import wording
 
 def session(name, **fields):
     usual = {"state": "idle", "unread": False, "host": None, "root": None, "cwd": "/shop", "branch": None}
-    usual |= {"closed": False, "unmerged": False, "service": None}
+    usual |= {"closed": False, "unmerged": False, "service": None, "parent": None}
     return usual | {"id": name, "name": name, "order": name, "agent": "pi", "title": "", "reason": ""} | fields
 
 
@@ -33,6 +33,15 @@ def test_sessions_go_by_host_and_workspace_and_keep_their_place_whatever_their_s
     board.take({"type": "session.state", "data": session("c", state="ended", closed=True)})
     board.arrange()
     assert ([one["id"] for one in board.listed], board.chosen) == (list("bda"), "a")
+
+
+def test_a_child_is_listed_under_its_parent_unless_it_is_in_another_workspace():
+    board = board_of(
+        session("a", parent="c"), session("b"), session("c"), session("d", parent="b", cwd="/site"), session("e")
+    )
+    assert [(one["id"], board.depths[one["id"]]) for one in board.listed] == list(
+        zip("bcaed", (0, 0, 1, 0, 0), strict=True)
+    )
 
 
 def test_tab_goes_to_the_blocked_first_and_never_by_what_a_host_that_is_away_last_said():

@@ -1,7 +1,7 @@
 /** A task's attempts side by side, the best first. A phone has room for a table of all, and the rest of one. */
 
 import { GitMerge, GitPullRequest } from "lucide-preact";
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { call } from "../api/http";
 import type { Attempt, Diff, Session, Task } from "../api/types";
 import { select } from "../state/actions";
@@ -89,7 +89,8 @@ function Figures({ attempt }: { attempt: Attempt }) {
 /** While `frozen` it is not read again: a line must not move from under a comment, and only what was shown is picked. */
 function useDiff(task: Task, attempt: Attempt, session: Session | undefined, frozen: boolean): Diff | string | null {
   const [diff, setDiff] = useState<Diff | string | null>(null);
-  useEffect(() => {
+  // A layout effect, so that an answer on its way is dropped in the same instant that a dialog opens.
+  useLayoutEffect(() => {
     if (frozen || !session) return;
     const stop = new AbortController();
     call("sessions.diff", { session: session.id, format: "none" }, stop.signal).then(

@@ -9,7 +9,7 @@ import {
   RefreshCw,
   TriangleAlert,
 } from "lucide-preact";
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { call } from "../api/http";
 import type { Diff, Session } from "../api/types";
 import { epoch } from "../state/link";
@@ -34,7 +34,8 @@ export function Changes({ session }: { session: Session }) {
   const [turn, setTurn] = useState<number | null>(null);
   const reload = () => setAsked((count) => count + 1);
 
-  useEffect(() => {
+  // A layout effect, so that an answer on its way is dropped in the same instant that a dialog opens.
+  useLayoutEffect(() => {
     // A line must not move from under a comment, and only what was shown may be merged.
     if (comment || shipping) return;
     const stop = new AbortController();
