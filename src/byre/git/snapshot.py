@@ -91,6 +91,8 @@ def is_as_shown(scratch: Git, shown_range: str, work: Snapshot) -> bool:
     """Also once byre has committed just those files, for a merge that was then refused."""
     if (shown := shown_range.partition("..")[2]) == work.commit:
         return True
+    if work.left_out:  # No tree has these, so equal trees say nothing about them.
+        return False
     ends = [f"{commit}{part}" for commit in (shown, work.commit) for part in ("^{tree}", "^")]
     found = (scratch.maybe("rev-parse", *ends) or "").split() if shown.isalnum() else []
     return len(found) == 4 and found[:2] == found[2:]
