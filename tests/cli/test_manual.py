@@ -59,4 +59,5 @@ def test_the_demo_shows_real_agents_in_several_states(npm_packages):
         capture_output=True,
         text=True,
     )
-    assert demo.stdout.endswith("1 needs you · 1 error · 1 unread · 1 working\n"), demo.stdout + demo.stderr
+    assert demo.stdout.endswith("1 needs you · 1 error · 1 unread · 1 working · 4 asleep\n"), demo.stdout + demo.stderr
+    assert "2 ready, 1 queued." in demo.stdout

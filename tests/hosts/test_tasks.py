@@ -17,13 +17,18 @@ def test_a_task_goes_to_a_host_that_has_its_repository_and_outlives_the_link(byr
     project(f"git clone -q . {there.path}")
     box.byre.run("workspace", "add", there.path)
 
+    assert add("again", "hello", at="in 1h", key="first").host == "box"
+    box.byre.configure("max_tasks = 0")
+    assert add("again", "hello", at="in 1h", key="first").host == "box"
+    box.byre.configure(""), byre.client.cancel_task("box/again")
+
     far = add("far", "go @@hold:far", check="touch checked")
     assert (far.host, far.cwd) == ("box", str(there.path))
     assert add("next", "go @@run:touch made", after="box/far").host == "box"
     model.wait_held("far")
     box.sshd.cut(), model.release("far")
     assert [task.state for task in box.byre.client.wait_tasks(timeout=PATIENCE)] == ["ready", "ready"]
-    eventually(lambda: [task.state for task in byre.client.tasks()] == ["queued", "ready", "ready"])
+    eventually(lambda: [task.state for task in byre.client.tasks()] == ["queued", "cancelled", "ready", "ready"])
     notices = eventually(lambda: [event.data for event in byre.events() if event.type == "notice"])
     assert [(notice["host"], notice["name"]) for notice in notices] == [("box", "2 ready")]
 

@@ -36,6 +36,7 @@ def test_attempts_are_sandboxed_checked_compared_and_picked_and_the_others_can_c
     )
     shown = [byre.show(each["session"]) for each in task["attempts"]]
     assert {(each["state"], each["sandbox"], each["task"]) for each in shown} == {("asleep", True, task["id"])}
+    assert not any(each["conflicts"] for each in shown)
     assert eventually(tasks.notices) == ["1 ready"] and not (world.home / "escaped").exists()
 
     with pytest.raises(ByreError, match="name one attempt"):

@@ -131,7 +131,8 @@ class Attempts(Struct):
         """Whether it has passed."""
         await self._until(lambda: not session.is_busy)  # A person may be steering it.
         await session.checkpointed()
-        attempt.reply = (session.reply or attempt.reply)[:_LONGEST_REPLY]
+        reply = session.reply or attempt.reply
+        attempt.reply = reply if len(reply) <= _LONGEST_REPLY else reply[: _LONGEST_REPLY - 1] + "…"
         worked_at, record = session.record.worked_at, await self.checks.workspaces.of(session)
         if await self.checks.command_of(record) is None:
             await self.checks.changes.rescan(record)

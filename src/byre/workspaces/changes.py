@@ -204,7 +204,9 @@ class ChangeTracker:
         peers = {session: top for session, top in peers.items() if session.state != "ended"}
         for session, top in peers.items():
             known = {conflict.session: list(conflict.files) for conflict in session.record.conflicts}
-            sides = [*((other.id, theirs) for other, theirs in peers.items()), (None, None)]
+            task = session.record.task  # Of its attempts only one is merged.
+            others = [(other.id, theirs) for other, theirs in peers.items() if not task or other.record.task != task]
+            sides = [*others, (None, None)]
             conflicts = [(other, found.get(frozenset((top, theirs)), known.get(other))) for other, theirs in sides]
             session.set_conflicts(
                 tuple(Conflict(other, tuple(files[:_MOST_FILES])) for other, files in conflicts if files)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 from msgspec import Struct, structs
 
 from byre.api import tasks as t
@@ -22,11 +23,15 @@ from byre.tasks.board import listed
 from byre.tasks.scheduler import Scheduler
 from byre.workspaces.git_access import git_for, in_own_thread
 
+Share = tuple[str | None, str, list[int]]  # A host, its checkout, and the tasks that it gets.
+_CHOICES, _MOST_CHOICES = "task hosts", 100
+
 
 class TaskRouter(Struct):
     home: Home
     router: Router
     scheduler: Scheduler
+    _choices: dict[str, list[Share]] | None = None  # By the keys of the latest calls.
 
     async def tasks_list(self, params: t.ListTasks, caller: Caller) -> list[Task]:
         own: Any = await self.router.own["tasks.list"](params, caller)
@@ -81,11 +86,25 @@ class TaskRouter(Struct):
             best = max(free, key=lambda remote: (remote is not None and free[remote] > 0, free[remote]))
             free[best] -= 1
             shares[best].append(number)
-        options = self._in_any_zone(options)
+        chosen = [(remote.name if remote else None, rooms[remote].path, numbers) for remote, numbers in shares.items()]
+        options = structs.replace(self._in_any_zone(options), like=None)
         return [
-            (remote, structs.replace(options, cwd=rooms[remote].path, like=None), numbers)
-            for remote, numbers in shares.items()
+            (None if host is None else roster.named(host), structs.replace(options, cwd=path), numbers)
+            for host, path, numbers in (await self._as_first_chosen(options.key, chosen) if is_any else chosen)
         ]
+
+    async def _as_first_chosen(self, key: str | None, chosen: list[Share]) -> list[Share]:
+        """A key makes a call safe to repeat only on the same machine, so the first choice stands."""
+        if key is None:
+            return chosen
+        journal = self.scheduler.journal
+        if self._choices is None:
+            self._choices = msgspec.convert(journal.meta.get(_CHOICES, {}), dict[str, list[Share]])
+        chosen = self._choices.setdefault(key, chosen)
+        self._choices = dict(list(self._choices.items())[-_MOST_CHOICES:])
+        journal.put("meta", _CHOICES, self._choices)
+        await journal.committed()
+        return chosen
 
     async def _rooms(
         self, candidates: list[Remote | None], here: str, options: t.TaskOptions, caller: Caller
