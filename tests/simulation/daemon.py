@@ -58,7 +58,7 @@ class Slow:
         await self._take_time()
         yield
 
-    async def first(self, new, parent):
+    async def first(self, new, parent, within=None):
         return await self._plan(LaunchSpec("toy", "headless", "/dev/null"), None)
 
     async def again(self, session, origin, given=(), mode=None):

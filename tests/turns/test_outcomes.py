@@ -123,7 +123,7 @@ def test_a_shell_that_runs_a_silent_command_is_working_and_says_what_is_at_stake
 
 def test_a_restart_at_a_terminal_asks_before_it_cuts_off_a_draft(byre, tmux):
     session = byre.new("pi", "-n", "busy")
-    byre.keys(session, "half a thought")
+    byre.keys(session, "half a thought"), byre.sees(session, "half a thought")
     pid = byre.until(session, at_stake="its input holds a draft")["pid"]
     pane = tmux.open("byre", "restart", "busy")
     pane.sees("its input holds a draft. Restart it anyway?")

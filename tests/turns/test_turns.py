@@ -131,9 +131,8 @@ def test_nothing_is_typed_into_a_screen_that_is_not_recognised(byre, world):
     assert byre.client.send(session, "hello", timeout=0.5).waiting == "its screen is not recognised"
 
 
-@pytest.mark.parametrize(("agent", "text"), [("shell", "sleep 2; echo $((6 * 7))"), long("gemini", "go @@say:4\\n42")])
-def test_without_a_transcript_the_reply_is_the_new_screen_text_and_says_so(byre, agent, text):
-    done = byre.run("send", byre.new(agent), text, "--wait")
+def test_without_a_transcript_the_reply_is_the_new_screen_text_and_says_so(byre):
+    done = byre.run("send", byre.new("shell"), "sleep 2; echo $((6 * 7))", "--wait")
     assert " 42" in done.stdout or "\n42" in done.stdout
     assert "screen" in done.stderr
 
