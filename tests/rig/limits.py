@@ -69,7 +69,7 @@ def queued_turns(byre: Byre) -> None:
     turns = [byre.client.send(session, str(number), wait=False) for number in range(1000)]
     _refused(lambda: byre.client.send(session, "more", wait=False), "1000 turns")
     _go(byre, "heard")
-    assert byre.outcome(turns[-1].id).outcome == "done"
+    assert {byre.outcome(turn.id).outcome for turn in turns[99::100]} == {"done"}  # Each takes two checkpoints.
     assert puppet.heard(byre) == ["hold", *map(str, range(1000))]
 
 
