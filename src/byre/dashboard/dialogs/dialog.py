@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual import events
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
@@ -59,7 +59,8 @@ class Dialog(ModalScreen[None]):
     def __init__(self, heading: str, *offers: Text) -> None:
         super().__init__()
         self._heading = heading
-        self._offers = hints(*offers, hint("escape", "cancel" if offers else "close"))
+        self._offers = Lines(id="offers")
+        self.offer(*offers, hint("escape", "cancel" if offers else "close"))
         self._status = Lines(id="status")
         self._busy = False
         self.parts: Sequence[Widget] = ()
@@ -80,7 +81,7 @@ class Dialog(ModalScreen[None]):
             box.border_title = Content(one_line(self._heading, 70))
             yield from self.parts
             yield self._status
-            yield Lines(lambda width: [Text(), self._offers], id="offers")
+            yield self._offers
 
     def on_mount(self) -> None:
         self.set_focus(next(iter(self.focus_chain), None))
@@ -97,8 +98,20 @@ class Dialog(ModalScreen[None]):
         elif self._busy or self.press(event.key):
             event.stop()
 
+    def offer(self, *offers: Text) -> None:
+        self._offers.show(lambda width: [Text(), hints(*offers)])
+
     def complain(self, failure: str) -> None:
         self._status.say(failure_text(failure))
+
+    def _report(self, app: App[object], failure: str) -> None:
+        """This dialog may have been closed meanwhile, and another may cover the notices."""
+        if self in app.screen_stack:
+            self.complain(failure)
+            return
+        app.query_one(Notice).warn(failure)
+        if isinstance(app.screen, Dialog) and app.screen.has_class("covering"):
+            app.screen.complain(failure)
 
     def attempt(self, work: Work, doing: str = "One moment…") -> None:
         """It goes on if the dialog is cancelled meanwhile."""
@@ -109,13 +122,26 @@ class Dialog(ModalScreen[None]):
                 await work()
             except (ByreError, OSError) as error:
                 self._busy = False
-                (self.complain if self in app.screen_stack else app.query_one(Notice).warn)(str(error))
+                self._report(app, str(error))
             else:
                 if app.screen is self:
                     self.dismiss()
 
         self._busy = True
         self._status.say(Text(doing, "dim"))
+        background(app, run)
+
+    def quietly(self, work: Work) -> None:
+        """Unlike an attempt, it leaves this dialog open."""
+        app = self.app
+
+        async def run() -> None:
+            try:
+                await work()
+            except (ByreError, OSError) as error:
+                self._report(app, str(error))
+
+        self._status.say()
         background(app, run)
 
 
