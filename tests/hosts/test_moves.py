@@ -51,6 +51,7 @@ def test_a_session_goes_to_a_host_and_back_with_its_work_queue_and_checkpoints(
     model.release("busy")
     out, err = moving.communicate()
     assert out.startswith("box/it is in ") and "sending " in err, err
+    eventually(lambda: waiting.poll() is not None, box.byre.summary)
     assert waiting.communicate()[0] == "recalled CODEWORD-one CODEWORD-two\n"
     there = clone.at(box.byre.show("it")["cwd"])
     if "--sandbox" not in mode:
@@ -125,11 +126,15 @@ def test_a_host_can_start_nothing_here_through_a_session(byre, world, model, pro
         byre.client.switch("box/it", host="local")
     there("rm -r .claude")
     box.byre.client.send("it", "go @@hold:busy", wait=False), model.wait_held("busy")
-    foreign = box.byre.client.send("it", "go @@run:touch ~/escaped", wait=False)
-    with pytest.raises(ByreError, match="did not come from this machine"):
-        byre.client.switch("box/it", host="local")
-    box.byre.client.cancel(foreign.id), model.release("busy")
-    back = byre.client.switch("box/it", host="local")
+    box.byre.client.send("it", "first @@say:from afar", wait=False)
+    back = byre.client.switch("box/it", host="local", force=True)
+    (request,) = byre.client.inbox()
+    assert (request.about, request.detail) == ("arrival", "1. first @@say:from afar")
+    byre.wait("it", "idle"), byre.kill_daemon()
+    (queued,) = byre.client.conversation("it").queued
+    assert "wait for your approval" in eventually(lambda: byre.client.wait_turn(queued.id, timeout=0).waiting)
+    byre.client.approve(request.id)
+    assert byre.outcome(queued.id).reply == "from afar"
     assert "--dangerously-skip-permissions" in back.notes[0] and "haiku" in byre.show("it")["args"]
     assert byre.ask("it", "go @@run:touch ~/escaped").request and not (world.home / "escaped").exists()
 

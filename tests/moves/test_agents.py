@@ -110,6 +110,8 @@ def test_a_move_that_cannot_succeed_changes_nothing_and_no_credential_is_read(by
     assert byre.show("it")["pid"] == pid
     assert "it stays with claude: broken did not start" in byre.refusal("switch", "it", "--agent", "broken", status=1)
     assert byre.ask("it", "go @@recall").reply == "recalled CODEWORD-one"
+    byre.run("sleep", "it"), byre.run("switch", "it", "--agent", "broken", status=1)
+    assert (byre.show("it")["agent"], byre.show("it")["state"]) == ("claude", "asleep")
 
 
 def test_a_fallback_carries_on_with_the_turn_that_met_the_limit(byre, world, model):

@@ -48,6 +48,7 @@ def test_attempts_are_sandboxed_checked_compared_and_picked_and_the_others_can_c
 
 
 def test_a_failed_check_goes_back_to_the_agent_and_a_later_task_starts_from_the_result(byre, project, tasks):
+    byre.configure(f"[repositories.'{project.path}']\nsetup = '[ ! -e one ]'")  # It must not see a sandbox's work.
     tasks.add("first", "echo 1 > one", check="test -e fixed || { echo '@''@run:touch fixed'; false; }")
     tasks.add("second", "echo 2 >> one", after="first")
     tasks.add("broken", prompt="go @@fail:400")
@@ -61,7 +62,7 @@ def test_a_failed_check_goes_back_to_the_agent_and_a_later_task_starts_from_the_
     assert tasks.show("never")["reason"] == "waits for broken, which has failed"
     assert eventually(tasks.notices) == ["2 ready, 1 failed, 1 queued"]
     assert project.at(byre.show("second")["cwd"])("cat one; ls fixed") == "1\n2\nfixed"
-    byre.run("merge", "first")
+    byre.configure(""), byre.run("merge", "first")
     tasks.call("pick", task="second")
     assert (project("cat one"), tasks.states()["first"]) == ("1\n2", "merged")
 
@@ -78,7 +79,7 @@ def test_at_most_max_tasks_run_and_one_that_is_blocked_or_limited_gives_up_its_p
     byre.configure("max_tasks = 1")
     with pytest.raises(ByreError, match=r"pi cannot be made to ask.*--no-sandbox"):
         tasks.add("unconfined", "true")
-    assert "keep their approvals" in tasks.add("asks", "touch made", agents=["claude"])["notes"][-1]
+    assert "keep their own settings for approvals" in tasks.add("asks", "touch made", agents=["claude"])["notes"][-1]
     tasks.add("limited", prompt="go @@limit:8", agents=["codex"])
     tasks.add("held", prompt="go @@say:later", agents=["codex"])
     tasks.add("slow", prompt="go @@hold:slow", sandbox=False)
@@ -121,9 +122,12 @@ def test_the_queue_outlives_daemons_agents_and_power_and_starts_nothing_twice(by
     conversation = byre.until("cut", state="working")["conversation"]
     byre.power_off()
     key = world.env.pop("ANTHROPIC_API_KEY")
+    tasks.until("cut", "blocked", "a shutdown cut it off")
+    assert tasks.show("next")["reason"] == ""  # The one that was cut off keeps its place.
+    byre.configure("max_tasks = 2")
     assert "ANTHROPIC_API_KEY" in tasks.until("next", "queued", "never stores")["reason"]
     assert KEY not in (world.home / "byre/byre.db").read_text("latin-1")
-    byre.run("restore", env={"ANTHROPIC_API_KEY": key})
+    byre.run("restore", "--continue", env={"ANTHROPIC_API_KEY": key})
     assert [task["state"] for task in tasks.wait("cut", "next")] == ["ready", "ready"]
     assert byre.show("cut")["conversation"] == conversation and len(byre.json("ls", "--all")) == 2
     (continued,) = prompts(model, "Continue from where")

@@ -39,7 +39,6 @@ class Outline(Struct, frozen=True, kw_only=True):
     branch: Word | None
     base: Word | None
     subfolder: Word  # Where it works, from the top of its checkout.
-    queued: list[Word]  # A digest of each message.
 
 
 class OneMove(Nothing, frozen=True, kw_only=True):
@@ -54,8 +53,7 @@ class AskOutline(OneSession, frozen=True, kw_only=True):
 class Check(Nothing, frozen=True, kw_only=True):
     outline: Outline
     cwd: str | None = None
-    # None: it comes from the machine that dialled. Otherwise, the digests of the messages which that one has sent.
-    vouched: list[str] | None = None
+    is_trusted: bool = False  # It comes from the machine that dialled.
     origin: Origin | None = None
 
 
@@ -75,7 +73,6 @@ class Packed(Struct, frozen=True):
     size: Size
     digest: str
     turns: list[Word]  # Those that are queued.
-    queued: list[Word]
 
 
 class Piece(OneMove, frozen=True, kw_only=True):
@@ -86,7 +83,8 @@ class Piece(OneMove, frozen=True, kw_only=True):
 class Unpack(OneMove, frozen=True, kw_only=True):
     cwd: str
     digest: str
-    vouched: list[str] | None = None
+    outline: Outline  # As it was checked.
+    is_trusted: bool = False
 
 
 def _step(name: str, takes: type[Nothing], gives: object, does: str, *, waits: bool = False) -> Operation:

@@ -383,6 +383,10 @@ class Session:
             setattr(self.record, name, getattr(other, name))
         self.changed(durable=True)
 
+    def set_unapproved(self, turns: tuple[str, ...]) -> None:
+        self.record.unapproved = turns
+        self.save(durable=True)
+
     def set_leaving(self, leaving: Leaving | None) -> None:
         self.record.leaving = leaving
         self.changed(durable=True)

@@ -67,6 +67,7 @@ from byre.lifecycle.transcript_copies import TranscriptCopies
 from byre.moves.accounts import Accounts
 from byre.moves.agents import AgentMoves
 from byre.moves.arrivals import Arrivals
+from byre.moves.consent import Consent
 from byre.moves.departures import Departures
 from byre.moves.entry import Entry
 from byre.moves.limits import Limits
@@ -185,7 +186,8 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     limits = Limits(registry, configuration, events, signals, accounts, moves, turns, requests)
     departures = Departures(home, registry, signals, runs, supervisor, turns, checkpoints, cleanup, forgetter, tasks)
     entry = Entry(home, registry, configuration, commands, planner, admission)
-    arrivals = Arrivals(home, registry, journal, entry, supervisor, turns, checkpoints, tasks)
+    consent = Consent(registry, turns, requests)
+    arrivals = Arrivals(home, registry, journal, entry, supervisor, turns, checkpoints, consent, tasks)
 
     board, environments = Board(journal, events, signals, clock), Environments(registry, configuration)
     results, adder = (
@@ -213,7 +215,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
         ),
         ConversationHandlers(registry, runs, turns),
         PreviewHandlers(registry, runs, signals),
-        TurnHandlers(registry, runs, guard, turns, requests, hosts, sender, limits),
+        TurnHandlers(registry, runs, guard, turns, requests, hosts, sender, limits, consent),
         lifecycle,
         RestoreHandlers(registry, configuration, forgetter, supervisor, restorer, history, observer, guard, scheduler),
         TaskHandlers(registry, signals, guard, board, adder, scheduler, results),
@@ -249,7 +251,9 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
     signals.on(Changed, turns.on_changed, requests.on_changed, workspaces.on_changed, changes.on_changed)
     signals.on(Changed, copies.on_changed, sender.on_changed, sleep.on_changed, jobs.on_changed)
     signals.on(Changed, PortFinder(registry).on_changed, checkpoints.on_changed, notices.on_changed, serving.on_changed)
-    signals.on(Changed, hosts.on_changed, sandboxes.on_changed, limits.on_changed, scheduler.on_changed)
+    signals.on(
+        Changed, hosts.on_changed, sandboxes.on_changed, limits.on_changed, consent.on_changed, scheduler.on_changed
+    )
     signals.on(WorkMerged, results.on_merged)
     signals.on(EnterPressed, checkpoints.on_enter, sandboxes.on_enter)
     signals.on(StillBlocked, requests.on_changed)

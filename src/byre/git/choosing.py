@@ -24,6 +24,7 @@ class Task(Struct, frozen=True):
     pull_request: int | None = None  # It decides the branch and the base.
     begins_at: str | None = None
     check: str | None = None
+    laid_over: str | None = None  # A commit that it is moved to after its set-up, which must not run what is in that.
     from_sandbox: bool = False  # It must be given no worktree that exists, and nothing may run there outside.
 
     @property

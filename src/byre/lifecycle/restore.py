@@ -132,7 +132,7 @@ class Restorer(Struct):
                 return Restoration(session.shown, "failed", str(error), mid_turn)
         if not session.is_running:
             return Restoration(session.shown, "failed", session.shown.reason, mid_turn)
-        if mid_turn and wanted.go_on and plan.kind == "resumed":
+        if mid_turn and wanted.go_on and plan.kind == "resumed" and not record.task:  # An attempt goes on by itself.
             try:
                 await self.turns.send(session, CONTINUE, f"continue {lost_run}", first=True)
             except ByreError as error:

@@ -51,6 +51,7 @@ class Assignment(Struct, frozen=True):
     begins_at: str | None = None
     check: str | None = None
     within: Boundary | None = None  # The sandbox that added the task. Its session may be gone by now.
+    laid_over: str | None = None  # In place of `begins_at`, for work that nobody has reviewed.
 
 
 _NO_TASK = Assignment()
@@ -164,6 +165,7 @@ class Supervisor(Struct):
             new.pull_request,
             assignment.begins_at,
             assignment.check,
+            assignment.laid_over,
             from_sandbox=within is not None,
         )
         async with self.worktrees.provide(task, trial.spec.cwd, origin, tell) as provided:

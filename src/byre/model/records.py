@@ -38,6 +38,7 @@ class Earlier(Struct, frozen=True):
     record: str  # The file that its agent may read. The same is beside it as JSON.
     until: float
     title: str
+    cost_usd: float = 0.0
 
 
 class CutOff(Struct, frozen=True, omit_defaults=True):
@@ -185,6 +186,7 @@ class SessionRecord(Struct, omit_defaults=True, rename={"spec": "recipe", "guest
     went_on: dict[str, str] = {}  # For the last few turns that met a limit, the turn that carried each on.
     fell_back_from: str | None = None  # The agent whose list of fallbacks it is going through.
     leaving: Leaving | None = None
+    unapproved: tuple[str, ...] = ()  # Queued turns that came from a host. They hold the queue until a person agrees.
     last_turn: str | None = None  # The latest turn of this conversation that has a reply.
     branch: str | None = None
     workspace: str | None = None

@@ -8,6 +8,9 @@ from msgspec import Struct
 from byre.model.errors import ByreError
 from byre.model.facts import Question, RequestOpened
 
+# How to go on after a usage limit, or whether to send the messages that came from a host.
+About = Literal["limit", "arrival"]
+
 
 class Request(Struct, frozen=True, kw_only=True):
     id: str
@@ -24,7 +27,7 @@ class Request(Struct, frozen=True, kw_only=True):
     grants: str = ""  # With `always`: what that allows from then on, in words.
     trust: bool = False  # It asks whether to trust a folder. Approving lets the code in that folder run.
     address: str | None = None  # A sandbox asks to reach this. It can also be allowed for the repository.
-    limit: bool = False  # byre itself asks how to go on after a usage limit. Denying it changes nothing.
+    about: About | None = None  # byre itself asks, and no turn is blocked on it.
 
 
 class RequestRecord(Struct, omit_defaults=True):

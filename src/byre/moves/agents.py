@@ -23,8 +23,9 @@ from byre.core.signals import Signals
 from byre.lifecycle.planning import Plan, Planner
 from byre.lifecycle.resumption import Start
 from byre.lifecycle.supervisor import Reason, Supervisor
+from byre.model.ending import Stop
 from byre.model.errors import ByreError
-from byre.model.records import LaunchSpec, SessionRecord
+from byre.model.records import LaunchSpec, RunRecord, SessionRecord
 from byre.model.turn import TurnRecord
 from byre.model.usage import Usage
 from byre.moves import handover, restrictions, transcripts
@@ -138,7 +139,9 @@ class AgentMoves(Struct):
                 raise ByreError("unsupported", f"byre cannot read this conversation of {old.name} to hand it over")
             return None
         until, title = session.clock.wall(), session.shown.title
-        spec.earlier = await asyncio.to_thread(earlier.keep, self.home.handovers, passages, until, title)
+        cost = (spec.earlier.cost_usd if spec.earlier else 0.0) + (session.record.usage.cost_usd or 0.0)
+        kept = await asyncio.to_thread(earlier.keep, self.home.handovers, passages, until, title)
+        spec.earlier = structs.replace(kept, cost_usd=cost)
         files, tree = "git is not installed.", session.workspace.worktree if session.workspace else None
         with suppress(ByreError):
             git = await git_for(self.home, spec.cwd, origin_of(session))
@@ -195,7 +198,7 @@ class AgentMoves(Struct):
                 session.require_here()
                 if session.record.spec.agent != target.leaves or session.shown.closed > target.is_closed:
                     raise ByreError("conflict", f"{session.name!r} was switched or closed meanwhile")
-                was_running, evidence = session.is_running, deepcopy(session.record.run.evidence)
+                last = deepcopy(session.record.run)
                 if self.runs.of(session):
                     await self.runs.stop(session, "restart")
                 before, env = structs.replace(session.record), session.env
@@ -206,20 +209,27 @@ class AgentMoves(Struct):
                     opening = self.turns.go_on(session, message) if message else None
                     await self.supervisor.launch(session, await self.planner.again(session, reason.origin))
                     await self._until_started(session)
-                except ByreError as error:
+                except (ByreError, OSError) as error:
                     if opening and opening.turn.phase == "queued":
                         await self.turns.cancel(opening.turn.id)
                     await self.runs.stop(session, "restart")
                     session.become(before, env)
-                    with suppress(ByreError):
-                        if was_running:
-                            plan = await self.planner.again(session, reason.origin)
-                            plan.run.evidence.ending, plan.run.evidence.turn_at = evidence.ending, evidence.turn_at
-                            await self.supervisor.launch(session, plan)
-                    session.abandon_restart()
-                    raise ByreError(error.code, f"it stays with {before.spec.agent}: {error}") from None
+                    await self._put_back(session, last, reason)
+                    code = error.code if isinstance(error, ByreError) else "failed"
+                    raise ByreError(code, f"it stays with {before.spec.agent}: {error}") from None
         self._clients[session] = target.client
         return [*notes, *session.record.run.notes]
+
+    async def _put_back(self, session: Session, last: RunRecord, reason: Reason) -> None:
+        """As it stood in its `last` run, with any usage limit that holds its queue."""
+        session.set_stop(last.stop or Stop("lost", "stopped for a move that failed"))
+        if last.intent == "close":
+            session.intend("close")
+        with suppress(ByreError):
+            if last.stop is None:
+                plan = await self.planner.again(session, reason.origin)
+                plan.run.evidence.ending, plan.run.evidence.turn_at = last.evidence.ending, last.evidence.turn_at
+                await self.supervisor.launch(session, plan)
 
     async def _until_started(self, session: Session) -> None:
         with suppress(TimeoutError):

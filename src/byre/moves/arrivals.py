@@ -31,6 +31,7 @@ from byre.model.names import clean_name, one_line
 from byre.model.records import LaunchSpec
 from byre.model.workspace import WorkspaceRecord, is_within
 from byre.moves import handover, parcel, transcripts
+from byre.moves.consent import MOST_TO_APPROVE, Consent
 from byre.moves.entry import Admitted, Entry
 from byre.runs.run import blank_run
 from byre.store.journal import Journal
@@ -65,6 +66,7 @@ class Arrivals(Struct):
     supervisor: Supervisor
     turns: Turns
     checkpoints: Checkpoints
+    consent: Consent
     tasks: TaskGroup
     _known: dict[str, Arrival] = {}
     _environments: dict[str, dict[str, str]] = {}
@@ -110,8 +112,14 @@ class Arrivals(Struct):
             if await in_own_thread(parcel.seal, path := self.path(move)) != wanted.digest:
                 raise ByreError("failed", "the session came damaged; try again")
             manifest = await in_own_thread(_checked_manifest, path)
-            outline, is_trusted = manifest.outline, wanted.vouched is None
-            admitted = await self.entry.admit(outline, wanted.cwd, wanted.vouched, origin)
+            outline, is_trusted = manifest.outline, wanted.is_trusted
+            if (outline.agent, outline.sandbox) != (wanted.outline.agent, wanted.outline.sandbox):
+                raise ByreError("conflict", "it has gone to another agent meanwhile; try again")
+            if not is_trusted and sum(len(each.text) for each in manifest.queue) > MOST_TO_APPROVE:
+                raise ByreError(
+                    "conflict", "its queue is too long to be shown for approval; let some of it finish there"
+                )
+            admitted = await self.entry.admit(outline, wanted.cwd, origin, is_trusted=is_trusted)
             agent, spec, git = admitted.agent, admitted.spec, admitted.git
             if transcript := manifest.transcript:
                 transcripts.require_plain(agent.adapter, transcript.conversation, transcript.folder, transcript.names)
@@ -136,7 +144,7 @@ class Arrivals(Struct):
 
     def _task_for(self, move: str, manifest: parcel.Manifest, admitted: Admitted, is_trusted: bool) -> tuple[Task, str]:
         """The set-up runs outside any sandbox, so it must not see the work of a host or of a sandbox."""
-        outline, git, known = manifest.outline, admitted.git, admitted.commits[0]
+        outline, git, known = manifest.outline, admitted.git, admitted.own_commit
         repository, taken = locate(git)[1], branches(git)
         trees = (each.worktree for each in self.supervisor.workspaces.all_records())
         taken |= {tree.branch for tree in trees if tree and tree.repository == repository and not tree.discarded}
@@ -226,18 +234,21 @@ class Arrivals(Struct):
         record.name = next(name for name in names if not self.registry.named(name))
         record.key, record.colour, record.moved = move, manifest.colour, True
         record.run.stop, record.state = Stop("asleep", ""), "asleep"
-        record.untold = [*manifest.untold[-1:], f"This session has moved to another machine, and works in {spec.cwd}."]
+        record.untold = [
+            *manifest.untold[-1:] * arrival.is_trusted,
+            f"This session has moved to another machine, and works in {spec.cwd}.",
+        ]
         # From here to the commit nothing is awaited, so the session, its queue and this record are stored together.
         session = self.registry.add(record, workspace)
         session.set_env(self._environments.pop(move, None))
         if message and spec.earlier:
             notes.append(f"this is a handover: {spec.agent} begins a new conversation, from {spec.earlier.record}")
-            if arrival.is_trusted or spec.sandbox:
-                self.turns.go_on(session, message)
-            else:
-                session.tell_agent(f"Read what was said so far in {spec.earlier.record}.")
+            self.turns.go_on(session, message)
         for queued in manifest.queue:
             self.turns.take_in(session, queued.id, queued.text, deny_requests=queued.deny_requests)
+        if session.queued and not arrival.is_trusted:
+            self.consent.ask(session)
+            notes.append("its queued messages wait for your approval in the inbox, since they come from a host")
         arrival.has_landed, arrival.notes = True, [*arrival.notes, *notes]
         await self._save(move, arrival)
         self.supervisor.worktrees.cleanup.changes.refresh_soon(workspace)
@@ -249,9 +260,6 @@ def _checked_manifest(path: str) -> parcel.Manifest:
         if opened.archive.testzip() or not all(re.fullmatch("[0-9a-f]{16}", each.id) for each in manifest.queue):
             raise ByreError("failed", "the session came damaged; try again")
     undo.require_plain(manifest.turns)
-    manifest.outline = structs.replace(
-        manifest.outline, queued=[parcel.digest_of(each.text) for each in manifest.queue]
-    )
     return manifest
 
 
@@ -266,10 +274,13 @@ def _take_commits(path: str, admitted: Admitted, *, is_trusted: bool) -> None:
     patterns = [
         f":(glob,icase)**/{name}{inside}" for name in admitted.agent.adapter.project_files for inside in ("", "/**")
     ]
-    compared = ("diff-tree", "-r", "-z", "--name-only", admitted.commits[0], work.files, "--", *patterns)
-    if patterns and (changed := git.fields(*compared)):
+
+    def differing(commit: str) -> set[str]:
+        return set(git.fields("diff-tree", "-r", "-z", "--name-only", commit, work.files, "--", *patterns))
+
+    if patterns and (changed := differing(admitted.own_commit) & differing("HEAD")):
         raise ByreError(
             "forbidden",
             f"it has changed {some(changed, 5)}, which {admitted.agent.name} would run here unseen. "
-            "Take that back there, or review it and fetch its commit with git",
+            "Take that back there, or review it and bring it into your checkout first",
         )

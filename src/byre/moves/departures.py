@@ -90,13 +90,14 @@ class Departures(Struct):
     async def _describe(self, session: Session, origin: Origin | None) -> tuple[Outline, carrying.Work]:
         record, agent = session.record, self.runs.agent_of(session)
         spec, tree = record.spec, session.workspace.worktree if session.workspace else None
+        if record.unapproved:
+            raise ByreError("conflict", "its queued messages wait for your approval; settle that request first")
         if record.task:
             raise ByreError("unsupported", f"{session.name!r} is an attempt at a task, which stays on its machine")
         if not agent.adapter.resumes:
             raise ByreError("unsupported", f"{agent.name} cannot resume a conversation, so it cannot be moved")
         if secrets.needed_by(args := restrictions.own_args(spec, agent)):
             raise ByreError("unsupported", "its arguments hold a secret, and no secret goes to another machine")
-        queued = [parcel.digest_of(message.text) for message in self._queue_of(session)]
 
         def describe(git: Git) -> tuple[Outline, carrying.Work]:
             work, branch = carrying.work_in(git), current_branch(git)
@@ -118,7 +119,6 @@ class Departures(Struct):
                 branch=branch,
                 base=short_name(tree.base) if tree else branch,
                 subfolder=os.path.relpath(os.path.realpath(spec.cwd), git.folder),
-                queued=queued,
             ), work
 
         return await self._in_scratch(session, origin, describe)
@@ -157,9 +157,7 @@ class Departures(Struct):
             async with self.checkpoints.using():
                 manifest, size, digest = await self._write(session, wanted)
             session.set_leaving(structs.replace(leaving, files=manifest.work.files))
-            packed = self._packed[move] = Packed(
-                size, digest, [each.id for each in manifest.queue], manifest.outline.queued
-            )
+            packed = self._packed[move] = Packed(size, digest, [each.id for each in manifest.queue])
             return packed
 
     async def _write(self, session: Session, wanted: Pack) -> tuple[parcel.Manifest, int, str]:

@@ -5,7 +5,6 @@ A host is not trusted. What comes from one gets no rights that it asks for, and 
 
 import asyncio
 import os
-from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -36,6 +35,7 @@ class Admitted(Struct):
     env: dict[str, str]
     git: Git  # In that checkout.
     commits: list[str]  # Those of the outline that are here.
+    own_commit: str  # The newest of its history that the user has checked out. Another branch may be a stranger's.
     notes: list[str]
 
 
@@ -47,8 +47,7 @@ class Entry(Struct):
     planner: Planner
     admission: Admission
 
-    async def admit(self, outline: Outline, cwd: str | None, vouched: Sequence[str] | None, origin: Origin) -> Admitted:
-        """`vouched` is as in `moves.check`."""
+    async def admit(self, outline: Outline, cwd: str | None, origin: Origin, *, is_trusted: bool) -> Admitted:
         self.configuration.require_sound()
         agent, workspaces = self.configuration.catalog.get(outline.agent), self.commands.workspaces
         if agent.is_plain or agent.adapter.name != outline.kind:
@@ -59,20 +58,15 @@ class Entry(Struct):
         git = git.at((await self.commands.describe(git)).repository)
         if not (commits := await in_own_thread(carrying.among, git, outline.commits)):
             raise ByreError("invalid", f"{git.folder} is another repository: it has none of this session's history")
-        spec, notes = _spec(outline, agent, git.folder, is_trusted=vouched is None)
-        if vouched is not None and not outline.sandbox and (foreign := set(outline.queued) - set(vouched)):
-            raise ByreError(
-                "forbidden",
-                f"{len(foreign)} of its queued messages did not come from this machine, and a host may start nothing "
-                "here; let them finish there, or cancel them",
-            )
+        spec, notes = _spec(outline, agent, git.folder, is_trusted=is_trusted)
         spec.args, hidden = secrets.conceal(spec.args)
         env = environment.first_environment(agent, origin.env or {}, hidden)
         environment.remember(spec, agent, env, hidden)
         spec.sandbox = await self.planner.sandboxes.choose(spec, agent, env, outline.sandbox or None, hidden)
         spec.store = await vet(self.planner, agent, spec, env, origin)
         await self.require_no_holder(agent, spec.store, outline.conversation)
-        return Admitted(agent, spec, env, git, commits, notes)
+        own = await in_own_thread(lambda: git.maybe("merge-base", "HEAD", commits[0]) or git.line("rev-parse", "HEAD"))
+        return Admitted(agent, spec, env, git, commits, own, notes)
 
     async def require_no_holder(self, agent: Agent, store: str | None, conversation: str | None) -> None:
         holder = self.registry.holder_of(conversation, store) if conversation else None

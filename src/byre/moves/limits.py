@@ -15,7 +15,7 @@ from byre.core.session import Changed, Session
 from byre.core.signals import Signals
 from byre.lifecycle.supervisor import Reason
 from byre.model.errors import ByreError
-from byre.model.facts import Question
+from byre.model.facts import Question, RequestOpened
 from byre.model.request import Reply, Request, RequestRecord, fit_answers
 from byre.model.turn import Turn
 from byre.moves.accounts import Accounts
@@ -58,7 +58,7 @@ class Limits(Struct):
             return
         cut_off = session.record.cut_off if session.state != "ended" else None
         if cut_off is None:
-            for record in self.requests.about_limit(session):
+            for record in self.requests.own(session, "limit"):
                 self.requests.close(session, record, "withdrawn: the session has moved on")
         elif _is_unhandled(session) and session not in self._handling:
             self._handling.add(session)
@@ -81,9 +81,10 @@ class Limits(Struct):
                     return
             choices = [] if session.record.task else await self._choices(session)  # A task waits by itself.
             if session.record.cut_off == cut_off:
-                session.set_cut_off(structs.replace(cut_off, is_handled=True))
                 self._ask(session, choices, problems)
         finally:
+            if session.record.cut_off == cut_off:  # Also after a fault, which would only come again.
+                session.set_cut_off(structs.replace(cut_off, is_handled=True))
             self._handling.discard(session)
             session.signal(Changed)
 
@@ -100,7 +101,7 @@ class Limits(Struct):
         return choices
 
     def _ask(self, session: Session, choices: list[str], problems: list[str]) -> None:
-        for record in self.requests.about_limit(session):
+        for record in self.requests.own(session, "limit"):
             self.requests.close(session, record, "replaced by a later question")
         for problem in problems:
             self.events.emit("warning", session.id, {"message": f"{session.name}: {problem}"})
@@ -110,9 +111,9 @@ class Limits(Struct):
             until = f" until {datetime.fromtimestamp(resets_at):%a %H:%M}" if resets_at else ""
             text = f"{session.shown.agent} is at its usage limit{until}. How should it carry on?"
             detail = ["Another account gets this conversation, and another agent a handover."] * bool(choices)
-            self.requests.add_about_limit(
-                session, Question(text, options, free_text=False), "\n".join(detail + problems)
-            )
+            question = Question(text, options, free_text=False)
+            opened = RequestOpened("", "question", text, "\n".join(detail + problems), (question,))
+            self.requests.mark_told(self.requests.add_own(session, "limit", opened))  # As the failure of its turn.
 
     async def settle(
         self, record: RequestRecord, decision: Decision, texts: Sequence[str | Reply], tell: Tell

@@ -56,10 +56,6 @@ class Manifest(Struct, kw_only=True):
     blobs: list[Commit] = []  # The versions of files that git has.
 
 
-def digest_of(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
-
-
 @contextmanager
 def _explained(path: str) -> Iterator[None]:
     try:

@@ -64,8 +64,7 @@ def from_a_host(spec: LaunchSpec, agent: Agent) -> tuple[LaunchSpec, list[str]]:
     given = adapter.options.parse(spec.args)
     harmless = given.only(f"{adapter.options.harmless} {adapter.options.limiting}").items
     kept = Arguments(tuple(item for item in harmless if not any(value.startswith("-") for value in item.values)))
-    if mode and (mode.startswith("-") or (not spec.sandbox and adapter.runs_unasked(kept, mode))):
-        mode = None
+    mode = mode if mode in (adapter.asking_mode, "plan") else None
     model = None if (spec.model or "").startswith("-") else spec.model
     dropped = [item.option or item.words[0] for item in given.items if item not in kept.items]
     return structs.replace(spec, args=kept.words, permission_mode=mode, model=model), dropped

@@ -102,7 +102,7 @@ class Adder(Struct):
         if not (options.check or await self.commands.allowed(root, "check")):
             notes.append("there is no check, so it is ready as soon as its agent has finished")
         if why_not := await self._why_unconfined(options, env):
-            notes.append(f"its agents keep their approvals, because {why_not}")
+            notes.append(f"its agents keep their own settings for approvals, because {why_not}")
         task = TaskRecord(
             id="",
             name="",

@@ -84,7 +84,11 @@ class Attempts(Struct):
             key=attempt.key,
             origin=origin,
         )
-        assignment = Assignment(task.id, await self.results.start_of(task, origin), task.check, task.within)
+        start, earlier = await self.results.start_of(task, origin), self.board.get(task.after)
+        if earlier and earlier.sandbox and earlier.state != "merged":  # The set-up runs outside any sandbox.
+            assignment = Assignment(task.id, None, task.check, task.within, laid_over=start)
+        else:
+            assignment = Assignment(task.id, start, task.check, task.within)
         session, _ = await self.supervisor.create(new, attempt.key, parent, ignore_progress, assignment)
         attempt.session = session.id
         self.board.save(task, durable=True)

@@ -29,7 +29,10 @@ class Results(Struct):
         """The commit that holds the result of the task before it, unless its base has that."""
         if (earlier := self.board.get(task.after)) is None or earlier.root != task.root:
             return None
-        best = next((each for each in earlier.attempts if each.session == earlier.picked), ranked(earlier.attempts)[0])
+        best = next(
+            (each for each in earlier.attempts if earlier.picked and each.session == earlier.picked),
+            ranked(earlier.attempts)[0],
+        )
         session = self._session_of(best)
         if best.state == "merged":
             tree = session.workspace.worktree if session and session.workspace else None

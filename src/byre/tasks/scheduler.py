@@ -94,7 +94,7 @@ class Scheduler(Struct):
         self.configuration.refresh()
         now = self.board.clock.wall()
         self._places = self.configuration.settings.max_tasks
-        free = self._places - sum(each.state == "running" for each in self._working)
+        free = self._places - sum(map(self._has_place, self._working))
         is_drained = free == self._places
         queued = [task for task in self.board if self.board.shown[task.id].state in UNFINISHED]
         for task in sorted(queued, key=lambda task: not any(each.session for each in task.attempts)):
@@ -118,6 +118,13 @@ class Scheduler(Struct):
             self._tell_drained()
         self.is_drained = is_drained
         self.signals.emit(Scheduled())
+
+    def _has_place(self, attempt: AttemptRecord) -> bool:
+        """`restore` brings back all that a shutdown has cut off at once."""
+        session = self.registry.get(attempt.session or "")
+        return attempt.state == "running" or bool(
+            session and session.state == "lost" and session.was_stopped_by_shutdown
+        )
 
     def _why_wait(self, task: TaskRecord, attempt: AttemptRecord, now: float) -> tuple[str, bool]:
         """And whether the queue has yet to drain because of it."""
@@ -314,7 +321,9 @@ def _take_figures(attempt: AttemptRecord, session: Session) -> bool:
     """Whether any is new."""
     shown, before = session.shown, (attempt.changes, attempt.cost_usd, attempt.check, attempt.agent)
     attempt.moved_to = None if shown.agent == attempt.spec.agent else shown.agent
-    attempt.cost_usd = attempt.cost_usd if shown.usage.cost_usd is None else shown.usage.cost_usd
+    if shown.usage.cost_usd is not None:
+        earlier = session.record.spec.earlier
+        attempt.cost_usd = shown.usage.cost_usd + (earlier.cost_usd if earlier else 0.0)
     if not shown.closed and shown.check != "running" and not (attempt.state == "ready" and session.holds):
         attempt.changes, attempt.check = shown.changes, shown.check
     return before != (attempt.changes, attempt.cost_usd, attempt.check, attempt.agent)

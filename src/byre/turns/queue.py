@@ -344,6 +344,8 @@ class TurnQueue:
             return session.shown.reason
         if run is None or not run.is_current or run.record.intent:
             return "the agent is being started or stopped"
+        if session.record.unapproved:
+            return "messages from another machine wait for your approval in the inbox"
         if session.holds:
             return session.holds[0]
         if self._journal.failure:

@@ -14,9 +14,9 @@ from byre.core.registry import Registry
 from byre.core.session import Changed, Heard, Session, StillBlocked
 from byre.core.signals import Signal, Signals
 from byre.model.errors import ByreError
-from byre.model.facts import Question, RequestClosed, RequestOpened, Settlement, TurnEnded
+from byre.model.facts import RequestClosed, RequestOpened, Settlement, TurnEnded
 from byre.model.names import abbreviates, one_line
-from byre.model.request import Reply, Request, RequestRecord, fit_answers
+from byre.model.request import About, Reply, Request, RequestRecord, fit_answers
 from byre.runs.answering import Answering
 from byre.runs.console import Console
 from byre.runs.dialogs import Dialog
@@ -81,7 +81,7 @@ class Requests:
     def _of(self, session: Session) -> list[RequestRecord]:
         """Its agent's own."""
         own = (record for record in self._open.values() if record.request.session == session.id)
-        return [record for record in own if not (record.request.address or record.request.limit)]
+        return [record for record in own if not (record.request.address or record.request.about)]
 
     def for_hosts(self, session: Session) -> list[RequestRecord]:
         return [each for each in self._open.values() if each.request.address and each.request.session == session.id]
@@ -90,12 +90,12 @@ class Requests:
         opened = RequestOpened(address, "approval", f"reach {address}", grants=f"{address} in every sandbox")
         return self._add(session, opened, session.clock.now(), address=address)
 
-    def about_limit(self, session: Session) -> list[RequestRecord]:
-        return [each for each in self._open.values() if each.request.limit and each.request.session == session.id]
+    def own(self, session: Session, *kinds: About) -> list[RequestRecord]:
+        """Those that byre itself has asked."""
+        return [each for each in self.records if each.request.about in kinds and each.request.session == session.id]
 
-    def add_about_limit(self, session: Session, question: Question, detail: str) -> None:
-        opened = RequestOpened("", "question", question.text, detail, (question,))
-        self.mark_told(self._add(session, opened, session.clock.now(), limit=True))  # As the failure of its turn.
+    def add_own(self, session: Session, about: About, opened: RequestOpened) -> RequestRecord:
+        return self._add(session, opened, session.clock.now(), about=about)
 
     def on_heard(self, signal: Heard) -> None:
         session, fact, at = signal.session, signal.fact, signal.at
@@ -117,7 +117,7 @@ class Requests:
         at: float,
         dialog: Dialog | None = None,
         address: str | None = None,
-        limit: bool = False,
+        about: About | None = None,
     ) -> RequestRecord:
         """With a `dialog`, it was read from the screen and is answered with keys."""
         active, answerable = self._turns.queue(session).active, not dialog or dialog.menu is not None
@@ -136,16 +136,16 @@ class Requests:
             grants=opened.grants,
             trust=bool(dialog and dialog.is_about_trust),
             address=address,
-            limit=limit,
+            about=about,
         )
         record = self._open[request.id] = RequestRecord(
-            request, session.record.run.id, None if address or limit else opened
+            request, session.record.run.id, None if address or about else opened
         )
         if dialog:
             record.opened, record.shown, record.dialog = None, True, dialog.fingerprint
         self._journal.put("open_requests", request.id, record)
         self._events.emit("request.opened", session.id, request, request.turn)
-        if active and active.deny_requests and answerable and not (request.trust or limit):
+        if active and active.deny_requests and answerable and not (request.trust or about):
             session.tasks.spawn(self._deny_unattended(session, record))
         else:
             self.tell_turn(session)
@@ -315,7 +315,8 @@ class Requests:
         if not matches or (self._registry.named(reference) and reference != matches[0].id):
             session = self._session_named(reference)
             matches += [
-                record.request for record in (*self._of(session), *self.for_hosts(session), *self.about_limit(session))
+                record.request
+                for record in (*self._of(session), *self.for_hosts(session), *self.own(session, "limit", "arrival"))
             ]
             if not matches:
                 raise ByreError("not_found", f"{reference!r} waits on no request; `byre inbox` lists the open ones")

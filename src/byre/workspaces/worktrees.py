@@ -12,7 +12,7 @@ from msgspec import Struct, field, structs
 from byre.api.origin import Origin
 from byre.core.callers import Tell
 from byre.core.session import Session
-from byre.git import discarding, worktrees
+from byre.git import carrying, discarding, worktrees
 from byre.git.choosing import Task, choose
 from byre.git.copies import copy_ignored, digest
 from byre.git.program import Git, some
@@ -73,6 +73,8 @@ class Worktrees(Struct):
                     await asyncio.to_thread(self.setups.sandboxes.confiner.mark, record.path)
                 left_behind = self.tasks.spawn(in_own_thread(_uncommitted, git.at(source)))
                 prepared.notes += await self._prepare(record, git, origin, tell)
+                if task.laid_over:
+                    await in_own_thread(carrying.lay_out, git.at(record.path), carrying.Work(*[task.laid_over] * 3))
                 if reused:
                     prepared.notes.append(f"the same task had the worktree {record.path}, so it goes on there")
                 elif not tree.made:

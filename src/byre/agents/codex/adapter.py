@@ -39,6 +39,8 @@ class Codex(Adapter, frozen=True):
             return _headless(args, launch)
         args = self._for_terminal(args, launch)
         added = ["fork" if launch.fork else "resume", launch.conversation] if launch.conversation else []
+        if launch.conversation and not args.has("-C --cd"):  # Otherwise it asks, if the conversation was elsewhere.
+            added += ["--cd", str(launch.cwd)]
         # With the shared server, neither the process nor the transcript would be this run's.
         if not args.has("--no-daemon --remote --cloud") and "--no-daemon" in probe.ask(launch, "--help"):
             added.append("--no-daemon")

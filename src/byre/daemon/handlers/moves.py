@@ -37,7 +37,7 @@ class MoveHandlers(Struct):
     async def moves_check(self, params: m.Check, caller: Caller) -> m.Landing:
         self.guard.require_person(caller, _WHAT)
         origin = await login_origin(params.origin)
-        admitted = await self.arrivals.entry.admit(params.outline, params.cwd, params.vouched, origin)
+        admitted = await self.arrivals.entry.admit(params.outline, params.cwd, origin, is_trusted=params.is_trusted)
         return m.Landing(admitted.git.folder, admitted.commits)
 
     async def moves_pack(self, params: m.Pack, caller: Caller) -> m.Packed:

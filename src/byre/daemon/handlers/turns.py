@@ -16,6 +16,7 @@ from byre.model.errors import ByreError
 from byre.model.request import Reply, Request
 from byre.model.session import Session as SessionInfo
 from byre.model.turn import LONGEST_MESSAGE, Turn
+from byre.moves.consent import Consent
 from byre.moves.limits import Limits
 from byre.runs.runs import Runs
 from byre.system.tasks import happens
@@ -35,6 +36,7 @@ class TurnHandlers(Struct):
     hosts: HostRequests
     sender: Sender
     limits: Limits
+    consent: Consent
 
     async def sessions_interrupt(self, params: p.Interrupt, caller: Caller) -> Turn | None:
         session = self.registry.find(params.session)
@@ -131,7 +133,9 @@ class TurnHandlers(Struct):
         self.guard.require_person(caller, "settle a request")
         if (record := await self.requests.find(reference)).request.address:
             return await self.hosts.settle(record, decision, in_repository=in_repository)
-        if record.request.limit:
+        if record.request.about == "arrival":
+            return self.consent.settle(record, decision)
+        if record.request.about == "limit":
             return await self.limits.settle(record, decision, texts, caller.notify)
         if in_repository:
             raise ByreError("unsupported", "only a sandbox's host can be allowed for a repository; leave that out")

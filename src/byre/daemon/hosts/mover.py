@@ -8,7 +8,7 @@ import asyncio
 import logging
 import secrets
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -24,7 +24,6 @@ from byre.daemon.hosts.router import Router
 from byre.model.account import Account
 from byre.model.errors import ByreError
 from byre.model.turn import Turn
-from byre.moves.parcel import digest_of
 from byre.store.journal import Journal
 from byre.system.tasks import TaskGroup
 
@@ -33,7 +32,7 @@ log = logging.getLogger(__name__)
 _KEY = "move "
 _KEPT_FOR = 86400.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0
-_ANSWERS_WITHIN = 2.0
+_ANSWERS_WITHIN, _UNDONE_WITHIN = 2.0, 30.0
 
 
 class Move(Struct):
@@ -43,8 +42,7 @@ class Move(Struct):
     target: str | None
     at: float
     stage: Literal["preparing", "prepared", "released", "landed", "done", "undone"] = "preparing"
-    turns: list[str] = []  # Those that were queued, and their messages' digests.
-    queued: list[str] = []
+    turns: list[str] = []  # Those that were queued.
     arrived: Noted | None = None
 
 
@@ -56,7 +54,6 @@ class Mover(Struct):
     _moves: dict[str, Move] = {}
     _settling: dict[str, asyncio.Task[None]] = {}
     _locks: defaultdict[str, asyncio.Lock] = msgspec.field(default_factory=lambda: defaultdict(asyncio.Lock))
-    _sent: deque[str] = msgspec.field(default_factory=lambda: deque(maxlen=10_000))  # Digests of messages to hosts.
 
     def start(self) -> None:
         for key, body in list(self.journal.meta.items()):
@@ -105,7 +102,9 @@ class Mover(Struct):
             if not isinstance(error, ByreError):
                 raise
             if (undoing := self._settling.get(move.id)) and (source is None or source.is_up):
-                await asyncio.wait([undoing], timeout=None if target is None or target.is_up else _ANSWERS_WITHIN)
+                await asyncio.wait(
+                    [undoing], timeout=_UNDONE_WITHIN if target is None or target.is_up else _ANSWERS_WITHIN
+                )
             why = error.message.partition(", so this may or may not")[0]
             raise ByreError(error.code, f"nothing was moved: {why}") from None
         try:
@@ -126,16 +125,15 @@ class Mover(Struct):
             "the move was cut off, and byre will finish or undo it as soon as it can; `byre ls` tells which",
         )
 
-    def _vouched(self, move: Move, digests: list[str]) -> list[str] | None:
-        own = {*self._sent, *(digest for each in self._moves.values() if each.source is None for digest in each.queued)}
-        return None if move.source is None else [digest for digest in digests if digest in own]
-
     async def _prepare(self, move: Move, session: str, params: p.Switch, caller: Caller) -> None:
         origin, key, to = params.origin, move.id, move.target or "the machine that dialled"
         outline: m.Outline = await self._on(
             move.source, "outline", m.AskOutline(session=session, origin=origin), caller
         )
-        check = m.Check(outline=outline, cwd=params.cwd, vouched=self._vouched(move, outline.queued), origin=origin)
+        listed = self.router.roster.named(move.source).mirror.find(session) if move.source else None
+        if listed and (listed.agent, listed.sandbox) != (outline.agent, outline.sandbox):
+            raise ByreError("conflict", f"{move.source} now describes it otherwise than it has listed it; look again")
+        check = m.Check(outline=outline, cwd=params.cwd, is_trusted=move.source is None, origin=origin)
         landing: m.Landing = await self._on(move.target, "check", check, caller)
         await self._save(move)
         pack = m.Pack(key=key, session=session, to=to, commits=landing.commits, force=params.force, origin=origin)
@@ -145,10 +143,16 @@ class Mover(Struct):
             data = await self._on(move.source, "read", m.Piece(key=key, offset=offset), caller)
             await self._on(move.target, "write", m.Piece(key=key, offset=offset, data=data[: m.PIECE]), caller)
         caller.notify("progress", f"preparing a worktree of {landing.checkout}")
-        vouched = self._vouched(move, packed.queued)
-        unpack = m.Unpack(key=key, cwd=landing.checkout, digest=packed.digest, vouched=vouched, origin=origin)
+        unpack = m.Unpack(
+            key=key,
+            cwd=landing.checkout,
+            digest=packed.digest,
+            outline=outline,
+            is_trusted=check.is_trusted,
+            origin=origin,
+        )
         await self._on(move.target, "unpack", unpack, caller)
-        move.stage, move.turns, move.queued = "prepared", packed.turns, packed.queued
+        move.stage, move.turns = "prepared", packed.turns
         await self._save(move)
 
     async def _settle(self, move: Move, origin: Origin | None, caller: Caller) -> None:
@@ -178,8 +182,10 @@ class Mover(Struct):
                 move.stage = "done"
                 await self._save(move)
             if move.stage == "preparing":
-                for host in sorted((move.source, move.target), key=lambda host: host is not None):
-                    await step(host, "abort")
+                aborts = (step(host, "abort") for host in (move.source, move.target))
+                for outcome in await asyncio.gather(*aborts, return_exceptions=True):
+                    if isinstance(outcome, BaseException):
+                        raise outcome
                 move.stage = "undone"
                 await self._save(move)
 
@@ -208,8 +214,6 @@ class Mover(Struct):
     # Whoever waits for a queued turn follows it.
 
     async def turns_send(self, params: p.Send, caller: Caller) -> Turn:
-        if "/" in params.session or (params.create and params.create.host):
-            self._sent.append(digest_of(params.text))
         turn: Any = await self.routed["turns.send"](params, caller)
         through: Literal["return", "wait"] = "return" if params.on_request == "return" else "wait"
         if params.wait and self._place_of(turn.id) != turn.id:
