@@ -130,7 +130,7 @@ def test_a_host_can_start_nothing_here_through_a_session(byre, world, model, pro
     back = byre.client.switch("box/it", host="local", force=True)
     (request,) = byre.client.inbox()
     assert (request.about, request.detail) == ("arrival", "1. first @@say:from afar")
-    byre.wait("it", "idle"), byre.kill_daemon()
+    byre.until("it", state="idle"), byre.kill_daemon()
     (queued,) = byre.client.conversation("it").queued
     assert "wait for your approval" in eventually(lambda: byre.client.wait_turn(queued.id, timeout=0).waiting)
     byre.client.approve(request.id)

@@ -6,6 +6,7 @@ import os
 import select
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
@@ -238,6 +239,14 @@ class Byre:
         """The keepers and everything under them."""
         keepers = [keeper for pid in self.keepers() if (keeper := processes.identify(pid))]
         return keepers + [found for keeper in keepers for found in processes.descendants(keeper)]
+
+    def reboot(self):
+        """A power cut, after which the stored sessions are of another boot."""
+        self.power_off()
+        with contextlib.closing(sqlite3.connect(self.home.database)) as database, database:
+            for key, body in database.execute("SELECT id, body FROM sessions").fetchall():
+                earlier = body.replace(processes.boot_id().encode(), b"earlier")
+                database.execute("UPDATE sessions SET body = ? WHERE id = ?", (earlier, key))
 
     def power_off(self):
         """Kill byre and all that it runs, so that none of them can record anything."""

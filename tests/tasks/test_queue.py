@@ -120,11 +120,8 @@ def test_the_queue_outlives_daemons_agents_and_power_and_starts_nothing_twice(by
     model.wait_held("cut")
     byre.kill_daemon()
     conversation = byre.until("cut", state="working")["conversation"]
-    byre.power_off()
+    byre.reboot()
     key = world.env.pop("ANTHROPIC_API_KEY")
-    tasks.until("cut", "blocked", "a shutdown cut it off")
-    assert tasks.show("next")["reason"] == ""  # The one that was cut off keeps its place.
-    byre.configure("max_tasks = 2")
     assert "ANTHROPIC_API_KEY" in tasks.until("next", "queued", "never stores")["reason"]
     assert KEY not in (world.home / "byre/byre.db").read_text("latin-1")
     byre.run("restore", "--continue", env={"ANTHROPIC_API_KEY": key})
@@ -139,6 +136,16 @@ def test_the_queue_outlives_daemons_agents_and_power_and_starts_nothing_twice(by
     assert tasks.wait("crashes")[0]["state"] == "ready"
 
 
+def test_what_a_reboot_has_cut_off_keeps_its_place_until_it_is_restored(byre, model, tasks):
+    byre.configure("max_tasks = 1")
+    tasks.add("cut", prompt="go @@hold:cut"), tasks.add("next", "true"), model.wait_held("cut")
+    byre.reboot(), model.release("cut"), tasks.call("list")
+    tasks.until("cut", "blocked", "a shutdown cut it off")
+    assert attempt(tasks.show("next"))["session"] is None
+    byre.run("restore")
+    assert [task["state"] for task in tasks.wait("cut", "next")] == ["ready", "ready"]
+
+
 def test_a_schedule_that_was_missed_runs_once(byre, tasks):
     byre.configure("max_tasks = 0")
     schedule = tasks.add("nightly", "true", every="1h")
@@ -146,7 +153,7 @@ def test_a_schedule_that_was_missed_runs_once(byre, tasks):
     byre.kill_daemon()
     byre.patch_daemon("import time; real = time.time; time.time = lambda: real() + 5.5 * 3600")
     byre.configure(""), tasks.call("list")
-    eventually(lambda: list(tasks.states().values()) == ["queued", "ready", "ready"], lambda: f"{tasks.states()}")
+    eventually(lambda: list(tasks.states().values()) == ["queued", "ready", "ready"], lambda: f"{tasks.call('list')}")
     assert tasks.show("nightly")["at"] == pytest.approx(schedule["at"] + 5 * 3600)
 
 

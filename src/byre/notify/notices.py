@@ -82,6 +82,8 @@ def _is_attended(session: Session, since: float) -> bool:
 
 def _occasion(session: Session, runs: Runs) -> Occasion | None:
     record = session.record
+    if record.task:  # One notice tells of the whole queue.
+        return None
     if record.state == "lost":
         # A shutdown loses every session, which `ls` reports once.
         return None if session.was_stopped_by_shutdown else "failed"

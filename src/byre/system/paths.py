@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from _thread import get_ident
 
 from byre.system.platform import PLATFORM
 
@@ -96,7 +97,7 @@ def size_of(path: str) -> int:
 
 def replace_file(path: str, content: bytes) -> None:
     """Write a private file so that a crash, or a full disk, leaves either the old content or the new."""
-    draft = f"{path}.{os.getpid()}.new"
+    draft = f"{path}.{os.getpid()}-{get_ident()}.new"  # Two threads may write the same file.
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(content)

@@ -56,8 +56,8 @@ def _cause(fault: str, byre: Byre, chance: random.Random, cut_off: set[str]) -> 
     if fault == "daemon kills":
         byre.kill_daemon()
     elif fault == "power cuts":
-        byre.power_off()
-        cut_off |= {task.name for task in byre.client.tasks() if task.state in ("running", "blocked")}
+        byre.reboot()
+        cut_off |= {session.name for session in byre.client.sessions() if session.state == "lost"}
         byre.run("restore", status=None)
     else:
         keepers = {

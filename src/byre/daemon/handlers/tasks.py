@@ -79,7 +79,11 @@ class TaskHandlers(Struct):
     async def tasks_wait(self, params: t.WaitTasks, caller: Caller) -> list[Task]:
         self._offer(params.origin, caller)
         named = list(map(self.board.find, params.tasks))
-        tasks = named or [task for task in self.board if not task.every and (task.state in UNFINISHED or not task.told)]
+        tasks = named or [
+            task
+            for task in self.board
+            if not task.every and (task.state in UNFINISHED or (task.state in ("ready", "failed") and not task.told))
+        ]
 
         def is_over() -> bool:
             drained = not named and self.scheduler.is_drained and all(task.state != "blocked" for task in tasks)
