@@ -2,6 +2,7 @@
 
 import importlib
 import re
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -21,12 +22,18 @@ def lacks(agent, row, mode="terminal"):
     return mode in getattr(profiles.of(agent), "LACKS", {}).get(row, "").split()
 
 
-def proves(*rows, modes=BOTH, together=False):
-    """Runs the test for each agent, and for each mode unless it goes through them `together`."""
+def proves(*rows, modes=BOTH, together=False, quick=None):
+    """Runs the test for each agent, and for each mode unless it goes through them `together`.
+
+    With `quick`, an agent and a mode, every other case is long.
+    """
     ROWS.update(dict.fromkeys(rows, modes))
     agents = [pytest.param(name, marks=[pytest.mark.long] * (name in packages.APART)) for name in AGENTS]
 
     def decorate(test):
+        if quick:
+            cases = [pytest.param(*case, marks=[pytest.mark.long] * (case != quick)) for case in product(AGENTS, modes)]
+            return pytest.mark.timeout(300)(pytest.mark.parametrize(("agent", "mode"), cases)(test))
         test = pytest.mark.timeout(300)(pytest.mark.parametrize("agent", agents)(test))
         return test if together or len(modes) == 1 else pytest.mark.parametrize("mode", modes)(test)
 
@@ -34,7 +41,7 @@ def proves(*rows, modes=BOTH, together=False):
 
 
 def render():
-    for module in ("test_turns", "test_requests", "test_lifecycle"):
+    for module in ("test_turns", "test_requests", "test_lifecycle", "test_sandbox"):
         importlib.import_module(f"conformance.{module}")
 
     def cell(agent, row):

@@ -62,6 +62,7 @@ def _npm_install(folder: Path, manifest: str) -> None:
     (folder / "package.json").write_text(manifest)
     # The caller's environment holds their registry and certificates. Install scripts look for `node` on PATH.
     env = {**os.environ, "PATH": f"{NODE.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"}
+    env["GROK_HOME"] = str(folder / "grok")  # Its install script copies the program there, by default into your home.
     options = ["--no-package-lock", "--no-audit", "--no-fund", "--no-update-notifier", "--prefer-offline"]
     done = subprocess.run([NODE, NPM, "install", *options], cwd=folder, env=env, capture_output=True, text=True)
     if done.returncode:

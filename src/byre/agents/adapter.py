@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from msgspec import Struct, field
 
-from byre.agents import places
+from byre.agents import apart, places
 from byre.agents.arguments import Arguments
 from byre.agents.definition import Definition, fill
 from byre.agents.integration import Integration
@@ -204,6 +204,16 @@ class Adapter(Definition, frozen=True):
         shared = [self.transcript_dir] if self.confined.shared is None else self.confined.shared
         return [store / name for name in shared if name]
 
+    def sandbox_folders(self, store: Path, cwds: Sequence[str]) -> dict[Path, Path]:
+        """For a sandbox that has run in these, each folder that outlasts it, and where its agent finds that."""
+        shared = [folder for cwd in cwds for folder in self.shared_folders(store, cwd)]
+        own = apart.store_for(store, cwds[0]) if self.confined.apart and cwds else store
+        return {own / folder.relative_to(store) if own != store else folder: folder for folder in shared}
+
+    def stores_in(self, store: Path) -> list[Path]:
+        """The store, and then those that its sandboxes keep apart."""
+        return [store, *(apart.stores_in(store) if self.confined.apart else ())]
+
     def confined_path(self, settings: Path, store: Path | None) -> Path:
         """Where it looks for one of its `confined.settings` in a sandbox."""
         return settings
@@ -303,19 +313,23 @@ class Adapter(Definition, frozen=True):
 
     def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
         """Every conversation in the store, by id. Those of sub-agents are left out."""
-        files = store.glob(self.transcript_files.replace("{id}", "*")) if self.transcript_files else ()
+        files = self._files(store, "*") if self.transcript_files else ()
         return ((conversation, path) for path in files if (conversation := self.conversation_at(store, path)))
+
+    def _files(self, store: Path, conversation: str) -> Iterator[Path]:
+        pattern = self.transcript_files.replace("{id}", conversation)
+        return (path for each in self.stores_in(store) for path in each.glob(pattern))
 
     def conversation_at(self, store: Path, path: Path) -> str | None:
         """The id under which `transcripts` lists this file, if it does."""
         pattern = re.escape(self.transcript_files).replace(r"\*", "[^/]*").replace(r"\{id\}", "([^/]+)")
-        found = re.fullmatch(f"{re.escape(str(store))}/{pattern}", str(path))
+        found = re.fullmatch(f"{re.escape(str(apart.store_of(store, path)))}/{pattern}", str(path))
         return found[1] if found and found.groups() and self.is_id(found[1]) else None
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
         if not ("{id}" in self.transcript_files and self.is_id(conversation)):
             return None
-        return next(store.glob(self.transcript_files.replace("{id}", glob.escape(conversation))), None)
+        return next(self._files(store, glob.escape(conversation)), None)
 
     def transcripts_near(self, store: Path, folder: str) -> Iterator[tuple[str, Path]]:
         """Those of `transcripts` that may have begun in this folder."""

@@ -1,10 +1,12 @@
 """An agent that is started as its definition says. Headless, it speaks the Agent Client Protocol."""
 
+import shlex
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from byre.agents import apart
 from byre.agents.acp.client import AcpClient
 from byre.agents.adapter import Adapter, Command, Launch
 from byre.agents.arguments import Arguments
@@ -27,8 +29,22 @@ class DefinedAgent(Adapter, frozen=True):
     def _command(self, launch: Launch, args: Arguments) -> Command:
         if not self.options.system_prompt:
             launch.refuse(self.name, "system_prompt")
+        self._require_within_reach(launch)
         args = args.setting(self.options.system_prompt, launch.system_prompt)
         return self._headless(launch, args) if launch.mode == "headless" else self._terminal(launch, args)
+
+    def _require_within_reach(self, launch: Launch) -> None:
+        """Some agents open an empty conversation, with no error, in place of one that they cannot find."""
+        named = launch.conversation or self.conversation_in(launch.args)
+        if not (self.confined.apart and named and (store := self.store(launch.env))):
+            return
+        if (path := self.transcript(store, named)) and (apart.store_of(store, path) != store) != launch.sandboxed:
+            where, option = ("outside", "--no-sandbox") if launch.sandboxed else ("in", "--sandbox")
+            raise ByreError(
+                "unsupported",
+                f"conversation {named} began {where} a sandbox, and {self.name} can continue it only there; "
+                f"run `byre new {self.name} {option} -- {shlex.join(self.resume_args(named))}`",
+            )
 
     def _terminal(self, launch: Launch, args: Arguments) -> Command:
         for field, means in (("model", self.options.model), ("fork", self.fork), ("conversation", self.resume)):
@@ -51,6 +67,10 @@ class DefinedAgent(Adapter, frozen=True):
             raise ByreError("unsupported", f"{self.name} cannot fork a conversation headless; switch it to a terminal")
         launch.refuse_prompt(args.only(f"{self.conversation_options} {options.continuing}").words)
         launch.refuse_prompt(args.only(options.first_run_only).words + args.positionals * options.takes_prompt)
+        # Where only its terminal has a switch that turns approvals off, byre gives them in a sandbox.
+        switch = args.only(options.unasked).without(options.mode)
+        approves = launch.sandboxed and bool(switch.items) and not self._passes(options.unasked)
+        args = args.without(options.unasked) if approves else args
         # What its command line does not take is chosen over the protocol.
         model, mode = launch.model or args.value(options.model), launch.permission_mode or self._mode_in(args)
         if self._passes(options.model):
@@ -69,6 +89,7 @@ class DefinedAgent(Adapter, frozen=True):
             wanted={name: value for name, value in (("model", model), ("mode", mode)) if value},
             counts=self.reader is None,
             always=self.acp_always,
+            approves=approves,
         )
         untrusted = self.untrusted if launch.withheld else Untrusted()
         program = [str(Path(launch.program[0]).with_name(self.acp_program))] if self.acp_program else launch.program

@@ -58,9 +58,12 @@ class Confined(Struct, frozen=True, forbid_unknown_fields=True):
     unneeded: Words = ()  # Hosts that it calls by itself, and is refused with no question.
     unneeded_at_start: Words = ()  # The same, but only once as its terminal opens, since its commands may need them.
     shared: Words | None = None  # The folders that are the same inside and outside. By default, its transcripts'.
+    apart: bool = False  # They could make it run something, so it gets lasting ones of its own in their place.
     private: Words = ()  # Those that it must write to, besides its store. It gets empty ones.
+    per_run: Words = ()  # The same, but no other run has them. They name pids, which every sandbox counts from 1.
     settings: Words = ()  # It gets a copy of each file, and can read each folder.
     logins: Words = ()  # JSON files of which it gets a copy. Tokens that it renews there are copied back.
+    protected: Words = ()  # Paths in the project that it can neither change nor make, besides `project_files`.
 
 
 class Definition(Struct, frozen=True, eq=False, forbid_unknown_fields=True):

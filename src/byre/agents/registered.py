@@ -44,9 +44,19 @@ class RegisteredAgent(DefinedAgent, frozen=True):
         return processes.is_in_front(pid) and not self.is_one_off(processes.argv(pid)[1:])
 
     def inspect(self, pid: int, store: Path) -> list[Fact]:
+        if places.as_seen_by(pid, store)[0] != pid:
+            return self._inspect_sandboxed(pid, store)
         newest = {entry.pid: entry.conversation for entry in reversed(self._live(store))}
         inner = places.unwrap(pid, self.programs[0]) if newest else ()
         return [Conversation(newest[each]) for each in islice((each for each in inner if each in newest), 1)]
+
+    def _inspect_sandboxed(self, pid: int, store: Path) -> list[Fact]:
+        """Two sandboxes give out the same pids, so only entries that no other run can make tell anything."""
+        for each in places.unwrap(pid, self.programs[0]) if self.confined.per_run else ():
+            own_pid, own_store = places.as_seen_by(each, store)
+            if own := [entry for entry in self.entries(own_store) if entry.pid == own_pid]:
+                return [Conversation(newest) for newest in [max(own).conversation] if self.is_id(newest)]
+        return []
 
     def left_stale_files(self, pid: int, store: Path) -> bool:
         return any(entry.pid == pid for entry in set(self.entries(store)) - set(self._live(store)))

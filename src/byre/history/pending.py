@@ -12,6 +12,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from byre.agents import apart
 from byre.history import index, indexing
 from byre.history.file_watch import FileWatch
 from byre.history.indexing import Progress, Source
@@ -19,7 +20,7 @@ from byre.history.indexing import Progress, Source
 
 class PendingFiles(Struct):
     database: Path
-    _watches: dict[Source, FileWatch] = {}
+    _watches: dict[Source, list[FileWatch]] = {}
     _changed: dict[str, Source] = {}
     _listed: dict[Source, set[str]] = {}
     _needs_full_check: bool = True  # The index may hold files that were deleted before any watch began.
@@ -29,15 +30,14 @@ class PendingFiles(Struct):
     def scan(self, sources: Sequence[Source]) -> bool:
         """Whether the index may be behind."""
         for source in [known for known in self._watches if known not in sources]:
-            self._watches.pop(source).close()
+            for files in self._watches.pop(source):
+                files.close()
             self._changed = {path: owner for path, owner in self._changed.items() if owner != source}
         for source in sources:
             if source not in self._watches:
-                adapter = source.adapter
-                folder = os.path.normpath(os.path.join(source.store, adapter.transcript_dir))
-                self._watches[source] = FileWatch(folder, adapter.transcript_depth, adapter.transcript_suffixes)
+                self._watches[source] = _watches_of(source)
                 self._needs_full_check = True
-            changes = self._watches[source].changes()
+            changes = {path for files in self._watches[source] for path in files.changes()}
             if changes and not source.is_of_lines:  # One file may hold many, so any may have changed, or gone.
                 changes = {str(path) for _, path in source.adapter.transcripts(Path(source.store))}
                 changes, self._listed[source] = changes | self._listed.get(source, set()), changes
@@ -79,5 +79,16 @@ class PendingFiles(Struct):
     @property
     def descriptors(self) -> list[int]:
         """Each becomes readable when a file changes, and stays open until the next call of any method."""
-        watches = (files.watch for files in self._watches.values())
+        watches = (files.watch for each in self._watches.values() for files in each)
         return [watch.descriptor for watch in watches if watch and watch.descriptor >= 0]
+
+
+def _watches_of(source: Source) -> list[FileWatch]:
+    adapter = source.adapter
+    depths = {adapter.transcript_dir: adapter.transcript_depth}
+    if adapter.confined.apart:
+        depths[apart.FOLDER] = 1 + bool(adapter.transcript_dir) + adapter.transcript_depth
+    return [
+        FileWatch(os.path.normpath(os.path.join(source.store, folder)), depth, adapter.transcript_suffixes)
+        for folder, depth in depths.items()
+    ]

@@ -49,5 +49,5 @@ def is_believed(fact: Fact, spec: LaunchSpec, adapter: Adapter, known: str | Non
         return True
     if fact.transcript != os.path.normpath(path) or not path.is_relative_to(store):
         return False
-    shared = (each for cwd in spec.sandbox.began_in for each in adapter.shared_folders(store, cwd))
+    shared = adapter.sandbox_folders(store, spec.sandbox.began_in)
     return any(Path(os.path.realpath(path)).is_relative_to(each.resolve()) for each in shared)

@@ -27,18 +27,21 @@ class AgentState:
     def _path(self, name: str) -> Path:
         return (self._store or Path("/")) / places.folder(self._env, name)
 
-    def furnish(self, cwds: Sequence[str]) -> None:
+    def furnish(self, cwds: Sequence[str], run_folder: str = "") -> None:
         confined, store = self._adapter.confined, self._store
-        shared = [each for cwd in cwds for each in self._adapter.shared_folders(store, cwd)] if store else []
-        if store and store not in shared:
+        shared = self._adapter.sandbox_folders(store, cwds) if store else {}
+        if store and store not in shared.values():
             self._make_private(store)
-        for folder in shared:
-            self._share(folder)
+        for folder, inside in shared.items():
+            self._share(folder, inside)
+        for number, name in enumerate(confined.per_run if run_folder else ()):
+            self._share(Path(run_folder, f"own-{number}"), self._path(name))
         for name in confined.private:
             self._make_private(self._path(name))
         for name in (*confined.settings, *confined.logins):
-            with suppress(OSError):
-                self._copy(self._path(name), is_login=name in confined.logins)
+            for path in _matches(self._path(name)):
+                with suppress(OSError):
+                    self._copy(path, is_login=name in confined.logins)
 
     def _make_private(self, folder: Path) -> None:
         target, path = self._inside(folder), f"agents/{fingerprint(str(folder))}"
@@ -54,9 +57,9 @@ class AgentState:
             return os.path.normpath(f"{self._mounts.place_for(str(self._store))}/{path.relative_to(self._store)}")
         return self._mounts.place_for(str(path))
 
-    def _share(self, folder: Path) -> None:
+    def _share(self, folder: Path, inside: Path) -> None:
         os.makedirs(folder, mode=0o700, exist_ok=True)
-        self._mounts.add("write", str(folder), self._inside(folder))
+        self._mounts.add("write", str(folder), self._inside(inside))
 
     def _copy(self, original: Path, *, is_login: bool) -> None:
         target = self._inside(self._adapter.confined_path(original, self._store))
@@ -80,6 +83,10 @@ class AgentState:
             original.write_text("{}" if original.suffix.startswith(".json") else "")
             copies.follow(str(original), self._place, copy)
         self._mounts.add("write", f"{self._place}/{copy}", target)
+
+
+def _matches(path: Path) -> list[Path]:
+    return sorted(path.parent.glob(path.name)) if "*" in path.name else [path]
 
 
 def settings_of(adapter: Adapter, env: Mapping[str, str]) -> list[bytes]:

@@ -128,7 +128,7 @@ class Confiner(Struct, frozen=True):
     def _furnish(self, policy: Policy, mounts: Mounts, adapter: Adapter, job: Job, cwds: list[str]) -> list[str]:
         """Returns the variables that its settings name as keys."""
         state = AgentState(adapter, job.env, policy.place, mounts)
-        state.furnish(cwds)
+        state.furnish(cwds, job.run_folder)
         policy.logins, policy.hosts = state.logins, providers.hosts_of(adapter, job.env, state.settings)
         policy.unneeded = [(name, 0) for name in adapter.confined.unneeded]
         policy.unneeded_at_start = adapter.confined.unneeded_at_start if job.opens_terminal else ()

@@ -21,7 +21,7 @@ def paths(folder: str, cwds: Sequence[str], adapter: Adapter | None, git: Git | 
     """Those that can be neither changed nor made, and those that cannot be changed where they exist."""
     others = {name for each in ADAPTERS.values() for name in each.project_files if name.startswith(".")}
     reserved = [
-        *_on_the_way(folder, cwds, adapter.project_files if adapter else ()),
+        *_on_the_way(folder, cwds, (*adapter.project_files, *adapter.confined.protected) if adapter else ()),
         *(_of_git(git) if git else [".git"]),
     ]
     kept = [*_on_the_way(folder, cwds, (*sorted(others), *_EDITORS, FILE)), *_other_repositories(folder)]

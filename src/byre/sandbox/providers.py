@@ -22,6 +22,7 @@ _KNOWN = {
 }
 _BASE_URL = re.compile(r"""(?i)(?:base_?url|api_?base|endpoint)["']?\s*[:=]\s*["']?(https?://[^\s"',]+)""")
 _KEY_VARIABLE = re.compile(r"""(?i:env_?key|api_?key(?:_env\w*)?)["']?\s*[:=]\s*["']?[${]*(?:env:)?([A-Z][A-Z0-9_]*)""")
+_NAMED = r"""(?m)["']({0})["'/-]|: ({0})(/|-|$)"""  # YAML needs no quotes.
 _COMMENT = re.compile(r"(?m)^\s*(#|//).*")
 
 
@@ -35,12 +36,15 @@ def key_variables(settings: Sequence[bytes]) -> list[str]:
 
 def hosts_of(adapter: Adapter, env: Mapping[str, str], settings: Sequence[bytes]) -> list[Address]:
     text, variables = _text_of(settings), adapter.variables
-    own = (name for name in env if name in variables.stored or name.startswith(variables.prefixes))
-    urls = [env[name] for name in own if re.search("BASE_URL|API_BASE|ENDPOINT", name)] + _BASE_URL.findall(text)
+    own = (
+        name for name in env if name.startswith(variables.prefixes) and re.search("BASE_URL|API_BASE|ENDPOINT", name)
+    )
+    stored = (name for name in variables.stored if env.get(name, "").startswith(("http://", "https://")))
+    urls = [env[name] for name in dict.fromkeys((*own, *stored))] + _BASE_URL.findall(text)
     names = list(adapter.confined.hosts)
     credentials = " ".join(name for name in variables.credentials if env.get(name)).lower()
     for provider, hosts in _KNOWN.items() if adapter.confined.any_provider else ():
-        if re.search(rf"\b({provider})_", credentials) or re.search(rf"""["']({provider})["'/-]""", text):
+        if re.search(rf"\b({provider})_", credentials) or re.search(_NAMED.format(provider), text):
             names += hosts.split()
     found = [(name, 0) for name in names]
     for url in urls:

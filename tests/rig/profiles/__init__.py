@@ -3,6 +3,7 @@
 `furnish(world)` writes its settings and returns its variables. `log_out(world)` and `tidy(world)` are optional. The
 rest is for tests/conformance:
 
+    SETTINGS       a file of its settings in the home, and one in a project
     CLEAR          the command that begins another conversation
     RESUME         keys, and texts to wait for, that go back to the first one, whose id is {id}
     LACKS          the rows of the table that it lacks, each with the modes in which it does

@@ -2,6 +2,7 @@
 
 from rig.model import KEY
 
+SETTINGS = (".claude/settings.json", ".claude/settings.json")
 CLEAR = "/clear"
 RESUME = [("/resume {id}", "Enter")]
 LOG_IN = ["/login"]

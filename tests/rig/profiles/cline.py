@@ -9,6 +9,7 @@ import subprocess
 from byre.system import processes
 from rig.model import KEY
 
+SETTINGS = (".cline/data/settings/providers.json", ".clinerules/hooks/TaskStart")
 CLEAR = "/clear"
 RESUME = [("/history", "Enter"), "aardvark", ("Down", "Enter")]
 LACKS = {"trust dialog": "terminal", "fork": "terminal headless", "questions": "headless"}

@@ -4,6 +4,7 @@ import json
 
 from rig.model import KEY
 
+SETTINGS = (".codex/config.toml", ".codex/config.toml")
 CLEAR = "/clear"
 RESUME = [("/resume {id}", "Enter")]
 ALONE = ["--no-daemon"]

@@ -2,6 +2,7 @@
 
 from rig.model import KEY
 
+SETTINGS = (".copilot/config.json", ".github/hooks/hooks.json")
 CLEAR = "/clear"
 RESUME = [("/resume {id}", "Enter")]
 LACKS = {"fork": "terminal headless", "questions": "headless"}

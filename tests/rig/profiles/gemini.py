@@ -4,6 +4,7 @@ import json
 
 from rig.model import KEY
 
+SETTINGS = (".gemini/settings.json", ".gemini/settings.json")
 CLEAR = "/clear"
 RESUME = [("/resume", "Enter"), "aardvark", ("Down", "Enter")]
 LACKS = {"fork": "terminal headless", "questions": "headless"}

@@ -2,6 +2,7 @@
 
 from rig.model import KEY
 
+SETTINGS = (".grok/config.toml", ".grok/config.toml")
 CLEAR = "/new"
 RESUME = [("/resume", "Enter"), "aardvark", ("Down", "Enter")]
 LACKS = {"fork": "headless"}

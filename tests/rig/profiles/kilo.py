@@ -1,5 +1,6 @@
 """Kilo Code, which takes opencode's settings."""
 
+SETTINGS = (".config/kilo/kilo.json", "kilo.json")
 CLEAR = "/new"
 RESUME = [("/sessions", "Enter"), "Search", ("Down", "Enter")]
 LACKS = {"trust dialog": "terminal", "log-in dialog": "terminal", "questions": "headless"}

@@ -4,6 +4,7 @@ import hashlib
 
 from rig.model import KEY
 
+SETTINGS = (".kimi-code/config.toml", ".kimi-code/mcp.json")
 CLEAR = "/new"
 RESUME = [("/sessions", "Enter"), "aardvark", ("Down", "Enter")]
 

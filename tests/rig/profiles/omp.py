@@ -2,6 +2,7 @@
 
 import json
 
+SETTINGS = (".omp/agent/config.yml", ".omp/config.yml")
 CLEAR = "/new"
 RESUME = [("/resume {id}", "Enter")]
 LACKS = {"trust dialog": "terminal", "log-in dialog": "terminal"}

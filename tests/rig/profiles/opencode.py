@@ -2,6 +2,7 @@
 
 from rig.model import KEY
 
+SETTINGS = (".config/opencode/opencode.json", "opencode.json")
 CLEAR = "/new"
 RESUME = [("/sessions", "Enter"), "Search", ("Down", "Enter")]
 LACKS = {"trust dialog": "terminal", "log-in dialog": "terminal", "questions": "headless"}

@@ -2,6 +2,7 @@
 
 from rig.model import KEY
 
+SETTINGS = (".pi/agent/settings.json", ".pi/settings.json")
 CLEAR = "/new"
 RESUME = [("/resume", "Enter"), "Resume Session", ("aardvark", "Enter")]
 ASK = "go @@run:echo colour"

@@ -2,6 +2,7 @@
 
 import json
 
+SETTINGS = (".qwen/settings.json", ".qwen/settings.json")
 CLEAR = "/clear"
 RESUME = [("/resume {id}", "Enter")]
 LACKS = {"fork": "headless"}

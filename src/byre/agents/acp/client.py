@@ -40,6 +40,7 @@ class AcpClient(JsonRpc):
     fork: bool = False
     counts: bool = True  # Tokens are taken from here, and not from a transcript.
     always: str | None = None  # See `Definition.acp_always`.
+    approves: bool = False  # Every approval is given at once, and only questions are passed on.
     wanted: dict[str, str] = field(default_factory=dict)  # The "model" and the "mode", until each is set.
     current: dict[str, str] = field(default_factory=dict)  # Both, as far as they are known.
     options: dict[str, str] = field(default_factory=dict)  # The ids of the agent's options for them, if it has such.
@@ -180,7 +181,10 @@ class AcpClient(JsonRpc):
         call = table(params, "toolCall")
         told = self.inputs.get(text(call, "toolCallId"), "")
         opened = tool_calls.opened(key, call, items(params, "options"), told, self.always)
-        return Step([*self._tool(call | {"status": "in_progress"}, opened.detail), opened])
+        facts = self._tool(call | {"status": "in_progress"}, opened.detail)
+        if self.approves and opened.kind == "approval":
+            return Step(facts, self.settle(opened, Settlement("approve")).send)
+        return Step([*facts, opened])
 
     def _notified(self, method: str, params: Message) -> Step:
         # This may come before the handshake has ended.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from byre.agents import foreign_json
+from byre.agents import apart, foreign_json
 from byre.agents.arguments import Arguments
 from byre.agents.cline.transcript import ClineTranscript
 from byre.agents.defined import DefinedAgent
@@ -16,7 +16,8 @@ class Cline(DefinedAgent, frozen=True):
         return args.has("-y --yolo") or args.value("--auto-approve") != "false"
 
     def conversation_at(self, store: Path, path: Path) -> str | None:
-        is_main = path.parent.parent == store / "data/sessions" and path.name == f"{path.parent.name}.messages.json"
+        sessions = apart.store_of(store, path) / "data/sessions"
+        is_main = path.parent.parent == sessions and path.name == f"{path.parent.name}.messages.json"
         return path.parent.name if is_main and self.is_id(path.parent.name) else None
 
     def folder_beside(self, transcript: Path) -> str | None:

@@ -1,6 +1,7 @@
 """Gemini CLI: its command line and its files."""
 
 import glob
+import hashlib
 import json
 import os
 import time
@@ -31,11 +32,25 @@ class Gemini(DefinedAgent, frozen=True):
         if launch.mode == "terminal" and self.new and probe.package_version(launch) < _TAKES_AN_ID:
             return structs.replace(self, new=())._command(launch, args)
         command = super()._command(launch, args)
-        return (
-            structs.replace(command, env=command.env | {"GEMINI_CLI_TRUST_WORKSPACE": "true"})
-            if launch.granted
-            else command
-        )
+        if launch.sandboxed and (store := self.store(launch.env)):
+            self._claim_folder(store, os.path.realpath(launch.cwd))
+        # It keeps its approvals on in a folder that it does not trust, even if that has no settings.
+        if launch.granted or (launch.sandboxed and launch.mode == "headless" and not launch.withheld):
+            return structs.replace(command, env=command.env | {"GEMINI_CLI_TRUST_WORKSPACE": "true"})
+        return command
+
+    def shared_folders(self, store: Path, cwd: str) -> list[Path]:
+        """Never all of tmp, since it runs the programs in tmp/bin."""
+        marked = (mark.parent for mark in store.glob("tmp/*/.project_root") if mark.parent.name != "bin")
+        known = sorted(folder for folder in marked if self.folder_beside(folder / "chats/any") == cwd)
+        return known or [store / "tmp" / f"byre-{hashlib.sha256(os.fsencode(cwd)).hexdigest()[:16]}"]
+
+    def _claim_folder(self, store: Path, cwd: str) -> None:
+        """Gemini takes the folder that is marked as its project's. One that it made inside would stay there."""
+        folder = self.shared_folders(store, cwd)[0]
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError), (folder / ".project_root").open("xb") as mark:
+            mark.write(os.fsencode(cwd))
 
     def inspect(self, pid: int, store: Path) -> list[Fact]:
         return [WorksIn(processes.folder(pid) or "")]
@@ -71,7 +86,8 @@ class Gemini(DefinedAgent, frozen=True):
 
     def folder_beside(self, transcript: Path) -> str | None:
         with suppress(OSError):
-            return (transcript.parents[1] / ".project_root").read_text(errors="replace").strip() or None
+            if (mark := transcript.parents[1] / ".project_root").is_file():
+                return mark.read_text(errors="replace").strip() or None
         return None
 
     def renew(self, transcript: Path) -> None:

@@ -1,10 +1,11 @@
 """OMP, a fork of Pi: the same transcripts and protocol, with a store and a command line of its own."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from byre.agents import places
-from byre.agents.adapter import Launch
+from byre.agents.adapter import Command, Launch
 from byre.agents.arguments import Arguments
 from byre.agents.pi.adapter import Pi
 
@@ -12,6 +13,20 @@ from byre.agents.pi.adapter import Pi
 class Omp(Pi, frozen=True):
     integration = None
     rpc_mode = "rpc-ui"  # Plain "rpc" lacks the tool that asks questions.
+
+    def _command(self, launch: Launch, args: Arguments) -> Command:
+        if launch.sandboxed and not args.has("--session-dir"):  # Its own choice depends on HOME and TMPDIR.
+            (sessions,) = self.shared_folders(self.store(launch.env), str(launch.cwd))
+            args = args.setting("--session-dir", str(sessions))
+        return super()._command(launch, args)
+
+    def shared_folders(self, store: Path, cwd: str) -> list[Path]:
+        """It names a folder from the home or the temporary folder, if it lies in one, and otherwise as Pi does."""
+        folder = Path(cwd).resolve()
+        for prefix, top in (("-", Path.home().resolve()), ("-tmp-", Path("/tmp").resolve())):
+            if folder.is_relative_to(top):
+                return [store / "sessions" / (prefix + re.sub(r"[/\\:]", "-", str(folder.relative_to(top))))]
+        return super().shared_folders(store, cwd)
 
     def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
         return (mode or args.value("--approval-mode")) in (None, "yolo") and super().runs_unasked(args, mode)

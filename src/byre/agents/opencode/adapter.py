@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from byre.agents import apart
 from byre.agents.defined import DefinedAgent
 from byre.agents.opencode import database
 from byre.agents.opencode.transcript import OpencodeTranscript
@@ -28,25 +29,32 @@ class Opencode(DefinedAgent, frozen=True):
                 if settings.is_file() and re.search(rb'"plugins?"|\\u00[4-7]', settings.read_bytes()):
                     yield settings
 
+    def _databases(self, store: Path) -> list[Path]:
+        """A sandbox could put a link to another's in the place of its own."""
+        own, *others = (each / self.transcript_files for each in self.stores_in(store))
+        return [own, *(path for path in others if not path.is_symlink())]
+
     def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
-        path = store / self.transcript_files
-        try:
-            found = list(filter(self.is_id, database.conversations(path)))
-        except OSError:
-            found = ["ses_any"]  # Whoever reads this is told what is wrong.
-        return ((conversation, path / conversation) for conversation in found)
+        for path in self._databases(store):
+            try:
+                found = list(filter(self.is_id, database.conversations(path)))
+            except OSError:
+                found = ["ses_any"]  # Whoever reads this is told what is wrong.
+            yield from ((conversation, path / conversation) for conversation in found)
 
     def transcripts_near(self, store: Path, folder: str) -> Iterator[tuple[str, Path]]:
-        with suppress(OSError):
-            rows = database.conversations(path := store / self.transcript_files)
-            yield from ((key, path / key) for key, row in rows.items() if row.folder == folder and self.is_id(key))
+        for path in self._databases(store):
+            with suppress(OSError):
+                rows = database.conversations(path)
+                yield from ((key, path / key) for key, row in rows.items() if row.folder == folder and self.is_id(key))
 
     def conversation_at(self, store: Path, path: Path) -> str | None:
-        return path.name if path.parent == store / self.transcript_files else None
+        return path.name if path.parent == apart.store_of(store, path) / self.transcript_files else None
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
-        path = store / self.transcript_files / conversation
-        return path if self.is_id(conversation) and self.has(path) else None
+        """A database that cannot be read may hold any conversation, so one that is known to hold it comes first."""
+        paths = [path / conversation for path in self._databases(store)] if self.is_id(conversation) else []
+        return next(filter(self.folder_beside, paths), None) or next(filter(self.has, paths[:1]), None)
 
     def folder_beside(self, transcript: Path) -> str | None:
         with suppress(OSError, KeyError):

@@ -48,7 +48,7 @@ def conversations(database: Path) -> dict[str, Row]:
     return _conversations(database, stamp, JSON_LINES.stamp(Path(f"{database}-wal"))) if stamp else {}
 
 
-@functools.lru_cache(4)
+@functools.lru_cache(256)
 def _conversations(database: Path, *stamps: Stamp | None) -> dict[str, Row]:
     with _reading(database) as connection:
         return {

@@ -1,5 +1,7 @@
 """Qwen Code: its files, and its questions."""
 
+import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -43,6 +45,10 @@ class Qwen(RegisteredAgent, frozen=True):
     def entries(self, store: Path) -> Iterator[Entry]:
         for record in map(foreign_json.read, store.glob("sessions/*.json")):
             yield Entry(milliseconds(record, "startedAt") or 0.0, count(record, "pid") or 0, text(record, "sessionId"))
+
+    def shared_folders(self, store: Path, cwd: str) -> list[Path]:
+        project = store / "projects" / re.sub(r"[^a-zA-Z0-9]", "-", os.path.realpath(cwd))
+        return [project / name for name in ("chats", "subagents", "memory")]
 
     def left_stale_files(self, pid: int, store: Path) -> bool:
         return False  # They name the process under its wrappers.

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from byre.sandbox.warden import beneath
 from byre.sandbox.warden.policy import Mount, Policy
 
-_SETTINGS = {".json": b"{}", ".jsonc": b"{}", ".toml": b"", ".yaml": b"", ".yml": b""}
+_SETTINGS = {".json": b"{}", ".jsonc": b"{}", ".toml": b"", ".yaml": b"", ".yml": b"", ".env": b""}
 
 
 @contextmanager
@@ -83,7 +83,7 @@ def protections(policy: Policy, own: str) -> Iterator[Mount]:
             continue
         yield from (("write", f"{workspace}/{parent}", f"{workspace}/{parent}") for parent in parents)
         source = f"{workspace}/{path}"
-        if stat.S_ISSOCK(mode) and (empty := _SETTINGS.get(os.path.splitext(path)[1])) is not None:
+        if stat.S_ISSOCK(mode) and (empty := _SETTINGS.get(_suffix(path))) is not None:
             source = f"{own}/{os.path.basename(path)}"
             beneath.write(own, os.path.basename(path), b'{"mcpServers":{}}' if path.endswith("mcp.json") else empty)
         yield "read", source, f"{workspace}/{path}"
@@ -96,7 +96,11 @@ def _hold(policy: Policy, path: str) -> None:
         record.write(os.fsencode(path) + b"\0")
     # It fails behind a link, and where nothing could be made from inside either.
     with suppress(OSError), beneath.parent_of(policy.folder, path) as (at, name):
-        if name == ".git" or os.path.splitext(name)[1] in _SETTINGS:
+        if name == ".git" or _suffix(name) in _SETTINGS:
             os.mknod(name, stat.S_IFSOCK | 0o600, dir_fd=at)
         else:
             os.mkdir(name, dir_fd=at)
+
+
+def _suffix(path: str) -> str:
+    return "." + path.rpartition(".")[2]
