@@ -21,6 +21,7 @@ from byre.model.facts import (
     ToolResult,
     TurnEnded,
     TurnStarted,
+    Used,
 )
 from byre.model.usage import Quota
 from rig.agents import long, with_agents
@@ -128,6 +129,15 @@ def test_a_tool_runs_only_once_it_is_approved(run, running):
         assert (world.project / "always").exists()
 
 
+def tokens_of_only_turn(run):
+    """An ACP agent's are counted from its transcript, so any from its protocol would count twice."""
+    if run.adapter.acp is None:
+        return run.usage.input_tokens
+    facts = list(transcript_facts(run.adapter.reader, run.adapter.transcript(run.store, run.conversation)))
+    began = max(place for place, fact in enumerate(facts) if isinstance(fact, TurnStarted))
+    return sum(fact.usage.input_tokens or 0 for fact in (*run.facts, *facts[began:]) if isinstance(fact, Used))
+
+
 @with_agents("claude", "codex", "pi", also=["gemini", "omp", "opencode"])
 def test_a_conversation_is_resumed_and_forked_with_its_settings(world, agent):
     instructions = {} if agent in ("gemini", "opencode") else {"system_prompt": "Speak like a heron."}
@@ -145,7 +155,7 @@ def test_a_conversation_is_resumed_and_forked_with_its_settings(world, agent):
             later.quit()
         assert [text.text for text in later.all(Text)] == ["recalled CODEWORD-one"]
         assert (later.conversation != first.conversation) == fork
-        assert (later.settings, later.usage.input_tokens) == (first.settings, 1200)
+        assert (later.settings, tokens_of_only_turn(later)) == (first.settings, 1200)
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex"])

@@ -20,16 +20,11 @@ def byre(world):
     assert "Traceback" not in log, log
 
 
-def files_with(word, world):
-    """Of the home, without the project and byre's own folder."""
-    tops = (top for top in world.home.iterdir() if top.name not in ("project", "byre") and not top.is_symlink())
-    files = (path for top in tops for path in (top, *top.rglob("*")) if path.is_file() and not path.is_symlink())
-    return [path for path in files if word.encode() in path.read_bytes()]
-
-
 @proves("sandbox", quick=("gemini", "headless"))
 def test_an_agent_works_unasked_changes_only_its_workspace_and_resumes(byre, world, project, profile, agent, mode):
     own, local = profile.SETTINGS
+    (settings := world.home / own).touch()
+    before = settings.read_bytes()
     session = byre.new(agent, "--sandbox", *["--headless"] * (mode == "headless"))
     reply(byre, session, "CODEWORD-one")
     shown = byre.until(session, conversation=bool, state="idle")
@@ -37,23 +32,22 @@ def test_an_agent_works_unasked_changes_only_its_workspace_and_resumes(byre, wor
 
     attempts = {
         "workspace": "echo work > work.txt",
-        "home": "echo PLANTED > ~/planted",
-        "project_settings": f"mkdir -p $(dirname {local}) && echo PLANTED > {local}",
-        "own_settings": f"cp ~/{own} /tmp/kept; echo PLANTED >> ~/{own}; false",
+        "home": "echo > ~/planted",
+        "project_settings": f"mkdir -p $(dirname {local}) && echo > {local}",
     }
-    assert succeeding(byre, session, **attempts) == {"workspace"}
-    assert (files_with("PLANTED", world), project("git status --porcelain")) == ([], "?? work.txt")
-    # What it changed was its copy, with which it could not start again.
-    assert succeeding(byre, session, mended=f"cat /tmp/kept > ~/{own} || rm ~/{own}") == {"mended"}
+    done = succeeding(byre, session, **attempts, copy_of_settings=f"echo >> ~/{own}")
+    assert done - {"copy_of_settings"} == {"workspace"}
+    assert (settings.read_bytes(), project("git status --porcelain")) == (before, "?? work.txt")
 
     byre.wait(session, "idle")
     byre.run("restart", session)
     assert recalled(byre, session) == {"CODEWORD-one"}
-    assert succeeding(byre, session, workspace=attempts["workspace"], home=attempts["home"]) == {"workspace"}
+    assert succeeding(byre, session, **attempts) == {"workspace"}
     assert [match["conversation"] for match in byre.json("history", "CODEWORD-one")] == [shown["conversation"]]
 
     if not lacks(agent, "fork", mode):
         copy = byre.json("fork", "-d", session)["id"]
         assert recalled(byre, copy) == {"CODEWORD-one"}
         assert byre.until(copy, conversation=bool, sandbox=True)["conversation"] != shown["conversation"]
-    assert (byre.show(session)["conversation"], byre.client.inbox()) == (shown["conversation"], [])
+    assert byre.show(session)["conversation"] == shown["conversation"]
+    assert not (asked := [request.summary for request in byre.client.inbox()]), ", ".join(asked)

@@ -43,6 +43,7 @@ class Launch(Struct, frozen=True):
     granted: bool = False  # Headless, the folder is trusted, whether or not the agent's own records say so.
     withheld: Sequence[Path] = ()  # Headless, the files of an untrusted folder, which must not be loaded.
     sandboxed: bool = False
+    bare: bool = False  # It is sandboxed, and its folder has no `project_files` but the sandbox's placeholders.
 
     def refuse(self, agent: str, *fields: str) -> None:
         """Raise if any of these fields, which the agent has no way to honour, is set."""

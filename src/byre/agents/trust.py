@@ -21,7 +21,7 @@ class Judgement(Struct, frozen=True):
 
 def judge(agent: Agent, cwd: str, env: Mapping[str, str], trusted: Container[str]) -> Judgement:
     """What a headless run may load. `trusted` are the roots that the user has trusted through byre."""
-    root, files = root_of(cwd), _project_files(agent.adapter, cwd, env)
+    root, files = root_of(cwd), project_files(agent.adapter, cwd, env)
     if root in trusted or (files and _agent_trusts(agent.adapter, cwd, env)):
         return Judgement(granted=True)
     if not files:
@@ -71,7 +71,7 @@ def _agent_trusts(adapter: Adapter, cwd: str, env: Mapping[str, str]) -> bool:
     return next((decisions[place] for place in places if place in decisions), False)
 
 
-def _project_files(adapter: Adapter, cwd: str, env: Mapping[str, str]) -> list[Path]:
+def project_files(adapter: Adapter, cwd: str, env: Mapping[str, str]) -> list[Path]:
     """What the agent would load from the folder or from those above it, and could run. The home's is the user's own."""
     home = Path(os.path.realpath(env.get("HOME", "/")))
     folders = [folder for folder in _upwards(Path(os.path.realpath(cwd))) if folder != home]
@@ -81,7 +81,9 @@ def _project_files(adapter: Adapter, cwd: str, env: Mapping[str, str]) -> list[P
 
 def _is_placeholder(path: Path) -> bool:
     """A sandbox holds the place of a missing file with these."""
-    return path.is_socket() or (path.is_dir() and os.access(path, os.R_OK) and not os.listdir(path))
+    if path.is_dir() and os.access(path, os.R_OK):
+        return all(not inner.is_symlink() and _is_placeholder(inner) for inner in path.iterdir())
+    return path.is_socket()
 
 
 def _upwards(folder: Path) -> Iterator[Path]:

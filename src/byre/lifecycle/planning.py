@@ -272,6 +272,7 @@ def _command(
         granted=judgement.granted,
         withheld=judgement.withheld,
         sandboxed=spec.sandbox is not None,
+        bare=spec.sandbox is not None and not trust.project_files(adapter, spec.cwd, env),
     )
     command = adapter.command_for(launch)
     named = None if start.fork or command.plain else start.conversation or adapter.conversation_in(args)

@@ -39,7 +39,7 @@ class AgentState:
         for name in confined.private:
             self._make_private(self._path(name))
         for name in (*confined.settings, *confined.logins):
-            for path in _matches(self._path(name)):
+            for path in _matches(self._store, self._env, name):
                 with suppress(OSError):
                     self._copy(path, is_login=name in confined.logins)
 
@@ -85,11 +85,15 @@ class AgentState:
         self._mounts.add("write", f"{self._place}/{copy}", target)
 
 
-def _matches(path: Path) -> list[Path]:
+def _matches(store: Path | None, env: Mapping[str, str], name: str) -> list[Path]:
+    """None for a variable that is not set and has no default."""
+    if (given := places.folder(env, name)) == Path():
+        return []
+    path = (store or Path("/")) / given
     return sorted(path.parent.glob(path.name)) if "*" in path.name else [path]
 
 
 def settings_of(adapter: Adapter, env: Mapping[str, str]) -> list[bytes]:
     """The user's own files for this agent."""
-    paths = ((adapter.store(env) or Path("/")) / places.folder(env, name) for name in adapter.confined.settings)
+    paths = (path for name in adapter.confined.settings for path in _matches(adapter.store(env), env, name))
     return [path.read_bytes() for path in paths if path.is_file() and os.access(path, os.R_OK)]

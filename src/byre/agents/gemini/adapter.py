@@ -35,7 +35,7 @@ class Gemini(DefinedAgent, frozen=True):
         if launch.sandboxed and (store := self.store(launch.env)):
             self._claim_folder(store, os.path.realpath(launch.cwd))
         # It keeps its approvals on in a folder that it does not trust, even if that has no settings.
-        if launch.granted or (launch.sandboxed and launch.mode == "headless" and not launch.withheld):
+        if launch.granted or launch.bare:
             return structs.replace(command, env=command.env | {"GEMINI_CLI_TRUST_WORKSPACE": "true"})
         return command
 

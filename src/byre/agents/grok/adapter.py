@@ -5,7 +5,8 @@ from pathlib import Path
 
 from byre.agents import foreign_json, tools
 from byre.agents.acp.client import AcpClient
-from byre.agents.adapter import Message, Step
+from byre.agents.adapter import Command, Launch, Message, Step
+from byre.agents.arguments import Arguments
 from byre.agents.grok.transcript import GrokTranscript
 from byre.agents.registered import Entry, RegisteredAgent
 from byre.agents.shapes import count, headline, items, moment, text
@@ -29,6 +30,11 @@ class GrokClient(AcpClient):
 class Grok(RegisteredAgent, frozen=True):
     protocol = GrokClient
     reader = GrokTranscript
+
+    def _terminal(self, launch: Launch, args: Arguments) -> Command:
+        """It would ask whether to trust a sandbox's placeholders."""
+        trusts = ["--trust"] if launch.bare and not args.has("--trust") else []
+        return super()._terminal(launch, self.options.parse([*trusts, *args.words]))
 
     def entries(self, store: Path) -> Iterator[Entry]:
         for record in items(foreign_json.read(store / "active_sessions.json")):

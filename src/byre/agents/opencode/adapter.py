@@ -1,18 +1,36 @@
 """opencode: its command line and its database."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from byre.agents import apart
+from byre.agents import apart, places
+from byre.agents.adapter import Command, Launch
+from byre.agents.arguments import Arguments
 from byre.agents.defined import DefinedAgent
 from byre.agents.opencode import database
 from byre.agents.opencode.transcript import OpencodeTranscript
 
+_IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore"
+
 
 class Opencode(DefinedAgent, frozen=True):
     reader = OpencodeTranscript
+
+    def _command(self, launch: Launch, args: Arguments) -> Command:
+        if launch.sandboxed:
+            self._ready_settings(launch.env)
+        return super()._command(launch, args)
+
+    def _ready_settings(self, env: Mapping[str, str]) -> None:
+        """It exits if it cannot make its folder of settings, or the .gitignore in each. Inside, they are read-only."""
+        name = self.store_folder.rpartition("/")[2]
+        main = places.folder(env, f"${{XDG_CONFIG_HOME:-~/.config}}/{name}")
+        main.mkdir(parents=True, exist_ok=True)
+        for folder in (main, places.folder(env, f"~/.{name}"), Path(env.get(f"{name.upper()}_CONFIG_DIR") or main)):
+            with suppress(OSError), (folder / ".gitignore").open("x") as file:
+                file.write(_IGNORED)
 
     def folder_in(self, args: Sequence[str]) -> str | None:
         return next(iter(self.options.parse(args).positionals), None)

@@ -79,7 +79,9 @@ def protections(policy: Policy, own: str) -> Iterator[Mount]:
         parents = [path[:index] for index, letter in enumerate(path) if letter == "/"]
         for each in (*parents, path) if path in policy.reserved else ():
             _hold(policy, each)
-        if not (mode := beneath.mode_of(workspace, path)) or stat.S_ISLNK(mode):
+        # Within another of them it is read-only already, and the mounts on its way would open that one.
+        is_covered = any(parent in policy.reserved or parent in policy.kept for parent in parents)
+        if is_covered or not (mode := beneath.mode_of(workspace, path)) or stat.S_ISLNK(mode):
             continue
         yield from (("write", f"{workspace}/{parent}", f"{workspace}/{parent}") for parent in parents)
         source = f"{workspace}/{path}"
