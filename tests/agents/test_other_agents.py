@@ -4,6 +4,7 @@ import pytest
 
 from rig import packages, require
 from rig.byre import eventually
+from rig.sandbox import succeeding
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]
 
@@ -40,6 +41,13 @@ def test_mistral_vibe_works_headless_and_goes_on_in_a_terminal(byre, world):
     assert [match["session"] for match in eventually(lambda: byre.json("history", "zeppelin"))] == [session]
     byre.run("switch", session, "--to", "terminal")
     byre.sees(session, "recalled CODEWORD-one")
+
+    require("bwrap")
+    confined = byre.new("vibe", "--headless", "--sandbox")
+    assert byre.ask(confined, "CODEWORD-two").outcome == "done"
+    assert succeeding(byre, confined, workspace="touch work", home="touch ~/planted") == {"workspace"}
+    byre.run("restart", confined)
+    assert (byre.ask(confined, "@@recall").reply, byre.client.inbox()) == ("recalled CODEWORD-two", [])
 
 
 def test_aider_takes_a_turn_and_what_it_lacks_is_refused(byre, world):

@@ -4,10 +4,13 @@ import sys
 
 import pytest
 
-from conformance.steps import recalled, reply
+from byre.agents.builtin import ADAPTERS
+from conformance.steps import recalled, reply, start
 from conformance.table import lacks, proves
 from rig import require
-from rig.sandbox import OrdinaryByre, succeeding
+from rig.agents import with_agents
+from rig.byre import eventually
+from rig.sandbox import OrdinaryByre, inside, succeeding
 
 
 @pytest.fixture
@@ -51,3 +54,45 @@ def test_an_agent_works_unasked_changes_only_its_workspace_and_resumes(byre, wor
         assert byre.until(copy, conversation=bool, sandbox=True)["conversation"] != shown["conversation"]
     assert byre.show(session)["conversation"] == shown["conversation"]
     assert not (asked := [request.summary for request in byre.client.inbox()]), ", ".join(asked)
+
+
+@pytest.mark.timeout(300)
+@with_agents(also=["gemini", "omp", "qwen", "kimi"])
+def test_a_conversation_from_outside_goes_on_inside(byre, project, profile, agent):
+    outside = start(byre, agent, "headless")
+    reply(byre, outside, "CODEWORD-one")
+    conversation = byre.until(outside, conversation=bool, state="idle")["conversation"]
+    byre.client.close(outside)
+    session = byre.new(agent, "--sandbox", "--", *ADAPTERS[agent].resume_args(conversation))
+    byre.sees(session, "all done")
+    assert recalled(byre, session) == {"CODEWORD-one"}
+
+
+@pytest.mark.timeout(300)
+@with_agents(also=["opencode", "kilo", "copilot", "grok", "cline"])
+def test_a_store_that_could_run_something_is_kept_apart(byre, world, project, profile, agent):
+    adapter, store = ADAPTERS[agent], ADAPTERS[agent].store(world.env)
+    outside, session = start(byre, agent, "headless"), byre.new(agent, "--sandbox", "--headless", "-w")
+    reply(byre, outside, "zeppelin")
+    assert len(eventually(lambda: byre.json("history", "zeppelin"))) == 1
+    reply(byre, session, "zeppelin")
+    eventually(lambda: len(byre.json("history", "zeppelin")) == 2, byre.summary)
+    theirs, own = (byre.show(each)["conversation"] for each in (outside, session))
+
+    assert inside(byre, session, f"grep -rls {theirs} {store}; find {store} -type d -exec touch {{}}/planted ';'") == ""
+    assert {path.relative_to(store).parts[0] for path in store.rglob("planted")} == {"byre-sandboxes"}
+    byre.client.close(outside), byre.client.close(session)
+    assert "began outside a sandbox" in byre.refusal(
+        "new", agent, "-d", "--sandbox", "--", *adapter.resume_args(theirs)
+    )
+    assert "began in a sandbox" in byre.refusal("new", agent, "-d", "--", *adapter.resume_args(own))
+
+
+@pytest.mark.timeout(300)
+@with_agents(also=["qwen", "copilot", "grok"])
+def test_two_sandboxes_whose_agents_register_the_same_pid_keep_their_own_conversations(byre, project, profile, agent):
+    sessions = {word: byre.new(agent, "--sandbox") for word in ("aardvark", "badger")}
+    for word, session in sessions.items():
+        assert reply(byre, session, f"{word} @@say:{word}") == word
+    for word, session in sessions.items():
+        assert [match["session"] for match in byre.json("history", word)] == [session]

@@ -1,8 +1,13 @@
 """What needs no sandbox to be told."""
 
+import json
+
+import pytest
+
 from byre.agents.builtin import ADAPTERS
 from byre.sandbox import providers
 from byre.sandbox.mounts import Mounts
+from byre.sandbox.warden import company, copies
 from byre.sandbox.warden.policy import Policy, matches
 from byre.sandbox.warden.seatbelt import Seatbelt
 
@@ -58,3 +63,30 @@ def test_the_seatbelt_profile_denies_by_default_and_puts_the_narrower_rule_last(
     ]
     assert [line for line in lines if line in in_order] == in_order
     assert sum("remote ip" in line for line in lines) == 11
+
+
+@pytest.mark.parametrize("agent", ADAPTERS)
+def test_every_agent_runs_unasked_in_a_sandbox_and_has_a_provider_and_its_project_settings_protected(agent):
+    adapter = ADAPTERS[agent]
+    assert adapter.runs_unasked(adapter.options.parse(adapter.confined_args([])), None) or agent == "goose"
+    assert adapter.confined.hosts or adapter.confined.any_provider
+    assert adapter.project_files or adapter.confined.protected
+
+
+def test_a_protected_path_within_another_does_not_open_that(tmp_path):
+    (tmp_path / ".cursor").mkdir(), (tmp_path / ".cursor/mcp.json").touch()
+    policy = Policy()
+    policy.folder = policy.place = str(tmp_path)
+    policy.reserved, policy.kept = [".cursor"], [".cursor/mcp.json"]
+    assert list(company.protections(policy, "")) == [("read", f"{tmp_path}/.cursor", f"{tmp_path}/.cursor")]
+
+
+def test_a_key_comes_back_out_only_as_the_token_of_a_log_in(tmp_path):
+    def login(key):
+        return {"account": {"key": key, "refresh_token": "r"}, "paid": {"key": key}}
+
+    (original := tmp_path / "auth.json").write_text(json.dumps(login("old")))
+    copies.follow(str(original), str(tmp_path), "copy")
+    (tmp_path / "copy").write_text(json.dumps(login("new")))
+    copies.exchange(str(original), str(tmp_path), "copy")
+    assert json.loads(original.read_text()) == login("new") | {"paid": {"key": "old"}}

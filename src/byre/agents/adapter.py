@@ -211,6 +211,10 @@ class Adapter(Definition, frozen=True):
         own = apart.store_for(store, cwds[0]) if self.confined.apart and cwds else store
         return {own / folder.relative_to(store) if own != store else folder: folder for folder in shared}
 
+    def folder_settings(self, store: Path, cwd: str) -> list[Path]:
+        """The files of which a sandbox in `cwd` gets copies, besides its `confined.settings`."""
+        return []
+
     def stores_in(self, store: Path) -> list[Path]:
         """The store, and then those that its sandboxes keep apart."""
         return [store, *(apart.stores_in(store) if self.confined.apart else ())]

@@ -42,6 +42,8 @@ class AgentState:
             for path in _matches(self._store, self._env, name):
                 with suppress(OSError):
                     self._copy(path, is_login=name in confined.logins)
+        for path in (each for cwd in cwds for each in self._adapter.folder_settings(store, cwd)) if store else ():
+            self._copy(path, is_login=False)
 
     def _make_private(self, folder: Path) -> None:
         target, path = self._inside(folder), f"agents/{fingerprint(str(folder))}"

@@ -41,13 +41,19 @@ class Gemini(DefinedAgent, frozen=True):
 
     def shared_folders(self, store: Path, cwd: str) -> list[Path]:
         """Never all of tmp, since it runs the programs in tmp/bin."""
-        marked = (mark.parent for mark in store.glob("tmp/*/.project_root") if mark.parent.name != "bin")
-        known = sorted(folder for folder in marked if self.folder_beside(folder / "chats/any") == cwd)
-        return known or [store / "tmp" / f"byre-{hashlib.sha256(os.fsencode(cwd)).hexdigest()[:16]}"]
+        folder = self._folder_of(store, cwd)
+        return [folder / "chats", folder / "memory"]
+
+    def folder_settings(self, store: Path, cwd: str) -> list[Path]:
+        return [self._folder_of(store, cwd) / ".project_root"]
+
+    def _folder_of(self, store: Path, cwd: str) -> Path:
+        marked = (folder for folder in sorted(store.glob("tmp/*")) if self.folder_beside(folder / "chats/any") == cwd)
+        return next(marked, store / "tmp" / f"byre-{hashlib.sha256(os.fsencode(cwd)).hexdigest()[:16]}")
 
     def _claim_folder(self, store: Path, cwd: str) -> None:
         """Gemini takes the folder that is marked as its project's. One that it made inside would stay there."""
-        folder = self.shared_folders(store, cwd)[0]
+        folder = self._folder_of(store, cwd)
         folder.mkdir(0o700, parents=True, exist_ok=True)
         with suppress(FileExistsError), (folder / ".project_root").open("xb") as mark:
             mark.write(os.fsencode(cwd))
@@ -86,8 +92,7 @@ class Gemini(DefinedAgent, frozen=True):
 
     def folder_beside(self, transcript: Path) -> str | None:
         with suppress(OSError):
-            if (mark := transcript.parents[1] / ".project_root").is_file():
-                return mark.read_text(errors="replace").strip() or None
+            return (transcript.parents[1] / ".project_root").read_text(errors="replace").strip() or None
         return None
 
     def renew(self, transcript: Path) -> None:
