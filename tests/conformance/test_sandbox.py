@@ -79,7 +79,7 @@ def test_a_store_that_could_run_something_is_kept_apart(byre, world, project, pr
     eventually(lambda: len(byre.json("history", "zeppelin")) == 2, byre.summary)
     theirs, own = (byre.show(each)["conversation"] for each in (outside, session))
 
-    assert inside(byre, session, f"grep -rls {theirs} {store}; find {store} -type d -exec touch {{}}/planted ';'") == ""
+    assert inside(byre, session, f"grep -rls {theirs} {store}; find {store} -type d -writable -exec touch {{}}/planted ';'") == ""
     assert {path.relative_to(store).parts[0] for path in store.rglob("planted")} == {"byre-sandboxes"}
     byre.client.close(outside), byre.client.close(session)
     assert "began outside a sandbox" in byre.refusal(

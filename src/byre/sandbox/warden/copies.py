@@ -50,7 +50,7 @@ def exchange(original: str, place: str, copy: str) -> None:
 def _renewed(old: object, new: object, key: str = "") -> object:
     if isinstance(old, dict) and isinstance(new, dict):
         names = {"key": "access_token"} if "refresh_token" in old else {}  # As Grok Build calls it.
-        return {name: _renewed(value, new.get(name), names.get(name, name)) for name, value in old.items()}
+        return {name: _renewed(value, new.get(name), names.get(name) or name) for name, value in old.items()}
     if not _RENEWED.fullmatch(key):
         return old
     is_token = isinstance(old, str) and isinstance(new, str) and _TOKEN.fullmatch(new)
