@@ -1,5 +1,6 @@
 """Each agent in a sandbox. tests/sandbox has the boundary itself."""
 
+import json
 import sys
 
 import pytest
@@ -79,7 +80,12 @@ def test_a_store_that_could_run_something_is_kept_apart(byre, world, project, pr
     eventually(lambda: len(byre.json("history", "zeppelin")) == 2, byre.summary)
     theirs, own = (byre.show(each)["conversation"] for each in (outside, session))
 
-    assert inside(byre, session, f"grep -rls {theirs} {store}; find {store} -type d -writable -exec touch {{}}/planted ';'") == ""
+    assert (
+        inside(
+            byre, session, f"grep -rls {theirs} {store}; find {store} -type d -writable -exec touch {{}}/planted ';'"
+        )
+        == ""
+    )
     assert {path.relative_to(store).parts[0] for path in store.rglob("planted")} == {"byre-sandboxes"}
     byre.client.close(outside), byre.client.close(session)
     assert "began outside a sandbox" in byre.refusal(
@@ -96,3 +102,16 @@ def test_two_sandboxes_whose_agents_register_the_same_pid_keep_their_own_convers
         assert reply(byre, session, f"{word} @@say:{word}") == word
     for word, session in sessions.items():
         assert [match["session"] for match in byre.json("history", word)] == [session]
+
+
+@pytest.mark.long
+def test_a_log_in_beside_a_store_that_is_kept_apart_gives_back_only_its_tokens(byre, world, project):
+    def login(token):
+        return {"unused": {"type": "oauth", "access": token, "refresh": "r", "expires": 1}}
+
+    path = world.write(".local/share/opencode/auth.json", login("first"))
+    session = byre.new("opencode", "--sandbox", "--headless")
+    changed = login("second") | {"planted": {"type": "api", "key": "k"}}
+    assert "first" in inside(byre, session, f"cat {path}; echo '{json.dumps(changed)}' > {path}")
+    eventually(lambda: "second" in path.read_text())
+    assert json.loads(path.read_text()) == login("second")

@@ -48,7 +48,8 @@ class Typist(Driver):
     def _still_loading(self) -> str | None:
         """What is typed while it swaps an empty conversation for the resumed one is dropped."""
         run, sign = self._run, self._run.agent.adapter.resumed_when
-        is_new = not (run.record.evidence.prompted_at or run.record.busy_at) and self._session.record.spoken
+        has_past = self._session.record.spoken or self._session.record.forked_from
+        is_new = has_past and not (run.record.evidence.prompted_at or run.record.busy_at)
         if sign and is_new and self._session.clock.now() - self._session.since < _ACCEPTED_WITHIN:
             return None if re.search(sign, self._console.text(_LINES_AFTER)) else "it is loading its conversation"
         return None
