@@ -61,3 +61,10 @@ def test_aider_takes_a_turn_and_what_it_lacks_is_refused(byre, world):
     byre.sees(session, "all done")
     assert "no headless mode" in byre.refusal("switch", session, "--to", "headless")
     assert "cannot fork" in byre.refusal("fork", "-d", session)
+
+    require("bwrap")
+    options = ["--sandbox", "--env", "LITELLM_LOCAL_MODEL_COST_MAP=True", "--model", "anthropic/scripted-1"]
+    byre.sees(confined := byre.new("aider", *options), "Repo-map")
+    byre.client.send(confined, "hello", wait=False)
+    byre.sees(confined, "all done")
+    assert byre.client.inbox() == []
