@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from byre.sandbox.warden import beneath
 from byre.sandbox.warden.policy import Mount, Policy
 
-_SETTINGS = {".json": b"{}", ".jsonc": b"{}", ".toml": b"", ".yaml": b"", ".yml": b"", ".env": b""}
+_SETTINGS = {".json": b"{}", ".jsonc": b"{}", ".toml": b"", ".yaml": b"{}", ".yml": b"{}", ".env": b""}
 
 
 @contextmanager
