@@ -4,6 +4,7 @@ import pytest
 
 from rig import packages, require
 from rig.byre import eventually
+from rig.sandbox import succeeding
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]
 
@@ -41,6 +42,13 @@ def test_mistral_vibe_works_headless_and_goes_on_in_a_terminal(byre, world):
     byre.run("switch", session, "--to", "terminal")
     byre.sees(session, "recalled CODEWORD-one")
 
+    require("bwrap")
+    confined = byre.new("vibe", "--headless", "--sandbox")
+    assert byre.ask(confined, "CODEWORD-two").outcome == "done"
+    assert succeeding(byre, confined, workspace="touch work", home="touch ~/planted") == {"workspace"}
+    byre.run("restart", confined)
+    assert (byre.ask(confined, "@@recall").reply, byre.client.inbox()) == ("recalled CODEWORD-two", [])
+
 
 def test_aider_takes_a_turn_and_what_it_lacks_is_refused(byre, world):
     add(world, "aider-chat==0.86.2", "aider")
@@ -53,3 +61,10 @@ def test_aider_takes_a_turn_and_what_it_lacks_is_refused(byre, world):
     byre.sees(session, "all done")
     assert "no headless mode" in byre.refusal("switch", session, "--to", "headless")
     assert "cannot fork" in byre.refusal("fork", "-d", session)
+
+    require("bwrap")
+    options = ["--sandbox", "--env", "LITELLM_LOCAL_MODEL_COST_MAP=True", "--model", "anthropic/scripted-1"]
+    byre.sees(confined := byre.new("aider", *options), "Repo-map")
+    byre.client.send(confined, "hello", wait=False)
+    byre.sees(confined, "all done")
+    assert byre.client.inbox() == []

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from msgspec import Struct, field
 
-from byre.agents import places
+from byre.agents import apart, places
 from byre.agents.arguments import Arguments
 from byre.agents.definition import Definition, fill
 from byre.agents.integration import Integration
@@ -43,6 +43,7 @@ class Launch(Struct, frozen=True):
     granted: bool = False  # Headless, the folder is trusted, whether or not the agent's own records say so.
     withheld: Sequence[Path] = ()  # Headless, the files of an untrusted folder, which must not be loaded.
     sandboxed: bool = False
+    bare: bool = False  # It is sandboxed, and its folder has no `project_files` but the sandbox's placeholders.
 
     def refuse(self, agent: str, *fields: str) -> None:
         """Raise if any of these fields, which the agent has no way to honour, is set."""
@@ -204,6 +205,20 @@ class Adapter(Definition, frozen=True):
         shared = [self.transcript_dir] if self.confined.shared is None else self.confined.shared
         return [store / name for name in shared if name]
 
+    def sandbox_folders(self, store: Path, cwds: Sequence[str]) -> dict[Path, Path]:
+        """For a sandbox that has run in these, each folder that outlasts it, and where its agent finds that."""
+        shared = [folder for cwd in cwds for folder in self.shared_folders(store, cwd)]
+        own = apart.store_for(store, cwds[0]) if self.confined.apart and cwds else store
+        return {own / folder.relative_to(store) if own != store else folder: folder for folder in shared}
+
+    def folder_settings(self, store: Path, cwd: str) -> list[Path]:
+        """The files of which a sandbox in `cwd` gets copies, besides its `confined.settings`."""
+        return []
+
+    def stores_in(self, store: Path) -> list[Path]:
+        """The store, and then those that its sandboxes keep apart."""
+        return [store, *(apart.stores_in(store) if self.confined.apart else ())]
+
     def confined_path(self, settings: Path, store: Path | None) -> Path:
         """Where it looks for one of its `confined.settings` in a sandbox."""
         return settings
@@ -303,19 +318,23 @@ class Adapter(Definition, frozen=True):
 
     def transcripts(self, store: Path) -> Iterator[tuple[str, Path]]:
         """Every conversation in the store, by id. Those of sub-agents are left out."""
-        files = store.glob(self.transcript_files.replace("{id}", "*")) if self.transcript_files else ()
+        files = self._files(store, "*") if self.transcript_files else ()
         return ((conversation, path) for path in files if (conversation := self.conversation_at(store, path)))
+
+    def _files(self, store: Path, conversation: str) -> Iterator[Path]:
+        pattern = self.transcript_files.replace("{id}", conversation)
+        return (path for each in self.stores_in(store) for path in each.glob(pattern))
 
     def conversation_at(self, store: Path, path: Path) -> str | None:
         """The id under which `transcripts` lists this file, if it does."""
         pattern = re.escape(self.transcript_files).replace(r"\*", "[^/]*").replace(r"\{id\}", "([^/]+)")
-        found = re.fullmatch(f"{re.escape(str(store))}/{pattern}", str(path))
+        found = re.fullmatch(f"{re.escape(str(apart.store_of(store, path)))}/{pattern}", str(path))
         return found[1] if found and found.groups() and self.is_id(found[1]) else None
 
     def transcript(self, store: Path, conversation: str) -> Path | None:
         if not ("{id}" in self.transcript_files and self.is_id(conversation)):
             return None
-        return next(store.glob(self.transcript_files.replace("{id}", glob.escape(conversation))), None)
+        return next(self._files(store, glob.escape(conversation)), None)
 
     def transcript_folder(self, store: Path, cwd: str) -> Path | None:
         """Where it keeps the conversations of this folder, if it keeps them by folder."""

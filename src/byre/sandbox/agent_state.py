@@ -27,18 +27,23 @@ class AgentState:
     def _path(self, name: str) -> Path:
         return (self._store or Path("/")) / places.folder(self._env, name)
 
-    def furnish(self, cwds: Sequence[str]) -> None:
+    def furnish(self, cwds: Sequence[str], run_folder: str = "") -> None:
         confined, store = self._adapter.confined, self._store
-        shared = [each for cwd in cwds for each in self._adapter.shared_folders(store, cwd)] if store else []
-        if store and store not in shared:
+        shared = self._adapter.sandbox_folders(store, cwds) if store else {}
+        if store and store not in shared.values():
             self._make_private(store)
-        for folder in shared:
-            self._share(folder)
+        for folder, inside in shared.items():
+            self._share(folder, inside)
+        for number, name in enumerate(confined.per_run if run_folder else ()):
+            self._share(Path(run_folder, f"own-{number}"), self._path(name))
         for name in confined.private:
             self._make_private(self._path(name))
         for name in (*confined.settings, *confined.logins):
-            with suppress(OSError):
-                self._copy(self._path(name), is_login=name in confined.logins)
+            for path in _matches(self._store, self._env, name):
+                with suppress(OSError):
+                    self._copy(path, is_login=name in confined.logins)
+        for path in (each for cwd in cwds for each in self._adapter.folder_settings(store, cwd)) if store else ():
+            self._copy(path, is_login=False)
 
     def _make_private(self, folder: Path) -> None:
         target, path = self._inside(folder), f"agents/{fingerprint(str(folder))}"
@@ -54,9 +59,9 @@ class AgentState:
             return os.path.normpath(f"{self._mounts.place_for(str(self._store))}/{path.relative_to(self._store)}")
         return self._mounts.place_for(str(path))
 
-    def _share(self, folder: Path) -> None:
+    def _share(self, folder: Path, inside: Path) -> None:
         os.makedirs(folder, mode=0o700, exist_ok=True)
-        self._mounts.add("write", str(folder), self._inside(folder))
+        self._mounts.add("write", str(folder), self._inside(inside))
 
     def _copy(self, original: Path, *, is_login: bool) -> None:
         target = self._inside(self._adapter.confined_path(original, self._store))
@@ -82,7 +87,15 @@ class AgentState:
         self._mounts.add("write", f"{self._place}/{copy}", target)
 
 
+def _matches(store: Path | None, env: Mapping[str, str], name: str) -> list[Path]:
+    """None for a variable that is not set and has no default."""
+    if (given := places.folder(env, name)) == Path():
+        return []
+    path = (store or Path("/")) / given
+    return sorted(path.parent.glob(path.name)) if "*" in path.name else [path]
+
+
 def settings_of(adapter: Adapter, env: Mapping[str, str]) -> list[bytes]:
     """The user's own files for this agent."""
-    paths = ((adapter.store(env) or Path("/")) / places.folder(env, name) for name in adapter.confined.settings)
+    paths = (path for name in adapter.confined.settings for path in _matches(adapter.store(env), env, name))
     return [path.read_bytes() for path in paths if path.is_file() and os.access(path, os.R_OK)]

@@ -1,6 +1,7 @@
 """Gemini CLI: its command line and its files."""
 
 import glob
+import hashlib
 import json
 import os
 import time
@@ -31,11 +32,31 @@ class Gemini(DefinedAgent, frozen=True):
         if launch.mode == "terminal" and self.new and probe.package_version(launch) < _TAKES_AN_ID:
             return structs.replace(self, new=())._command(launch, args)
         command = super()._command(launch, args)
-        return (
-            structs.replace(command, env=command.env | {"GEMINI_CLI_TRUST_WORKSPACE": "true"})
-            if launch.granted
-            else command
-        )
+        if launch.sandboxed and (store := self.store(launch.env)):
+            self._claim_folder(store, os.path.realpath(launch.cwd))
+        # It keeps its approvals on in a folder that it does not trust, even if that has no settings.
+        if launch.granted or launch.bare:
+            return structs.replace(command, env=command.env | {"GEMINI_CLI_TRUST_WORKSPACE": "true"})
+        return command
+
+    def shared_folders(self, store: Path, cwd: str) -> list[Path]:
+        """Never all of tmp, since it runs the programs in tmp/bin."""
+        folder = self._folder_of(store, cwd)
+        return [folder / "chats", folder / "memory"]
+
+    def folder_settings(self, store: Path, cwd: str) -> list[Path]:
+        return [self._folder_of(store, cwd) / ".project_root"]
+
+    def _folder_of(self, store: Path, cwd: str) -> Path:
+        marked = (folder for folder in sorted(store.glob("tmp/*")) if self.folder_beside(folder / "chats/any") == cwd)
+        return next(marked, store / "tmp" / f"byre-{hashlib.sha256(os.fsencode(cwd)).hexdigest()[:16]}")
+
+    def _claim_folder(self, store: Path, cwd: str) -> None:
+        """Gemini takes the folder that is marked as its project's. One that it made inside would stay there."""
+        folder = self._folder_of(store, cwd)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError), (folder / ".project_root").open("xb") as mark:
+            mark.write(os.fsencode(cwd))
 
     def inspect(self, pid: int, store: Path) -> list[Fact]:
         return [WorksIn(processes.folder(pid) or "")]
