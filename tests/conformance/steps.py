@@ -28,6 +28,12 @@ def only_request(byre):
     return request
 
 
+def settle(byre, verb, *words):
+    """As a person would: a dialog that was still being drawn is looked at again."""
+    while (done := byre.run(verb, only_request(byre).id, *words, status=None)).returncode:
+        assert "replaced by another dialog" in done.stderr, done.stderr
+
+
 def model_saw(model, text, byre):
     eventually(
         lambda: any(text in str(request.body) for request in model.requests), lambda: f"{text}\n{byre.summary()}"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from byre.agents.builtin import ADAPTERS
-from rig import packages, profiles
+from rig import profiles
 
 PAGE = Path(__file__).parents[2] / "docs/agents.md"
 BOTH = ("terminal", "headless")
@@ -22,13 +22,16 @@ def lacks(agent, row, mode="terminal"):
     return mode in getattr(profiles.of(agent), "LACKS", {}).get(row, "").split()
 
 
+QUICK = ("claude", "codex", "pi")  # The others start too slowly for every run.
+
+
 def proves(*rows, modes=BOTH, together=False, quick=None):
     """Runs the test for each agent, and for each mode unless it goes through them `together`.
 
     With `quick`, an agent and a mode, every other case is long.
     """
     ROWS.update(dict.fromkeys(rows, modes))
-    agents = [pytest.param(name, marks=[pytest.mark.long] * (name in packages.APART)) for name in AGENTS]
+    agents = [pytest.param(name, marks=[pytest.mark.long] * (name not in QUICK)) for name in AGENTS]
 
     def decorate(test):
         if quick:

@@ -3,7 +3,7 @@
 import subprocess
 
 from byre.system import processes
-from conformance.steps import asking, model_saw, only_request, reply, start
+from conformance.steps import asking, model_saw, only_request, reply, settle, start
 from conformance.table import lacks, proves
 from rig import profiles
 from rig.byre import eventually
@@ -32,7 +32,7 @@ def test_a_request_is_answered_from_the_inbox_once_and_across_a_restart(byre, wo
     assert [LONG_NAME in call.text for call in calls] == [True]
 
     turn = byre.ask(session, f"go @@run:rm -f {LONG_NAME}")
-    byre.run("deny", only_request(byre).id, "-m", "Keep-that-file @@say:very well")
+    settle(byre, "deny", "-m", "Keep-that-file @@say:very well")
     model_saw(model, "Keep-that-file", byre)
     assert reply(byre, session, "go @@say:kept") == "kept" and made.exists()
 
@@ -91,7 +91,8 @@ def test_a_dialog_about_trust_is_shown_as_that_and_holds_the_first_message(byre,
         assert len(asked) < 3, byre.summary()
         assert (request.trust, request.summary.startswith("asks whether to trust")) == (True, True), request
         assert "· trust ·" in byre.run("inbox").stdout
-        byre.run("approve", request.id)
+        refusal = byre.run("approve", request.id, status=None).stderr
+        assert not refusal or (len(asked) > 1 and "has changed" in refusal)  # An answered one may linger on the screen.
     assert (byre.outcome(turn.id).reply.strip(), not asked) == ("trusted", lacks(agent, "trust dialog"))
 
 

@@ -27,11 +27,6 @@ from byre.system.clock import Clock
 from byre.system.tasks import TaskGroup
 
 _CHECKPOINT_WITHIN = 10.0
-# The fields of a record that change with its agent or account.
-_OF_ITS_AGENT = (
-    *("spec", "conversation", "transcript", "first_prompt", "spoken", "transcribed", "forked_from", "resume"),
-    *("last_turn", "usage", "former", "cut_off", "went_on", "fell_back_from"),
-)
 
 
 class SessionSignal(Signal, frozen=True):
@@ -379,8 +374,7 @@ class Session:
     def become(self, other: SessionRecord, env: dict[str, str] | None) -> None:
         """While it is stopped: take the agent and the conversation of this copy of its record."""
         self.record.name, self.env = self.name, env  # The default name would follow the agent.
-        for name in _OF_ITS_AGENT:
-            setattr(self.record, name, getattr(other, name))
+        self.record.take_agent_of(other)
         self.changed(durable=True)
 
     def set_unapproved(self, turns: tuple[str, ...]) -> None:

@@ -16,6 +16,12 @@ from byre.model.usage import Usage
 from byre.model.words import Activity, Colour, Mode, State
 from byre.model.workspace import Conflict, is_within
 
+# The fields of a record that change with its agent or account.
+_OF_ITS_AGENT = (
+    *("spec", "conversation", "transcript", "first_prompt", "spoken", "transcribed", "forked_from", "resume"),
+    *("last_turn", "usage", "former", "cut_off", "went_on", "fell_back_from"),
+)
+
 
 class Boundary(Struct, frozen=True, omit_defaults=True):
     """A session's sandbox."""
@@ -197,6 +203,10 @@ class SessionRecord(Struct, omit_defaults=True, rename={"spec": "recipe", "guest
     state: State = "starting"
     since: float = 0.0
     revision: int = 0  # Incremented on every change, to identify the newer of two copies.
+
+    def take_agent_of(self, other: "SessionRecord") -> None:
+        for name in _OF_ITS_AGENT:
+            setattr(self, name, getattr(other, name))
 
     def forget_conversation(self) -> None:
         self.conversation = self.transcript = self.last_turn = None

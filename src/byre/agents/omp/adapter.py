@@ -20,13 +20,13 @@ class Omp(Pi, frozen=True):
             args = args.setting("--session-dir", str(sessions))
         return super()._command(launch, args)
 
-    def shared_folders(self, store: Path, cwd: str) -> list[Path]:
+    def transcript_folder(self, store: Path, cwd: str) -> Path:
         """It names a folder from the home or the temporary folder, if it lies in one, and otherwise as Pi does."""
         folder = Path(cwd).resolve()
         for prefix, top in (("-", Path.home().resolve()), ("-tmp-", Path("/tmp").resolve())):
             if folder.is_relative_to(top):
-                return [store / "sessions" / (prefix + re.sub(r"[/\\:]", "-", str(folder.relative_to(top))))]
-        return super().shared_folders(store, cwd)
+                return store / "sessions" / (prefix + re.sub(r"[/\\:]", "-", str(folder.relative_to(top))))
+        return super().transcript_folder(store, str(folder))
 
     def runs_unasked(self, args: Arguments, mode: str | None) -> bool:
         return (mode or args.value("--approval-mode")) in (None, "yolo") and super().runs_unasked(args, mode)
