@@ -49,7 +49,9 @@ def print_accounts(accounts: list[Json]) -> None:
 def _quota(account: Json, window: str) -> str:
     if (quota := next((each for each in account["quotas"] if each["window"] == window), None)) is None:
         return ""
-    return f"{quota['used_percent']:.0f}%" + (f", resets {wording.clock(at)}" if (at := quota.get("resets_at")) else "")
+    return f"{max(0, 100 - quota['used_percent']):.0f}% left" + (
+        f", resets {wording.clock(at)}" if (at := quota.get("resets_at")) else ""
+    )
 
 
 def _limit(account: Json) -> Text:

@@ -17,7 +17,7 @@ from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
 from byre.agents.program import find_program
 from byre.api.origin import Origin
-from byre.core.callers import environment_of, origin_of
+from byre.core.callers import Tell, environment_of, origin_of
 from byre.core.session import Changed, Session
 from byre.core.signals import Signals
 from byre.lifecycle.planning import Plan, Planner
@@ -182,10 +182,7 @@ class AgentMoves(Struct):
             with session.hold(f"it is moving to {name}"):
                 target = await self.target(session, name, reason.origin)
                 if not (force or session.is_between_turns):
-                    reason.tell("progress", "waiting for its turn to end")
-                    await self.signals.until(Changed, lambda: session.is_between_turns)
-                    if session.shown.closed:
-                        raise ByreError("conflict", f"{session.name!r} was closed meanwhile")
+                    await until_between_turns(session, self.signals, reason.tell)
                     target = await self.target(session, name, reason.origin)  # Its mode may have changed.
                 return await session.tasks.finish(self._move(session, target, reason, fell_back_from))
         finally:
@@ -264,6 +261,14 @@ def require_movable(session: Session) -> None:
     session.require_here()
     if session.record.run.plain:
         raise ByreError("unsupported", f"{session.name!r} is a shell or a plain command, with no conversation to move")
+
+
+async def until_between_turns(session: Session, signals: Signals, tell: Tell) -> None:
+    if session.is_working:
+        tell("progress", "waiting for its turn to end" + ", which needs an answer" * (session.state == "blocked"))
+    await signals.until(Changed, lambda: session.is_between_turns)
+    if session.shown.closed:
+        raise ByreError("conflict", f"{session.name!r} was closed meanwhile")
 
 
 async def vet(

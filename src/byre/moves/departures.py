@@ -30,7 +30,7 @@ from byre.model.errors import ByreError
 from byre.model.records import Leaving
 from byre.model.workspace import WorkspaceRecord, short_name
 from byre.moves import parcel, restrictions, transcripts
-from byre.moves.agents import require_movable
+from byre.moves.agents import require_movable, until_between_turns
 from byre.runs.runs import Runs
 from byre.system.paths import Home
 from byre.system.tasks import TaskGroup
@@ -133,10 +133,7 @@ class Departures(Struct):
         session = self.registry.find(wanted.session)
         with session.hold(f"it is moving to {wanted.to}"):
             if not (wanted.force or session.is_between_turns):
-                tell("progress", "waiting for its turn to end")
-                await self.signals.until(Changed, lambda: session.is_between_turns)
-                if session.shown.closed:
-                    raise ByreError("conflict", f"{session.name!r} was closed meanwhile")
+                await until_between_turns(session, self.signals, tell)
                 await self.outline(session, wanted.origin)
             return await self.tasks.finish(self._stop_and_pack(session, wanted))
 

@@ -125,7 +125,7 @@ class Limits(Struct):
             ((choice,),) = fit_answers(request.questions, texts)
             if choice != WAIT:
                 for note in await self.moves.switch(session, choice, Reason(tell=tell)):
-                    tell("warning", note)
+                    tell("progress", note)
             elif (session.shown.resets_at or 0) > session.clock.wall():
                 session.set_cut_off(structs.replace(cut_off, waits=True))
             else:
