@@ -35,6 +35,7 @@ class Acting:
     guard: Guard
     lend: Callable[..., None]
     show: Callable[[Session], None]
+    redraw: Callable[[], None]
     updated: Signal[None]  # The board has changed.
 
     @property

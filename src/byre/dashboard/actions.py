@@ -19,6 +19,7 @@ from byre.dashboard.dialogs.history import History, Match
 from byre.dashboard.dialogs.message import Message
 from byre.dashboard.dialogs.start import Start
 from byre.dashboard.lines import label, prose
+from byre.dashboard.move_actions import MoveActions
 from byre.dashboard.task_actions import TaskActions
 from byre.local import wording
 from byre.model.errors import ByreError
@@ -32,7 +33,7 @@ _BUSY = {
 }
 
 
-class Actions(TaskActions):
+class Actions(TaskActions, MoveActions):
     # Looking.
 
     async def attach(self) -> None:
@@ -129,6 +130,10 @@ class Actions(TaskActions):
         async def deny(reason: str) -> None:
             await self._call(f"Denied: {request['summary']}", "requests.deny", request=request["id"], reason=reason)
 
+        if request["limit"]:
+            self._request(at_once=True)
+            self._do(partial(self._call, "Dismissed. M still moves it.", "requests.deny", request=request["id"]))
+            return
         if request.get("address") or request["trust"]:  # Nobody would hear a reason.
             self._request(at_once=True)
             self._do(partial(deny, ""), f"Denying: {request['summary']}")

@@ -212,7 +212,8 @@ class Dashboard(App[None], inherit_bindings=False):
         from byre.dashboard.actions import Actions
 
         parts = (self._board, self._palette, self._notice, self._pane.card, self._outbox)
-        return Actions(self, *parts, self._colours, self._guard, self._lend, self._show, self._updated)
+        ways = (self._lend, self._show, self._update_soon)
+        return Actions(self, *parts, self._colours, self._guard, *ways, self._updated)
 
     def _select(self, session: str | None) -> None:
         """Only selecting a session marks it as read. An open dashboard does not."""

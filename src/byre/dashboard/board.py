@@ -1,5 +1,6 @@
 """What the dashboard knows, and which session is selected. No I/O."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +16,7 @@ Event = dict[str, Any]
 
 
 def needs_attention(session: Session) -> bool:
-    return bool(session["unread"] or wording.needs_you(session))
+    return bool(session["unread"] or wording.needs_you(session) or session.get("asks_about_limit"))
 
 
 def is_running(session: Session) -> bool:
@@ -38,6 +39,15 @@ def _nested(group: list[Session]) -> list[tuple[Session, int]]:
 
 
 @dataclass
+class Moving:
+    """A move that this dashboard has asked for."""
+
+    to: str
+    hang_up: Callable[[], object]
+    progress: str = ""
+
+
+@dataclass
 class Board:
     sessions: dict[str, Session] = field(default_factory=dict)
     requests: dict[str, Request] = field(default_factory=dict)
@@ -48,6 +58,7 @@ class Board:
     drafts: dict[str, str] = field(default_factory=dict)  # By session.
     task_draft: dict[str, Any] = field(default_factory=dict)  # The fields of a task that has not been added.
     delays: dict[str, str] = field(default_factory=dict)  # Why a session's queued messages wait.
+    moves: dict[str, Moving] = field(default_factory=dict)  # By session.
     loaded: bool = False
     away: str = ""  # Why the daemon cannot be reached. Everything else here is then stale.
     problems: list[str] = field(default_factory=list)
@@ -67,7 +78,8 @@ class Board:
         """Returns whether the event changed anything."""
         kind, data = event["type"], event["data"]
         if kind == "session.removed":
-            self.sessions.pop(data["id"], None)
+            if (gone := self.sessions.pop(data["id"], None)) and gone["id"] == self.chosen:
+                self.chosen = self._arrival_of(gone) or self.chosen
         elif kind in ("session.created", "session.state", "session.changed"):
             self.sessions[data["id"]] = data
         elif kind == "request.opened":
@@ -89,6 +101,12 @@ class Board:
         else:
             return False
         return True
+
+    def _arrival_of(self, gone: Session) -> str | None:
+        """A session that moves to another machine has a new id there."""
+        same = (one for one in self.sessions.values() if (one["name"], one["agent"]) == (gone["name"], gone["agent"]))
+        arrived = [one for one in same if one["host"] != gone["host"] and one["conversation"] == gone["conversation"]]
+        return str(arrived[-1]["id"]) if arrived and gone["reason"].startswith("moving to ") else None
 
     @property
     def selected(self) -> Session | None:
@@ -127,6 +145,9 @@ class Board:
     def arrange(self) -> None:
         """By host and workspace, never by state: a row must not move from under a key or a click."""
         wording.note_requests(self.sessions.values(), self.requests.values())
+        at_limit = {request["session"] for request in self.requests.values() if request["limit"]}
+        for session in self.sessions.values():
+            session["asks_about_limit"] = session["id"] in at_limit
         before = [session["id"] for session in self.listed]
         groups: dict[tuple[str, str], list[Session]] = {}
         for session in sorted(self.present, key=lambda session: (session["host"] or "", session["order"])):

@@ -34,11 +34,12 @@ _own = _selected(lambda session: not is_outside(session))
 _takes_messages = _selected(lambda session: is_running(session) or session["state"] == "asleep")
 _working = _selected(lambda session: session["state"] == "working")
 _idle = _selected(lambda session: session["state"] == "idle" and session["conversation"] and not is_outside(session))
+_movable = _selected(lambda session: session["conversation"] and not is_outside(session))
 _in_git = _selected(lambda session: session["branch"])
 _lost = _any(lambda session: session["state"] == "lost")
 
 GROUPS = {
-    "Move": [
+    "Go": [
         Key("down j", "down", "↓ j", "next session"),
         Key("up k", "up", "↑ k", "previous session"),
         Key("home g", "first", "g", "first session"),
@@ -56,6 +57,7 @@ GROUPS = {
         Key("pageup", "page_up", "pgup", "scroll the preview up"),
         Key("pagedown", "page_down", "pgdn", "scroll the preview down"),
         Key("h", "history", "h", "search history", "history"),
+        Key("U", "accounts", "U", "each account's quota"),
         Key("question_mark", "help", "?", "this help"),
         Key("q ctrl+c", "quit", "q", "quit; agents run on"),
     ],
@@ -84,6 +86,7 @@ GROUPS = {
     "Keep": [
         Key("c", "start", "c", "start an agent", "new"),
         Key("r", "rename", "r", "rename", "rename", _selected()),
+        Key("M", "move", "M", "move: account, agent, host", "move", _movable),
         Key("z", "sleep", "z", "put to sleep", "sleep", _idle),
         Key("x", "close", "x", "close, or discard", "close", _own),
         Key("A", "adopt", "A", "adopt from another terminal", "adopt", _selected(is_outside)),
@@ -109,6 +112,7 @@ _FOOTER = [
     "m",
     "t",
     "r",
+    "M",
     "z",
     "h",
     "slash",

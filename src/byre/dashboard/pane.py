@@ -64,7 +64,11 @@ class Pane(Widget):
             yield label(f"{session['host'] or 'The daemon'} is away, so this is the last that is known.", amber)
             return
         reason = label(sentence(session["reason"]), "red" if state == "error" else "")
-        if state == "asleep":
+        if moving := self._board.moves.get(session["id"]):
+            yield hints(label(f"Moving to {moving.to}: {moving.progress}…", "cyan"), hint("M", "call it off"))
+        elif session["reason"].startswith("moving to "):
+            yield label(f"{sentence(session['reason'])}…", "cyan")
+        elif state == "asleep":
             yield hints(Text("Asleep to free memory."), hint("enter", "wake"))
         elif not is_running(session):
             yield hints(reason, hint("enter", "resume"), hint("R", "restore all") if state == "lost" else Text())
@@ -72,8 +76,9 @@ class Pane(Widget):
             yield reason
         if is_outside(session):
             yield hints(Text("It runs in another terminal."), hint("enter", "go there"), hint("A", "adopt it"))
-        if session["resets_at"]:
-            yield Text(f"The usage limit lifts at {wording.clock(session['resets_at'])}.", amber)
+        if session["resets_at"] and not session.get("asks_about_limit"):
+            lifts = Text(f"The usage limit lifts at {wording.clock(session['resets_at'])}.", amber)
+            yield hints(lifts, hint("M", "move"), hint("U", "accounts"))
         delay = self._board.delays.get(session["id"])
         if session["queued"] and (delay or state != "idle"):
             queued = f"{wording.counted(session['queued'], 'message')} queued" + f", because {delay}" * bool(delay)
@@ -100,4 +105,5 @@ class Pane(Widget):
 def _usage(session: Session) -> Text:
     said = wording.usage_fields(session["usage"])
     forms = {"MODEL": "{}", "EFFORT": "{} effort", "CONTEXT": "context {}", "COST": "{}", "QUOTA": "{}"}
-    return dotted(label(form.format(said[name]), "dim") for name, form in forms.items() if said[name])
+    figures = dotted(label(form.format(said[name]), "dim") for name, form in forms.items() if said[name])
+    return hints(figures, hint("U", "accounts") if said["QUOTA"] else Text())

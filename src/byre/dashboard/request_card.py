@@ -39,6 +39,8 @@ def quick_options(request: Request) -> list[str]:
 def _kind(request: Request) -> str:
     if request["needs_attach"]:
         return "Dialog"
+    if request["limit"]:
+        return "Usage limit"
     return "Sandbox" if request.get("address") else "Trust" if request["trust"] else str(request["kind"]).capitalize()
 
 
@@ -111,7 +113,9 @@ class RequestCard(Widget):
         if request["kind"] == "question":
             count = len(quick_options(request))
             digits = legend(f"1-{count}", "choose", style) if count > 1 else Text()
-            return hints(digits, hint("a", "answer", style), hint("n", "decline", style))
+            return hints(
+                digits, hint("a", "answer", style), hint("n", "dismiss" if request["limit"] else "decline", style)
+            )
         if request["trust"]:
             return hints(hint("y", "trust this folder", style), hint("n", "do not", style))
         always = hint("Y", "always", style) if request["always"] else Text()

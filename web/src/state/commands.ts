@@ -92,6 +92,9 @@ export function sessionCommands(session: Session): Command[] {
     !running && { label: session.state === "asleep" ? "Wake" : "Resume", run: () => resume(session.id) },
     own && { label: "Restart", ...stopping("Restart", () => act("restart", session, { origin: origin() })) },
     Boolean(session.conversation) && agent?.transcripts && { label: "Fork", run: () => fork(session) },
+    Boolean(session.conversation) &&
+      agent?.transcripts && { label: "Fork with another agent…", run: setting(sheet, "fork") },
+    !observed && !agent?.plain && session.agent !== "command" && { label: "Move…", run: setting(sheet, "move") },
     own &&
       agent?.modes.includes("headless") && {
         label: `Switch to ${otherMode}`,
@@ -136,6 +139,7 @@ export function allCommands(): Command[] {
     { label: `Use the ${isDark.value ? "light" : "dark"} theme`, run: toggleTheme },
     theme.value !== "system" && { label: "Follow the system's theme", run: setting(theme, "system") },
     { label: `Turn sound ${sound.value === "on" ? "off" : "on"}`, run: toggleSound },
+    { label: "Accounts and quotas", run: setting(sheet, "accounts") },
     { label: "Notifications", run: setting(sheet, "notifications") },
     { label: "Keyboard shortcuts", code: "Slash", run: setting(sheet, "shortcuts") },
   ];

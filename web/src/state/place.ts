@@ -7,7 +7,19 @@ import { epoch } from "./link";
 import { isPhone } from "./preferences";
 import { isRunning, sessions, workspacesOf } from "./sessions";
 
-export type Sheet = "palette" | "new" | "task" | "menu" | "stop" | "trust" | "shortcuts" | "type" | "notifications";
+export type Sheet =
+  | "palette"
+  | "new"
+  | "task"
+  | "menu"
+  | "stop"
+  | "trust"
+  | "shortcuts"
+  | "type"
+  | "notifications"
+  | "move"
+  | "fork"
+  | "accounts";
 export type View = "terminal" | "conversation" | "changes";
 
 /** "", "inbox", "overview", "history", "tasks", "tasks/ID" or "session/ID". */
@@ -45,6 +57,14 @@ export function leave(session: Session): void {
   settleOn(list[index + 1] ?? list[index - 1]);
 }
 
+/** A session that moves to another machine has a new id there. */
+function arrivalOf(gone: Session): Session | undefined {
+  if (!gone.reason.startsWith("moving to ")) return undefined;
+  return [...sessions.peek().values()].findLast(
+    ({ name, host, conversation }) => name === gone.name && host !== gone.host && conversation === gone.conversation,
+  );
+}
+
 export function followPlace(): void {
   const read = () => {
     place.value = location.hash.startsWith("#/") ? location.hash.slice(2) : "";
@@ -66,9 +86,11 @@ export function followPlace(): void {
     const [was, now] = [before, selected.value];
     before = now;
     // These are about the selected session, and must not pass to the one that takes its place.
-    if (now?.id !== was?.id && ["menu", "stop", "type"].includes(sheet.peek() ?? "")) openSheet(null);
+    if (now?.id !== was?.id && ["menu", "stop", "type", "move", "fork"].includes(sheet.peek() ?? "")) openSheet(null);
     // One that has finished by itself stays, for its last screen to be read.
     const closed = now?.closed && !now.unmerged && was?.state !== "ended";
-    if (was && (!now || (now.id === was.id && closed))) leave(was);
+    const arrived = was && !now && place.peek() === `session/${was.id}` && arrivalOf(was);
+    if (arrived) go(`session/${arrived.id}`, "replaceState");
+    else if (was && (!now || (now.id === was.id && closed))) leave(was);
   });
 }

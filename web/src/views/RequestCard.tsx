@@ -31,9 +31,9 @@ export function RequestCard({ request, named = false }: { request: Request; name
   const asks = request.kind === "question" && !request.needs_attach;
   // Nobody would hear a reason for these.
   const deny =
-    request.trust || request.address ? (
+    request.trust || request.address || request.limit ? (
       <button type="button" class="button" data-guard onClick={() => settle("deny")}>
-        {request.trust ? "Do not trust" : "Deny"}
+        {request.trust ? "Do not trust" : request.limit ? "Dismiss" : "Deny"}
       </button>
     ) : (
       <button type="button" class="button" onClick={() => setDenying(true)}>
@@ -53,7 +53,9 @@ export function RequestCard({ request, named = false }: { request: Request; name
           {named
             ? `${session.agent} in ${placeOf(session)}`
             : asks
-              ? "Question"
+              ? request.limit
+                ? "Usage limit"
+                : "Question"
               : request.trust
                 ? "Trust"
                 : request.address
@@ -64,7 +66,11 @@ export function RequestCard({ request, named = false }: { request: Request; name
       </header>
       <fieldset disabled={settling}>
         {!asks && <h3>{escaped(titleOf(request))}</h3>}
-        {request.detail && <Detail text={request.detail.trim()} />}
+        {request.limit ? (
+          <p class="grants">{request.detail}</p>
+        ) : (
+          request.detail && <Detail text={request.detail.trim()} />
+        )}
         {request.always && <p class="grants">“Always” allows {escaped(request.grants)}.</p>}
         {request.needs_attach ? (
           <Attach session={session} />

@@ -4,6 +4,7 @@ import type { Session } from "../api/types";
 import { act, resume, show, viewOf, viewsOf } from "../state/actions";
 import { touch } from "../state/attention";
 import { useConversation } from "../state/conversation";
+import { progressOf } from "../state/moves";
 import { finding, openSheet, renaming } from "../state/place";
 import { isPhone } from "../state/preferences";
 import { hasCrashed, hosts, isRunning, requests } from "../state/sessions";
@@ -14,6 +15,7 @@ import { Composer } from "./Composer";
 import { Conflicts } from "./Conflicts";
 import { Conversation } from "./Conversation";
 import { KeyButtons } from "./KeyButtons";
+import { MoveProgress } from "./Moving";
 import { IconButton, Reach, Sentence, StateBadge, submitting, TopBar, useFocused } from "./parts";
 import { RequestCard } from "./RequestCard";
 import { Standing } from "./Standing";
@@ -32,14 +34,14 @@ export function SessionPane({ session }: { session: Session }) {
   const conversation = useConversation(session, view === "conversation" ? TURNS_AT_ONCE : 0);
   const [seat, setSeat] = useState<Seat>("joining");
 
-  // A driver at a desk has the agent's own dialog, which a card would only squeeze. A sandbox's card floats above it.
+  // A driver at a desk has the agent's own dialog, which a card would only squeeze. byre's own cards float above it.
   const hasDialog = view === "terminal" && seat !== "watcher" && !isPhone.value;
   const own = requests.value.filter((request) => request.session === session.id);
-  const ofSandbox = own.filter(({ address }) => address);
+  const ofByre = own.filter(({ address, limit }) => address || limit);
   const ofAgent = own.filter(
-    ({ address, needs_attach }) => !(address || hasDialog || (needs_attach && view === "terminal")),
+    ({ address, limit, needs_attach }) => !(address || limit || hasDialog || (needs_attach && view === "terminal")),
   );
-  const open = [...ofSandbox, ...ofAgent];
+  const open = [...ofByre, ...ofAgent];
   const touched = () => touch(session);
   return (
     <div class="pane" onPointerDownCapture={touched} onKeyDownCapture={touched} onWheelCapture={touched}>
@@ -149,6 +151,7 @@ function Trouble({ session }: { session: Session }) {
       </div>
     );
   }
+  if (progressOf(session)) return <MoveProgress session={session} />;
   const [what, way] =
     (hasCrashed(session) && ["This service has crashed.", "Start again"]) ||
     (!isRunning(session) && STOPPED[session.state]) ||
@@ -160,6 +163,11 @@ function Trouble({ session }: { session: Session }) {
         <b>{what ?? "The last turn failed."}</b> {session.state !== "asleep" && <Sentence text={session.reason} />}
         {session.resets_at && ` The limit lifts at ${clock(session.resets_at)}.`}
       </span>
+      {session.resets_at && !way && session.mode !== "observed" && (
+        <button type="button" class="button" onClick={() => openSheet("move")}>
+          Move…
+        </button>
+      )}
       {way && (
         <button type="button" class="button" onClick={() => resume(session.id)}>
           {way}

@@ -11,6 +11,8 @@ import { isMac } from "../state/preferences";
 import { isRunning } from "../state/sessions";
 import { lastName } from "../state/wording";
 import { pendingTrust } from "../state/work";
+import { Accounts } from "./Accounts";
+import { Fork, Move } from "./Moving";
 import { NewSession } from "./NewSession";
 import { NewTask } from "./NewTask";
 import { Notifications } from "./Notifications";
@@ -30,6 +32,9 @@ export function Sheets() {
   if (sheet.value === "shortcuts") return <Shortcuts />;
   if (sheet.value === "menu" && session) return <Menu session={session} />;
   if (sheet.value === "stop" && pendingStop.value) return <Stopping {...pendingStop.value} />;
+  if (sheet.value === "move" && session) return <Move session={session} />;
+  if (sheet.value === "fork" && session) return <Fork session={session} />;
+  if (sheet.value === "accounts") return <Accounts />;
   if (sheet.value === "trust") return <Trusting />;
   if (sheet.value === "type" && session) return <Typing session={session} />;
   return null;

@@ -1,11 +1,14 @@
 import type { Session, Usage } from "../api/types";
-import { clock, count } from "../state/wording";
+import { quotaLeft } from "../state/moves";
+import { openSheet } from "../state/place";
+import { count } from "../state/wording";
 import { addressOf, servicesOf } from "../state/work";
 
 interface Figure {
   text: string;
   /** How much of something is used up, in per cent. */
   used?: number;
+  isQuota?: boolean;
 }
 
 function context({ context_tokens: tokens, context_window: window }: Usage): Figure | undefined {
@@ -23,10 +26,7 @@ function figuresOf({ agent, usage }: Session): Figure[] {
     usage.model,
     usage.effort && `effort ${usage.effort}`,
     context(usage),
-    ...(usage.quotas ?? []).map(({ window, used_percent: used, resets_at: resets }) => ({
-      text: `${window} quota ${Math.max(0, Math.round(100 - used))}% left${resets ? `, resets ${clock(resets)}` : ""}`,
-      used,
-    })),
+    ...(usage.quotas ?? []).map((quota) => ({ text: quotaLeft(quota), used: quota.used_percent, isQuota: true })),
     tokens.filter(Boolean).join(", "),
     cost != null && (cost > 0 && cost < 0.005 ? "<$0.01" : `$${cost.toFixed(2)}`),
     [agent, usage.version].filter(Boolean).join(" "),
@@ -46,12 +46,18 @@ export function StatusStrip({ session }: { session: Session }) {
           </li>
         )),
       )}
-      {figuresOf(session).map(({ text, used }) => (
+      {figuresOf(session).map(({ text, used, isQuota }) => (
         <li key={text}>
           {used != null && (
             <span class={`gauge${used >= 85 ? " high" : ""}`} style={{ "--used": `${Math.min(100, used)}%` }} />
           )}
-          {text}
+          {isQuota ? (
+            <button type="button" title="Every account's quota" onClick={() => openSheet("accounts")}>
+              {text}
+            </button>
+          ) : (
+            text
+          )}
         </li>
       ))}
     </ul>
