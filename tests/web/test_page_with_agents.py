@@ -225,7 +225,7 @@ def test_the_menu_restarts_switches_and_forks_and_an_observed_session_is_marked(
 
     def choose(item):
         button(page, "Session menu").click()
-        page.get_by_role("dialog").get_by_role("button", name=item).click()
+        page.get_by_role("dialog").get_by_role("button", name=item, exact=True).click()
 
     choose("Restart")
     byre.until(session, state="idle", pid=lambda pid: pid not in (None, before["pid"]))

@@ -101,3 +101,4 @@ async def _switch(params: dict[str, Any], hear: Callable[[str], None]) -> Any:
                     if message["method"] == "progress":
                         hear(message["params"])
         await asyncio.sleep(0.02)
+    raise AssertionError("`attempts` raises when it runs out")

@@ -15,9 +15,9 @@ export function shownRequest(session: string): string {
   return agentsRequest(session) || (requests.value.find((request) => request.session === session)?.id ?? "");
 }
 
-/** The same, but never its sandbox's, which no key can answer. */
+/** The same, but never its sandbox's or one about a usage limit, which no key can answer. */
 export function agentsRequest(session: string): string {
-  return requests.value.find((request) => request.session === session && !request.address)?.id ?? "";
+  return requests.value.find((one) => one.session === session && !one.address && !one.limit)?.id ?? "";
 }
 
 /** One at a time, since two calls may overtake each other. */
