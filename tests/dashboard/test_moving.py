@@ -4,7 +4,6 @@ import pytest
 
 from rig import require
 from rig.accounts import second_account
-from rig.byre import eventually
 from rig.checkout import Checkout
 from rig.sshd import Machine
 from rig.world import KEY
@@ -13,15 +12,9 @@ pytestmark = pytest.mark.long
 
 
 def confirm(board, until):
-    """A key that comes too soon after the last is refused, so it is pressed again once the dashboard has said so."""
-
-    def has_acted():
-        if "too soon" in (screen := board.screen()).lower() or "nothing was done" in screen.lower():
-            board.keys("Down", "Up", "Enter")
-        return until in screen
-
-    board.keys("Enter")
-    eventually(has_acted, lambda: f"{until!r} in\n{board.screen()}")
+    """A second Enter is refused if it comes too soon, unless another key is between them."""
+    board.keys("Down", "Up", "Enter")
+    board.sees(until)
 
 
 def test_a_limit_is_dismissed_and_a_move_is_refused_called_off_and_made(byre, world, model, dashboard):
@@ -30,12 +23,12 @@ def test_a_limit_is_dismissed_and_a_move_is_refused_called_off_and_made(byre, wo
     model.limit(KEY, 3600)
     byre.ask("it", "CODEWORD-one")
     board = dashboard()
-    board.sees("Usage limit"), board.sees("n dismiss")
+    board.sees("Usage limit"), board.sees("another agent a handover"), board.sees("n dismiss")
     board.keys("n")
     board.sees("Dismissed.")
     assert byre.client.inbox() == []
     board.keys("U")
-    board.row("claude", "at its limit until")
+    board.row("claude", "at its limit")
     board.cancel()
 
     board.keys("M")

@@ -35,7 +35,7 @@ def test_a_limit_is_answered_and_a_move_is_refused_called_off_and_made(byre, wor
 
     byre.client.send("it", "go @@hold:busy", wait=False), model.wait_held("busy")
     form = choose(page, "Move…")
-    expect(form.locator(".option", has_text="claude")).to_contain_text("at its limit until")
+    expect(form.locator(".option", has_text="claude")).to_contain_text("at its limit")
     form.get_by_label("pi", exact=True).check()
     button(form, "Move").click()
     expect(form.get_by_role("alert")).to_contain_text("cannot be made to ask")

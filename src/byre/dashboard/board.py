@@ -32,6 +32,12 @@ def root_of(session: Session) -> str:
     return str(session["root"] or session["cwd"])
 
 
+def _has_moved(gone: Session, other: Session) -> bool:
+    """A session that moves to another machine has a new id there."""
+    is_same = all(gone[key] == other[key] for key in ("name", "conversation")) and gone["host"] != other["host"]
+    return is_same and bool(gone["reason"].startswith("moving to "))
+
+
 def _nested(group: list[Session]) -> list[tuple[Session, int]]:
     """Parents are sorted first, so that a family stays where its parent is."""
     ids = {session["id"] for session in group}
@@ -78,8 +84,7 @@ class Board:
         """Returns whether the event changed anything."""
         kind, data = event["type"], event["data"]
         if kind == "session.removed":
-            if (gone := self.sessions.pop(data["id"], None)) and gone["id"] == self.chosen:
-                self.chosen = self._arrival_of(gone) or self.chosen
+            self.sessions.pop(data["id"], None)
         elif kind in ("session.created", "session.state", "session.changed"):
             self.sessions[data["id"]] = data
         elif kind == "request.opened":
@@ -101,12 +106,6 @@ class Board:
         else:
             return False
         return True
-
-    def _arrival_of(self, gone: Session) -> str | None:
-        """A session that moves to another machine has a new id there."""
-        same = (one for one in self.sessions.values() if (one["name"], one["agent"]) == (gone["name"], gone["agent"]))
-        arrived = [one for one in same if one["host"] != gone["host"] and one["conversation"] == gone["conversation"]]
-        return str(arrived[-1]["id"]) if arrived and gone["reason"].startswith("moving to ") else None
 
     @property
     def selected(self) -> Session | None:
@@ -148,6 +147,7 @@ class Board:
         at_limit = {request["session"] for request in self.requests.values() if request["limit"]}
         for session in self.sessions.values():
             session["asks_about_limit"] = session["id"] in at_limit
+        was = next((session for session in self.listed if session["id"] == self.chosen), None)
         before = [session["id"] for session in self.listed]
         groups: dict[tuple[str, str], list[Session]] = {}
         for session in sorted(self.present, key=lambda session: (session["host"] or "", session["order"])):
@@ -156,6 +156,9 @@ class Board:
         self.listed, self.depths = [session for session, _ in rows], {session["id"]: depth for session, depth in rows}
         ids = {session["id"] for session in self.listed}
         if self.chosen in ids:
+            return
+        if was and (arrived := next((one for one in self.listed if _has_moved(was, one)), None)):
+            self.chosen = arrived["id"]
             return
         at = before.index(self.chosen) if self.chosen in before else None
         neighbours = [] if at is None else [*before[at + 1 :], *reversed(before[:at])]

@@ -84,7 +84,7 @@ class MoveActions(Acting):
         finally:
             del self.board.moves[session["id"]]
             self.redraw()
-        if self.board.chosen == session["id"] or isinstance(self.app.screen, Move):
+        if self.board.chosen == session["id"]:
             self.show(moved)
         notes = [f"{sentence(note)}." for note in moved["notes"]]
         self.notice.tell(" ".join([f"Moved {moved['name']} to {to.name}.", *notes]), lasting=bool(notes))

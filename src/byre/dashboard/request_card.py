@@ -12,7 +12,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from byre.dashboard.board import Request
-from byre.dashboard.lines import Lines, hint, hints, legend, wrapped
+from byre.dashboard.lines import Lines, hint, hints, legend, prose, wrapped
 from byre.dashboard.palette import Palette
 from byre.local import wording
 from byre.local.guard import IN_VIEW_FOR, REPEATS_WITHIN
@@ -27,7 +27,7 @@ def body(request: Request, width: int) -> list[Text]:
         line = line.removeprefix("  ")
         colour = {"+": "green", "-": "red"}.get(line[:1], "") if request["kind"] == "approval" else ""
         lines.append(Text(line, colour if lines else "bold"))
-    return wrapped(lines, width)
+    return wrapped(lines + [prose(request["detail"], "dim")] * bool(request["limit"] and request["detail"]), width)
 
 
 def quick_options(request: Request) -> list[str]:

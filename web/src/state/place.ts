@@ -89,8 +89,9 @@ export function followPlace(): void {
     if (now?.id !== was?.id && ["menu", "stop", "type", "move", "fork"].includes(sheet.peek() ?? "")) openSheet(null);
     // One that has finished by itself stays, for its last screen to be read.
     const closed = now?.closed && !now.unmerged && was?.state !== "ended";
-    const arrived = was && !now && place.peek() === `session/${was.id}` && arrivalOf(was);
-    if (arrived) go(`session/${arrived.id}`, "replaceState");
-    else if (was && (!now || (now.id === was.id && closed))) leave(was);
+    if (!was || (now && !(now.id === was.id && closed))) return;
+    const moved = place.peek() === `session/${was.id}` && arrivalOf(was);
+    if (moved) go(`session/${moved.id}`, "replaceState");
+    else leave(was);
   });
 }

@@ -11,7 +11,6 @@ from byre.dashboard.dialogs.dialog import Dialog, field
 from byre.dashboard.facts import sentence
 from byre.dashboard.lines import Lines, clickable, hint, label, legend, prose, spread
 from byre.dashboard.palette import Palette
-from byre.dashboard.repeats import REPEATED
 
 _KINDS = {"agent": "Account or agent", "host": "Machine"}
 _MEANINGS = {
@@ -102,7 +101,9 @@ class Move(Dialog):
 
     def focus_next(self, selector: object = "*") -> None:
         """Tab is bound to this before any dialog sees it."""
-        if self._has_machines and not self._busy:
+        if self._busy and self.is_current:  # The turn that it waits for may need an answer first.
+            self.dismiss()
+        elif self._has_machines and not self._busy:
             self._show_kind("host" if self._kind == "agent" else "agent")
 
     focus_previous = focus_next
@@ -110,20 +111,13 @@ class Move(Dialog):
     def commits(self, key: str) -> bool:
         return key == "enter"
 
-    def on_key(self, event: events.Key) -> None:
-        # The turn that it waits for may need an answer first.
-        if self._busy and self.is_current and event.key == "enter" and event not in REPEATED:
-            event.stop()
-            event.prevent_default()
-            self.dismiss()
-
     def press(self, key: str) -> bool:
         listed = self._listed
         if key in ("up", "down"):
             self._point_at(self._cursor + (1 if key == "down" else -1))
         elif key == "enter":
             folder = self._folder.value if self._kind == "host" else ""
-            self.offer(hint("enter", "leave it waiting"), hint("escape", "call it off"))
+            self.offer(hint("tab", "leave it waiting"), hint("escape", "call it off"))
             self.attempt(partial(self._move, listed[self._cursor], folder, self._tell), "Moving…")
         elif self._kind == "agent":
             onwards = [(self._cursor + step) % len(listed) for step in range(1, len(listed) + 1)]
