@@ -34,7 +34,7 @@ def test_a_limit_is_dismissed_and_a_move_is_refused_called_off_and_made(byre, wo
     board.keys("M")
     board.sees("❯ work")
     board.keys("p")
-    confirm(board, "cannot be made to ask")
+    confirm(board, "never less restricted")
     board.keys("w")
     confirm(board, "Moved it to work.")
     model.wait_request("Continue from where"), byre.wait("it", "idle")
@@ -49,9 +49,10 @@ def test_a_limit_is_dismissed_and_a_move_is_refused_called_off_and_made(byre, wo
     model.release("busy"), byre.wait("it", "idle")
     assert byre.show("it")["agent"] == "work"
 
+    board.lacks("Moving to codex")
     board.keys("M")
     board.click("codex")
-    confirm(board, "This is a handover")
+    confirm(board, "this is a handover")
     assert byre.show("it")["agent"] == "codex"
 
 

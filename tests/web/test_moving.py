@@ -50,7 +50,7 @@ def test_a_limit_is_answered_and_a_move_is_refused_called_off_and_made(byre, wor
     form = choose(page, "Fork with another agent…")
     form.get_by_label("codex").check()
     button(form, "Fork").click()
-    expect(page.get_by_text("This is a handover")).to_be_visible()
+    expect(page.get_by_text("this is a handover")).to_be_visible()
     assert [each.agent for each in byre.client.sessions()] == ["work", "codex"]
 
 

@@ -34,7 +34,7 @@ def root_of(session: Session) -> str:
 
 def _has_moved(gone: Session, other: Session) -> bool:
     """A session that moves to another machine has a new id there."""
-    is_same = all(gone[key] == other[key] for key in ("name", "conversation")) and gone["host"] != other["host"]
+    is_same = all(gone[key] == other[key] for key in ("name", "agent")) and gone["host"] != other["host"]
     return is_same and bool(gone["reason"].startswith("moving to "))
 
 

@@ -97,7 +97,7 @@ GROUPS = {
 KEYS = {name: key for keys in GROUPS.values() for key in keys for name in key.names.split()}
 # These cannot be undone, or open a dialog that a key typed ahead would confirm.
 GUARDED = {"approve", "approve_always", "choose", "deny", "answer", "take_back", "interrupt", "sleep", "close", "adopt"}
-GUARDED |= {"approve_for_repository", "turns", "serve", "send_back", "merge", "publish"}
+GUARDED |= {"approve_for_repository", "turns", "serve", "send_back", "merge", "publish", "move"}
 _FOOTER = [
     "enter",
     "tab",

@@ -18,7 +18,6 @@ from byre.dashboard.board import Moving, Session, is_outside
 from byre.dashboard.dialogs.dialog import Sheet
 from byre.dashboard.dialogs.form import folder_on
 from byre.dashboard.dialogs.move import Move
-from byre.dashboard.facts import sentence
 from byre.model.errors import ByreError
 
 
@@ -86,8 +85,8 @@ class MoveActions(Acting):
             self.redraw()
         if self.board.chosen == session["id"]:
             self.show(moved)
-        notes = [f"{sentence(note)}." for note in moved["notes"]]
-        self.notice.tell(" ".join([f"Moved {moved['name']} to {to.name}.", *notes]), lasting=bool(notes))
+        notes = "; ".join(moved["notes"])
+        self.notice.tell(f"Moved {moved['name']} to {to.name}.\n{notes}".strip(), lasting=bool(notes))
 
 
 async def _switch(params: dict[str, Any], hear: Callable[[str], None]) -> Any:

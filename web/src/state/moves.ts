@@ -18,7 +18,7 @@ interface Moving {
 export const moves = signal<ReadonlyMap<string, Moving>>(new Map());
 
 export function tellNotes({ notes }: Noted): void {
-  for (const note of notes) tell(`${note.charAt(0).toUpperCase()}${note.slice(1)}.`, "note");
+  for (const note of notes) tell(note, "note");
 }
 
 /** `to` is what the person calls the destination. It throws a refusal, and returns if the move is called off. */

@@ -61,7 +61,7 @@ export function leave(session: Session): void {
 function arrivalOf(gone: Session): Session | undefined {
   if (!gone.reason.startsWith("moving to ")) return undefined;
   return [...sessions.peek().values()].findLast(
-    ({ name, host, conversation }) => name === gone.name && host !== gone.host && conversation === gone.conversation,
+    ({ name, agent, host, closed }) => name === gone.name && agent === gone.agent && host !== gone.host && !closed,
   );
 }
 

@@ -14,7 +14,7 @@ import { FormError, submitting } from "./parts";
 import { Sheet } from "./Sheet";
 
 const ABOUT_AGENTS =
-  "Another account of Claude Code, Codex, Pi or OMP goes on with the same conversation. Any other choice is a " +
+  "Another account of the same agent keeps this conversation (Claude Code, Codex, Pi, OMP). Anything else is a " +
   "handover: a new conversation, which starts from an excerpt of this one.";
 const ABOUT_MACHINES =
   "The same conversation goes on in a new worktree there, with its commits and uncommitted work. Ignored files and " +

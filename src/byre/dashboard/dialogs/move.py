@@ -14,8 +14,8 @@ from byre.dashboard.palette import Palette
 
 _KINDS = {"agent": "Account or agent", "host": "Machine"}
 _MEANINGS = {
-    "agent": "Another account of Claude Code, Codex, Pi or OMP goes on with the same conversation. Any other move is "
-    "a handover: a new conversation, which starts from an excerpt of this one.",
+    "agent": "Another account of the same agent keeps this conversation (Claude Code, Codex, Pi, OMP). Anything else "
+    "is a handover: a new conversation, which starts from an excerpt of this one.",
     "host": "The same conversation goes on in a new worktree there, with its commits and uncommitted work. Ignored "
     "files and secrets stay here.",
 }
