@@ -42,7 +42,7 @@ def test_a_limit_is_dismissed_and_a_move_is_refused_called_off_and_made(byre, wo
     byre.client.send("it", "go @@hold:busy", wait=False), model.wait_held("busy")
     board.keys("M")
     board.row("claude", "at its limit")
-    board.click("codex")
+    board.click("codex"), board.sees("❯ codex")
     confirm(board, "Waiting for its turn to end")
     board.cancel()
     board.sees("Called off")
@@ -51,7 +51,7 @@ def test_a_limit_is_dismissed_and_a_move_is_refused_called_off_and_made(byre, wo
 
     board.lacks("Moving to codex")
     board.keys("M")
-    board.click("codex")
+    board.click("codex"), board.sees("❯ codex")
     confirm(board, "this is a handover")
     assert byre.show("it")["agent"] == "codex"
 

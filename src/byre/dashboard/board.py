@@ -144,7 +144,7 @@ class Board:
     def arrange(self) -> None:
         """By host and workspace, never by state: a row must not move from under a key or a click."""
         wording.note_requests(self.sessions.values(), self.requests.values())
-        at_limit = {request["session"] for request in self.requests.values() if request["limit"]}
+        at_limit = {request["session"] for request in self.requests.values() if request.get("limit")}
         for session in self.sessions.values():
             session["asks_about_limit"] = session["id"] in at_limit
         was = next((session for session in self.listed if session["id"] == self.chosen), None)
