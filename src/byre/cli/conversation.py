@@ -164,6 +164,9 @@ class _View:
         is_verdict = word in _BARE_VERDICTS or (of_sandbox and word in _REPOSITORY)
         # A sandbox's request takes no reason, and the agent may be free to hear a message meanwhile.
         is_message = intended is None or (of_sandbox and intended == self._open_request)
+        if self._requests and (own := self._requests[0]).get("about") == "limit" and intended == self._open_request:
+            options = own["questions"][0]["options"]  # Any other line is a message, as it is once the limit has lifted.
+            is_message, is_verdict = not (word.isdecimal() or word in map(str.lower, options)), False
         if is_message and not (is_verdict and (just_changed or self._requests)):
             await ask("turns.send", session=self._session["id"], text=text, key=new_key(), origin=origin())
             return

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import socket
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
 from typing import Any
 
@@ -26,13 +26,19 @@ async def exchange(line: bytes, env: Mapping[str, str] | None) -> AsyncGenerator
         writer.close()
 
 
-async def call(method: str, params: Mapping[str, Any], env: Mapping[str, str] | None = None) -> Any:
+async def call(
+    method: str,
+    params: Mapping[str, Any],
+    env: Mapping[str, str] | None = None,
+    hear: Callable[[str, Any], None] = lambda method, params: None,
+) -> Any:
     for line in channel.attempts(method, params):
         try:
             async with aclosing(exchange(line, env)) as messages:
                 async for message in messages:
                     if "id" in message:
                         return channel.result_of(message)
+                    hear(message["method"], message["params"])
         except Severed as severed:
             channel.raise_unless_retryable(method, severed)
             await asyncio.sleep(0.02)

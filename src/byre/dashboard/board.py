@@ -1,5 +1,6 @@
 """What the dashboard knows, and which session is selected. No I/O."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +16,7 @@ Event = dict[str, Any]
 
 
 def needs_attention(session: Session) -> bool:
-    return bool(session["unread"] or wording.needs_you(session))
+    return bool(session["unread"] or wording.needs_you(session) or session.get("asks_about_limit"))
 
 
 def is_running(session: Session) -> bool:
@@ -31,10 +32,25 @@ def root_of(session: Session) -> str:
     return str(session["root"] or session["cwd"])
 
 
+def _has_moved(gone: Session, other: Session) -> bool:
+    """A session that moves to another machine has a new id there."""
+    is_same = all(gone[key] == other[key] for key in ("name", "agent")) and gone["host"] != other["host"]
+    return is_same and bool(gone["reason"].startswith("moving to "))
+
+
 def _nested(group: list[Session]) -> list[tuple[Session, int]]:
     """Parents are sorted first, so that a family stays where its parent is."""
     ids = {session["id"] for session in group}
     return families(sorted(group, key=lambda session: session["parent"] in ids))
+
+
+@dataclass
+class Moving:
+    """A move that this dashboard has asked for."""
+
+    to: str
+    hang_up: Callable[[], object]
+    progress: str = ""
 
 
 @dataclass
@@ -48,6 +64,7 @@ class Board:
     drafts: dict[str, str] = field(default_factory=dict)  # By session.
     task_draft: dict[str, Any] = field(default_factory=dict)  # The fields of a task that has not been added.
     delays: dict[str, str] = field(default_factory=dict)  # Why a session's queued messages wait.
+    moves: dict[str, Moving] = field(default_factory=dict)  # By session.
     loaded: bool = False
     away: str = ""  # Why the daemon cannot be reached. Everything else here is then stale.
     problems: list[str] = field(default_factory=list)
@@ -127,6 +144,10 @@ class Board:
     def arrange(self) -> None:
         """By host and workspace, never by state: a row must not move from under a key or a click."""
         wording.note_requests(self.sessions.values(), self.requests.values())
+        at_limit = {request["session"] for request in self.requests.values() if request.get("about") == "limit"}
+        for session in self.sessions.values():
+            session["asks_about_limit"] = session["id"] in at_limit
+        was = next((session for session in self.listed if session["id"] == self.chosen), None)
         before = [session["id"] for session in self.listed]
         groups: dict[tuple[str, str], list[Session]] = {}
         for session in sorted(self.present, key=lambda session: (session["host"] or "", session["order"])):
@@ -135,6 +156,9 @@ class Board:
         self.listed, self.depths = [session for session, _ in rows], {session["id"]: depth for session, depth in rows}
         ids = {session["id"] for session in self.listed}
         if self.chosen in ids:
+            return
+        if was and (arrived := next((one for one in self.listed if _has_moved(was, one)), None)):
+            self.chosen = arrived["id"]
             return
         at = before.index(self.chosen) if self.chosen in before else None
         neighbours = [] if at is None else [*before[at + 1 :], *reversed(before[:at])]

@@ -12,7 +12,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from byre.dashboard.board import Request
-from byre.dashboard.lines import Lines, hint, hints, legend, wrapped
+from byre.dashboard.lines import Lines, hint, hints, legend, prose, wrapped
 from byre.dashboard.palette import Palette
 from byre.local import wording
 from byre.local.guard import IN_VIEW_FOR, REPEATS_WITHIN
@@ -27,7 +27,9 @@ def body(request: Request, width: int) -> list[Text]:
         line = line.removeprefix("  ")
         colour = {"+": "green", "-": "red"}.get(line[:1], "") if request["kind"] == "approval" else ""
         lines.append(Text(line, colour if lines else "bold"))
-    return wrapped(lines, width)
+    return wrapped(
+        lines + [prose(request["detail"], "dim")] * bool(request["about"] == "limit" and request["detail"]), width
+    )
 
 
 def quick_options(request: Request) -> list[str]:
@@ -39,6 +41,8 @@ def quick_options(request: Request) -> list[str]:
 def _kind(request: Request) -> str:
     if request["needs_attach"]:
         return "Dialog"
+    if request["about"] == "limit":
+        return "Usage limit"
     return "Sandbox" if request.get("address") else "Trust" if request["trust"] else str(request["kind"]).capitalize()
 
 
@@ -111,7 +115,9 @@ class RequestCard(Widget):
         if request["kind"] == "question":
             count = len(quick_options(request))
             digits = legend(f"1-{count}", "choose", style) if count > 1 else Text()
-            return hints(digits, hint("a", "answer", style), hint("n", "decline", style))
+            return hints(
+                digits, hint("a", "answer", style), hint("n", "dismiss" if request["about"] else "decline", style)
+            )
         if request["trust"]:
             return hints(hint("y", "trust this folder", style), hint("n", "do not", style))
         always = hint("Y", "always", style) if request["always"] else Text()
