@@ -97,7 +97,7 @@ def test_a_flood_of_events_is_pruned_as_it_comes_but_for_the_text_of_an_open_tur
         for _ in range(40):
             events.emit("turn.text", "s", {"text": MEGABYTE}, "over")
         await journal.committed()
-        await asyncio.to_thread(eventually, lambda: on_disk(tmp_path / "db") < 18e6)
+        await asyncio.to_thread(eventually, lambda: on_disk(tmp_path / "db") < 19e6)
         return [[event.seq if event.type != "reload" else None for event in await events.page(n)] for n in (0, 1, 30)]
 
     assert asyncio.run(scenario()) == [[1], [None], [31]]

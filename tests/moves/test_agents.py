@@ -144,7 +144,7 @@ def test_without_a_fallback_the_inbox_offers_the_choices(byre, world, model, mod
     (request,) = eventually(byre.client.inbox)
     options = request.questions[0].options
     assert (options[:2], "pi" in options) == (("work", "codex"), False)
-    byre.kill_daemon()
+    byre.kill_daemon(), eventually(byre.client.inbox)
     byre.run("answer", "it", "work")
     assert "CODEWORD-one" in str(model.wait_request("Continue from where").user_texts) and byre.client.inbox() == []
 

@@ -37,9 +37,9 @@ export function SessionPane({ session }: { session: Session }) {
   // A driver at a desk has the agent's own dialog, which a card would only squeeze. byre's own cards float above it.
   const hasDialog = view === "terminal" && seat !== "watcher" && !isPhone.value;
   const own = requests.value.filter((request) => request.session === session.id);
-  const ofByre = own.filter(({ address, limit }) => address || limit);
+  const ofByre = own.filter(({ address, about }) => address || about);
   const ofAgent = own.filter(
-    ({ address, limit, needs_attach }) => !(address || limit || hasDialog || (needs_attach && view === "terminal")),
+    ({ address, about, needs_attach }) => !(address || about || hasDialog || (needs_attach && view === "terminal")),
   );
   const open = [...ofByre, ...ofAgent];
   const touched = () => touch(session);
