@@ -10,7 +10,7 @@ from echo import report
 from rig.accounts import second_account
 from rig.byre import Byre
 from rig.checkout import FIRST, Checkout
-from rig.sshd import bridge_to
+from rig.sshd import Machine, bridge_to
 from rig.world import World
 
 PAIRS = 7
@@ -37,7 +37,8 @@ def account(agent: str) -> None:
 
 
 def host(size: int) -> None:
-    with World() as world, Byre(world) as byre, World(world.model) as far, Byre(far):
+    with World() as world, Byre(world) as byre, Machine(world) as machine:
+        far = machine.world
         project = Checkout(world.project, world.env).commit(f"{FIRST}; {BASE}")
         Checkout(far.project, far.env)(f"git pull -q {project.path} main")
         sent = world.home / "sent"

@@ -14,16 +14,16 @@ from rig.checkout import FIRST, Checkout
 from rig.world import World
 
 TASKS, WIDTH, QUEUED, IDLE = 30, 3, 1000, 20.0
-SETUP, CHECK, PROMPT = "echo ready > set-up", "test -e done", "go @@run:touch done"
+SETUP, CHECK, PROMPT = "echo ready > set-up", "test -e done", "go @@run:sleep {}; touch done"
 DIRECT = {
-    "claude": ["claude", "--allowedTools", "Bash", "-p", PROMPT],
-    "codex": ["codex", "exec", "--dangerously-bypass-approvals-and-sandbox", PROMPT],
-    "pi": ["pi", "-p", PROMPT],
+    "claude": ["claude", "--allowedTools", "Bash", "-p"],
+    "codex": ["codex", "exec", "--dangerously-bypass-approvals-and-sandbox"],
+    "pi": ["pi", "-p"],
 }
 AGENTS = [list(DIRECT)[number % len(DIRECT)] for number in range(TASKS)]
 
 
-def directly() -> float:
+def directly(seconds: int) -> float:
     with World() as world:
         project = Checkout(world.project, world.env).commit(FIRST)
 
@@ -31,7 +31,7 @@ def directly() -> float:
             project(f"git worktree add -q -b t{number} ../t{number}")
             (work := project.at(world.home / f"t{number}"))(SETUP)
             options = {"stdin": subprocess.DEVNULL, "capture_output": True, "check": True}
-            subprocess.run(DIRECT[AGENTS[number]], cwd=work.path, env=world.env, **options)
+            subprocess.run([*DIRECT[AGENTS[number]], PROMPT.format(seconds)], cwd=work.path, env=world.env, **options)
             work(CHECK)
 
         began = time.perf_counter()
@@ -40,7 +40,7 @@ def directly() -> float:
         return time.perf_counter() - began
 
 
-def queued(sandbox: bool) -> float:
+def queued(seconds: int, sandbox: bool) -> float:
     with World() as world, Byre(world) as byre:
         Checkout(world.project, world.env).commit(FIRST)
         byre.configure(f'[repositories."{world.project}"]\nsetup = "{SETUP}"\ncheck = "{CHECK}"')
@@ -48,7 +48,7 @@ def queued(sandbox: bool) -> float:
         began = time.perf_counter()
         for agent in AGENTS:
             args = {} if sandbox else {"claude": DIRECT["claude"][1:3], "codex": DIRECT["codex"][2:3]}
-            byre.client.add_task(PROMPT, agents=[agent], args=args, cwd=world.project, sandbox=sandbox)
+            byre.client.add_task(PROMPT.format(seconds), agents=[agent], args=args, cwd=world.project, sandbox=sandbox)
         assert [task.state for task in byre.client.wait_tasks(timeout=600)] == ["ready"] * TASKS
         return time.perf_counter() - began
 
@@ -78,10 +78,11 @@ def long_queue() -> None:
 
 def main() -> None:
     long_queue()
-    rounds = [(directly(), queued(sandbox=False), queued(sandbox=True)) for _ in range(3)]
-    direct, bare, confined = map(statistics.median, zip(*rounds, strict=True))
-    report(f"{TASKS} tasks with no sandbox", bare, direct, "s", "directly", "≤ 1.1")
-    report(f"{TASKS} tasks in sandboxes", confined, direct, "s", "directly", "≤ 1.1")
+    for seconds in (0, 10):
+        direct = directly(seconds)
+        for sandbox in (False, True):
+            what = f"{TASKS} tasks of {seconds} s, {'in sandboxes' if sandbox else 'with no sandbox'}"
+            report(what, queued(seconds, sandbox), direct, "s", "directly", "≤ 1.1")
 
 
 if __name__ == "__main__":

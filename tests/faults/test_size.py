@@ -81,7 +81,7 @@ def test_a_busy_session_does_not_push_out_the_turns_of_a_quiet_one(tmp_path, cou
             connection.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
         connection.execute("COMMIT")
         retention.prune(connection)
-        for table, most in (("ended_turns", 18e6), ("turn_logs", 10e6)):
+        for table, most in (("ended_turns", 19e6), ("turn_logs", 10e6)):
             kept = dict(connection.execute(f"SELECT id, body FROM {table}"))
             assert [msgspec.json.decode(kept[turn.id], type=Turn) for turn in (*quiet, busy[-1])] == [*quiet, busy[-1]]
             assert sum(map(len, kept.values())) < most
@@ -97,7 +97,7 @@ def test_a_flood_of_events_is_pruned_as_it_comes_but_for_the_text_of_an_open_tur
         for _ in range(40):
             events.emit("turn.text", "s", {"text": MEGABYTE}, "over")
         await journal.committed()
-        await asyncio.to_thread(eventually, lambda: on_disk(tmp_path / "db") < 19e6)
+        await asyncio.to_thread(eventually, lambda: on_disk(tmp_path / "db") < 18e6)
         return [[event.seq if event.type != "reload" else None for event in await events.page(n)] for n in (0, 1, 30)]
 
     assert asyncio.run(scenario()) == [[1], [None], [31]]

@@ -20,6 +20,7 @@ CERTIFICATES = (
 # They make any program load code, and the warden is one that runs outside.
 LOADS_CODE = re.compile(r"(LD|DYLD)_\w+|GCONV_PATH|LOCPATH")
 _CACHES = {
+    "NODE_COMPILE_CACHE": "/node",
     "XDG_CACHE_HOME": "",
     "XDG_STATE_HOME": "/state",
     "npm_config_cache": "/npm",

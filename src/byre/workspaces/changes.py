@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 
 _SLOW_SCAN = 0.1  # A scan slower than this is not repeated for another session's conflict check...
 _BACKOFF = 200  # ...until this many times its duration has passed.
+_ASLEEP_FOR = 300.0  # So much longer where no agent runs. Otherwise each finished task would slow all later ones.
 _MOST_FILES = 50
 _LIST_TIMEOUT = 0.3
 
@@ -194,7 +195,8 @@ class ChangeTracker:
                 continue
             seen.add(other.id)
             scan, busy = scans.get(top), any(self._busy.get(peer.id) for peer in peers if peer.workspace is other)
-            if scan is None or scan.stale_at < time.monotonic() or other is record or (scan.work and busy):
+            patience = 0.0 if any(peer.is_running for peer in peers if peer.workspace is other) else _ASLEEP_FOR
+            if scan is None or scan.stale_at + patience < time.monotonic() or other is record or (scan.work and busy):
                 try:
                     await self.scan(scratch, CheckoutRef(top, checkout.repository), other)
                 except ByreError as error:
