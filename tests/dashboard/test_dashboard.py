@@ -2,6 +2,8 @@ import os
 import signal
 import subprocess
 
+import pytest
+
 from byre.system import processes
 from rig.byre import Byre, eventually, kill
 from rig.sshd import bridge_to
@@ -173,6 +175,7 @@ def test_the_preview_is_live_and_coloured_and_disturbs_nothing(byre, dashboard):
     board.sees("q quit")
 
 
+@pytest.mark.long
 def test_it_says_when_the_daemon_is_away_and_keeps_a_message_through_a_failure(byre, dashboard):
     shell = byre.new("shell", "-n", "work")
     board = dashboard()

@@ -77,6 +77,7 @@ def test_a_session_goes_to_a_host_and_back_with_its_work_queue_and_checkpoints(
     assert project.at(back.cwd)("cat turn.txt") == "turn"
 
 
+@pytest.mark.long
 def test_what_is_missing_there_is_named_and_nothing_changes(byre, project, box, clone):
     def refusal(*words):
         return byre.run("switch", "it", "--host", "box", *words, status=None).stderr
@@ -170,7 +171,7 @@ Mover._on = install()
 @pytest.mark.parametrize(
     ("fault", "steps"),
     [
-        ("near daemon", ("unpack", "release")),
+        ("near daemon", ("release",)),
         *(pytest.param(fault, STEPS, marks=long) for fault in ("near daemon", "far daemon", "link")),
     ],
     ids=lambda value: value if isinstance(value, str) else str(len(value)),

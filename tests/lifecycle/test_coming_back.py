@@ -145,6 +145,7 @@ def test_every_way_of_starting_a_run_puts_a_deleted_worktree_back(byre, world):
         assert byre.ask(session, "go @@recall").reply == "recalled CODEWORD-kept"
 
 
+@pytest.mark.long
 def test_an_acp_agent_of_the_users_own_sleeps_and_wakes(byre):
     byre.configure("[agents.mine]\ncommand = 'gemini'\nacp = ['--acp']")
     session = byre.new("mine", "--headless")
@@ -200,6 +201,7 @@ def test_a_folder_in_the_agents_own_arguments_is_the_sessions(byre, world):
     assert byre.show(session)["cwd"] == processes.folder(byre.show(session)["pid"]) == str(inner)
 
 
+@pytest.mark.long
 def test_agents_that_were_all_busy_past_the_cap_sleep_once_they_rest(byre, model):
     byre.configure("max_awake = 1")
     sessions = []

@@ -87,6 +87,7 @@ def test_a_lost_session_shows_its_last_screen_and_one_in_mid_turn_is_told_to_go_
     assert model.wait_request("Continue from where")
 
 
+@pytest.mark.long
 def test_one_sessions_trouble_is_its_own_and_leaves_it_restorable(byre, world):
     (moved := world.home / "moved").mkdir()
     (world.bin / "gone").symlink_to(world.bin / "pi")

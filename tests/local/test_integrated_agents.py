@@ -86,6 +86,7 @@ def test_claude_code_is_restored_after_a_signal_but_not_after_a_quit(byre, world
     assert registered(byre) == []
 
 
+@pytest.mark.long
 def test_pi_withdraws_what_its_user_leaves_and_all_restores_the_rest(byre, world, tmux, bare):
     byre.run("integrate", "pi")
     pane = tmux.open(*bare, "pi", "--model", "scripted-2", "--api-key", KEY)

@@ -94,6 +94,7 @@ def test_a_sandbox_goes_along_and_lets_the_next_agent_read_the_record(byre, worl
     assert "CODEWORD-one" in project("cat copy") and not (world.home / "escaped").exists()
 
 
+@pytest.mark.long
 def test_a_move_that_cannot_succeed_changes_nothing_and_no_credential_is_read(byre, world):
     world.write(
         "bin/broken", '#!/bin/sh\ncase "$1" in -v*|--version|--help) exit;; esac; echo no good >&2; exit 1'

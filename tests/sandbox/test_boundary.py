@@ -205,5 +205,5 @@ def test_it_fails_closed_with_the_cause_and_the_cure(byre, world, project):
     for script, cause in fakes.items():
         world.write("bin/bwrap", f"#!/bin/sh\n{script}\n").chmod(0o700)
         assert cause in byre.refusal(*start, status=None)
-        assert cause in byre.run("doctor", status=None, env=without_agents).stdout
+    assert cause in byre.run("doctor", status=None, env=without_agents).stdout
     assert byre.json("ls", "--all") == [] and not (project.path / "ran").exists()

@@ -88,6 +88,7 @@ def test_a_host_is_allowed_once_for_the_repository_or_always_or_is_denied(byre, 
     assert turn["outcome"] == "done" and "is not allowed" in (project.path / "got.local").read_text()
 
 
+@pytest.mark.long
 def test_the_machines_ports_are_shut_under_any_spelling_unless_the_user_lists_one(byre, project, site):
     session = byre.new("shell", "--sandbox")
     tunnel = "import http.client as h, os, sys; c = h.HTTPConnection(os.environ['http_proxy'][7:]); c.request('CONNECT', sys.argv[1]); print(c.getresponse().read())"  # noqa: E501

@@ -97,6 +97,7 @@ def test_at_most_max_tasks_run_and_one_that_is_blocked_or_limited_gives_up_its_p
     assert {task["state"] for task in tasks.wait("asks", "limited", "held", "slow", "last")} == {"ready"}
 
 
+@pytest.mark.long
 def test_an_attempt_is_held_to_its_time_and_cost_and_can_be_interrupted_steered_and_closed(byre, model, tasks):
     byre.configure("max_tasks = 4")
     tasks.add("late", "true", check="sleep 600", timeout=0.001)

@@ -3,6 +3,7 @@
 import base64
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from rig.browser import button, row, screen, seated
@@ -67,6 +68,7 @@ def test_a_reload_keeps_the_seat_a_duplicate_asks_and_a_new_tab_picks_a_free_ses
     expect(duplicate.get_by_role("dialog")).to_have_count(0)  # It must not pass to the neighbour.
 
 
+@pytest.mark.long
 def test_names_order_and_colours_are_shared_and_kept_and_the_page_recovers(byre, web, open_page):
     for name in "abc":
         byre.command(ECHO, "-n", name)
@@ -214,6 +216,7 @@ COUNT_CHIMES = """
 """
 
 
+@pytest.mark.long
 def test_an_ending_lights_the_page_and_chimes_unless_it_is_touched(byre, web, open_page):
     for name in ("focused", "touched", "muted"):
         byre.command("echo ready; read", "-n", name)

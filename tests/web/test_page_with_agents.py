@@ -116,6 +116,7 @@ def test_a_headless_conversation_streams_stays_text_and_takes_what_the_composer_
     expect(passages).to_contain_text("holding released")
 
 
+@pytest.mark.long
 def test_earlier_turns_stay_in_view_and_a_failure_is_found_on_coming_back(byre, web, open_page):
     session = byre.new("pi", "--headless", "-n", "talk")
     byre.command("cat", "-n", "other")

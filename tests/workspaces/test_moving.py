@@ -56,6 +56,7 @@ def test_closing_a_moved_worktree_leaves_it_working(byre, project):
 
 
 @pytest.mark.parametrize("worktree", [False, True])
+@pytest.mark.long
 def test_a_session_is_restored_after_its_subfolder_was_renamed_and_repointed(byre, project, worktree):
     project.commit("mkdir old; touch old/file")
     session = byre.new("pi", "--headless", "-C", "old", *["-w"] * worktree)

@@ -11,6 +11,7 @@ from rig.checkout import hook
 from rig.work import close, diff, merge, start
 
 
+@pytest.mark.long
 def test_many_worktrees_that_wait_for_a_hook_delay_nothing_else(byre, project, gate):
     agent = byre.new("pi")
     project.at(start(byre, "other")["cwd"])("echo 1 > one")
