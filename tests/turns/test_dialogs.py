@@ -50,9 +50,8 @@ def test_a_request_shows_the_dialog_that_is_there_and_outlasts_a_move_in_it(byre
 
 
 @pytest.mark.parametrize(
-    ("agent", "observed"), [("opencode", False), ("pi", True), long("opencode", True), long("pi", False)]
+    ("agent", "observed"), [long("opencode", False), ("pi", True), long("opencode", True), long("pi", False)]
 )
-@pytest.mark.long
 def test_a_dialog_that_follows_another_is_a_new_request_which_no_earlier_key_answers(
     byre, tmux, world, agent, observed
 ):
