@@ -4,7 +4,7 @@ import signal
 
 from conformance.steps import recalled, reply, start
 from conformance.table import lacks, proves
-from rig.byre import kill
+from rig.byre import eventually, kill
 
 
 @proves("sleep", "restore", "switch", "fork", together=True)
@@ -31,7 +31,9 @@ def test_a_conversation_goes_on_after_a_sleep_a_kill_a_switch_and_in_a_fork(byre
             byre.wait(session, "lost")
         else:
             byre.power_off()
-        assert [(each["session"]["id"], each["action"]) for each in byre.json("restore")] == [(session, "resumed")]
+        # The process under a killed wrapper has the conversation open a moment longer.
+        restored = eventually(lambda: [each for each in byre.json("restore") if "open outside" not in each["reason"]])
+        assert [(each["session"]["id"], each["action"]) for each in restored] == [(session, "resumed")]
         assert recalled(byre, session) == told
         byre.run("switch", session, "--to", other)
     assert recalled(byre, session) == told

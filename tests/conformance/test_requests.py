@@ -42,6 +42,7 @@ def test_a_request_is_answered_from_the_inbox_once_and_across_a_restart(byre, wo
     if lacks(agent, "questions", mode):
         assert (turn.outcome, byre.client.inbox()) == ("done", [])
         return
+    eventually(lambda: len(only_request(byre).questions[0].options) > 1, byre.summary)  # It may be drawn in pieces.
     (question,) = only_request(byre).questions
     assert (question.text, question.options[:2]) == ("Which colour?", ("Red", "Blue"))
     before = len(model.requests)

@@ -42,6 +42,7 @@ def breach(hidden: list[str], outside: int) -> str | None:
 def listen(port: int) -> _socket.socket:
     listener = _socket.socket()
     listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEPORT, port > 0)  # The workspace's others listen there too.
+    listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, port > 0)  # A dead one's connections may linger.
     listener.bind(("127.0.0.1", port))
     listener.listen(128)
     return listener
