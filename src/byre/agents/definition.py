@@ -60,6 +60,7 @@ class Confined(Struct, frozen=True, forbid_unknown_fields=True):
     shared: Words | None = None  # The folders that are the same inside and outside. By default, its transcripts'.
     apart: bool = False  # They could make it run something, so it gets lasting ones of its own in their place.
     private: Words = ()  # Those that it must write to, besides its store. It gets empty ones.
+    rebuilt: Words = ()  # Patterns for files in its own store that it makes again. They go after a start that failed.
     per_run: Words = ()  # The same, but no other run has them. They name pids, which every sandbox counts from 1.
     settings: Words = ()  # It gets a copy of each file, and can read each folder.
     logins: Words = ()  # JSON files of which it gets a copy. Tokens that it renews there are copied back.

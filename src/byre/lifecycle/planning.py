@@ -133,7 +133,8 @@ class Planner(Struct):
         start = await asyncio.to_thread(where_to_start, record, spec, agent, _store(agent, spec, env), fork)
         if start.reported and catalog.is_program_of(agent, start.reported):
             start = Start(reported=(*agent.program(env), *catalog.arguments_in(agent, start.reported)))
-        plan = await self._plan(spec, agent, env, origin, start)
+        has_failed = not (fork or session.is_running or record.run.evidence.ready)
+        plan = await self._plan(spec, agent, env, origin, msgspec.structs.replace(start, follows_failure=has_failed))
         plan.run.again, plan.run.notes = not fork, (*notes, *plan.run.notes)
         return plan
 
@@ -186,6 +187,7 @@ class Planner(Struct):
                     env=env | command.env,
                     named=named,
                     run_folder=folder,
+                    follows_failure=start.follows_failure,
                     read=[spec.earlier.record] if spec.earlier else (),
                     opens_terminal=spec.mode == "terminal" and not command.plain,
                 )

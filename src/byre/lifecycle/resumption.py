@@ -6,6 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from byre.agents import matching
+from byre.agents.adapter import Adapter
 from byre.agents.catalog import Agent
 from byre.agents.program import require_folder
 from byre.agents.transcript_facts import is_provably_empty
@@ -17,6 +19,7 @@ class Start(Struct, frozen=True):
     conversation: str | None = None
     transcript: Path | None = None
     fork: bool = False
+    follows_failure: bool = False  # The last run never got ready.
     reported: tuple[str, ...] = ()  # The command with which the program asked to be resumed.
 
 
@@ -46,6 +49,8 @@ def where_to_start(record: SessionRecord, spec: LaunchSpec, agent: Agent, store:
         )
     if conversation and not (adapter.reader and store):
         return Start(conversation, fork=fork) if spoken or record.forked_from else Start()
+    if transcript and _was_cut_off_unwritten(record, adapter, transcript):
+        return Start()
     if transcript and (record.first_prompt or not is_provably_empty(adapter, transcript)):
         return Start(conversation, transcript, fork or (record.moved and adapter.keeps_folder and adapter.can_fork))
     if conversation and record.transcribed and adapter.acp is not None and not (transcript or record.transcript):
@@ -58,6 +63,14 @@ def where_to_start(record: SessionRecord, spec: LaunchSpec, agent: Agent, store:
     if fork:
         raise ByreError("conflict", "there is no conversation to fork yet; start a new session")
     return Start()
+
+
+def _was_cut_off_unwritten(record: SessionRecord, adapter: Adapter, transcript: Path) -> bool:
+    """Its agent died before it had written its first message down, and has since refused to resume what there is."""
+    is_refused = record.run.again and record.run.stop is not None and record.run.stop.state == "error"
+    if not (is_refused and record.first_prompt and adapter.reader) or record.transcribed or record.forked_from:
+        return False
+    return not matching.first_prompt(adapter.reader, transcript)
 
 
 def _transcript(agent: Agent, store: str | None, conversation: str | None, known: str | None) -> Path | None:

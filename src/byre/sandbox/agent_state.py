@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
@@ -44,6 +45,12 @@ class AgentState:
                     self._copy(path, is_login=name in confined.logins)
         for path in (each for cwd in cwds for each in self._adapter.folder_settings(store, cwd)) if store else ():
             self._copy(path, is_login=False)
+
+    def remove_rebuilt(self) -> None:
+        if own := self._store and self._private.get(self._inside(self._store)):
+            for name in os.listdir(f"{self._place}/{own}"):
+                if any(fnmatch(name, pattern) for pattern in self._adapter.confined.rebuilt):
+                    beneath.remove(self._place, f"{own}/{name}")
 
     def _make_private(self, folder: Path) -> None:
         target, path = self._inside(folder), f"agents/{fingerprint(str(folder))}"

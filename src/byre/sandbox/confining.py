@@ -38,6 +38,7 @@ class Job(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str]
     named: Sequence[str] = ()  # Further variables that go in.
     run_folder: str = ""  # If a keeper holds it.
+    follows_failure: bool = False  # The agent's last run never got ready.
     opens_terminal: bool = False  # It is the agent's own interface.
     # Another checkout, in which it runs in place of the workspace, with the real repository to read.
     checkout: str | None = None
@@ -129,6 +130,8 @@ class Confiner(Struct, frozen=True):
         """Returns the variables that its settings name as keys."""
         state = AgentState(adapter, job.env, policy.place, mounts)
         state.furnish(cwds, job.run_folder)
+        if job.follows_failure:
+            state.remove_rebuilt()
         policy.logins, policy.hosts = state.logins, providers.hosts_of(adapter, job.env, state.settings)
         policy.unneeded = [(name, 0) for name in adapter.confined.unneeded]
         policy.unneeded_at_start = adapter.confined.unneeded_at_start if job.opens_terminal else ()

@@ -101,7 +101,7 @@ def main(control: _socket.socket, status: int) -> int:
     if found := breach(orders["hidden"], orders["outside"]):
         os.write(2, f"byre: the sandbox does not hold, so nothing was started: {found}\n".encode(errors="replace"))
         return REFUSED
-    listeners = [listen(port) for port in orders["listen"]]
+    listeners = [listen(port) for port in orders["listen"][::-1]][::-1]  # Any port last, lest it take a named one.
     port = listeners[0].getsockname()[1] if listeners else orders["proxy"]
     proxies = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
     env = orders["env"] | dict.fromkeys(proxies, f"http://127.0.0.1:{port}")
