@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from byre.system.platform import PLATFORM
@@ -5,6 +7,7 @@ from rig import packages, require
 from rig.byre import Byre
 from rig.checkout import FIRST, Checkout
 from rig.model import Model
+from rig.sandbox import Site
 from rig.tmux import Tmux
 from rig.world import World
 
@@ -64,3 +67,14 @@ def receiver():
 def project(world):
     """The world's project, with a commit."""
     return Checkout(world.project, world.env).commit(FIRST, "first")
+
+
+@pytest.fixture
+def internet(world):
+    """A proxy of the test's own, which answers for every host."""
+    if sys.platform == "linux":
+        require("bwrap")
+    require("curl")
+    with Site() as site:
+        world.env["http_proxy"] = site.url
+        yield site

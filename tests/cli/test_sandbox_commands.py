@@ -1,25 +1,12 @@
 """Starting, listing and answering a sandbox from the command line."""
 
-import sys
 from pathlib import Path
 
 import pytest
 
-from rig import require
 from rig.byre import eventually
-from rig.sandbox import Site
 
 pytestmark = pytest.mark.usefixtures("project", "internet")
-
-
-@pytest.fixture
-def internet(world):
-    if sys.platform == "linux":
-        require("bwrap")
-    require("curl")
-    with Site() as site:
-        world.env["http_proxy"] = site.url
-        yield site
 
 
 def test_a_sandbox_is_marked_and_its_request_is_settled_for_the_repository(byre, project):

@@ -1,25 +1,12 @@
 """Starting, marking and answering a sandbox in the dashboard."""
 
-import sys
 from pathlib import Path
 
 import pytest
 
-from rig import require
 from rig.byre import eventually
-from rig.sandbox import Site
 
 pytestmark = pytest.mark.usefixtures("project", "internet")
-
-
-@pytest.fixture
-def internet(world):
-    if sys.platform == "linux":
-        require("bwrap")
-    require("curl")
-    with Site() as site:
-        world.env["http_proxy"] = site.url
-        yield site
 
 
 def test_a_sandbox_is_started_and_its_requests_are_settled_in_each_way(byre, project, dashboard):

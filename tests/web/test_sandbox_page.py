@@ -1,27 +1,14 @@
 """Starting, marking and answering a sandbox in the page."""
 
-import sys
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from rig import require
 from rig.browser import button, row, screen, seated
 from rig.byre import eventually
-from rig.sandbox import Site
 
 pytestmark = pytest.mark.usefixtures("project", "internet")
-
-
-@pytest.fixture
-def internet(world):
-    if sys.platform == "linux":
-        require("bwrap")
-    require("curl")
-    with Site() as site:
-        world.env["http_proxy"] = site.url
-        yield site
 
 
 def test_a_sandbox_is_started_and_asks_over_a_terminal_that_still_takes_keys(byre, project, open_page):
