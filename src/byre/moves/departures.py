@@ -85,9 +85,16 @@ class Departures(Struct):
 
     async def outline(self, session: Session, origin: Origin | None) -> Outline:
         require_movable(session)
-        return (await self._describe(session, origin))[0]
+        describe = self._describer(session)
 
-    async def _describe(self, session: Session, origin: Origin | None) -> tuple[Outline, carrying.Work]:
+        def check(git: Git) -> Outline:
+            carrying.work_in(git)  # It refuses what could not travel.
+            return describe(git)
+
+        return await self._in_scratch(session, origin, check)
+
+    def _describer(self, session: Session) -> Callable[[Git], Outline]:
+        """Refuses a session that cannot leave. What it returns blocks."""
         record, agent = session.record, self.runs.agent_of(session)
         spec, tree = record.spec, session.workspace.worktree if session.workspace else None
         if record.unapproved:
@@ -99,8 +106,8 @@ class Departures(Struct):
         if secrets.needed_by(args := restrictions.own_args(spec, agent)):
             raise ByreError("unsupported", "its arguments hold a secret, and no secret goes to another machine")
 
-        def describe(git: Git) -> tuple[Outline, carrying.Work]:
-            work, branch = carrying.work_in(git), current_branch(git)
+        def describe(git: Git) -> Outline:
+            branch = current_branch(git)
             return Outline(
                 name=session.name,
                 agent=agent.name,
@@ -119,9 +126,9 @@ class Departures(Struct):
                 branch=branch,
                 base=short_name(tree.base) if tree else branch,
                 subfolder=os.path.relpath(os.path.realpath(spec.cwd), git.folder),
-            ), work
+            )
 
-        return await self._in_scratch(session, origin, describe)
+        return describe
 
     def _queue_of(self, session: Session) -> list[parcel.Message]:
         queue = self.turns.queue(session)
@@ -159,7 +166,7 @@ class Departures(Struct):
 
     async def _write(self, session: Session, wanted: Pack) -> tuple[parcel.Manifest, int, str]:
         record, agent = session.record, self.runs.agent_of(session)
-        outline, _ = await self._describe(session, wanted.origin)
+        describe = self._describer(session)
         await self.supervisor.copies.put_back(record)
         if found := await asyncio.to_thread(transcripts.find, agent.adapter, record):
             earlier = await asyncio.to_thread(passages_in, record.spec.earlier) if record.spec.earlier else []
@@ -172,7 +179,7 @@ class Departures(Struct):
         def write(git: Git) -> tuple[parcel.Manifest, int, str]:
             work, files = carrying.work_in(git), transcripts.files_of(found[1]) if found else {}
             manifest = parcel.Manifest(
-                outline=outline,
+                outline=describe(git),
                 work=work,
                 title=session.shown.title,
                 first_prompt=record.first_prompt,

@@ -45,6 +45,10 @@ class Move(Struct):
     turns: list[str] = []  # Those that were queued.
     arrived: Noted | None = None
 
+    @property
+    def is_over(self) -> bool:
+        return self.stage in ("done", "undone")
+
 
 class Mover(Struct):
     router: Router
@@ -59,7 +63,7 @@ class Mover(Struct):
         for key, body in list(self.journal.meta.items()):
             if key.startswith(_KEY):
                 move = msgspec.convert(body, Move)
-                if move.stage in ("done", "undone") and time.time() - move.at > _KEPT_FOR:
+                if move.is_over and time.time() - move.at > _KEPT_FOR:
                     self.journal.delete("meta", key)
                 else:
                     self._moves[move.id] = move
@@ -192,7 +196,7 @@ class Mover(Struct):
     def _keep_trying(self, move: Move, origin: Origin | None = None) -> None:
         async def try_again() -> None:
             pause = _FIRST_PAUSE
-            while move.stage not in ("done", "undone"):
+            while not move.is_over:
                 try:
                     await self._settle(move, origin, Caller())
                 except ByreError as error:
@@ -207,7 +211,7 @@ class Mover(Struct):
                         with suppress(ByreError):
                             await remote.reach(patient=True)
 
-        if move.id in self._moves and move.stage not in ("done", "undone") and move.id not in self._settling:
+        if move.id in self._moves and not move.is_over and move.id not in self._settling:
             self._settling[move.id] = self.tasks.spawn(try_again())
             self._settling[move.id].add_done_callback(lambda _: self._settling.pop(move.id))
 
