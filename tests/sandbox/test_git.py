@@ -93,9 +93,10 @@ def test_no_git_outside_runs_hooks_or_configuration_that_it_wrote(byre, world, p
 
 def test_what_only_its_own_repository_holds_is_never_lost(byre, project):
     tree = shell(byre, project, "-w")
+    # It is never checked out: a sync at that moment would bring it out early.
     run(
         byre,
-        "git switch -qc idea; echo i > i; git add i; git commit -m idea; git switch -q -; echo s > b.txt; git stash",
+        "git branch idea $(git commit-tree -p HEAD -m idea HEAD^{tree}); echo s > b.txt; git stash",
     )
     byre.call("sessions.keys", session="it", keys=["echo t > t; git add t; git commit -m typed; sleep 600", "Enter"])
     eventually(lambda: tree("git log -1 --format=%s") == "typed")
