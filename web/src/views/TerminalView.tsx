@@ -1,14 +1,13 @@
-import { SearchAddon } from "@xterm/addon-search";
 import type { Terminal } from "@xterm/xterm";
-import { ChevronDown, ChevronUp, Eye, X } from "lucide-preact";
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { Eye } from "lucide-preact";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { epoch } from "../state/link";
 import { finding, renaming, sheet } from "../state/place";
-import { isDark, isPhone } from "../state/preferences";
+import { isPhone } from "../state/preferences";
 import { addFeatures } from "../terminal/features";
 import { type Seat, Viewer } from "../terminal/viewer";
-import { IconButton, useFocused } from "./parts";
+import { Find } from "./Find";
 
 export function TerminalView({ session, onSeat }: { session: Session; onSeat: (seat: Seat) => void }) {
   const host = useRef<HTMLDivElement>(null);
@@ -41,7 +40,7 @@ export function TerminalView({ session, onSeat }: { session: Session; onSeat: (s
     <div class="terminal-view" data-seat={seat}>
       {viewer && seat === "watcher" && <Watching session={session} take={() => viewer.connect("take")} />}
       <div class="screen" ref={host} />
-      {viewer && finding.value && <Find terminal={viewer.terminal} />}
+      {viewer && finding.value && <Find session={session} terminal={viewer.terminal} />}
     </div>
   );
 }
@@ -82,56 +81,5 @@ function Watching({ session, take }: { session: Session; take: () => void }) {
         Take over
       </button>
     </div>
-  );
-}
-
-function Find({ terminal }: { terminal: Terminal }) {
-  const search = useMemo(() => new SearchAddon(), []);
-  const [words, setWords] = useState("");
-  const [tally, setTally] = useState("");
-  useLayoutEffect(() => {
-    terminal.loadAddon(search);
-    search.onDidChangeResults(({ resultIndex, resultCount }) =>
-      setTally(resultCount ? `${resultIndex + 1 || "?"} of ${resultCount}` : "No match"),
-    );
-    return () => {
-      search.clearDecorations();
-      search.dispose();
-    };
-  }, [terminal, search]);
-
-  const [match, active] = isDark.value ? ["#55481c", "#96701a"] : ["#fbeab0", "#f5c04a"];
-  const decorations = {
-    matchBackground: match,
-    matchOverviewRuler: match,
-    activeMatchBackground: active,
-    activeMatchColorOverviewRuler: active,
-  };
-  const earlier = (text = words) => search.findPrevious(text, { decorations });
-  const later = () => search.findNext(words, { decorations });
-  const stop = () => {
-    finding.value = false;
-  };
-  return (
-    <search class="find">
-      <input
-        ref={useFocused()}
-        aria-label="Find"
-        placeholder="Find"
-        value={words}
-        onInput={({ currentTarget: { value } }) => {
-          setWords(value);
-          earlier(value);
-        }}
-        onKeyDown={({ key, shiftKey }) => {
-          if (key === "Escape") stop();
-          else if (key === "Enter") (shiftKey ? later : earlier)();
-        }}
-      />
-      <output>{words && tally}</output>
-      <IconButton icon={ChevronUp} label="Earlier match" onClick={() => earlier()} />
-      <IconButton icon={ChevronDown} label="Later match" onClick={later} />
-      <IconButton icon={X} label="Stop finding" onClick={stop} />
-    </search>
   );
 }
