@@ -31,7 +31,7 @@ def test_default_names_are_never_reused_and_a_name_is_any_text(byre):
     assert byre.json("rename", "shell-2", f"{name[:3]}\x1b\n{name[3:]}")["name"] == name
     assert f"{name[:39]}…" in byre.run("ls").stdout
     assert "200 characters" in byre.refusal("rename", name, name + "x")
-    assert "belongs to session" in byre.refusal("new", "shell", "-d", "-n", name, status=1)
+    assert "belongs to another session" in byre.refusal("new", "shell", "-d", "-n", name, status=1)
     assert byre.json("rename", name, "")["name"] == "shell-2"
     byre.run("close", "shell-2")
     assert byre.json("new", "shell", "-d", "-n", "shell-2")["id"] == byre.json("show", "shell-2")["id"]

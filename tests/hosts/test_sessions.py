@@ -57,8 +57,10 @@ def test_wait_spans_machines_and_two_that_list_each_other_do_not_loop(byre, worl
     assert [session.id for session in byre.client.sessions(all=True)] == [near, far]
     assert [session.id for session in box.byre.client.sessions(all=True)] == [there, f"back/{near}"]
     assert {event.session for event in byre.events()} == {None, near, far}
-    with pytest.raises(ByreError, match="no session"):
+    with pytest.raises(ByreError, match=r"no (such )?session") as refused:
         byre.show(f"box/back/{near}")
+    assert "`byre ls --all`" in refused.value.way_out
+    assert "byre ls" not in refused.value.cause
 
 
 def test_a_request_on_a_host_is_in_the_inbox_and_only_a_person_settles_it(byre, world, box):

@@ -149,7 +149,7 @@ def test_bad_messages_and_modes_are_refused_and_nothing_is_sent(byre):
     assert "empty" in byre.refusal("send", session, " ")
     assert "UTF-8" in byre.refusal("send", session, "-", input=b"\xff\x00\xfe")
     assert "no headless mode" in byre.refusal("run", "shell", "hello")
-    assert "no turn" in byre.refusal("wait", "--turn", "nothing", status=1)
+    assert "no such turn" in byre.refusal("wait", "--turn", "nothing", status=1)
     assert "transcripts" in byre.refusal("read", session, "--transcript")
     assert not [event for event in byre.events() if event.turn]
     byre.run("close", session)

@@ -198,7 +198,7 @@ def test_bad_input_is_explained_and_leaves_the_repository_as_it_was(byre, projec
     ]:
         with pytest.raises(ByreError, match=complaint):
             start(byre, "new", **options)
-    with pytest.raises(ByreError, match="belongs to session"):
+    with pytest.raises(ByreError, match="belongs to another session"):
         start(byre, "there", branch="other")
     for text, complaint in [('cpy = [".env"]', "line 1: cpy .* mean copy"), ('copy = ["../x"]', "no path inside")]:
         (project.path / ".byre.toml").write_text(text)
@@ -234,7 +234,7 @@ def test_worktrees_are_shared_reused_and_survive_what_users_do_to_them(byre, pro
 
     project.commit("mkdir sub; touch sub/file; git switch -qd")
     detached = start(byre, "-detached", cwd=f"{project.path}/sub")
-    assert detached["cwd"].endswith("/detached/sub") and "--into" in detached["notes"][0]
+    assert detached["cwd"].endswith("/detached/sub") and "needs a target" in detached["notes"][0]
     with pytest.raises(ByreError, match="no local branch"):
         merge(byre, "-detached")
     assert merge(byre, "-detached", into="main")["files"] == ["sub/file"]

@@ -40,7 +40,7 @@ class Configuration:
 
     def require_sound(self) -> None:
         if self.problem:
-            raise ByreError(self.problem.code, self.problem.message)
+            raise self.problem.reworded(self.problem.cause)
 
     def _stamp(self) -> list[object]:
         paths = [self._home.config_file]

@@ -42,7 +42,7 @@ class DefinedAgent(Adapter, frozen=True):
             where, option = ("outside", "--no-sandbox") if launch.sandboxed else ("in", "--sandbox")
             raise ByreError(
                 "unsupported",
-                f"conversation {named} began {where} a sandbox, and {self.name} can continue it only there; "
+                f"conversation {named} began {where} a sandbox, and {self.name} can continue it only there",
                 f"run `byre new {self.name} {option} -- {shlex.join(self.resume_args(named))}`",
             )
 

@@ -101,9 +101,11 @@ def later_environment(
     other = [name for name in unstored if name in env and not _is_the_same(spec, name, env[name])]
     # What was given to this session alone must be given again: the shell's may be meant for another.
     if own := [name for name in (*absent, *other) if name in spec.given]:
-        options = " ".join(f"--env {name}=…" for name in own)
+        way_out = "pass " + " ".join(f"--env {name}=…" for name in own) + " to `byre resume`"
         raise ByreError(
-            "missing", f"it had its own {', '.join(own)}, which byre never stores; pass {options} to `byre resume`"
+            "missing",
+            f"it had its own {', '.join(own)}, which byre never stores, so only the command line can start it",
+            way_out,
         )
     if lacking := [name for name in absent if name in spec.needs]:
         raise ByreError("missing", f"it needs {', '.join(lacking)}, which byre never stores; export it")

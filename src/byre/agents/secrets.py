@@ -87,7 +87,11 @@ def conceal(args: Sequence[str]) -> tuple[list[str], dict[str, str]]:
 def reveal(args: Sequence[str], values: Mapping[str, str]) -> list[str]:
     def look_up(found: re.Match[str]) -> str:
         if (name := found[1]) not in values:
-            raise ByreError("missing", f"its arguments held {name}, which byre never stores; pass --env {name}=…")
+            raise ByreError(
+                "missing",
+                f"its arguments held {name}, which byre never stores, so only the command line can start it",
+                f"pass --env {name}=…",
+            )
         return values[name]
 
     return [_PLACEHOLDER.sub(look_up, word) for word in args]

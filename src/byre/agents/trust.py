@@ -31,7 +31,8 @@ def judge(agent: Agent, cwd: str, env: Mapping[str, str], trusted: Container[str
         raise ByreError(
             "missing",
             f"{agent.name} was not started: it would run code from {unavoidable}, and this folder is not trusted. "
-            f"Read its hooks, servers and extensions; {way_out}",
+            "Read its hooks, servers and extensions before you trust it",
+            way_out,
         )
     names = ", ".join(os.path.relpath(path, cwd) for path in files[:5])
     note = f"this folder is not trusted, so it runs without the settings, hooks, servers and extensions in {names}"

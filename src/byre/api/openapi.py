@@ -19,6 +19,8 @@ _STREAM = "text/event-stream"
 class Problem(Struct):
     code: str
     message: str
+    cause: str = ""  # The message without what only the command line can do about it, which is `way_out`.
+    way_out: str = ""
 
 
 class Refusal(Struct):

@@ -71,6 +71,7 @@ class Restoration(Struct, frozen=True):
     action: Literal["resumed", "fresh", "reopened", "asleep", "skipped", "failed"]
     reason: str = ""
     mid_turn: bool = False
+    way_out: str = ""  # What the command line can do about `reason`.
 
 
 class AgentInfo(Struct, frozen=True):

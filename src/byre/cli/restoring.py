@@ -11,7 +11,7 @@ from byre.cli import look
 from byre.cli.talk import Json, ask, called, note
 from byre.config.settings import load_settings
 from byre.local import wording
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, with_way_out
 from byre.model.names import one_line
 from byre.panes import programs
 from byre.panes.program import Program
@@ -39,7 +39,8 @@ def print_summary(results: list[Json], *, dry_run: bool, told_to_go_on: bool) ->
         mid_turn = "was in mid-turn" + ", told to go on" * continued
         session = result["session"]
         where = wording.folder(session) + f" on {one_line(session['branch'] or '', 40)}" * bool(session["base"])
-        remarks = [where, mid_turn * result["mid_turn"], one_line(result["reason"], 1000)]
+        reason = with_way_out(result["reason"], result["way_out"])
+        remarks = [where, mid_turn * result["mid_turn"], one_line(reason, 1000)]
         name.truncate(width, pad=True)
         out.print(
             Text(sign, style),

@@ -163,7 +163,8 @@ def result_of(response: dict[str, Any]) -> Any:
     if error := response.get("error"):
         if error["data"]["code"] == "outdated":
             raise Outdated
-        raise ByreError(error["data"]["code"], error["message"])
+        data = error["data"]
+        raise ByreError(data["code"], data.get("cause", error["message"]), data.get("way_out", ""))
     return response["result"]
 
 

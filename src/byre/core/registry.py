@@ -7,7 +7,7 @@ from functools import partial
 from byre.core.events import Events
 from byre.core.session import Removed, Session
 from byre.core.signals import Signals
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, no_such
 from byre.model.names import abbreviates, clean_name, one_line
 from byre.model.process import Process
 from byre.model.records import LaunchSpec, RunRecord, SessionRecord
@@ -66,8 +66,10 @@ class Registry:
             return matches[0]
         if matches:
             listed = ", ".join(f"{session.id} ({one_line(session.name, 40)})" for session in matches[:20])
-            raise ByreError("conflict", f"{reference!r} could mean any of: {listed}. Give more of the id, or the name")
-        raise ByreError("not_found", f"there is no session {reference!r}; `byre ls --all` lists them")
+            raise ByreError(
+                "conflict", f"{reference!r} could mean any of: {listed}", "give more of the id, or the name"
+            )
+        raise no_such("session", reference, "ls --all")
 
     def containing(self, pid: int) -> Session | None:
         """The session inside whose run this process was started."""
@@ -94,8 +96,9 @@ class Registry:
         if holder and holder is not owner:
             raise ByreError(
                 "conflict",
-                f"the name {name!r} belongs to session {holder.id}, which is {holder.record.state}; "
+                f"the name {name!r} belongs to another session, which is {holder.record.state}; "
                 "choose another, or close that one",
+                f"its id is {holder.id}",
             )
 
     def lineage(self, session: Session | None) -> Iterator[Session]:

@@ -161,7 +161,7 @@ class Session:
         if self.is_observed and self.is_running:
             raise ByreError(
                 "unsupported",
-                f"{self.name!r} runs in another terminal, so byre cannot {what} it. "
+                f"{self.name!r} runs in another terminal, so byre cannot {what} it",
                 f"`byre focus {self.id}` goes there, and `byre adopt {self.id}` brings it inside byre",
             )
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from byre.model.errors import ByreError
 from byre.model.turn import LONGEST_MESSAGE
 from byre.system import sockets
 from byre.system.write_buffer import WriteBuffer
@@ -59,7 +60,7 @@ class Connection:
                 if line.strip():
                     self._parse(line)
         if len(self._received) > LONGEST_LINE:
-            self.fail(None, INVALID_REQUEST, "invalid", "the request is too long; a message may have 10 MiB")
+            self.fail(None, INVALID_REQUEST, ByreError("invalid", "the request is too long; a message may have 10 MiB"))
             data = b""
         if not data:
             self._hang_up()
@@ -68,16 +69,18 @@ class Connection:
         try:
             message = json.loads(line)  # Not msgspec: an environment may hold bytes that are not UTF-8.
         except (ValueError, RecursionError):
-            self.fail(None, PARSE_ERROR, "invalid", "this is not JSON; send JSON-RPC 2.0, a message a line")
+            self.fail(None, PARSE_ERROR, ByreError("invalid", "this is not JSON; send JSON-RPC 2.0, a message a line"))
             return
         if not (isinstance(message, dict) and isinstance(message.get("method"), str)):
-            self.fail(None, INVALID_REQUEST, "invalid", "a request is an object with a method, params and an id")
+            self.fail(
+                None, INVALID_REQUEST, ByreError("invalid", "a request is an object with a method, params and an id")
+            )
         elif "id" not in message:
             self.on_notification(message["method"], message.get("params"))
         elif isinstance(message["id"], int | str) and str(message["id"]).isascii() and len(str(message["id"])) < 200:
             self._on_message(self, message)
         else:
-            self.fail(None, INVALID_REQUEST, "invalid", "an id is a whole number or a short ASCII string")
+            self.fail(None, INVALID_REQUEST, ByreError("invalid", "an id is a whole number or a short ASCII string"))
 
     def _hang_up(self) -> None:
         if self._listening:
@@ -99,8 +102,9 @@ class Connection:
     def reply(self, call: int | str, result: object) -> None:
         self._send({"jsonrpc": "2.0", "id": call, "result": result})
 
-    def fail(self, call: int | str | None, number: int, code: str, message: str) -> None:
-        error = {"code": number, "message": message.encode(errors="replace").decode(), "data": {"code": code}}
+    def fail(self, call: int | str | None, number: int, refusal: ByreError) -> None:
+        data = refusal.to_json()
+        error = {"code": number, "message": data.pop("message"), "data": data}
         self._send({"jsonrpc": "2.0", "id": call, "error": error})
 
     def notify(self, method: str, params: object) -> None:

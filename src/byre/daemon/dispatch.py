@@ -70,16 +70,18 @@ class Dispatcher(Struct):
         is_newer = _version(message.get("byre")) > _version(__version__)
         if not connection.sandbox and (is_newer or ("byre" in message and installation.is_replaced())):
             # The package was upgraded under this daemon. The client starts its successor and asks again.
-            connection.fail(call, REFUSED, "outdated", f"the daemon is byre {__version__}, and is stopping")
+            connection.fail(call, REFUSED, ByreError("outdated", f"the daemon is byre {__version__}, and is stopping"))
             self.retire()
         elif (operation := OPERATIONS.get(method)) is None:
-            connection.fail(call, NO_SUCH_METHOD, "invalid", f"byre {__version__} has no operation {method!r}")
+            connection.fail(
+                call, NO_SUCH_METHOD, ByreError("invalid", f"byre {__version__} has no operation {method!r}")
+            )
         else:
             try:
                 params = decode(operation, message.get("params", {}))
                 self._require_safe_repeat(params, message.get("first_tried"))
             except ByreError as error:
-                connection.fail(call, INVALID_PARAMS, error.code, error.message)
+                connection.fail(call, INVALID_PARAMS, error)
                 return
             connection.calls += 1
             task = self.tasks.spawn(self._answer(connection, call, operation, params))
@@ -105,7 +107,7 @@ class Dispatcher(Struct):
             finally:
                 self._warn(connection)
         except ByreError as error:
-            connection.fail(call, REFUSED, error.code, error.message)
+            connection.fail(call, REFUSED, error)
         else:
             connection.reply(call, result)
 

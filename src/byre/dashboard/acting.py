@@ -20,7 +20,7 @@ from byre.dashboard.outbox import Outbox
 from byre.dashboard.palette import Palette
 from byre.dashboard.request_card import RequestCard
 from byre.local.guard import Guard
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, cause_of
 
 
 @dataclass
@@ -61,7 +61,7 @@ class Acting:
             try:
                 await work()
             except (ByreError, OSError) as error:
-                self.notice.warn(str(error))
+                self.notice.warn(cause_of(error))
 
         self.notice.tell(doing)
         background(self.app, run)

@@ -32,7 +32,7 @@ from byre.dashboard.repeats import REPEATED, TOO_SOON
 from byre.dashboard.session_list import SessionList
 from byre.dashboard.welcome import Welcome
 from byre.local.guard import REPEATS_WITHIN, Guard
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, cause_of
 from byre.model.printable import printable
 from byre.terminal.alert import alert
 from byre.terminal.attach_keys import colours_in
@@ -170,7 +170,7 @@ class Dashboard(App[None], inherit_bindings=False):
                     self._require_deliberate(event, key.action)
                 await self._act(key.action, event.key)
             except ByreError as error:
-                self._notice.warn(str(error))
+                self._notice.warn(cause_of(error))
 
     def _require_deliberate(self, event: events.Key, action: str) -> None:
         self._update()  # The action must see the same state as the guard.

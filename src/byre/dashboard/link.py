@@ -9,7 +9,7 @@ from byre.client import channel
 from byre.client.async_channel import ask, exchange
 from byre.client.channel import Severed
 from byre.dashboard.board import Board, Event
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, cause_of
 
 _FIRST_RETRY, _SLOWEST_RETRY = 0.05, 5.0
 _HEARTBEAT = 5.0
@@ -36,7 +36,7 @@ class Link:
                 except Severed:
                     self._set_away("the daemon went away")
                 except (ByreError, OSError) as error:
-                    self._set_away(str(error))
+                    self._set_away(cause_of(error))
                 await asyncio.sleep(self._retry)
                 self._retry = min(self._retry * 2, _SLOWEST_RETRY)
 

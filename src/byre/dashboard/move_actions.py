@@ -82,8 +82,6 @@ class MoveActions(Acting):
                 params | {"origin": self._origin()},
                 hear=lambda method, told: hear(told) if method == "progress" else None,
             )
-        except ByreError as error:
-            raise ByreError(error.code, str(error).replace(" with -C", " above")) from None
         finally:
             del self.board.moves[session["id"]]
             self.redraw()

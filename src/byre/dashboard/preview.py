@@ -13,7 +13,7 @@ from byre.dashboard.facts import sentence
 from byre.dashboard.lines import Lines, prose
 from byre.dashboard.passages import MOST_PASSAGES, conversation_lines
 from byre.dashboard.picture import fitted
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, cause_of
 
 _BETWEEN_FRAMES = 0.12
 _BETWEEN_FRAMES_UNFOCUSED = 0.5
@@ -55,7 +55,7 @@ class Preview(Lines):
             await (self._follow_conversation(session["id"]) if as_conversation else self._follow_screen(session))
         except (ByreError, OSError) as error:
             self._subject = None  # The next change tries again.
-            self.say(prose(sentence(str(error)), "dim"))
+            self.say(prose(sentence(cause_of(error)), "dim"))
 
     async def _pause(self) -> None:
         await asyncio.sleep(_BETWEEN_FRAMES if self.app.app_focus else _BETWEEN_FRAMES_UNFOCUSED)

@@ -14,7 +14,7 @@ from byre.dashboard.dialogs.attempts import Attempts
 from byre.dashboard.dialogs.tasks import TaskList
 from byre.dashboard.facts import sentence
 from byre.dashboard.lines import label
-from byre.dashboard.task_facts import called, without_flags
+from byre.dashboard.task_facts import called
 from byre.dashboard.work_actions import WorkActions, summary_of
 from byre.local import wording
 from byre.model.errors import ByreError
@@ -44,15 +44,12 @@ class TaskActions(WorkActions):
         """`trust` is the folder and the host of a repository whose commands it may have to run."""
         call: Callable[[], Awaitable[Any]] = partial(ask, f"tasks.{verb}", **params, origin=channel.origin())
         try:
-            try:
-                return await call()
-            except ByreError as error:
-                if error.code != "forbidden" or trust is None:
-                    raise
-            await self._offer_trust(*trust)
             return await call()
         except ByreError as error:
-            raise ByreError(error.code, without_flags(str(error))) from None
+            if error.code != "forbidden" or trust is None:
+                raise
+        await self._offer_trust(*trust)
+        return await call()
 
     async def _add_task(self, view: TaskList) -> None:
         async def add(params: dict[str, Any]) -> Task:

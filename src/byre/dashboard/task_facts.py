@@ -1,6 +1,5 @@
 """Wording about tasks that the bars and the dialogs share."""
 
-import re
 from collections import Counter
 from typing import Any
 
@@ -23,22 +22,6 @@ STATES = {
     "merged": ("✓", "magenta"),
     "cancelled": ("·", "dim"),
 }
-# The daemon's ways out are written for the command line.
-_WAYS_OUT = {
-    r"With --no-sandbox it runs": "With Sandbox set to no, it runs",
-    r"(, or name another) with -C": r"\1",
-    r"; `byre task ls` lists them": "",
-    r"`byre check .*? --send` tells the agent, and --no-check merges anyway": "F in its session tells the agent",
-    r", and --no-check merges without it": "",
-    r"; name (one|another branch) with --into": "",
-    r"; `byre workspace trust .*` allows it": ", since you have not trusted it",
-}
-
-
-def without_flags(message: str) -> str:
-    for pattern, replacement in _WAYS_OUT.items():
-        message = re.sub(pattern, replacement, message)
-    return message
 
 
 def drained(notice: dict[str, Any]) -> str:

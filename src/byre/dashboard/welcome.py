@@ -10,7 +10,7 @@ from byre.dashboard.background import background
 from byre.dashboard.board import Board
 from byre.dashboard.lines import Lines, clickable, label, wrapped
 from byre.local import wording
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, cause_of
 
 _MOST_COUNTED = 100
 
@@ -43,7 +43,7 @@ class Welcome(Lines):
             count = len(await ask("history.search", limit=_MOST_COUNTED + 1, origin=channel.origin()))
             self._past = f"over {_MOST_COUNTED}" if count > _MOST_COUNTED else str(count or "none")
         except (ByreError, OSError) as error:
-            self._past = str(error)
+            self._past = cause_of(error)
         self.update()
 
     def _greeting(self, width: int) -> list[Text]:

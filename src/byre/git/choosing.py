@@ -86,7 +86,7 @@ def choose(git: Git, task: Task, home: str, known: Mapping[str, Worktree], occup
     branch = task.branch or (ours[path].branch if path else "")
     branch = branch or next(filter(is_free, names))
     if base == f"refs/heads/{branch}" and not holder_of(branch):
-        raise ByreError("invalid", f"the branch {branch} cannot be its own base; name another with --base")
+        raise ByreError("invalid", f"the branch {branch} cannot be its own base", "name another with --base")
     fresh = Worktree(repository, root, branch, base, start, task.begins_at, task.check)
     if holder := holder_of(branch):
         if not is_leftover(holder):
@@ -117,8 +117,10 @@ def _earlier_worktree(
 
 
 def _in_use(branch: str, holder: Checkout) -> ByreError:
-    hint = "`git worktree prune` frees it" if holder.missing else "work there without -w, or name another --branch"
-    return ByreError("conflict", f"the branch {branch} is checked out in {legible(holder.path)}; {hint}")
+    cause = f"the branch {branch} is checked out in {legible(holder.path)}"
+    if holder.missing:
+        return ByreError("conflict", f"{cause}; `git worktree prune` frees it")
+    return ByreError("conflict", cause, "work there without -w, or name another --branch")
 
 
 def project_folder(home: str, root: str, repository: str) -> str:

@@ -26,7 +26,7 @@ def commit_all(git: Git, work: Snapshot, message: str) -> Committed:
     except ByreError as error:
         if git.commit_of("HEAD") == work.status.head:
             git.run("read-tree", "--reset", before)
-        raise ByreError(error.code, f"nothing was merged: {error}") from None
+        raise error.reworded(f"nothing was merged: {error.cause}") from None
     head = first_after(git, work.status.head, "HEAD") or git.line("rev-parse", "HEAD")
     return Committed(head, altered=git.line("rev-parse", f"{head}^{{tree}}") != staged)
 

@@ -56,7 +56,7 @@ def take(git: Git, stays: Callable[[str], object] = lambda path: False) -> Snaps
         if git.maybe("rev-parse", "--is-bare-repository") != "true":
             raise
         raise ByreError(
-            "invalid", f"{git.folder} is a bare repository, with no files of its own; `byre new -w` gives a checkout"
+            "invalid", f"{git.folder} is a bare repository, with no files of its own", "`byre new -w` gives a checkout"
         ) from None
     status.untracked = [path for path in status.untracked if not stays(path)]
     if status.head and not status.paths:

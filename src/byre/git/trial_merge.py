@@ -34,10 +34,10 @@ def target_of(work: Work, into: str | None) -> str:
         return into
     if work.base is None:
         raise ByreError(
-            "invalid", "it works in the main checkout, so it has no base to merge into; `byre new -w` gives one"
+            "invalid", "it works in the main checkout, so it has no base to merge into", "`byre new -w` gives one"
         )
     if not work.base.startswith(HEADS):
-        raise ByreError("invalid", f"its base, {short_name(work.base)}, is no local branch; name one with --into")
+        raise ByreError("invalid", f"its base, {short_name(work.base)}, is no local branch", "name one with --into")
     return work.base.removeprefix(HEADS)
 
 
@@ -52,14 +52,14 @@ def require_committable(git: Git, work: Work, commit: bool) -> None:
             "commit it there, or have git ignore it"
         )
     if status.paths and not commit:
-        raise not_merged(f"there is uncommitted work in {some(status.paths)}; --commit includes it")
+        raise not_merged(f"there is uncommitted work in {some(status.paths)}", way_out="--commit includes it")
 
 
 def try_merge(git: Git, scratch: Git, work: Snapshot, worktree: Worktree | None, into: str) -> TrialMerge:
     if (tip := git.commit_of(HEADS + into)) is None or git.maybe("check-ref-format", HEADS + into) is None:
-        raise ByreError("invalid", f"there is no branch {into!r} to merge into; name one with --into")
+        raise ByreError("invalid", f"there is no branch {into!r} to merge into", "name one with --into")
     if into == work.status.branch:
-        raise ByreError("invalid", f"its work is on {into} itself; name another branch with --into")
+        raise ByreError("invalid", f"its work is on {into} itself", "name another branch with --into")
     ours = snapshot.with_squash(scratch, tip, worktree)
     tree, conflicts = snapshot.merge_trees(scratch, ours, work.commit)
     if conflicts:
@@ -95,8 +95,8 @@ def checkout_of(git: Git, branch: str, root: str) -> Checkout | None:
     return checkout
 
 
-def not_merged(why: str) -> ByreError:
-    return ByreError("conflict", f"nothing was merged: {why}")
+def not_merged(why: str, way_out: str = "") -> ByreError:
+    return ByreError("conflict", f"nothing was merged: {why}", way_out)
 
 
 def _require_resolved(folder: str, status: Status) -> None:

@@ -51,7 +51,7 @@ def check_out(git: Git, path: str, worktree: Worktree) -> list[str]:
             fill(checkout, worktree.root, worktree.repository)
         except ByreError as error:
             git.attempt("worktree", "remove", "--force", "--", path)
-            raise ByreError(error.code, f"no worktree was made: {error}") from None
+            raise error.reworded(f"no worktree was made: {error.cause}") from None
     elif not os.path.exists(f"{git_folder_of(path)}/index"):
         checkout.run("read-tree", "HEAD")  # An earlier checkout was interrupted.
         checkout.attempt("checkout-index", "--all", "--quiet", "--index")  # It replaces no file.

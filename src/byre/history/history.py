@@ -21,7 +21,7 @@ from byre.core.session import Session
 from byre.git.choosing import project_folder
 from byre.git.repository import is_main
 from byre.model.ending import Stop
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, no_such
 from byre.model.history import Match, Query
 from byre.model.records import LaunchSpec
 from byre.model.words import Mode
@@ -125,9 +125,7 @@ class History(Struct, dict=True):
 
         found = await asyncio.to_thread(find_transcripts) if conversation else []
         if not found:
-            raise ByreError(
-                "not_found", f"there is no session or conversation {reference!r}; `byre history` lists them"
-            )
+            raise no_such("session or conversation", reference, "history")
         if len(found) > 1:
             choices = ", ".join(f"{accounts[store][0].name}:{conversation} in {store}" for store, _, _ in found)
             raise ByreError("conflict", f"that could mean any of: {choices}")

@@ -42,12 +42,12 @@ class Companions(Struct):
         root, top = places_of(record)
         known = (await self.commands.preparation(root)).services
         if not known:
-            example = '[services] with dev = "npm run dev -- --port $BYRE_PORT"'
+            example = '[services] with `dev = "npm run dev -- --port $BYRE_PORT"`'
             raise ByreError("missing", f"{root} has no services; add them to its {FILE}, such as {example}")
         if name and name not in known:
             raise ByreError("not_found", f"{root} has no service {name!r}; it has {some(known)}")
         if session.shown.closed:
-            raise ByreError("conflict", f"{session.name!r} is closed; `byre resume` starts it again")
+            raise ByreError("conflict", f"{session.name!r} is closed", "`byre resume` starts it again")
         commands = {each: await self.commands.allowed(root, f"services.{each}") for each in ([name] if name else known)}
         async with self._starting[record.id]:
             return [await self._start(session, each, command or "", top, origin) for each, command in commands.items()]
@@ -91,5 +91,5 @@ class Companions(Struct):
 
 def folder_of(session: Session) -> str:
     if not os.path.isdir(cwd := session.shown.cwd):
-        raise ByreError("missing", f"{cwd} is gone; `byre resume {session.id}` brings a worktree back")
+        raise ByreError("missing", f"{cwd} is gone", f"`byre resume {session.id}` brings a worktree back")
     return cwd

@@ -19,7 +19,7 @@ class Forgetter(Struct):
     async def forget(self, session: Session) -> None:
         async with session.lock:
             if session.is_running:
-                raise ByreError("conflict", f"{session.name!r} is running; `byre close` ends it")
+                raise ByreError("conflict", f"{session.name!r} is running", "`byre close` ends it")
             if not session.is_removed:
                 self.turns.abandon(session, "the session was forgotten")
                 if run := self.runs.of(session):

@@ -71,7 +71,8 @@ class Restorer(Struct):
 
     async def _plan(self, session: Session, origin: Origin, dry_run: bool, tell: Tell) -> Plan | Restoration:
         if why := self._why_manual(session):
-            return Restoration(session.shown, "skipped", why)
+            way_out = f"`byre resume {shlex.quote(session.name)}` runs it"
+            return Restoration(session.shown, "skipped", why, way_out=way_out)
         try:
             if dry_run and (gone := await self._missing_part(session)):
                 return Restoration(session.shown, "resumed", f"its {gone} would be put back", session.record.mid_turn)
@@ -79,12 +80,12 @@ class Restorer(Struct):
                 self.planner.again(session, origin) if dry_run else self.supervisor.plan(session, Reason(origin, tell))
             )
         except ByreError as error:
-            return Restoration(session.shown, "failed", str(error), session.record.mid_turn)
+            return Restoration(session.shown, "failed", error.cause, session.record.mid_turn, error.way_out)
         try:
             self.admission.require_sole_writer(plan, session)
         except ByreError as error:
             self.planner.discard(plan)
-            return Restoration(session.shown, "skipped", str(error), session.record.mid_turn)
+            return Restoration(session.shown, "skipped", error.cause, session.record.mid_turn, error.way_out)
         return plan
 
     async def _missing_part(self, session: Session) -> str | None:
@@ -94,7 +95,7 @@ class Restorer(Struct):
         return "transcript" if await self.copies.is_the_only_one(session.record) else None
 
     def _why_manual(self, session: Session) -> str | None:
-        record, name = session.record, shlex.quote(session.name)
+        record = session.record
         agent = self.configuration.catalog.running(record.spec.agent, record.spec.like)
         if record.service or (record.guest_spec and record.conversation):
             return None
@@ -103,9 +104,9 @@ class Restorer(Struct):
             and not (agent.adapter.resumes and (record.conversation or agent.adapter.reader))
             and not self.configuration.catalog.is_program_of(agent, record.resume.argv)
         ):
-            return f"it asks to be resumed with `{shlex.join(record.resume.argv)}`; `byre resume {name}` runs that"
+            return f"it asks to be resumed with `{shlex.join(record.resume.argv)}`"
         if record.run.plain and not (agent.is_shell and not record.spec.args):
-            return f"a command is not run again unasked; `byre resume {name}` runs it"
+            return "a command is not run again unasked"
         return None
 
     async def _restore_one(
@@ -129,12 +130,12 @@ class Restorer(Struct):
             try:
                 await self.supervisor.launch(session, plan)
             except ByreError as error:
-                return Restoration(session.shown, "failed", str(error), mid_turn)
+                return Restoration(session.shown, "failed", error.cause, mid_turn, error.way_out)
         if not session.is_running:
             return Restoration(session.shown, "failed", session.shown.reason, mid_turn)
         if mid_turn and wanted.go_on and plan.kind == "resumed" and not record.task:  # An attempt goes on by itself.
             try:
                 await self.turns.send(session, CONTINUE, f"continue {lost_run}", first=True)
             except ByreError as error:
-                return Restoration(session.shown, plan.kind, f"it could not be told to go on: {error}", mid_turn)
+                return Restoration(session.shown, plan.kind, f"it could not be told to go on: {error.cause}", mid_turn)
         return Restoration(session.shown, plan.kind, "; ".join(plan.run.notes), mid_turn)

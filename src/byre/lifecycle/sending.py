@@ -55,7 +55,7 @@ class Sender(Struct):
             await self.supervisor.start(session, Reason(send.origin, tell, only_if=_wakes_for_a_message))
             if not session.is_running:
                 state = f"{session.name!r} is {session.state} ({session.shown.reason})"
-                raise ByreError("conflict", f"nothing was sent: {state}. `byre resume` starts it again")
+                raise ByreError("conflict", f"nothing was sent: {state}", "`byre resume` starts it again")
         return await self.turns.send(session, send.text, send.key, deny_requests=send.on_request == "deny")
 
     async def _find_or_create(self, send: Send, caller: int, tell: Tell) -> Session:
@@ -87,7 +87,7 @@ class Sender(Struct):
                 raise ByreError("failed", f"the agent stopped before it was ready ({session.shown.reason})")
             await self.supervisor.start(session, Reason(only_if=_needs_run_for_queue))
         except ByreError as error:
-            self.turns.abandon(session, str(error))
+            self.turns.abandon(session, error.cause)
         finally:
             self._restarting.discard(session)
 

@@ -140,7 +140,7 @@ class Supervisor(Struct):
     ) -> tuple[Session, list[str]]:
         """The session, and what the user should know about how it was started. `prompt` names a worktree."""
         if new.pull_request and (new.branch is not None or new.base is not None):
-            raise ByreError("invalid", "a pull request has its own branch and base; leave out --branch and --base")
+            raise ByreError("invalid", "a pull request has its own branch and base", "leave out --branch and --base")
         within = assignment.within or (parent.record.spec.sandbox if parent else None)
         if not (
             new.worktree or new.branch is not None or new.base is not None or new.pull_request

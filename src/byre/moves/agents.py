@@ -107,7 +107,7 @@ class AgentMoves(Struct):
             client = await environment_of(None) if dropped or session.env is None else {}
         names = [name for name in spec.given if name not in dropped]
         if lost := [name for name in names if name not in own]:
-            raise ByreError("missing", f"it had its own {', '.join(lost)}; first give that to `byre resume --env`")
+            raise ByreError("missing", f"it had its own {', '.join(lost)}", "first give that to `byre resume --env`")
         kept = {name: value for name, value in own.items() if name not in dropped}
         return client | kept, {name: own[name] for name in names}
 
@@ -212,8 +212,8 @@ class AgentMoves(Struct):
                     await self.runs.stop(session, "restart")
                     session.become(before, env)
                     await self._put_back(session, last, reason)
-                    code = error.code if isinstance(error, ByreError) else "failed"
-                    raise ByreError(code, f"it stays with {before.spec.agent}: {error}") from None
+                    failure = error if isinstance(error, ByreError) else ByreError("failed", str(error))
+                    raise failure.reworded(f"it stays with {before.spec.agent}: {failure.cause}") from None
         self._clients[session] = target.client
         return [*notes, *session.record.run.notes]
 
@@ -281,7 +281,11 @@ async def vet(
         return agent.adapter.lacks_login(find_program(agent, agent.program(env), spec.cwd, env), env)
 
     if await asyncio.to_thread(lacks_login):
-        raise ByreError("missing", f"{agent.name} is not logged in; start it with `byre {agent.name}`, and log in")
+        raise ByreError(
+            "missing",
+            f"{agent.name} is not logged in; start it in a terminal, and log in",
+            f"`byre {agent.name}` starts it",
+        )
     return plan.spec.store
 
 

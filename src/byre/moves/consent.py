@@ -40,7 +40,11 @@ class Consent(Struct):
     def settle(self, record: RequestRecord, decision: Decision) -> Request:
         request, session = record.request, self.registry.find(record.request.session)
         if decision not in ("approve", "deny"):
-            raise ByreError("invalid", f"use `byre approve {request.id}`, without --always, or `byre deny`")
+            raise ByreError(
+                "invalid",
+                "this can only be approved once, or denied",
+                f"use `byre approve {request.id}`, without --always, or `byre deny`",
+            )
         session.require_here()
         queue, waiting = self.turns.queue(session), self._waiting(session)
         self._close(session, "approved" if decision == "approve" else "denied")

@@ -73,7 +73,7 @@ class Limits(Struct):
                     first = session.record.fell_back_from or agent
                     notes = await self.moves.switch(session, name, Reason(), fell_back_from=first)
                 except ByreError as error:
-                    problems.append(f"It could not fall back to {name}: {error}")
+                    problems.append(f"It could not fall back to {name}: {error.cause}")
                 else:
                     message = "; ".join([f"{session.name}: {agent} met its usage limit", *notes])
                     self.events.emit("warning", session.id, {"message": message})
@@ -120,7 +120,7 @@ class Limits(Struct):
     ) -> Request:
         request, session = record.request, self.registry.find(record.request.session)
         if decision in ("approve", "always"):
-            raise ByreError("invalid", f"this is a question; use `byre answer {request.id} TEXT`")
+            raise ByreError("invalid", "this is a question", f"use `byre answer {request.id} TEXT`")
         if decision == "answer" and (cut_off := session.record.cut_off):
             ((choice,),) = fit_answers(request.questions, texts)
             if choice != WAIT:

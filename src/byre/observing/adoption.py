@@ -34,7 +34,7 @@ class Adoption(Struct):
         if (run := self.runs.observed(session)) is None:
             if session.is_running:
                 return
-            raise ByreError("conflict", f"{session.name!r} is {session.state}; `byre resume` starts it inside byre")
+            raise ByreError("conflict", f"{session.name!r} is {session.state}", "`byre resume` starts it inside byre")
         if not run.agent.adapter.resumes:
             raise ByreError("unsupported", f"{run.agent.name} cannot resume a conversation, so nothing was stopped")
         deadline = None if timeout is None else clock.now() + timeout

@@ -123,7 +123,7 @@ class Answering:
     def _stuck(self) -> ByreError:
         way = "focus" if self._session.is_observed else "attach"
         return ByreError(
-            "conflict", f"nothing was answered: the dialog did not follow; use `byre {way} {self._session.id}`"
+            "conflict", "nothing was answered: the dialog did not follow", f"use `byre {way} {self._session.id}`"
         )
 
     async def _until(self, test: Callable[[Dialog], bool], timeout: float) -> Dialog | None:

@@ -121,7 +121,7 @@ class Jobs:
                     await terminate([job.process, *job.members])
                     await self._survey(session, None)
                     return _shown(session, job)
-        raise ByreError("not_found", f"process {pid} is not background work, so it was left alone; see `byre jobs`")
+        raise ByreError("not_found", f"process {pid} is not background work, so it was left alone", "see `byre jobs`")
 
 
 def _shown(session: Session, job: JobRecord) -> Job:

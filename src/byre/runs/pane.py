@@ -63,7 +63,7 @@ class Pane(Console):
         if self.host is None or self.run.record.place is None:
             name = self.run.session.name
             raise ByreError(
-                "unsupported", f"{name!r} is in a terminal that byre cannot reach; `byre adopt` brings it in"
+                "unsupported", f"{name!r} is in a terminal that byre cannot reach", "`byre adopt` brings it in"
             )
         return self.host, self.run.record.place.pane
 

@@ -58,7 +58,7 @@ class Viewers:
         role = "watcher" if request.tile else seat(request.wish, driven=self.driver is not None)
         if role is None:
             name = self._session.name
-            raise ByreError("busy", f"{name!r} is busy: another terminal drives it. Use --watch or --take")
+            raise ByreError("busy", f"{name!r} is busy: another terminal drives it", "use --watch or --take")
         self._members[viewer] = _Member(request)
         if role == "watcher":
             self._watch(viewer)

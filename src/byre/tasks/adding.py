@@ -138,7 +138,7 @@ class Adder(Struct):
         except ByreError as error:
             if options.sandbox:
                 raise
-            return str(error).replace(", so nothing was started", "")
+            return error.cause.replace(", so nothing was started", "")
         return None
 
     def _earlier(self, options: TaskOptions) -> str | None:
@@ -157,7 +157,7 @@ def agents_for(configuration: Configuration, names: Sequence[str], cwd: str, env
 
     def installed(agent: Agent) -> Agent:
         if agent.is_plain:
-            raise ByreError("invalid", f"{agent.name} is no agent, and would run the prompt; name one with --agent")
+            raise ByreError("invalid", f"{agent.name} is no agent, and would run the prompt", "name one with --agent")
         find_program(agent, agent.program(env), cwd, env)
         return agent
 
@@ -179,7 +179,8 @@ def _attempt(agent: Agent, options: TaskOptions, origin: Origin, cwd: str, why_u
         raise ByreError(
             "missing",
             f"nothing was added: {agent.name} cannot be made to ask, and {why_unconfined}. "
-            "With --no-sandbox it runs as it is, with the whole machine",
+            "With the sandbox turned off it runs as it is, with the whole machine",
+            "--no-sandbox does that",
         )
     if why_unconfined and adapter.runs_unasked(adapter.options.parse([]), None):
         args = adapter.in_mode(adapter.options.parse(args), adapter.asking_mode).words

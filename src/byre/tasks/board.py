@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from byre.core.events import Events
 from byre.core.signals import Signal, Signals
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, no_such
 from byre.model.names import abbreviates, clean_name, one_line
 from byre.model.task import UNFINISHED, Attempt, AttemptRecord, Task, TaskRecord, TaskState, ranked
 from byre.store.journal import Journal
@@ -46,7 +46,7 @@ class Board:
         if len(found) > 1:
             raise ByreError("conflict", f"{reference!r} could mean {len(found)} tasks; give more of the id")
         if not found:
-            raise ByreError("not_found", f"there is no task {reference!r}; `byre task ls` lists them")
+            raise no_such("task", reference, "task ls")
         return found[0]
 
     def names_in_use(self) -> set[str]:

@@ -227,7 +227,7 @@ class Scheduler(Struct):
         try:
             await self.attempts.work(task, attempt, origin)
         except ByreError as error:
-            return "failed", str(error)
+            return "failed", error.cause
         except Limited as limit:
             self.attempts.limits.accounts.note_limit(attempt.agent, limit.resets_at)
             return "queued", ""

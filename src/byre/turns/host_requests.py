@@ -89,7 +89,7 @@ class HostRequests(Struct):
         request, session = record.request, self.registry.get(record.request.session)
         assert session and session.record.spec.sandbox and request.address
         if decision == "answer":
-            raise ByreError("invalid", f"this asks for approval; use `byre approve {request.id}` or `byre deny`")
+            raise ByreError("invalid", "this asks for approval", f"use `byre approve {request.id}` or `byre deny`")
         if decision == "always" and in_repository:
             raise ByreError("invalid", "choose either this repository or always")
         if is_lasting := decision == "always" or in_repository:

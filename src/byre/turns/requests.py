@@ -13,7 +13,7 @@ from byre.core.events import Events
 from byre.core.registry import Registry
 from byre.core.session import Changed, Heard, Session, StillBlocked
 from byre.core.signals import Signal, Signals
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, no_such
 from byre.model.facts import RequestClosed, RequestOpened, Settlement, TurnEnded
 from byre.model.names import abbreviates, one_line
 from byre.model.request import About, Reply, Request, RequestRecord, fit_answers
@@ -263,13 +263,17 @@ class Requests:
         assert session
         if request.needs_attach:
             way = "focus" if request.observed else "attach"
-            raise ByreError("unsupported", f"byre cannot answer this dialog safely; use `byre {way} {session.id}`")
+            raise ByreError(
+                "unsupported",
+                "byre cannot answer this dialog safely; answer it in the terminal",
+                f"use `byre {way} {session.id}`",
+            )
         if request.kind == "question" and decision in ("approve", "always"):
-            raise ByreError("invalid", f"this is a question; use `byre answer {request.id} TEXT`")
+            raise ByreError("invalid", "this is a question", f"use `byre answer {request.id} TEXT`")
         if request.kind == "approval" and decision == "answer":
-            raise ByreError("invalid", f"this asks for approval; use `byre approve {request.id}` or `byre deny`")
+            raise ByreError("invalid", "this asks for approval", f"use `byre approve {request.id}` or `byre deny`")
         if decision == "always" and not request.always:
-            raise ByreError("unsupported", "the agent offers no narrow rule for this; approve it without --always")
+            raise ByreError("unsupported", "the agent offers no narrow rule for this", "approve it without --always")
         answers = fit_answers(request.questions, texts) if decision == "answer" else ()
         await self._settle(session, record, Settlement(decision, reason, answers))
         session.mark_seen()
@@ -281,7 +285,7 @@ class Requests:
         if opened is None:
             assert run.console
             if watch.is_answering:
-                raise ByreError("conflict", f"request {record.request.id} is being answered by somebody else")
+                raise ByreError("conflict", "that request is being answered by somebody else")
             watch.is_answering = True
             await session.tasks.finish(self._press(run.console, record, settlement, watch))
             return
@@ -311,7 +315,7 @@ class Requests:
         """By its id, or by its session's if that has no other."""
         matches = [request for request in self.all() if abbreviates(reference, request.id)]
         if not matches and (how := await self._journal.get("closed_requests", reference, str)):
-            raise ByreError("conflict", f"request {reference} is no longer open: it was {how}")
+            raise ByreError("conflict", f"that request is no longer open: it was {how}")
         if not matches or (self._registry.named(reference) and reference != matches[0].id):
             session = self._session_named(reference)
             matches += [
@@ -319,7 +323,9 @@ class Requests:
                 for record in (*self._of(session), *self.for_hosts(session), *self.own(session, "limit", "arrival"))
             ]
             if not matches:
-                raise ByreError("not_found", f"{reference!r} waits on no request; `byre inbox` lists the open ones")
+                raise ByreError(
+                    "not_found", f"{session.name!r} waits on no request", "`byre inbox` lists the open ones"
+                )
         if len(matches) > 1:
             choices = ", ".join(f"{request.id} ({one_line(request.summary, 60)})" for request in matches)
             raise ByreError("conflict", f"{reference!r} could mean any of {choices}")
@@ -331,6 +337,4 @@ class Requests:
         except ByreError as error:
             if error.code != "not_found":
                 raise
-            raise ByreError(
-                "not_found", f"there is no request or session {reference!r}; `byre inbox` lists the open requests"
-            ) from None
+            raise no_such("request or session", reference, "inbox") from None

@@ -186,7 +186,8 @@ class Turns:
             raise ByreError(
                 "unavailable",
                 f"the turn is not on disk, because byre {self._journal.failure}. Free some space: it is then sent, "
-                f"unless the daemon has stopped meanwhile. `byre wait --turn {turn.id}` tells which",
+                f"unless the daemon has stopped meanwhile",
+                f"`byre wait --turn {turn.id}` tells which",
             )
         return turn
 
@@ -203,7 +204,9 @@ class Turns:
     async def find(self, turn_id: str) -> Turn:
         if turn := await self._look_up(turn_id):
             return turn
-        raise ByreError("not_found", f"there is no turn {turn_id!r}; use the whole id that `byre send` printed")
+        raise ByreError(
+            "not_found", "there is no such turn", f"{turn_id!r} must be the whole id that `byre send` printed"
+        )
 
     async def last_reply(self, session: Session) -> str | None:
         """From the last turn, if no transcript is followed or the agent's protocol may be ahead of it."""
@@ -250,7 +253,7 @@ class Turns:
             self._queues[turn.session].end(self._open[turn.id], "interrupted", error="cancelled before it was sent")
         elif turn.phase != "ended":
             raise ByreError(
-                "conflict", f"the agent already has that turn; stop it with `byre interrupt {turn.session}`"
+                "conflict", "the agent already has that turn", f"stop it with `byre interrupt {turn.session}`"
             )
         elif turn.source is not None:
             raise ByreError("conflict", f"that turn has already ended ({turn.outcome})")

@@ -126,7 +126,7 @@ class Undoer(Struct):
             untouched = [before[turn.number - 1] for turn in turns]
             void = Action(None, action.top, action.result, None)
             await in_own_thread(store.save, *((session.id, turn) for turn in untouched), (session.id, void))
-            raise ByreError(error.code, f"nothing was changed: {error}") from None
+            raise error.reworded(f"nothing was changed: {error.cause}") from None
         return await self._write_files(git, session, action)
 
     async def _write_files(self, git: Git, session: Session, action: Action) -> Undone:
@@ -195,7 +195,7 @@ def _top_of(session: Session, turns: list[PastTurn]) -> str:
         raise ByreError("conflict", f"nothing was changed: those turns worked in {some(tops)}; undo them one by one")
     if not os.path.exists(f"{(top := tops.pop())}/.git"):
         raise ByreError(
-            "missing", f"nothing was changed: the checkout {top} is gone; `byre resume` brings a worktree back"
+            "missing", f"nothing was changed: the checkout {top} is gone", "`byre resume` brings a worktree back"
         )
     return top
 
@@ -228,7 +228,7 @@ def _require_agreed(result: Undone, wanted: Redo) -> None:
     if result.warnings and not (wanted.force or wanted.plan):
         other = "redo" if result.undone else "undo"
         way_out = f"--force goes ahead, and `byre {other}` then brings back whatever that overwrote"
-        raise ByreError("conflict", f"nothing was changed: {'; '.join(result.warnings)}. {way_out}")
+        raise ByreError("conflict", f"nothing was changed: {'; '.join(result.warnings)}", way_out)
 
 
 def _news(result: Undone) -> str:

@@ -248,7 +248,7 @@ def _find_checkout(folder: str) -> CheckoutRef | None:
 def _read_work(scratch: Git, checkout: CheckoutRef, record: WorkspaceRecord) -> tuple[Work, bool]:
     """The work, and whether the checkout's folder exists."""
     if record.worktree and record.worktree.discarded and record.worktree.removed:  # Its branch may be another's by now.
-        raise WorkGone("missing", "its work was discarded; `byre resume` brings it back")
+        raise WorkGone("missing", "its work was discarded", "`byre resume` brings it back")
     present = record.is_listed and os.path.isdir(checkout.top)
     if present and not os.path.exists(f"{checkout.top}/.git"):
         raise ByreError("missing", f"git no longer knows {checkout.top} as a checkout; `git worktree repair` may help")

@@ -74,7 +74,7 @@ class Checks(Struct):
         if (command := await self.command_of(record)) is None:
             raise ByreError("missing", f'{root} has no check; add one to its {FILE}, such as check = "npm test"')
         if not await is_folder(checkout.top):
-            raise ByreError("missing", f"{checkout.top} is gone; `byre resume {session.id}` brings a worktree back")
+            raise ByreError("missing", f"{checkout.top} is gone", f"`byre resume {session.id}` brings a worktree back")
         try:
             async with asyncio.timeout(timeout):
                 if earlier := self._running.get(record.id):
@@ -154,10 +154,11 @@ class Checks(Struct):
                     self._store(record, known)
                     raise
         except Untrusted as error:
-            raise ByreError(error.code, f"nothing was merged: byre {error}, and --no-check merges without it") from None
+            way_out = f"{error.way_out}, and --no-check merges without it"
+            raise ByreError(error.code, f"nothing was merged: byre {error.cause}", way_out) from None
         if finished.status:
-            ways = f"`byre check {shlex.quote(session.name)} --send` tells the agent, and --no-check merges anyway"
-            raise not_merged(f"on the merged result, the check {finished.how}. {ways}. {finished.details}")
+            way_out = f"`byre check {shlex.quote(session.name)} --send` tells the agent, and --no-check merges anyway"
+            raise not_merged(f"on the merged result, the check {finished.how}. {finished.details}", way_out)
         if in_place and (now := await in_own_thread(read_status, git)) and (now.tracked or now.head != work.commit):
             self._store(record, None)
             raise not_merged("its files changed while the check ran; look at them, then merge again")

@@ -67,11 +67,12 @@ class WorktreeCleanup(Struct):
         if not (record and (tree := record.worktree)):
             raise ByreError(
                 "invalid",
-                f"nothing was discarded: {name!r} is in none of byre's worktrees; `byre undo` takes turns back",
+                f"nothing was discarded: {name!r} is in none of byre's worktrees",
+                "`byre undo` takes turns back",
             )
         if others := [each for each in self.workspaces.occupants(record) if each not in closing]:
             way_out = f"`byre workspace remove {record.id} --close --discard` closes them all"
-            raise ByreError("conflict", f"nothing was discarded: {_names(others)} still in {record.path}; {way_out}")
+            raise ByreError("conflict", f"nothing was discarded: {_names(others)} still in {record.path}", way_out)
         await Repointer(self.home, self.workspaces).follow(record, origin)
         git = await git_inside(self.home, tree.repository, origin)
         await in_own_thread(discarding.require_discardable, git, record.path, tree)
@@ -116,7 +117,9 @@ class WorktreeCleanup(Struct):
         if occupants := self.workspaces.occupants(record):
             reasons = [Loss(f"{_names(occupants)} still in it")]
         elif tree.discarded:
-            reasons = [Loss("it is only half discarded or half back; `byre resume` or --discard finishes that")]
+            reasons = [
+                Loss("it is only half discarded or half back; resuming its session or discarding it finishes that")
+            ]
         else:
             try:
                 if not dry_run:
@@ -134,7 +137,7 @@ class WorktreeCleanup(Struct):
                 if not reasons:
                     reasons, branch_note = await self._remove(git, record, disposable, dry_run)
             except ByreError as error:
-                reasons = [Loss(str(error))]
+                reasons = [Loss(error.cause)]
         if reasons:
             note = f"kept the worktree {record.path}: {'; '.join(loss.reason for loss in reasons)}"
             if any(loss.is_ignored_files for loss in reasons):
@@ -209,7 +212,7 @@ class WorktreeCleanup(Struct):
     ) -> Removal:
         async with self.workspaces.lock(record):
             if (sessions := self._open_sessions(record)) and not close:
-                raise ByreError("conflict", f"{_names(sessions)} still in {record.name}; --close closes them first")
+                raise ByreError("conflict", f"{_names(sessions)} still in {record.name}", "--close closes them first")
             await Repointer(self.home, self.workspaces).follow(record, origin)
             if discard:
                 await self._require_discardable(record.name, record, sessions, origin)

@@ -19,5 +19,6 @@ async def find_clone(home: Home, workspaces: Workspaces, commit: str, origin: Or
                     return record.path
     raise ByreError(
         "missing",
-        "byre knows no checkout of this repository; name its folder with -C, or `byre workspace add` it there",
+        "byre knows no checkout of this repository; name its folder",
+        "use -C, or `byre workspace add` it there",
     )

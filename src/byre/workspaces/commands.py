@@ -24,7 +24,11 @@ class Untrusted(ByreError):
     def __init__(self, root: str, key: str, command: str) -> None:
         what = "set-up" if key == "setup" else key
         way_out = f"`byre workspace trust {shlex.quote(root)}` allows it"
-        super().__init__("forbidden", f"did not run the {what} command in {FILE}, `{command}`; {way_out}")
+        super().__init__(
+            "forbidden",
+            f"did not run the {what} command in {FILE}, `{command}`, since you have not trusted it",
+            way_out,
+        )
 
 
 class Commands(Struct):

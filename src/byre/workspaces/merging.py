@@ -122,11 +122,11 @@ async def check_folder(session: Session, record: WorkspaceRecord, wanted: Merge)
     tree = record.worktree
     if not (tree and record.is_listed) or await is_folder(record.path):
         return []
-    hint = f"`byre workspace repoint {record.id} NEW_FOLDER`"
     if wanted.commit or tree.uncommitted:
         raise ByreError(
             "conflict",
-            f"nothing was merged: its worktree is no longer in {record.path}, so uncommitted work would be left out. "
-            f"If it has moved, run {hint}. If it was deleted, `byre close {shlex.quote(session.name)}` accepts that",
+            f"nothing was merged: its worktree is no longer in {record.path}, so uncommitted work would be left out",
+            f"if it has moved, run `byre workspace repoint {record.id} NEW_FOLDER`. "
+            f"If it was deleted, `byre close {shlex.quote(session.name)}` accepts that",
         )
     return [f"its worktree is no longer in {record.path}, so only what is committed on {tree.branch} counts"]

@@ -42,9 +42,7 @@ class Publisher(Struct):
                 try:
                     published, known = await in_own_thread(_publish, git, record, found, wanted, title_of(session))
                 except ByreError as error:
-                    raise ByreError(
-                        error.code, str(error).replace("nothing was merged", "nothing was pushed")
-                    ) from None
+                    raise error.reworded(error.cause.replace("nothing was merged", "nothing was pushed")) from None
                 finally:
                     await changes.rescan(record)
         self.pull_requests.follow(record, known, git)
@@ -53,7 +51,7 @@ class Publisher(Struct):
     async def feedback(self, session: Session) -> str:
         """Its pull request's failed checks and open comments, for the agent."""
         if not ((record := session.workspace) and (known := record.pull_request)):
-            raise ByreError("missing", f"{session.name!r} has no pull request; `byre pr` opens one")
+            raise ByreError("missing", f"{session.name!r} has no pull request", "`byre pr` opens one")
         forge = await in_own_thread(forge_of, await self.pull_requests.git_of(record), known.remote)
         if not (text := await in_own_thread(forge.feedback, known.shown.number)):
             raise ByreError("conflict", f"nothing was sent: {known.shown.url} has no failed check and no open comment")
@@ -67,7 +65,7 @@ def _publish(
     remote = known.remote if known else remotes.remote_for(git, status.branch, found.base)
     forge = forge_of(git, remote)
     if found.base is None or status.branch is None or status.head is None:
-        raise ByreError("invalid", "nothing was pushed: it has no branch of its own; `byre new -w` gives one")
+        raise ByreError("invalid", "nothing was pushed: it has no branch of its own", "`byre new -w` gives one")
     if known and known.from_fork:
         raise ByreError(
             "unsupported", f"nothing was pushed: {known.shown.url} comes from a fork, which byre cannot push to"

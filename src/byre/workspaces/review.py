@@ -97,7 +97,7 @@ class Review(Struct):
             if wanted.close:
                 at_stake = _why_keep_open(session, self.runs.live(session))
                 if why := at_stake or (was_used() and "it was used during the merge"):
-                    notes.append(f"did not close {session.name}: {why}; `byre close` would close it anyway")
+                    notes.append(f"did not close {session.name}: {why}; you can still close it")
                 else:
                     notes += await self.cleanup.close(session, wanted.origin)
         notes += [deleted] if deleted else []
@@ -121,8 +121,8 @@ class Review(Struct):
                         await in_own_thread(trial_merge.require_committable, own, found, True)
                         return (await in_own_thread(committing.commit_all, own, found.snapshot, title_of(session))).head
                     except ByreError as error:
-                        why = str(error).removeprefix("nothing was merged: ")
-                        raise ByreError(error.code, f"the work of {session.name} cannot be committed: {why}") from None
+                        why = error.cause.removeprefix("nothing was merged: ")
+                        raise error.reworded(f"the work of {session.name} cannot be committed: {why}") from None
 
     def _require_finished(self, record: WorkspaceRecord, wanted: Merge) -> None:
         """Without --commit or --close, only what the agent has committed is merged, and the agent goes on."""

@@ -16,7 +16,7 @@ from byre.core.session import Changed, Session
 from byre.core.signals import Signals
 from byre.git.branch_names import numbered
 from byre.git.program import legible
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, no_such
 from byre.model.names import LONGEST_NAME, clean_name, one_line
 from byre.model.workspace import WorkspaceRecord, is_within
 from byre.store.journal import Journal
@@ -107,7 +107,7 @@ class Workspaces:
             path = (await self.locate(reference)).path
             found = [record for record in self if record.path in (path, reference)]
         if not found:
-            raise ByreError("not_found", f"there is no workspace {reference!r}; `byre workspace ls` lists them")
+            raise no_such("workspace", reference, "workspace ls")
         return found[0]
 
     async def locate(self, folder: str) -> Location:

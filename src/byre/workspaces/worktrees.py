@@ -83,14 +83,14 @@ class Worktrees(Struct):
                     prepared.notes.append(f"uncommitted changes stay behind in {source}: {some(paths, 5)}")
                 if not reused and not tree.base.startswith("refs/") and not task.base:
                     prepared.notes.append(
-                        f"HEAD is detached, so its base is {short_name(tree.base)}: merging needs --into"
+                        f"HEAD is detached, so its base is {short_name(tree.base)}: a merge needs a target"
                     )
                 inner = record.path + (location.path[len(source) :] if is_within(location.path, source) else "")
                 prepared.cwd = inner if await is_folder(inner) else record.path
                 yield prepared
             except ByreError as error:
                 if not reused and not (removal := await self.cleanup.remove_worktree(record, origin)).removed:
-                    raise ByreError(error.code, f"{error}\n{removal.note}") from None
+                    raise error.reworded(f"{error.cause}\n{removal.note}") from None
                 raise
 
     async def _choose(self, git: Git, task: Task, origin: Origin) -> tuple[WorkspaceRecord, str, bool]:

@@ -28,7 +28,7 @@ async function post<Result>(path: string, body: BodyInit, signal?: AbortSignal):
     localStorage.removeItem("token");
     token.value = null;
   }
-  throw new Refusal(answer?.error?.code ?? "unreachable", answer?.error?.message ?? "byre cannot be reached.");
+  throw new Refusal(answer?.error?.code ?? "unreachable", answer?.error?.cause ?? "byre cannot be reached.");
 }
 
 export type Operation = keyof Operations;

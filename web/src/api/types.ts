@@ -430,6 +430,7 @@ export interface Restoration {
   action: "asleep" | "failed" | "fresh" | "reopened" | "resumed" | "skipped";
   reason: string;
   mid_turn: boolean;
+  way_out: string;
 }
 
 export interface Room {

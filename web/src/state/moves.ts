@@ -32,7 +32,7 @@ export async function moveTo(session: Session, to: string, where: Omit<Takes<"se
     tell(`Moved ${moved.name} to ${to}.`);
     tellNotes(moved);
   } catch (error) {
-    if (!hangUp.signal.aborted) throw new Error((error as Error).message.replace(" with -C", ""));
+    if (!hangUp.signal.aborted) throw error;
     tell(`Called off the move of ${session.name}, unless it had begun.`);
   } finally {
     moves.value = new Map([...moves.value].filter(([id]) => id !== session.id));

@@ -49,18 +49,3 @@ export function timeTaken({ seconds, state }: Attempt): string {
   const said = parts.flatMap(([unit, count]) => (count ? `${count}${unit}` : []));
   return said.slice(0, 2).join(" ") || "0s";
 }
-
-/** The daemon's ways out are written for the command line. */
-const WAYS_OUT: [RegExp, string][] = [
-  [/With --no-sandbox it runs/, "With “No sandbox” it runs"],
-  [/(, or name another) with -C/, "$1"],
-  [/; `byre task ls` lists them/, ""],
-  [/`byre check .*? --send` tells the agent, and --no-check merges anyway/, "Its session can send that to the agent"],
-  [/, and --no-check merges without it/, ""],
-  [/; name (one|another branch) with --into/, ""],
-  [/; `byre workspace trust .*` allows it/, ", since you have not trusted it"],
-];
-
-export function withoutFlags(message: string): string {
-  return WAYS_OUT.reduce((text, [pattern, replacement]) => text.replace(pattern, replacement), message);
-}

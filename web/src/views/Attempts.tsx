@@ -8,7 +8,7 @@ import { select } from "../state/actions";
 import { epoch } from "../state/link";
 import { isPhone } from "../state/preferences";
 import { sessions } from "../state/sessions";
-import { isOver, isStale, timeTaken, withoutFlags } from "../state/tasks";
+import { isOver, isStale, timeTaken } from "../state/tasks";
 import { plural } from "../state/wording";
 import type { Comment } from "./ChangedFile";
 import { ChangedFiles } from "./ChangedFiles";
@@ -95,7 +95,7 @@ function useDiff(task: Task, attempt: Attempt, session: Session | undefined, fro
     const stop = new AbortController();
     call("sessions.diff", { session: session.id, format: "none" }, stop.signal).then(
       (found) => stop.signal.aborted || setDiff(found),
-      (error) => stop.signal.aborted || setDiff(withoutFlags(error.message)),
+      (error) => stop.signal.aborted || setDiff(error.message),
     );
     return () => stop.abort();
   }, [session?.id, attempt.state, JSON.stringify(session?.changes), epoch.value, isStale(task), frozen]);

@@ -6,7 +6,7 @@ import { go, openSheet, sheet } from "../state/place";
 import { isPhone } from "../state/preferences";
 import { agents, hosts } from "../state/sessions";
 import { beginNextTask, editTask, type TaskText, taskDraft } from "../state/taskDraft";
-import { called, keepTask, tasks, withoutFlags } from "../state/tasks";
+import { called, keepTask, tasks } from "../state/tasks";
 import { clock } from "../state/wording";
 import { hostOfFolder, PlaceFields, usePlace } from "./PlaceFields";
 import { FormError } from "./parts";
@@ -131,7 +131,7 @@ export function NewTask() {
     } catch (error) {
       const code = error instanceof Refusal && error.code;
       const setup = code === "forbidden" && (await call("workspaces.setup", repository).catch(() => null));
-      const why = withoutFlags((error as Error).message);
+      const why = (error as Error).message;
       setUntrusted(setup || null);
       if (setup && !setup.trusted) setProblem("Nothing was added: read this repository's commands, and trust them.");
       else setProblem(code === "unreachable" ? `${why} Press Add again: the task is added only once.` : why);

@@ -2,7 +2,6 @@ import { useState } from "preact/hooks";
 import { call, Refusal } from "../api/http";
 import type { Attempt, Diff, Session, Task } from "../api/types";
 import { tell } from "../state/notices";
-import { withoutFlags } from "../state/tasks";
 import { plural } from "../state/wording";
 import { asksAboutCheck } from "../state/work";
 import { FormError, submitting } from "./parts";
@@ -31,7 +30,7 @@ export function Picking({ task, attempt, session, diff, how, onDone }: Props) {
       tell(notes.join("; "), "note");
       onDone();
     } catch (error) {
-      setProblem(withoutFlags((error as Error).message));
+      setProblem((error as Error).message);
       setPicking(false);
       // If that fails too, the refusal above still says why.
       if (error instanceof Refusal && error.code === "forbidden") await asksAboutCheck(session, pick).catch(() => {});

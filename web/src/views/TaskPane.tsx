@@ -4,7 +4,7 @@ import { call } from "../api/http";
 import type { Task, TaskDetails } from "../api/types";
 import { epoch } from "../state/link";
 import { tell } from "../state/notices";
-import { about, called, isOver, isStale, tasks, withoutFlags } from "../state/tasks";
+import { about, called, isOver, isStale, tasks } from "../state/tasks";
 import { shortPath } from "../state/wording";
 import { Attempts } from "./Attempts";
 import { Age, Empty, FormError, TopBar } from "./parts";
@@ -43,7 +43,7 @@ function Known({ task }: { task: Task }) {
     try {
       for (const note of (await call(`tasks.${verb}`, { task: task.id })).notes) tell(note, "note");
     } catch (error) {
-      setProblem(withoutFlags((error as Error).message));
+      setProblem((error as Error).message);
     }
     setBusy(false);
   }

@@ -32,9 +32,9 @@ class ObservingHandlers(Struct):
         await self.observer.catch_up(params.origin)
         session = self.registry.find(params.session)
         if not session.is_running:
-            raise ByreError("conflict", f"{session.name!r} is {session.state}; `byre resume` starts it again")
+            raise ByreError("conflict", f"{session.name!r} is {session.state}", "`byre resume` starts it again")
         if (run := self.runs.observed(session)) is None:
-            raise ByreError("unsupported", f"{session.name!r} runs inside byre, and has no pane; use `byre attach`")
+            raise ByreError("unsupported", f"{session.name!r} runs inside byre, and has no pane", "use `byre attach`")
         await run.console.focus()
         session.mark_seen()
         return session.shown
@@ -56,5 +56,5 @@ class ObservingHandlers(Struct):
             named = (params.origin and params.origin.env) or {}
             session = self.registry.containing(caller.pid) or self.registry.get(named.get("BYRE_SESSION", ""))
         if session is None:
-            raise ByreError("invalid", "this is not inside a session; name one with --session")
+            raise ByreError("invalid", "this is not inside a session", "name one with --session")
         return await self.jobs.lease(session, params.pid, params.description)

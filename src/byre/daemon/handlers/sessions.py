@@ -51,7 +51,7 @@ class SessionHandlers(Struct):
         session = self.registry.find(params.session)
         if session.mode == "headless":
             raise ByreError(
-                "unsupported", f"{session.name!r} is headless and has no screen; use --last or --transcript"
+                "unsupported", f"{session.name!r} is headless and has no screen", "use --last or --transcript"
             )
         if run := self.runs.observed(session):
             return r.Text(await run.console.read(params.lines))

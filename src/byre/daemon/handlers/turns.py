@@ -58,9 +58,9 @@ class TurnHandlers(Struct):
         async with session.lock:
             console = run.console if (run := self.runs.live(session)) else None
         if session.mode == "headless":
-            raise ByreError("unsupported", f"{session.name!r} is headless and has no keyboard; use `byre send`")
+            raise ByreError("unsupported", f"{session.name!r} is headless and has no keyboard", "use `byre send`")
         if console is None:
-            raise ByreError("conflict", f"{session.name!r} is {session.state}; `byre resume` starts it again")
+            raise ByreError("conflict", f"{session.name!r} is {session.state}", "`byre resume` starts it again")
         if session.state == "blocked":
             self.guard.require_person(caller, "press keys in a session that waits for a person")
         console.require_keyboard()

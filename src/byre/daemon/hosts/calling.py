@@ -136,7 +136,7 @@ async def _exchange(remote: Remote, link: Link, operation: Operation, message: C
         tasks.cancel()
         stream.abort()
     if isinstance(outcome, Refusal):
-        raise refusal(remote.name, outcome.code, outcome.message)
+        raise refusal(remote.name, outcome)
     if outcome is None and remote.is_up and not link.ended.done():
         raise ByreError("failed", f"{remote.name} dropped the call; its daemon.log may say why")
     return outcome

@@ -11,7 +11,7 @@ from byre.core.events import Events
 from byre.daemon.hosts.link import ProtocolViolation
 from byre.daemon.hosts.naming import Closed, qualified
 from byre.daemon.hosts.protocol import News, Snapshot
-from byre.model.errors import ByreError
+from byre.model.errors import no_such
 from byre.model.events import Event
 from byre.model.names import abbreviates
 from byre.model.notice import STALE_AFTER
@@ -58,7 +58,7 @@ class Mirror(Struct):
             return max(named, key=lambda session: (session.state != "ended", session.since))
         if len(begun := [known for known in self.sessions if abbreviates(reference, known.partition("/")[2])]) == 1:
             return self.sessions[begun[0]]
-        raise ByreError("not_found", f"{key!r} is no session's name or id; `byre ls --all` lists them")
+        raise no_such("session", key, "ls --all")
 
     def mark_stale(self, why: str) -> None:
         """While there is a `why`, each session's reason begins with it, so no interface takes its state for fresh."""

@@ -109,8 +109,8 @@ class Mover(Struct):
                 await asyncio.wait(
                     [undoing], timeout=_UNDONE_WITHIN if target is None or target.is_up else _ANSWERS_WITHIN
                 )
-            why = error.message.partition(", so this may or may not")[0]
-            raise ByreError(error.code, f"nothing was moved: {why}") from None
+            why = error.cause.partition(", so this may or may not")[0]
+            raise error.reworded(f"nothing was moved: {why}") from None
         try:
             await self.tasks.finish(self._settle(move, params.origin, caller))
         except ByreError as error:
@@ -126,7 +126,8 @@ class Mover(Struct):
             raise ByreError("conflict", "nothing was moved: the session was used, closed or restarted meanwhile")
         raise ByreError(
             "unavailable",
-            "the move was cut off, and byre will finish or undo it as soon as it can; `byre ls` tells which",
+            "the move was cut off, and byre will finish or undo it as soon as it can",
+            "`byre ls` tells which",
         )
 
     async def _prepare(self, move: Move, session: str, params: p.Switch, caller: Caller) -> None:

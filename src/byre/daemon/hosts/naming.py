@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from byre.daemon.hosts.link import ProtocolViolation
+from byre.daemon.hosts.protocol import Refusal
 from byre.model.errors import EXIT_STATUS, ByreError
 from byre.model.events import Event
 from byre.model.facts import Text, Thinking, ToolCall, ToolResult
@@ -81,7 +82,10 @@ def _translated(host: str, field: str, value: Any) -> Any:
     return value
 
 
-def refusal(host: str, code: str, message: str) -> ByreError:
-    # The commands that it suggests are to be run here.
-    message = re.sub(r"(`byre [a-z]+ )(?=[0-9a-f]{8}\b)", lambda found: f"{found[1]}{host}/", one_line(message, 4000))
-    return ByreError(code if code in EXIT_STATUS else "failed", f"on {host}: {message}")
+def refusal(host: str, refused: Refusal) -> ByreError:
+    def suited(text: str) -> str:
+        """The commands that it suggests are to be run here."""
+        return re.sub(r"(`byre [a-z]+ )(?=[0-9a-f]{8}\b)", lambda found: f"{found[1]}{host}/", one_line(text, 4000))
+
+    code = refused.code if refused.code in EXIT_STATUS else "failed"
+    return ByreError(code, f"on {host}: {suited(refused.cause or refused.message)}", suited(refused.way_out))

@@ -69,6 +69,8 @@ class Answer(Struct, tag=True):
 class Refusal(Struct, tag=True):
     code: str
     message: str
+    cause: str = ""  # Empty from a host of an earlier release.
+    way_out: str = ""
 
 
 class News(Struct, tag=True):

@@ -76,8 +76,8 @@ class RemoteSeat:
         match _REPLIES.decode(data):
             case protocol.Answer(result):
                 self._settle(qualified(self.remote.name, msgspec.convert(result, Departure | None)))
-            case protocol.Refusal(code, message):
-                self._settle(refusal(self.remote.name, code, message))
+            case protocol.Refusal() as refused:
+                self._settle(refusal(self.remote.name, refused))
             case protocol.Seated(role) if not self._leaving:
                 self._in_order.clear()
                 self.is_driver, self._seated_at = role == "driver", self._seated_at or time.monotonic()

@@ -79,7 +79,7 @@ class Roster:
         try:
             line = await self._dial(params, env)
         except ByreError as error:
-            raise ByreError(error.code, f"cannot add {name}: {error}") from None
+            raise error.reworded(f"cannot add {name}: {error.cause}") from None
         known = self._remotes.get(name)
         if line.greeting.daemon == self._daemon:
             line.hang_up()

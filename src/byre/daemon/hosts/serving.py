@@ -82,7 +82,7 @@ class Serving:
         def conclude(task: asyncio.Task[None]) -> None:
             if not task.cancelled() and (error := task.exception()):
                 if isinstance(error, ByreError):
-                    stream.send(protocol.Refusal(error.code, error.message.encode(errors="replace").decode()))
+                    stream.send(protocol.Refusal(**error.to_json()))
                 stream.close()
 
         task = self._dispatcher.tasks.spawn(work)

@@ -29,7 +29,11 @@ def answer(value: object, status: int = 200, headers: Mapping[str, str] | None =
 
 
 def refusal(status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> web.Response:
-    return answer({"error": {"code": code, "message": message.encode(errors="replace").decode()}}, status, headers)
+    return answer({"error": ByreError(code, message).to_json()}, status, headers)
+
+
+def refusal_for(error: ByreError) -> web.Response:
+    return answer({"error": error.to_json()}, STATUS.get(error.code, 500))
 
 
 async def body_of(request: web.Request, most: int, limit: str) -> bytes:

@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 
 from byre.api.results import Device
 from byre.daemon.web.address import Address
-from byre.daemon.web.answers import STATUS, refusal
+from byre.daemon.web.answers import refusal, refusal_for
 from byre.daemon.web.devices import Devices
 from byre.model.errors import ByreError
 
@@ -88,7 +88,7 @@ async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except ByreError as error:
-        return refusal(STATUS.get(error.code, 500), error.code, error.message)
+        return refusal_for(error)
     except web.HTTPException as error:
         code = "not_found" if error.status == 404 else "invalid"
         allowed = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else {}

@@ -84,7 +84,9 @@ class Terminal(Viewer):
         if session.mode == "headless":
             raise ByreError("unsupported", f"{session.name!r} is headless and has no screen")
         if session.mode == "observed" and session.pid:
-            raise ByreError("unsupported", f"{session.name!r} runs in another terminal; `byre adopt` brings it inside")
+            raise ByreError(
+                "unsupported", f"{session.name!r} runs in another terminal", "`byre adopt` brings it inside"
+            )
         if isinstance(self._seat, RemoteSeat):
             await self._seat.remote.reach()
         self._lateness = Lateness()

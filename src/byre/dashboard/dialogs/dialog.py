@@ -21,7 +21,7 @@ from byre.dashboard.bars import Notice
 from byre.dashboard.facts import failure_text
 from byre.dashboard.lines import Draw, Lines, hint, hints
 from byre.dashboard.repeats import REPEATED, TOO_SOON
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, cause_of
 from byre.model.names import one_line
 
 Work = Callable[[], Awaitable[object]]
@@ -122,7 +122,7 @@ class Dialog(ModalScreen[None]):
                 await work()
             except (ByreError, OSError) as error:
                 self._busy = False
-                self._report(app, str(error))
+                self._report(app, cause_of(error))
             else:
                 if app.screen is self:
                     self.dismiss()
@@ -139,7 +139,7 @@ class Dialog(ModalScreen[None]):
             try:
                 await work()
             except (ByreError, OSError) as error:
-                self._report(app, str(error))
+                self._report(app, cause_of(error))
 
         self._status.say()
         background(app, run)

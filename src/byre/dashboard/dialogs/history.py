@@ -16,7 +16,7 @@ from byre.dashboard.facts import age, failure_text
 from byre.dashboard.lines import Lines, clickable, dotted, hint, label, legend, spread
 from byre.dashboard.palette import Palette
 from byre.local import wording
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, cause_of
 
 Match = dict[str, Any]
 
@@ -50,7 +50,7 @@ class History(Dialog):
             self._matches = await ask("history.search", words=words, limit=_MOST, origin=channel.origin())
         except (ByreError, OSError) as error:
             self._matches = []
-            self._list.say(failure_text(str(error)))
+            self._list.say(failure_text(cause_of(error)))
         else:
             self._words, self._cursor = words, 0
             self._list.show(self._draw, afresh=True)

@@ -17,7 +17,7 @@ from byre.dashboard.palette import Palette
 from byre.dashboard.repeats import REPEATED, TOO_SOON
 from byre.dashboard.task_facts import called
 from byre.local import wording
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, cause_of
 
 _LONGEST_NAME = 24
 _GUARDED = ("x", "r", "m", "p")
@@ -51,9 +51,6 @@ class TaskDialog(Dialog):
     def tell(self, *news: str) -> None:
         self._status.say(prose(" ".join(news)))
 
-    def complain(self, failure: str) -> None:
-        super().complain(task_facts.without_flags(failure))
-
     async def take_key(self, event: events.Key) -> None:
         """Before the next key is read, so that what is typed right after `c` is a prompt, not commands."""
         self._status.say()
@@ -67,7 +64,7 @@ class TaskDialog(Dialog):
             else:
                 await self.acts[event.key]()
         except ByreError as error:
-            self.complain(str(error))
+            self.complain(cause_of(error))
 
 
 def task_offers(task: Task | None) -> list[Text]:
