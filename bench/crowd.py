@@ -46,7 +46,7 @@ def _megabytes(processes: Sequence[psutil.Process]) -> float:
     return sum(process.memory_full_info().uss for process in processes) / 1e6
 
 
-def _load(processes: Sequence[psutil.Process]) -> float:
+def share_of_a_core(processes: Sequence[psutil.Process]) -> float:
     """Per cent of a core, over a rest."""
     before = sum(sum(process.cpu_times()[:2]) for process in processes)
     time.sleep(REST)
@@ -95,11 +95,11 @@ def many(sides: tuple[ByrePeer, TmuxPeer]) -> None:
     report("private memory a session", private, theirs, "MB", "tmux", "≤ 7 MB")
     pairs = [(_run(byre, COMMAND, "ls", "--json"), _run(byre, sys.executable, "-c", "pass")) for _ in range(40)]
     listing, bare = (statistics.median(side) * 1e3 for side in zip(*pairs, strict=True))
-    report(f"ls --json, {SESSIONS} sessions", listing, bare, "ms", "python -c pass", "≤ 3")
-    print(f"{SESSIONS} idle sessions: {_load(ours):.2f} % of a core   target < 0.5")
+    report(f"ls --json, {SESSIONS} sessions", listing, bare, "ms", "python -c pass", "≤ 2.2")
+    print(f"{SESSIONS} idle sessions: {share_of_a_core(ours):.2f} % of a core   target < 0.5")
     bystanders = [subprocess.Popen(["sleep", "300"]) for _ in range(BYSTANDERS)]
     try:
-        print(f"  with {BYSTANDERS} other processes: {_load(ours):.2f} % of a core   target < 0.5")
+        print(f"  with {BYSTANDERS} other processes: {share_of_a_core(ours):.2f} % of a core   target < 0.5")
     finally:
         for bystander in bystanders:
             bystander.kill()

@@ -37,11 +37,11 @@ class Terminal:
         while select.select([self.master], [], [], quiet)[0]:
             os.read(self.master, 1 << 16)
 
-    def echo_times(self, count: int) -> list[float]:
-        """Seconds for each of `count` keys, typed a few milliseconds apart, with ECHOER running."""
+    def echo_times(self, count: int, pause: float = 0.003) -> list[float]:
+        """Seconds for each of `count` keys, typed `pause` apart, with ECHOER running."""
         times = []
         for _ in range(count):
-            self.drain(0.003)
+            self.drain(pause)
             began = time.perf_counter()
             os.write(self.master, b"~")
             self.read_until(b"~")
@@ -50,9 +50,11 @@ class Terminal:
 
 
 @contextmanager
-def terminal(command: Sequence[str], env: Mapping[str, str]) -> Iterator[Terminal]:
+def terminal(
+    command: Sequence[str], env: Mapping[str, str], size: tuple[int, int] = (COLS, ROWS)
+) -> Iterator[Terminal]:
     master, slave = os.openpty()
-    fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLS, 0, 0))
+    fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
     child = subprocess.Popen(
         command, env=env, cwd=env["HOME"], preexec_fn=lambda: os.login_tty(slave), pass_fds=[slave]
     )

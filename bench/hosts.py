@@ -1,4 +1,4 @@
-"""Hosts over a real sshd on loopback, beside their peers in one run: `python bench/hosts.py [echo] [listing]`."""
+"""Hosts over a real sshd on loopback, beside their peers: `python bench/hosts.py [echo] [listing] [crowd]`."""
 
 import shlex
 import statistics
@@ -6,6 +6,8 @@ import subprocess
 import sys
 import time
 
+import psutil
+from crowd import share_of_a_core
 from echo import COLS, ECHOER, ROWS, percentile, report, terminal
 
 from rig.byre import COMMAND, Byre, eventually
@@ -14,6 +16,7 @@ from rig.tmux import Tmux
 from rig.world import World
 
 HOSTS, FROZEN, SESSIONS = 10, 3, 3
+CROWD_SESSIONS = 100
 
 
 def echo(byre: Byre, machine: Machine) -> None:
@@ -67,8 +70,25 @@ def listing(byre: Byre, machine: Machine) -> None:
         assert len(byre.client.sessions()) == HOSTS * SESSIONS
 
 
+def crowd(byre: Byre, machine: Machine) -> None:
+    """Every link leads to one machine, whose sessions are left by commands that have failed and so stay listed."""
+    for _ in range(CROWD_SESSIONS):
+        machine.byre.call("sessions.new", args=["false"], origin={"env": machine.world.env})
+    figures = []
+    for count in (5, 50):
+        for number in range(len(byre.client.hosts()), count):
+            machine.sshd.admit(byre.world, f"box{number}")
+            byre.client.add_host(f"box{number}")
+        eventually(lambda count=count: len(byre.call("sessions.list")) == count * CROWD_SESSIONS)
+        figures.append([statistics.median(seconds(byre, "ls", *more) for _ in range(9)) for more in ([], ["--json"])])
+    for what, few, lots in zip(("ls", "ls --json"), *figures, strict=True):
+        report(f"{what}, 50 hosts of {CROWD_SESSIONS} sessions", lots * 1e3, few * 1e3, "ms", "5 hosts", "≤ 10")
+    time.sleep(5)
+    print(f"the idle daemon: {share_of_a_core([psutil.Process(byre.daemon_pid())]):.2f} % of a core   target < 1")
+
+
 def main() -> None:
-    for part in (echo, listing):
+    for part in (echo, listing, crowd):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             with World() as world, Byre(world) as byre, Machine(world) as machine:
                 part(byre, machine)

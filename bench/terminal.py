@@ -39,6 +39,20 @@ def echo(sides: list[Peer]) -> None:
     compare_echoes("key echo", times, "≤ 1.25")
 
 
+def pace(sides: list[Peer]) -> None:
+    """As a person types. The first key after attaching is measured apart, in a new session each time."""
+    first: dict[str, list[float]] = {peer.name: [] for peer in sides[:2]}
+    later: dict[str, list[float]] = {name: [] for name in first}
+    for _ in range(10):
+        for peer in sides[:2]:
+            with attached(peer, ECHOER) as user:
+                times = user.echo_times(21, 0.15)
+            first[peer.name].append(times[0] * 1e3)
+            later[peer.name] += [time * 1e3 for time in times[1:]]
+    for what, times, target in (("key echo, 150 ms apart", later, "≤ 1.1"), ("the first key", first, "not slow")):
+        compare(what, {name: statistics.median(found) for name, found in times.items()}, "ms", target)
+
+
 def load(sides: list[Peer]) -> None:
     """One at a time, since each has the machine's cores to itself."""
     path = sides[0].world.write("flood", coloured_lines(100_000))
@@ -61,20 +75,22 @@ def flood(sides: list[Peer]) -> None:
         users = {peer.name: stack.enter_context(attached(peer, program)) for peer in sides}
         rates: dict[str, list[float]] = {name: [] for name in users}
         shown = dict.fromkeys(users, 2.0)
-        for number in range(3):
+        for number in range(5):
             for name, user in users.items():
                 began = time.perf_counter()
                 os.write(user.master, b"%d\r" % number)
                 shown[name] = min(shown[name], user.read_until(b"DONE%d" % number) / size)
                 rates[name].append(size / 1e6 / (time.perf_counter() - began))
                 user.drain(0.5)
-    compare("flood of coloured lines", {name: statistics.median(found) for name, found in rates.items()}, "MB/s", "≥ 2")
+    compare(
+        "flood of coloured lines", {name: statistics.median(found) for name, found in rates.items()}, "MB/s", "≥ 2.3"
+    )
     print("  bytes shown per byte printed:", ", ".join(f"{name} {share:.2f}" for name, share in shown.items()))
 
 
 def main() -> None:
     print(versions(), flush=True)
-    for part in (echo, load, flood, reports, many, scale):
+    for part in (echo, pace, load, flood, reports, many, scale):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             with peers() as sides:
                 part(sides)

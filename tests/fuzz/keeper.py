@@ -33,6 +33,8 @@ class _Follower:
     def __init__(self):
         self.output, self.done = b"", asyncio.Event()
 
+    is_held = False
+
     def first_slice(self, output):
         return output[:7]
 

@@ -11,6 +11,7 @@ from functools import cache
 import msgspec
 from recordings import cast
 
+from byre.terminal.drawing import at_once
 from byre.terminal.emulator import Emulator, ScreenSnapshot
 from byre.terminal.repaint import frame, leave, repaint, thumbnail
 from byre.terminal.reports import parse_resume, parse_status
@@ -154,7 +155,7 @@ def check_emulator(data):
     with closing(Screen(Emulator(*sizes[0], 100))) as live:
         live.feed(data[:cut])
         live.emulator.resize(*sizes[1])
-        saved = msgspec.msgpack.decode(msgspec.msgpack.encode(live.emulator.snapshot()), type=ScreenSnapshot)
+        saved = msgspec.msgpack.decode(msgspec.msgpack.encode(at_once(live.emulator.snapshot())), type=ScreenSnapshot)
         live.shown = live.replies = b""
         with closing(Screen(Emulator.restore(saved, 100), live.sequences.pending)) as restored:
             live.feed(data[cut:])
@@ -164,7 +165,12 @@ def check_emulator(data):
         with closing(Emulator.restore(msgspec.structs.replace(saved, library="another"), 100)) as upgraded:
             assert (upgraded.size, upgraded.settings) == (saved.size, saved.settings)
         emulator = live.emulator
-        drawn = repaint(emulator) + frame(emulator, 30, 5) + thumbnail(emulator, 30, 5) + leave(emulator)
+        drawn = (
+            at_once(repaint(emulator))
+            + at_once(frame(emulator, 30, 5))
+            + at_once(thumbnail(emulator, 30, 5))
+            + leave(emulator)
+        )
         assert not (found := _FORBIDDEN.search(drawn)), f"a repaint holds {found}"
         assert len(emulator.view().lines) == sizes[1][1]
     with closing(Emulator(*sizes[1], 0)) as viewer:

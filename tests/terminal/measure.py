@@ -5,6 +5,7 @@ import timeit
 
 import psutil
 
+from byre.terminal.drawing import at_once
 from byre.terminal.emulator import Emulator
 from byre.terminal.repaint import frame, repaint
 from byre.terminal.sequences import SequenceFilter
@@ -36,13 +37,13 @@ def main():
     print(f"compressed: {(megabytes() - before) / 20:.1f} MB, in {packing * 1e3:.0f} ms")
 
     emulator = filled()
-    saved = emulator.snapshot()
+    saved = at_once(emulator.snapshot())
     print(f"snapshot: {(len(saved.snapshot) + len(saved.repaint)) / 1e6:.1f} MB")
     for name, action in {
         "snapshot": emulator.snapshot,
         "restore": lambda: Emulator.restore(saved, 10_000),
-        "repaint": lambda: repaint(emulator),
-        "frame": lambda: frame(emulator, 120, 40),
+        "repaint": lambda: at_once(repaint(emulator)),
+        "frame": lambda: at_once(frame(emulator, 120, 40)),
         "view": emulator.view,
     }.items():
         print(f"{name}: {seconds(action) * 1e3:.1f} ms")

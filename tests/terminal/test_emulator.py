@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from byre import __version__
 from byre.terminal.colours import Colours
+from byre.terminal.drawing import at_once
 from byre.terminal.emulator import MAX_SIZE, MIN_SIZE, Emulator, ScreenSnapshot
 from byre.terminal.ghostty import Terminal
 from byre.terminal.repaint import frame, leave, repaint
@@ -94,7 +95,7 @@ def test_slices_may_cut_sequences_anywhere(step):
     for start in range(0, len(EVERY_SETTING), step):
         emulator.feed(EVERY_SETTING[start : start + step])
     assert emulator.settings == emulate(EVERY_SETTING).settings
-    assert repaint(emulator) == repaint(emulate(EVERY_SETTING))
+    assert at_once(repaint(emulator)) == at_once(repaint(emulate(EVERY_SETTING)))
 
 
 def test_a_resize_after_a_link_does_not_crash():
@@ -157,18 +158,18 @@ def test_random_bytes_and_resizes_break_nothing():
             program.print(b"".join(chance.choices(alphabet, k=400)))
             program.emulator.resize(chance.randrange(60), chance.randrange(12))
         emulator = program.emulator
-        assert all([repaint(emulator), leave(emulator), frame(emulator, 7, 3)])
-        assert Emulator.restore(emulator.snapshot(), 1000).view().cursor == emulator.view().cursor
+        assert all([at_once(repaint(emulator)), leave(emulator), at_once(frame(emulator, 7, 3))])
+        assert Emulator.restore(at_once(emulator.snapshot()), 1000).view().cursor == emulator.view().cursor
 
 
 @pytest.mark.parametrize("damage", [{}, {"snapshot": None}, {"snapshot": b"garbage"}, {"library": "another"}])
 def test_a_checkpoint_keeps_screens_and_settings_even_without_its_snapshot(damage, xterm):
     original = emulate(numbered(30) + EVERY_SETTING)
     original.set_colours(LIGHT)
-    stored = msgspec.msgpack.encode(msgspec.structs.replace(original.snapshot(), **damage))
+    stored = msgspec.msgpack.encode(msgspec.structs.replace(at_once(original.snapshot()), **damage))
     restored = Emulator.restore(msgspec.msgpack.decode(stored, type=ScreenSnapshot), 1000)
     assert restored.settings == original.settings
-    assert xterm(repaint(restored), restored.size) == xterm(repaint(original), original.size)
+    assert xterm(at_once(repaint(restored)), restored.size) == xterm(at_once(repaint(original)), original.size)
     rest = b"\x1b[?u\x1b[<u\x1b[?u\x1b[6n\x1b[?996n\x1b]11;?\x07\x1b[?2048$p\x1b[?1049l\x1b[?u\x1b[23t\x1b]7501;?\x07"
     assert restored.feed(rest) == original.feed(rest)
     assert (restored.text(100), restored.title) == (original.text(100), "first")
@@ -177,7 +178,7 @@ def test_a_checkpoint_keeps_screens_and_settings_even_without_its_snapshot(damag
 def test_a_snapshot_that_does_not_decode_is_not_stored_and_the_repaint_holds_all_history(monkeypatch):
     original = emulate(numbered(3000), scrollback=5000)
     monkeypatch.setattr(Terminal, "encode", lambda _: b"garbage")
-    saved = original.snapshot()
+    saved = at_once(original.snapshot())
     assert saved.snapshot is None
     assert Emulator.restore(saved, 5000).text(5000) == original.text(5000)
 

@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from recordings.cast import recordings
 
+from byre.terminal.drawing import at_once
 from byre.terminal.ghostty import Terminal
 from byre.terminal.repaint import frame, leave, repaint
 from byre.terminal.reset import RESET
@@ -51,7 +52,7 @@ def texts(terminal):
 
 def joined_late(xterm, before, after, size=SIZE):
     program = Program(before, size, 10_000)
-    return xterm(repaint(program.emulator) + program.print(after), size)
+    return xterm(at_once(repaint(program.emulator)) + program.print(after), size)
 
 
 def direct(xterm, stream, size=SIZE):
@@ -139,13 +140,13 @@ def test_a_viewer_may_join_a_real_program(xterm, tmp_path, command, prompt, keys
 
 @pytest.mark.parametrize("own", [b"one\r\ntwo\r\n", b"one\r\ntwo", numbered(10)])
 def test_the_users_own_output_is_scrolled_away_not_erased(xterm, own):
-    terminal = xterm(own + repaint(emulate(b"agent")), SIZE)
+    terminal = xterm(own + at_once(repaint(emulate(b"agent"))), SIZE)
     assert texts(terminal) == [*own.decode().splitlines(), "agent", *[""] * 5]
 
 
 def test_a_repaint_sends_keyboard_modes_for_both_screens_but_no_title_or_reports():
     original = emulate(b"\x1b]2;title\x07\x1b[?2026;2031;2048h\x1b[>1u\x1b[>4;2m\x1b[?1049h\x1b[=2u\x1b[>7u")
-    drawn = repaint(original)
+    drawn = at_once(repaint(original))
     assert not any(part in drawn for part in (b"\x1b]", b"2026", b"2031", b"2048"))
     viewer = emulate(drawn)
     assert viewer.feed(b"\x1b[?u\x1b[<u\x1b[?u\x1b[?1049l\x1b[?u") == b"\x1b[?7u\x1b[?2u\x1b[?1u"
@@ -170,7 +171,7 @@ def test_a_viewer_that_was_skipped_ahead_is_redrawn_in_place(xterm, seen, missed
     shown = program.print(numbered(8) + seen)
     missed = b"\x1bc" + numbered(50) + missed
     program.print(missed)
-    terminal = xterm(shown + leave(program.emulator) + repaint(program.emulator, history=False), SIZE)
+    terminal = xterm(shown + leave(program.emulator) + at_once(repaint(program.emulator, history=False)), SIZE)
     assert looks(terminal)[1:] == looks(direct(xterm, missed))[1:]
     assert [row["text"] for row in terminal["primary"]["history"]] == ["line 0", "line 1", "line 2"]
 
@@ -189,7 +190,7 @@ def test_leaving_restores_the_terminal_and_ends_under_the_content(xterm, stream,
     shell = b"$ q\tx"
     emulator = emulate(stream)
     assert xterm(stream + leave(emulator) + shell, SIZE) == xterm(content + shell, SIZE)
-    assert xterm(repaint(emulator) + leave(emulator) + shell, SIZE) == xterm(content + shell, SIZE)
+    assert xterm(at_once(repaint(emulator)) + leave(emulator) + shell, SIZE) == xterm(content + shell, SIZE)
 
 
 @pytest.mark.parametrize("end", [b"", b"\x1b[?1049l"])
@@ -213,11 +214,22 @@ def test_the_blind_reset_works_on_either_screen(xterm, stream):
 def test_a_frame_is_cropped_around_the_cursor_without_halving_a_character(xterm):
     emulator = emulate(numbered(3) + "\x1b[31mabcd日本\x1b[m\r\nlast".encode() + MODES)
     assert (
-        xterm(b"old" * 4 + b"\x1b[H\x1b[2J" + frame(emulator, 5, 3), (5, 3))["primary"]["rows"]
+        xterm(b"old" * 4 + b"\x1b[H\x1b[2J" + at_once(frame(emulator, 5, 3)), (5, 3))["primary"]["rows"]
         == (xterm(b"line \r\n\x1b[31mabcd\x1b[m\r\nlast", (5, 3))["primary"]["rows"])
     )
 
 
 def test_a_frame_covers_a_larger_terminal_and_sets_no_modes(xterm):
     stream = b"\x1b[44m\x1b[20X\x1b[mone\r\ntwo"
-    assert xterm(b"\x1b[9;25Hold" + frame(emulate(stream + MODES), 30, 9), (30, 9)) == xterm(stream, (30, 9))
+    assert xterm(b"\x1b[9;25Hold" + at_once(frame(emulate(stream + MODES), 30, 9)), (30, 9)) == xterm(stream, (30, 9))
+
+
+@pytest.mark.parametrize("rows_a_step", [1, 3, 7])
+def test_a_screen_that_is_drawn_in_many_steps_is_the_same(xterm, monkeypatch, rows_a_step):
+    lines = [b"\x1b[3%dm%s" % (n % 8, b"w\xe5\x86\x85" * (n % 5) * (n % 7)) for n in range(120)]
+    emulator = emulate(b"\r\n".join(lines))
+    whole = xterm(at_once(repaint(emulator)), SIZE)
+    monkeypatch.setattr("byre.terminal.redraw._CELLS_A_STEP", rows_a_step * SIZE[0])
+    monkeypatch.setattr("byre.terminal.ghostty._MOST_CELLS_AT_ONCE", 0)
+    assert xterm(at_once(repaint(emulator)), SIZE) == whole
+    assert len(list(repaint(emulator))) > 100 // rows_a_step

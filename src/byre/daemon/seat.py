@@ -14,6 +14,7 @@ from byre.runs.runs import Runs
 from byre.runs.terminal_run import TerminalRun
 from byre.runs.viewer import JoinRequest, Viewer
 from byre.terminal.colours import Colours
+from byre.terminal.drawing import at_once
 from byre.terminal.emulator import clamp_size
 from byre.terminal.keys import encode_new_line
 from byre.terminal.repaint import leave, repaint, thumbnail
@@ -105,12 +106,12 @@ class LocalSeat(Struct):
         viewer = self.viewer
         with self.runs.emulator_of(self.target) as emulator:
             if request.tile:
-                viewer.write(thumbnail(emulator, *clamp_size(*viewer.size)))
+                viewer.write(at_once(thumbnail(emulator, *clamp_size(*viewer.size))))
             elif request.page:
                 viewer.sized(emulator.size)
-                viewer.write(repaint(emulator))
+                viewer.write(at_once(repaint(emulator)))
             else:
-                viewer.write(repaint(emulator) + leave(emulator))
+                viewer.write(at_once(repaint(emulator)) + leave(emulator))
                 self.target.mark_seen()
 
     def type(self, data: bytes, *, deliberate: bool) -> None:

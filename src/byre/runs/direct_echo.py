@@ -33,6 +33,13 @@ class DirectEcho:
         """Its terminal must match the emulator. Unset it before writing it anything but the next output."""
         self.reset()
         self._driver = driver
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Ahead of the first key, since a keeper takes milliseconds over its first outlet."""
+        with suppress(OSError):
+            if self._driver and not self._ends and (outlet := self._driver.outlet()):
+                self._open(*outlet)
 
     def typed(self, offset: int) -> None:
         self._typed_at = time.monotonic()

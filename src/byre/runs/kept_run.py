@@ -52,6 +52,10 @@ class KeptRun(Run):
         typed_in, at = self._screens.typed
         return typed_in is not self.session and self._clock.now() - at < _TYPING_LASTS
 
+    @property
+    def is_held(self) -> bool:
+        return False
+
     def first_slice(self, output: bytes) -> bytes:
         return output
 

@@ -25,12 +25,17 @@ _READ = 120_000  # Any more, and the C library would map fresh memory for each r
 _BUDGET = 0.002  # How long one keeper's records may hold the loop before the others get a turn.
 # While somebody types in another session, work that takes longer is followed by a pause, so many times as long.
 _SLIGHT, _PAUSE_FACTOR = 0.0004, 4
+_HELD_FOR = 0.001
 
 
 class Follower(Protocol):
     @property
     def must_yield(self) -> bool:
         """Somebody is typing in another session, whose echo must not wait for this one's flood."""
+
+    @property
+    def is_held(self) -> bool:
+        """It can take nothing for a moment."""
 
     def first_slice(self, output: bytes) -> bytes:
         """As much of it as may be handed over at once."""
@@ -169,6 +174,9 @@ class Link:
     def _deliver(self) -> None:
         began = time.monotonic()
         while self._waiting and (follower := self._follower):
+            if follower.is_held:
+                self._pause(_HELD_FOR)
+                return
             kind, end, at, payload = self._waiting.popleft()
             try:
                 if kind == wire.OUTPUT:
@@ -180,14 +188,17 @@ class Link:
             except Exception:
                 log.exception("cannot take a record of kind %r", kind)
             if (spent := time.monotonic() - began) > _SLIGHT and (pause := self._pause_after(spent)) is not None:
-                self._listen(False)
-                self._tasks.later(pause, self._deliver)
+                self._pause(pause)
                 return
         if self._sock:
             self._listen(True)
         elif follower := self._follower:
             self._follower = None
             follower.hung_up()
+
+    def _pause(self, seconds: float) -> None:
+        self._listen(False)
+        self._tasks.later(seconds, self._deliver)
 
     def _pause_after(self, spent: float) -> float | None:
         if self._follower and self._follower.must_yield:

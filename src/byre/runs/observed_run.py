@@ -217,7 +217,7 @@ class ObservedRun(Run):
         self.session.record.attention.unread &= stop.state != "ended"
         self.session.changed(durable=True)
         if self._picture:
-            await self.screen.save(1)
+            await self.screen.save(lambda: 1)
         self.exited.set()
         self.release()
 

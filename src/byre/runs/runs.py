@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from msgspec import Struct, structs
@@ -29,6 +29,7 @@ from byre.system.paths import Home
 from byre.system.repository import branch_of
 from byre.system.tasks import TaskGroup, happens
 from byre.system.termination import terminate
+from byre.terminal.drawing import Drawing, Result, at_once
 from byre.terminal.emulator import Emulator
 
 _QUIT_WITHIN = 2.0
@@ -81,6 +82,14 @@ class Runs(Struct):
                 yield emulator
         finally:
             screen.unload()
+
+    async def draw(self, session: Session, begin: Callable[[Emulator], Drawing[Result]]) -> Result:
+        """From the same screen as `emulator_of`. Only that of a run under a keeper can be held still meanwhile."""
+        if run := self.terminal(session):
+            run.snapshot_soon()
+            return await run.screen.draw(begin)
+        with self.emulator_of(session) as emulator:
+            return at_once(begin(emulator))
 
     # Starting.
 

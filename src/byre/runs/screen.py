@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import re
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -15,11 +17,13 @@ from byre.runs.crash_guard import CrashGuard
 from byre.store.journal import Journal
 from byre.store.screen_snapshots import ScreenSnapshots
 from byre.terminal.colours import Colours
+from byre.terminal.drawing import Drawing, Result
 from byre.terminal.emulator import Emulator, ScreenSnapshot
 from byre.terminal.sequences import Filtered, SequenceFilter
 
 log = logging.getLogger(__name__)
 
+_STEP = 0.001  # How long a drawing may hold the loop.
 _ESCAPES = re.compile(rb"\x1b(?:\[[^@-~]*[@-~]|[\]P][^\x07\x1b]*\x07?|.)|[^\n\r\x20-\x7e]", re.DOTALL)
 
 
@@ -37,6 +41,7 @@ class Screens:
         self.snapshots = snapshots
         self.guard = guard
         self.thread = ThreadPoolExecutor(1, "snapshots")  # One, so that files are written in order.
+        self.saving = asyncio.Lock()  # Or many screens that go quiet together would each take a step in every turn.
         self.typed: tuple[object, float] = (None, 0.0)  # The session in which a driver typed last, and when.
         self.configuration = configuration
         self.journal = journal
@@ -65,6 +70,7 @@ class Screen:
         self._filter = SequenceFilter(self._run.token)
         self._slice_bytes = 0
         self.muted = False  # Output is examined for reports, but kept from the emulator.
+        self.drawings = 0  # While there are any, the screen must be given no output.
 
     def __enter__(self) -> Emulator:
         self._screens.guard.enter(self._session.id)
@@ -123,11 +129,31 @@ class Screen:
         """What follows does not continue what came before."""
         self.filter(b"\x18")
 
-    async def save(self, offset: int) -> bool:
-        """Take a snapshot of the screen, which has taken the stream up to `offset`. False if the disk refused."""
-        screens = self._screens
+    async def draw(self, begin: Callable[[Emulator], Drawing[Result]]) -> Result:
+        """Other sessions get their turns meanwhile. The screen is still as it was drawn when this returns."""
         with self as emulator:
-            body = msgspec.msgpack.encode(_Saved(emulator.snapshot(), self._filter.pending))
+            drawing = begin(emulator)
+        self.drawings += 1
+        try:
+            while True:
+                self._screens.guard.enter(self._session.id)
+                until = time.monotonic() + _STEP
+                while time.monotonic() < until:
+                    next(drawing)
+                self._screens.guard.leave()
+                await asyncio.sleep(0)
+        except StopIteration as done:
+            return done.value  # type: ignore[no-any-return]
+        finally:
+            self._screens.guard.leave()
+            self.drawings -= 1
+
+    async def save(self, position: Callable[[], int]) -> bool:
+        """Take a snapshot. `position` tells how much of the stream the screen has taken. False if the disk refused."""
+        screens = self._screens
+        async with screens.saving:
+            snapshot = await self.draw(Emulator.snapshot)
+        body, offset = msgspec.msgpack.encode(_Saved(snapshot, self._filter.pending)), position()
         heading = screens.snapshots.encode_heading(self._session, offset)
         # The record must never be behind the snapshot, or what lies between would never be read for evidence.
         if not await screens.journal.committed():
@@ -147,6 +173,6 @@ class Screen:
                 emulator.compress()
 
     def unload(self) -> None:
-        if self._emulator:
+        if self._emulator and not self.drawings:  # Or else it is freed with the last of them.
             self._emulator.close()
-            self._emulator = None
+        self._emulator = None

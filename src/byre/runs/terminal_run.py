@@ -62,6 +62,10 @@ class TerminalRun(KeptRun):
         self.detector = StateDetector(self, self.screen, self.keyboard, configuration, finder)
         self._redraw = self.screen.muted
 
+    @property
+    def is_held(self) -> bool:
+        return self.screen.drawings > 0
+
     def first_slice(self, output: bytes) -> bytes:
         return self.screen.first_slice(output)
 
@@ -242,14 +246,16 @@ class TerminalRun(KeptRun):
         return await self._save_screen()
 
     async def _save_screen(self) -> bool:
-        offset, stored = self._position, self.session.record
-        content = (offset, stored.name, stored.conversation, self.record.stop)
-        if content == self._saved:
+        def position() -> int:
+            self.session.save()
+            return self._position
+
+        facts = (self.session.record.name, self.session.record.conversation, self.record.stop)
+        if (self._position, facts) == self._saved:
             return True
-        self.session.save()
-        if saved := await self.screen.save(offset):
-            self._saved = content
-            self.send(wire.ACK, wire.NUMBER.pack(offset))
+        if saved := await self.screen.save(position):
+            self._saved = (self.screen.offset, facts)
+            self.send(wire.ACK, wire.NUMBER.pack(self.screen.offset))
         return saved
 
     def repair(self) -> None:

@@ -4,8 +4,10 @@ The driver gets a repaint and then the program's own bytes, so that its terminal
 mouse work as ever. Watchers get rendered frames. A viewer that falls behind is skipped ahead, and delays nobody.
 """
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from msgspec import Struct
 
@@ -16,6 +18,7 @@ from byre.runs.direct_echo import DirectEcho
 from byre.runs.screen import Screen
 from byre.runs.viewer import JoinRequest, Viewer
 from byre.system.tasks import Alarm
+from byre.terminal.drawing import at_once
 from byre.terminal.emulator import clamp_size
 from byre.terminal.repaint import frame, leave, repaint, thumbnail
 
@@ -43,7 +46,9 @@ class Viewers:
         self._live = False  # The driver's terminal is in the emulator's state.
         self._history = True  # Its next repaint includes the scrollback.
         self._ready = False  # The emulator is up to date.
-        self._next_frame = Alarm(session.tasks, self._send_frames)
+        self._next_frame = Alarm(session.tasks, lambda: session.tasks.spawn(self._send_frames()))
+        self._frame_gap = _FRAME_EVERY
+        self._is_painting = self._is_framing = False
         self._skipped: set[Viewer] = set()  # Watchers that were too slow for the last frame.
 
     def __iter__(self) -> Iterator[Viewer]:
@@ -111,18 +116,35 @@ class Viewers:
     def drained(self, viewer: Viewer) -> None:
         if viewer is self.driver or viewer in self._skipped:
             self.refresh()
+            self._echo.prepare()
 
     def refresh(self, *, ready: bool = False) -> None:
         """Paint whoever can be painted. A new driver waits until the program has been given its size."""
         self._ready |= ready
-        driver = self.driver
-        if driver and self._ready and not self._live and not driver.backlog:
+        if not self._is_painting and self._unpainted():
+            self._is_painting = True
+            self._session.tasks.spawn(self._paint())
+        self._frame_soon()
+
+    def _unpainted(self) -> tuple[Viewer, bool] | None:
+        """The driver, if it can be painted now, and whether with the scrollback."""
+        if (driver := self.driver) and self._ready and not self._live and not driver.backlog:
             with self._screen as emulator:
                 if emulator.size == clamp_size(*driver.size):
+                    return driver, self._history
+        return None
+
+    async def _paint(self) -> None:
+        try:
+            while wanted := self._unpainted():
+                driver, history = wanted
+                drawn = await self._screen.draw(partial(repaint, history=history))
+                if wanted == self._unpainted():
                     self._live = True
-                    driver.write(repaint(emulator, self._history))
+                    driver.write(drawn)
                     self._echo.set_driver(driver)
-        self._frame_soon()
+        finally:
+            self._is_painting = False
 
     def notify(self, viewer: Viewer, notice: str) -> None:
         """Show a watcher one line for a while."""
@@ -144,24 +166,33 @@ class Viewers:
     def _frame_soon(self) -> None:
         is_watched = len(self._members) > (self.driver is not None)
         if (is_watched or self._previews) and self._ready:
-            self._next_frame.within(_FRAME_EVERY)
+            self._next_frame.within(self._frame_gap)
 
-    def _send_frames(self) -> None:
+    async def _send_frames(self) -> None:
+        if self._is_framing:
+            self._frame_soon()
+            return
         self._session.signal(ScreenChanged)
         watchers = [viewer for viewer in self._members if viewer is not self.driver]
         self._skipped = {watcher for watcher in watchers if watcher.backlog}
-        for watcher in watchers:
-            if watcher not in self._skipped:
-                self._send_frame(watcher, self._members[watcher])
+        self._is_framing, began = True, time.monotonic()
+        try:
+            for watcher in watchers:
+                if watcher not in self._skipped and (member := self._members.get(watcher)):
+                    await self._send_frame(watcher, member)
+        finally:
+            # The program waits while a frame is drawn, so a costly one comes less often.
+            self._is_framing, self._frame_gap = False, max(_FRAME_EVERY, time.monotonic() - began)
 
-    def _send_frame(self, watcher: Viewer, member: _Member) -> None:
+    async def _send_frame(self, watcher: Viewer, member: _Member) -> None:
         size, request = watcher.size, member.request
         if request.page and not request.tile and (size := self._session.record.spec.size) != member.told_size:
             member.told_size = size
             watcher.sized(size)
         cols, rows = clamp_size(*size)
-        with self._screen as emulator:
-            drawn = (thumbnail if request.tile else frame)(emulator, cols, rows)
+        drawn = await self._screen.draw(partial(thumbnail if request.tile else frame, cols=cols, rows=rows))
+        if self._members.get(watcher) is not member:
+            return
         bar = f"\x1b7\x1b[{rows}H\x1b[0;7m{member.notice[:cols]:{cols}}\x1b[0m\x1b8" if member.notice else ""
         watcher.write(b"\x1b[?2026h" + drawn + bar.encode() + b"\x1b[?2026l")
 
@@ -169,7 +200,7 @@ class Viewers:
         """The run has ended. A driver that is behind still gets the last screen."""
         if self.driver and not self._live:
             with self._screen as emulator:
-                self.driver.write(repaint(emulator, self._history))
+                self.driver.write(at_once(repaint(emulator, self._history)))
             self._live = True
         for viewer in self:
             self.part(viewer)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from byre.terminal.drawing import Drawing
 from byre.terminal.view import Colour
 
 
@@ -74,11 +75,12 @@ def draw_row(row: Row) -> str:
     return "".join(parts)
 
 
-def draw_rows(rows: Iterable[Row], cols: int) -> str:
+def draw_rows(rows: Iterable[Row], cols: int) -> Drawing[str]:
     """Downwards from the cursor's row, scrolling as needed, so that the terminal knows which lines wrap."""
     parts: list[str] = []
     advance = ""
     for row in rows:
+        yield
         parts += (advance, draw_row(row))
         last = row.stretches[-1] if row.stretches else None
         edge = last if last and last.column + last.width == cols else None

@@ -10,6 +10,7 @@ from msgspec import Struct
 from byre.terminal.binding import LIBRARY
 from byre.terminal.cells import Row
 from byre.terminal.colours import Colours
+from byre.terminal.drawing import Drawing
 from byre.terminal.ghostty import Terminal
 from byre.terminal.redraw import redraw
 from byre.terminal.routes import REPORT_MODES, SUPPORTED_MODES
@@ -130,10 +131,13 @@ class Emulator:
             wanted *= 2
         return "\n".join(found[max(len(found) - lines, 0) :])
 
-    def rows_without_gaps(self, cols: int) -> list[Row]:
+    def rows_without_gaps(self, cols: int) -> Drawing[list[Row]]:
         """The rows with text, and one blank row of each gap: a full-screen agent leaves many above its prompt."""
-        screen = list(self.terminal.screen(cols, range(self.size[1])))
-        written = [any(stretch.text.strip() for stretch in row.stretches) for row in screen]
+        screen, written = [], []
+        for row in self.terminal.screen(cols, range(self.size[1])):
+            screen.append(row)
+            written.append(any(stretch.text.strip() for stretch in row.stretches))
+            yield
         return [row for y, row in enumerate(screen) if any(written[y : y + 2])]
 
     def recall_alternate(self) -> None:
@@ -150,11 +154,13 @@ class Emulator:
     def close(self) -> None:
         self.terminal.close()
 
-    def snapshot(self) -> ScreenSnapshot:
+    def snapshot(self) -> Drawing[ScreenSnapshot]:
         terminal = self.terminal
         snapshot = terminal.encode()
+        yield
         with _decoded(snapshot, terminal.scrollback, history=True) as copy:
-            drawn = redraw(terminal, copy, self.settings, _SPARE_HISTORY_ROWS if copy else terminal.scrollback)
+            history = _SPARE_HISTORY_ROWS if copy else terminal.scrollback
+            drawn = yield from redraw(terminal, copy, self.settings, history)
         drawn += b"".join(b"\x1b[?%dh" % mode for mode in (*REPORT_MODES, 2026) if terminal.mode(mode))
         drawn += self.settings.unfinished
         settings = deepcopy(self.settings)

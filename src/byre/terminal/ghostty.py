@@ -25,6 +25,7 @@ _NAME = ffi.new("uint8_t[]", f"byre {__version__}".encode())
 _TAG, _CONTENT_SHIFT, _CONTENT, _STYLE_SHIFT, _STYLE, _WIDE_SHIFT = 3, 2, 0xFFFFFF, 26, 0xFFFF, 42
 _GRAPHEME, _PALETTE_BACKGROUND = 1, 2
 _WIDE, _WIDE_TAIL = 1, 2
+_MOST_CELLS_AT_ONCE = 100_000  # The library copies the whole screen before it gives a row, at 30 ns a cell.
 _KNOWN_CELLS = 2048  # A screen repeats few cells, and looking one up is far quicker than unpacking it.
 
 _write = lib.ghostty_terminal_vt_write
@@ -203,6 +204,9 @@ class Terminal:
 
     def screen(self, cols: int, rows: range) -> Iterator[Row]:
         """The first `cols` cells of visible rows, at a few calls for each row."""
+        if self.size[0] * self.size[1] > _MOST_CELLS_AT_ONCE:
+            yield from (self.row(y, cols) for y in rows)
+            return
         state, cursor = ffi.new("GhosttyRenderState*"), ffi.new("GhosttyRenderStateRowIterator*")
         cells = ffi.new("GhosttyCellsView*")
         try:

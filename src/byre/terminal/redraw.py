@@ -5,8 +5,10 @@ The order matters: content is drawn before the margins, character sets and modes
 """
 
 import re
+from itertools import chain
 
 from byre.terminal.cells import PLAIN, draw_rows, pen
+from byre.terminal.drawing import Drawing
 from byre.terminal.ghostty import Terminal
 from byre.terminal.routes import SWITCHES
 from byre.terminal.settings import Settings
@@ -17,9 +19,10 @@ _TAB_STOP = re.compile(r"\x1b\[(\d+)G\x1bH")
 _MARGINS = re.compile(r"\x1b\[(\d+);\d+r")
 _CHARSET = re.compile(r"\x1b[()*+].|\x1b[no|}~]|\x0e")
 _MAX_JOINED_ROWS = 100
+_CELLS_A_STEP = 150_000  # Of scrollback.
 
 
-def redraw(live: Terminal, copy: Terminal | None, settings: Settings, history: int) -> bytes:
+def redraw(live: Terminal, copy: Terminal | None, settings: Settings, history: int) -> Drawing[bytes]:
     """Draws `history` rows of scrollback and the screens, downwards from the start of an erased row.
 
     The hidden primary screen and the saved cursors can be read only by switching to them, which is done
@@ -27,14 +30,14 @@ def redraw(live: Terminal, copy: Terminal | None, settings: Settings, history: i
     """
     primary_keyboard, alternate_keyboard = map(_keyboard, settings.keyboards)
     if live.alternate:
-        alternate = _content(live, 0) + _saved_cursor(copy) + "\x1b7" + _plain()
+        alternate = (yield from _content(live, 0)) + _saved_cursor(copy) + "\x1b7" + _plain()
         if copy:
             copy.write(b"\x1b[?47l")
-        primary = _content(copy, history) if copy else "\n" * (live.size[1] - 1)
+        primary = (yield from _content(copy, history)) if copy else "\n" * (live.size[1] - 1)
         parts = [primary, primary_keyboard, _saved_cursor(copy), "\x1b[?1049h", _plain(), "\x1b[H\x1b[2J"]
         parts += alternate, alternate_keyboard
     else:
-        parts = [_content(live, history), primary_keyboard]
+        parts = [(yield from _content(live, history)), primary_keyboard]
         if alternate_keyboard:
             parts += "\x1b[?1049h", alternate_keyboard, "\x1b[?1049l"
         parts += _saved_cursor(copy), "\x1b7", _plain()
@@ -54,20 +57,29 @@ def _plain() -> str:
     return "\x1b[?6l" + pen(PLAIN) + ASCII_CHARSETS
 
 
-def _content(terminal: Terminal, history: int) -> str:
+def _content(terminal: Terminal, history: int) -> Drawing[str]:
     cols, rows = terminal.size
     oldest = -min(history, terminal.history_rows)
-    # The formatter must stop at the end of a line that has text; the rows after that are drawn with the screen.
-    joined = []
-    top = 0
-    while top > max(oldest, -_MAX_JOINED_ROWS):
-        row = terminal.row(top - 1, cols)
+    top = _after_a_line(terminal, 0, oldest)
+    top = max(oldest, -_MAX_JOINED_ROWS) if top is None else top
+    parts, first, step = [], oldest, _CELLS_A_STEP // cols
+    for end in [*range(oldest + step, top, step), top]:
+        yield
+        after = top if end == top else _after_a_line(terminal, end, first)
+        if after is not None and after > first:
+            parts.append(terminal.lines(first, after - 1, styled=True) + pen(PLAIN) + "\r\n")
+            first = after
+    joined = (terminal.row(y, cols) for y in range(top, 0))
+    return "".join([*parts, (yield from draw_rows(chain(joined, terminal.screen(cols, range(rows))), cols))])
+
+
+def _after_a_line(terminal: Terminal, end: int, oldest: int) -> int | None:
+    """The nearest row up to `end` that follows the end of a line with text. Only there may the formatter stop."""
+    for y in range(end, max(oldest, end - _MAX_JOINED_ROWS), -1):
+        row = terminal.row(y - 1, terminal.size[0])
         if not row.wrapped and any(stretch.text for stretch in row.stretches):
-            break
-        joined.append(row)
-        top -= 1
-    scrollback = terminal.lines(oldest, top - 1, styled=True) + pen(PLAIN) + "\r\n" if top > oldest else ""
-    return scrollback + draw_rows([*reversed(joined), *terminal.screen(cols, range(rows))], cols)
+            return y
+    return None
 
 
 def _saved_cursor(copy: Terminal | None) -> str:

@@ -1,6 +1,10 @@
 """What a viewer is sent when it joins, when it leaves, and when it watches at another size."""
 
-from byre.terminal.cells import draw_row
+from collections.abc import Iterable
+from itertools import chain
+
+from byre.terminal.cells import Row, draw_row
+from byre.terminal.drawing import Drawing
 from byre.terminal.emulator import Emulator
 from byre.terminal.ghostty import Terminal
 from byre.terminal.redraw import default_tab_stops, has_own_tab_stops, redraw
@@ -8,7 +12,7 @@ from byre.terminal.reset import DEFAULT_MODES, NO_MARGINS, PRIMARY_SCREEN
 from byre.terminal.routes import SWITCHES
 
 
-def repaint(emulator: Emulator, history: bool = True) -> bytes:
+def repaint(emulator: Emulator, history: bool = True) -> Drawing[bytes]:
     """Brings a terminal of the emulator's size, in its default modes, to the emulator's state.
 
     With `history`, drawing starts at the cursor, and so scrolls what the user had into their scrollback.
@@ -23,7 +27,7 @@ def repaint(emulator: Emulator, history: bool = True) -> bytes:
         # Row by row, because some terminals save a cleared screen to their scrollback.
         start = "".join(f"\x1b[{y + 1}H\x1b[2K" for y in range(rows)) + "\x1b[H"
     with emulator.copy(history=history and terminal.alternate) as copy:
-        drawn = redraw(terminal, copy, emulator.settings, terminal.scrollback if history else 0)
+        drawn = yield from redraw(terminal, copy, emulator.settings, terminal.scrollback if history else 0)
     return b"\x1b[0m" + start.encode() + drawn
 
 
@@ -51,23 +55,30 @@ def leave(emulator: Emulator) -> bytes:
     return b"".join(parts)
 
 
-def frame(emulator: Emulator, cols: int, rows: int) -> bytes:
+def frame(emulator: Emulator, cols: int, rows: int) -> Drawing[bytes]:
     """The visible screen for a terminal of another size: its top left, or lower if the cursor is."""
     terminal = emulator.terminal
     x, y = terminal.cursor
     top = max(0, y + 1 - rows)
-    drawn = [draw_row(row) for row in terminal.screen(cols, range(top, min(top + rows, terminal.size[1])))]
-    drawn += [""] * (rows - len(drawn))
-    body = "".join(f"\x1b[{number}H\x1b[2K{row}" for number, row in enumerate(drawn, 1))
+    shown = range(top, min(top + rows, terminal.size[1]))
+    body = yield from _from_the_top(chain(terminal.screen(cols, shown), [Row([], False)] * (rows - len(shown))))
     return f"\x1b[0m{body}\x1b[{y - top + 1};{min(x + 1, cols)}H".encode(errors="replace")
 
 
-def thumbnail(emulator: Emulator, cols: int, rows: int) -> bytes:
+def thumbnail(emulator: Emulator, cols: int, rows: int) -> Drawing[bytes]:
     """For a tile: the last rows that have text."""
-    kept = emulator.rows_without_gaps(cols)[-rows:]
-    body = "".join(f"\x1b[{number}H\x1b[2K{draw_row(row)}" for number, row in enumerate(kept, 1))
+    kept = (yield from emulator.rows_without_gaps(cols))[-rows:]
+    body = yield from _from_the_top(kept)
     rest = f"\x1b[{len(kept) + 1}H\x1b[J" if len(kept) < rows else ""
     return f"\x1b[0m{body}{rest}".encode(errors="replace")
+
+
+def _from_the_top(rows: Iterable[Row]) -> Drawing[str]:
+    parts = []
+    for number, row in enumerate(rows, 1):
+        parts.append(f"\x1b[{number}H\x1b[2K{draw_row(row)}")
+        yield
+    return "".join(parts)
 
 
 def _rows_in_use(emulator: Emulator) -> int:

@@ -2,13 +2,18 @@
 
 from byre.api.preview import Span
 from byre.terminal.cells import Stretch
+from byre.terminal.drawing import Drawing
 from byre.terminal.emulator import Emulator
 
 _EFFECTS = ("bold", "faint", "italic", "underline", "inverse", "invisible", "strikethrough")
 
 
-def written_rows(emulator: Emulator) -> list[list[Span]]:
-    return [list(map(_span, row.stretches)) for row in emulator.rows_without_gaps(emulator.size[0])]
+def written_rows(emulator: Emulator) -> Drawing[list[list[Span]]]:
+    rows = []
+    for row in (yield from emulator.rows_without_gaps(emulator.size[0])):
+        rows.append(list(map(_span, row.stretches)))
+        yield
+    return rows
 
 
 def _span(stretch: Stretch) -> Span:

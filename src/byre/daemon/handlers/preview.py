@@ -14,6 +14,8 @@ from byre.core.signals import Signals
 from byre.daemon.dispatch import Caller
 from byre.model.errors import ByreError
 from byre.runs.runs import Runs
+from byre.terminal.drawing import Drawing
+from byre.terminal.emulator import Emulator
 from byre.terminal.spans import written_rows
 
 
@@ -31,15 +33,18 @@ class PreviewHandlers(Struct):
                 changed.set()
 
         with self.signals.listening(SessionSignal, on_signal):
-            while (picture := self._picture(session)).mark == params.after:
+            while (picture := await self._picture(session)).mark == params.after:
                 with run.viewers.previewed() if (run := self.runs.terminal(session)) else nullcontext():
                     await changed.wait()
                 changed.clear()
         return picture
 
-    def _picture(self, session: Session) -> Picture:
+    async def _picture(self, session: Session) -> Picture:
         if session.mode == "headless":
             raise ByreError("unsupported", f"{session.name!r} is headless and has no screen")
-        with self.runs.emulator_of(session) as emulator:
-            rows, cols = written_rows(emulator), emulator.size[0]
-        return Picture(rows, cols, hashlib.blake2b(msgspec.msgpack.encode(rows), digest_size=8).hexdigest())
+        return await self.runs.draw(session, _picture_of)
+
+
+def _picture_of(emulator: Emulator) -> Drawing[Picture]:
+    rows = yield from written_rows(emulator)
+    return Picture(rows, emulator.size[0], hashlib.blake2b(msgspec.msgpack.encode(rows), digest_size=8).hexdigest())
