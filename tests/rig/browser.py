@@ -10,6 +10,7 @@ from rig.web import Relay, Web
 DESK = {"viewport": {"width": 1360, "height": 820}}
 PHONE = {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touch": True, "device_scale_factor": 2}
 PATIENCE_MS = 60_000
+TYPING_PAUSE_MS = 750  # Once a key has been dropped, the page takes no more until the person has stopped typing.
 
 expect.set_options(timeout=PATIENCE_MS)
 

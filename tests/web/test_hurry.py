@@ -6,7 +6,7 @@ import time
 from playwright.sync_api import expect
 
 from byre.daemon.expiry import KEYS_LAST
-from rig.browser import button, row, screen, seated
+from rig.browser import TYPING_PAUSE_MS, button, row, screen, seated
 from rig.byre import eventually
 from rig.web import Relay
 
@@ -88,6 +88,7 @@ def test_keys_that_a_stall_held_up_are_dropped_and_the_page_says_so(byre, web, o
         relay.flowing.set()
         for page in (desk, phone):
             expect(page.locator(".notice")).to_contain_text("the connection stalled")
+        desk.wait_for_timeout(TYPING_PAUSE_MS)
         desk.keyboard.type("afterwards\n")
         assert byre.sees(session, "got afterwards.").count("got") == 1
 

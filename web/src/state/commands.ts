@@ -149,8 +149,9 @@ export function allCommands(): Command[] {
 function codeOf(event: KeyboardEvent): string | undefined {
   const { altKey, ctrlKey, metaKey, shiftKey, code } = event;
   if (shiftKey && !metaKey && (isMac ? ctrlKey && !altKey : altKey && !ctrlKey)) return code;
-  // Ctrl-K and Ctrl-F belong to the program while a terminal has the keyboard.
-  const inTerminal = event.target instanceof Element && event.target.closest(".xterm");
+  // Ctrl-K and Ctrl-F belong to the program while its terminal has the keyboard.
+  const driven = ":is([data-seat=driver], [data-seat=joining]) .xterm";
+  const inTerminal = event.target instanceof Element && event.target.closest(driven);
   const free = isMac ? metaKey : ctrlKey && (shiftKey || !inTerminal);
   return free && !altKey && (code === "KeyK" || code === "KeyF") ? code : undefined;
 }

@@ -6,6 +6,8 @@ import { pauseActions } from "./guard";
 import { epoch } from "./link";
 import { isPhone } from "./preferences";
 import { isRunning, sessions, workspacesOf } from "./sessions";
+import { followTrail, record } from "./trail";
+import { stopKeys } from "./typing";
 
 export type Sheet =
   | "palette"
@@ -27,8 +29,10 @@ export const place = signal("");
 export const sheet = signal<Sheet | null>(null);
 export const renaming = signal<string | null>(null);
 export const finding = signal(false);
-/** For the sessions where the user has chosen one. */
-export const views = signal<Record<string, View>>({});
+/** For the sessions where the user has chosen one. It outlives a reload. */
+export const views = signal<Record<string, View>>(JSON.parse(sessionStorage.getItem("views") ?? "{}"));
+/** Counts the times that the user has turned to a session, even to the one shown. Its pane then takes the keyboard. */
+export const visits = signal(0);
 
 export const selected = computed(() => sessions.value.get(place.value.replace(/^session\//, "")));
 export const workspaces = computed(() => workspacesOf(sessions.value.values(), selected.value?.id));
@@ -38,9 +42,14 @@ export function openSheet(which: Sheet | null): void {
   sheet.value = which;
 }
 
+export function returnKeyboard(): void {
+  visits.value = visits.peek() + 1;
+}
+
 export function go(to: string, how: "pushState" | "replaceState" = "pushState"): void {
-  if (to !== place.peek()) history[how](null, "", to ? `#/${to}` : "/");
+  if (to !== place.peek()) record(to ? `#/${to}` : "/", how);
   place.value = to;
+  returnKeyboard();
 }
 
 function settleOn(session: Session | undefined): void {
@@ -54,6 +63,7 @@ export function leave(session: Session): void {
   );
   const index = list.findIndex(({ id }) => id === session.id);
   pauseActions(); // A command meant for this session must not apply to the next.
+  stopKeys(`${session.name} has gone`);
   settleOn(list[index + 1] ?? list[index - 1]);
 }
 
@@ -66,11 +76,13 @@ function arrivalOf(gone: Session): Session | undefined {
 }
 
 export function followPlace(): void {
-  const read = () => {
+  followTrail(() => {
     place.value = location.hash.startsWith("#/") ? location.hash.slice(2) : "";
-  };
-  read();
-  addEventListener("popstate", read);
+  });
+  effect(() => {
+    sessionStorage.setItem("views", JSON.stringify(views.value));
+    returnKeyboard();
+  });
 
   const arrived = computed(() => epoch.value > 0);
   effect(() => {

@@ -35,7 +35,9 @@ function passesOn(viewer: Viewer, event: KeyboardEvent): boolean {
     event.preventDefault();
     return false;
   }
-  if (viewer.seat.peek() !== "driver" && event.key === "Tab") return false;
+  // Where nothing can be typed, the browser keeps its own keys.
+  const onlyReads = viewer.seat.peek() === "watcher" || viewer.seat.peek() === "stopped";
+  if (onlyReads && (/^(Tab|F\d+)$/.test(event.key) || (event.ctrlKey && event.code !== "KeyC"))) return false;
   if (isMac || !event.ctrlKey || !alone) return true;
   if (event.code === "KeyC" && (event.shiftKey || terminal.hasSelection())) {
     if (event.type === "keydown" && terminal.hasSelection()) {

@@ -3,19 +3,22 @@
 import { effect, signal } from "@preact/signals";
 import { FitAddon } from "@xterm/addon-fit";
 import { Unicode11Addon } from "@xterm/addon-unicode11";
-import { Terminal } from "@xterm/xterm";
+import type { Terminal } from "@xterm/xterm";
 import { openSocket, randomKey } from "../api/http";
+import type { Session } from "../api/types";
 import { shownRequest } from "../state/keys";
 import { link } from "../state/link";
 import { tell } from "../state/notices";
 import { isDark } from "../state/preferences";
+import { admitsKey, dropKeys } from "../state/typing";
 import { CELL_WIDTH, colourAnswers, colours, FONT, FONT_SIZE } from "./look";
+import { createTerminal } from "./xterm";
 
 export type Wish = "any" | "take" | "watch";
+/** A driver counts as joining until its screen has been drawn. */
 export type Seat = "joining" | "driver" | "watcher" | "stopped";
-type Message = string | Uint8Array<ArrayBuffer>;
 type Told =
-  | { type: "seated"; role: Seat }
+  | { type: "seated"; role: "driver" | "watcher" }
   | { type: "size"; size: [number, number] }
   | { type: "stopped" }
   | { type: "dropped"; reason: string };
@@ -30,30 +33,48 @@ const ACK_BYTES = 256 << 10;
 /** A watcher's next frame waits for its ack, so these also set the frame rate. */
 const ACK_AFTER = { whole: 20, tile: 300 };
 const FONT_SIZES = { smallest: 9, tile: 9.5 };
+const OBSTACLES: Record<Seat, string> = {
+  driver: "",
+  joining: "the screen was not shown yet",
+  watcher: "you are only watching",
+  stopped: "the session is not running",
+};
+/** After their ESC, the reports that a terminal sends by itself. */
+const FOCUS_REPORT = /^\[[IO]$/;
+const MOUSE_REPORT = /^\[<[\d;]+[Mm]$/;
+/** A link that died under a key is noticed within this time. */
+const KEYS_IN_DOUBT = 40_000;
 const encoder = new TextEncoder();
 
 export class Viewer {
   readonly terminal: Terminal;
   readonly seat = signal<Seat>("joining");
+  readonly session: string;
   private fit = new FitAddon();
   private socket?: WebSocket;
-  /** What the driver typed while its next socket was opening. */
-  private held: (() => Message)[] = [];
+  /** As the daemon has said on this socket. */
+  private role?: "driver" | "watcher";
+  /** The session's process now, and when the socket was opened. */
+  private pids: { now: number | null; shown?: number | null };
+  /** When the last key was sent, unless something has been heard since. */
+  private unansweredAt = -Infinity;
   /** Keys are timed from this moment, so that the daemon can tell how late they are. */
   private clockStart = 0;
   private retry?: number;
   private resizing?: number;
   private observer: ResizeObserver;
   private stopColouring: () => void;
+  private stopLinking: () => void;
 
   constructor(
     private host: HTMLElement,
-    readonly session: string,
+    session: Session,
     private wish: Wish,
     private kind: "whole" | "tile" = "whole",
   ) {
-    this.terminal = new Terminal({
-      allowProposedApi: true,
+    this.session = session.id;
+    this.pids = { now: session.pid };
+    this.terminal = createTerminal({
       fontFamily: FONT,
       fontSize: kind === "tile" ? FONT_SIZES.tile : FONT_SIZE,
       scrollback: kind === "tile" ? 0 : 10_000,
@@ -70,23 +91,32 @@ export class Viewer {
       this.order({ type: "colours", answers: colourAnswers() });
     });
     this.terminal.open(host);
-    this.terminal.onData((data) => this.type(encoder.encode(data)));
-    this.terminal.onBinary((data) => this.type(Uint8Array.from(data, (letter) => letter.charCodeAt(0))));
+    this.terminal.onData((data) => this.hearTerminal(data));
+    this.terminal.onBinary((data) => this.point(Uint8Array.from(data, (letter) => letter.charCodeAt(0))));
     this.observer = new ResizeObserver(() => {
       clearTimeout(this.resizing);
       this.resizing = setTimeout(() => this.layOut(), 80);
     });
     this.observer.observe(host);
+    // A socket can be dead without having closed, so it lasts no longer than the link.
+    this.stopLinking = link.subscribe((state) => (state === "up" ? this.connect() : this.lose()));
+  }
+
+  /** A socket ends with its run, so only a stopped viewer needs another. */
+  follow(pid: number | null): void {
+    this.pids.now = pid;
+    if (this.seat.peek() === "stopped" && pid !== this.pids.shown) this.connect();
   }
 
   connect(wish = this.wish): void {
     this.hangUp();
     this.wish = wish;
+    this.pids.shown = this.pids.now;
     if (wish !== "watch" || this.kind === "tile") this.fillHost();
     const { cols, rows } = this.terminal;
     const socket = openSocket("terminal", { session: this.session, wish, cols, rows, tab, tile: this.kind === "tile" });
     this.socket = socket;
-    let [drawn, timer, stopped] = [0, 0, false];
+    let [drawn, timer] = [0, 0];
     const acknowledge = () => {
       clearTimeout(timer);
       if (socket === this.socket) this.order({ type: "ack", bytes: drawn });
@@ -96,41 +126,47 @@ export class Viewer {
     socket.onopen = () => {
       this.terminal.write("\x1bc");
       this.clockStart = performance.now();
-      for (const message of this.held.splice(0)) socket.send(message());
     };
     socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
-      if (typeof data === "string") {
-        this.hear(JSON.parse(data));
-        stopped = this.seat.peek() === "stopped";
-        return;
-      }
+      this.unansweredAt = -Infinity;
+      if (typeof data === "string") return this.hear(JSON.parse(data));
+      const { role } = this;
       this.terminal.write(new Uint8Array(data), () => {
+        if (socket !== this.socket) return;
+        if (role === "driver" && role === this.role) this.seat.value = role;
         drawn += data.byteLength;
         if (drawn >= ACK_BYTES) acknowledge();
         else timer ||= setTimeout(acknowledge, ACK_AFTER[this.kind]);
       });
     };
     socket.onclose = () => {
-      if (stopped) return;
-      this.seat.value = "joining";
+      if (this.seat.peek() === "stopped") return;
+      this.lose();
       this.retry = setTimeout(() => link.peek() === "up" && this.connect(), 1000);
     };
   }
 
   private hear(told: Told): void {
     if (told.type === "size") {
-      this.terminal.resize(...told.size);
+      // After what is waiting to be drawn, which is for the old size.
+      this.terminal.write("", () => {
+        if (this.role !== "driver") this.terminal.resize(...told.size);
+        this.layOut();
+      });
     } else if (told.type === "seated") {
-      this.seat.value = told.role;
+      this.role = told.role;
+      if (told.role === "watcher") this.seat.value = told.role;
       // Reconnecting must not replace the driver, nor turn a watcher into one.
       this.wish = told.role === "driver" ? "any" : "watch";
       this.order({ type: "colours", answers: colourAnswers() });
     } else if (told.type === "dropped") {
-      tell(`Some keys were not typed: ${told.reason}.`, "problem");
+      dropKeys(told.reason);
       this.clockStart = performance.now();
       this.order({ type: "resume" });
     } else {
+      this.role = undefined;
       this.seat.value = "stopped";
+      this.follow(this.pids.now);
     }
     this.layOut();
   }
@@ -142,7 +178,7 @@ export class Viewer {
 
   /** A driver resizes the session to the page. A watcher scales the font instead, and pans if that is not enough. */
   private layOut(): void {
-    if (this.seat.peek() === "driver" || this.kind === "tile") {
+    if (this.role === "driver" || this.kind === "tile") {
       this.fillHost();
       this.order({ type: "resize", cols: this.terminal.cols, rows: this.terminal.rows });
     } else if (this.seat.peek() !== "joining") {
@@ -152,34 +188,55 @@ export class Viewer {
   }
 
   order(order: object): void {
-    this.send(() => JSON.stringify(order));
+    this.send(JSON.stringify(order));
   }
 
   newLine(): void {
+    if (this.admitsKeys()) this.order({ type: "new_line" });
+  }
+
+  private hearTerminal(data: string): void {
+    const [bytes, report] = [encoder.encode(data), data.startsWith("\x1b") ? data.slice(1) : ""];
+    if (MOUSE_REPORT.test(report)) this.point(bytes);
+    else if (FOCUS_REPORT.test(report) ? this.role === "driver" : this.admitsKeys()) this.send(bytes);
+  }
+
+  private point(report: Uint8Array<ArrayBuffer>): void {
+    if (this.seat.peek() !== "driver") return;
     this.announceKeys();
-    this.order({ type: "new_line" });
+    this.send(report);
+  }
+
+  private admitsKeys(): boolean {
+    if (!admitsKey(link.peek() === "up" ? OBSTACLES[this.seat.peek()] : "byre cannot be reached")) return false;
+    this.announceKeys();
+    this.unansweredAt = performance.now();
+    return true;
   }
 
   /** The daemon drops keys that come late, or that would answer a request which this page had not shown. */
   private announceKeys(): void {
-    const [now, request] = [performance.now(), shownRequest(this.session)];
-    this.send(() => JSON.stringify({ type: "typed", at: (now - this.clockStart) / 1000, request }));
+    const at = (performance.now() - this.clockStart) / 1000;
+    this.order({ type: "typed", at, request: shownRequest(this.session) });
   }
 
-  private send(message: () => Message): void {
-    if (this.socket?.readyState === WebSocket.OPEN) this.socket.send(message());
-    else if (this.socket?.readyState === WebSocket.CONNECTING) this.held.push(message);
+  private send(data: string | Uint8Array<ArrayBuffer>): void {
+    if (this.socket?.readyState !== WebSocket.OPEN) return;
+    if (typeof data === "string") this.socket.send(data);
+    else for (let at = 0; at < data.length; at += 1 << 16) this.socket.send(data.subarray(at, at + (1 << 16)));
   }
 
-  private type(data: Uint8Array<ArrayBuffer>): void {
-    if (this.seat.peek() !== "driver") return;
-    this.announceKeys();
-    for (let at = 0; at < data.length; at += 1 << 16) this.send(() => data.subarray(at, at + (1 << 16)));
+  private lose(): void {
+    if (performance.now() - this.unansweredAt < KEYS_IN_DOUBT) {
+      tell("The connection was lost, so your last keys may not have been typed.", "problem");
+    }
+    this.hangUp();
   }
 
   private hangUp(): void {
     clearTimeout(this.retry);
-    this.held = [];
+    [this.role, this.unansweredAt] = [undefined, -Infinity];
+    this.seat.value = "joining";
     if (!this.socket) return;
     this.socket.onopen = this.socket.onmessage = this.socket.onclose = null;
     this.socket.close();
@@ -187,6 +244,7 @@ export class Viewer {
   }
 
   dispose(): void {
+    this.stopLinking();
     this.hangUp();
     clearTimeout(this.resizing);
     this.observer.disconnect();

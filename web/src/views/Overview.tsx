@@ -2,7 +2,6 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { select } from "../state/actions";
 import { useConversation } from "../state/conversation";
-import { epoch } from "../state/link";
 import { listed } from "../state/place";
 import { wantsAttention } from "../state/sessions";
 import { placeOf, plural } from "../state/wording";
@@ -72,10 +71,10 @@ function SmallScreen({ session }: { session: Session }) {
   const host = useRef<HTMLDivElement>(null);
   const viewer = useRef<Viewer | null>(null);
   useEffect(() => {
-    viewer.current = host.current && new Viewer(host.current, session.id, "watch", "tile");
+    viewer.current = host.current && new Viewer(host.current, session, "watch", "tile");
     return () => viewer.current?.dispose();
   }, [session.id]);
-  useEffect(() => viewer.current?.connect(), [session.pid, epoch.value]);
+  useEffect(() => viewer.current?.follow(session.pid), [session.pid]);
   return <div class="screen" ref={host} />;
 }
 

@@ -1,11 +1,11 @@
 import { Ellipsis, FileDiff, MessagesSquare, Search, SquareTerminal, Unplug } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { act, resume, show, viewOf, viewsOf } from "../state/actions";
 import { touch } from "../state/attention";
 import { useConversation } from "../state/conversation";
 import { progressOf } from "../state/moves";
-import { finding, openSheet, renaming } from "../state/place";
+import { finding, openSheet, renaming, sheet, visits } from "../state/place";
 import { isPhone } from "../state/preferences";
 import { hasCrashed, hosts, isRunning, requests } from "../state/sessions";
 import { clock, shortPath } from "../state/wording";
@@ -43,8 +43,9 @@ export function SessionPane({ session }: { session: Session }) {
   );
   const open = [...ofByre, ...ofAgent];
   const touched = () => touch(session);
+  const pane = useKeyboard(view === "terminal" ? ".xterm textarea" : view === "conversation" && ".composer textarea");
   return (
-    <div class="pane" onPointerDownCapture={touched} onKeyDownCapture={touched} onWheelCapture={touched}>
+    <div ref={pane} class="pane" onPointerDownCapture={touched} onKeyDownCapture={touched} onWheelCapture={touched}>
       <Heading session={session} />
       <Trouble session={session} />
       {/* Over a terminal it would resize the agent whenever it came or went. The list says it too. */}
@@ -65,6 +66,21 @@ export function SessionPane({ session }: { session: Session }) {
       <StatusStrip session={session} />
     </div>
   );
+}
+
+/** Gives `target` the keyboard at each visit, and when a sheet or a field that had it has gone. */
+function useKeyboard(target: string | false) {
+  const pane = useRef<HTMLDivElement>(null);
+  const covered = Boolean(sheet.value || renaming.value || finding.value);
+  const focus = () => {
+    if (!target || covered || isPhone.peek()) return;
+    pane.current?.querySelector<HTMLElement>(target)?.focus({ preventScroll: true });
+  };
+  useLayoutEffect(focus, [visits.value, target]);
+  useLayoutEffect(() => {
+    if (!document.activeElement?.matches("input, textarea")) focus();
+  }, [covered]);
+  return pane;
 }
 
 function Heading({ session }: { session: Session }) {

@@ -2,8 +2,7 @@ import type { Terminal } from "@xterm/xterm";
 import { Eye } from "lucide-preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
-import { epoch } from "../state/link";
-import { finding, renaming, sheet } from "../state/place";
+import { finding, returnKeyboard } from "../state/place";
 import { isPhone } from "../state/preferences";
 import { addFeatures } from "../terminal/features";
 import { type Seat, Viewer } from "../terminal/viewer";
@@ -15,7 +14,7 @@ export function TerminalView({ session, onSeat }: { session: Session; onSeat: (s
   useLayoutEffect(() => {
     if (!host.current) return;
     // A phone drives only when asked to, since that resizes the session for everyone.
-    const viewer = new Viewer(host.current, session.id, isPhone.peek() ? "watch" : "any");
+    const viewer = new Viewer(host.current, session, isPhone.peek() ? "watch" : "any");
     addFeatures(viewer, host.current);
     setViewer(viewer);
     return () => {
@@ -23,15 +22,10 @@ export function TerminalView({ session, onSeat }: { session: Session; onSeat: (s
       viewer.dispose();
     };
   }, [session.id]);
-  useLayoutEffect(() => viewer?.connect(), [viewer, session.pid, epoch.value]);
+  useLayoutEffect(() => viewer?.follow(session.pid), [viewer, session.pid]);
 
   const seat = viewer?.seat.value ?? "joining";
   useEffect(() => onSeat(seat), [seat, onSeat]);
-  const covered = Boolean(sheet.value || renaming.value || finding.value);
-  useEffect(() => {
-    const writing = document.activeElement?.matches("input, textarea");
-    if (seat === "driver" && !covered && !writing && !isPhone.peek()) viewer?.terminal.focus();
-  }, [seat, covered, viewer]);
   useEffect(() => {
     if (seat === "watcher" && viewer && host.current) return followCursor(viewer.terminal, host.current);
   }, [seat, viewer]);
@@ -62,10 +56,12 @@ function Watching({ session, take }: { session: Session; take: () => void }) {
   const agree = () => {
     sessionStorage.setItem(key, "yes");
     setAgreed(true);
+    returnKeyboard();
   };
   const takeOver = () => {
     sessionStorage.removeItem(key);
     take();
+    returnKeyboard();
   };
   const asks = session.driven && !agreed;
   return (

@@ -2,7 +2,7 @@ import { Folder, GitBranch, TriangleAlert } from "lucide-preact";
 import { useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { move, select } from "../state/actions";
-import { renaming, selected } from "../state/place";
+import { renaming, returnKeyboard, selected } from "../state/place";
 import { sessions as allSessions, type Group, wantsAttention } from "../state/sessions";
 import { shortPath, some, workspaceName } from "../state/wording";
 import { LineCounts, Reach, StateBadge, shownState } from "./parts";
@@ -58,6 +58,7 @@ export function WorkspaceList({ group: { root, host, sessions, depths } }: { gro
       released.abort();
       setDrag(null);
       if (to !== from && event.type === "pointerup") move(session, to);
+      if (dragged.current) returnKeyboard();
       setTimeout(() => {
         dragged.current = false;
       });
