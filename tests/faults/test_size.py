@@ -161,3 +161,23 @@ def test_surplus_uploads_and_screens_are_removed_oldest_first(byre):
     byre.run("daemon", "start")
     eventually(lambda: sorted(os.listdir(screens)) == sorted([newer, running]))
     assert sorted(os.listdir(uploads)) == ["in use", "in use too"]
+
+
+def test_a_very_long_reply_is_stored_once_and_read_back_whole(byre):
+    byre.patch_daemon("from byre.turns import long_replies; long_replies.LONGEST_WHOLE = 100_000")
+    session = byre.new("pi", "--headless")
+    first = byre.ask(session, "go @@size:1500000")
+    assert len(first.reply) == 1_500_000
+    byre.kill_daemon()
+    assert byre.outcome(first.id) == first
+    assert byre.client.last_reply(session) == first.reply
+    (ended,) = (event.data for event in byre.events() if event.type == "turn.ended")
+    assert (ended["outcome"], ended["reply"]) == ("done", None)
+    assert "too long for an event" in ended["error"]
+    byre.run("close", session)
+    for transcript in (byre.world.home / ".pi").rglob("*.jsonl"):
+        transcript.unlink()
+    assert byre.call("sessions.transcript", session=session)[-1]["text"] == first.reply
+    byre.run("forget", session)
+    with closing(sqlite3.connect(byre.home.database)) as stored:
+        assert stored.execute("SELECT count(*) FROM reply_parts").fetchone() == (0,)

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 _DEEPEST = 200  # Far below the depth at which Python gives up writing it, whatever byre wraps around it.
+_WORTH_COUNTING = 1 << 20  # A longer source is mostly text, which the walk steps over.
 
 
 def parse(source: bytes) -> Any:
@@ -21,7 +22,8 @@ def parse(source: bytes) -> Any:
             value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"), parse_constant=_nothing)
         except (ValueError, RecursionError):
             return None
-    return None if source.count(b"[") + source.count(b"{") > _DEEPEST and _is_too_deep(value) else value
+    may_be_deep = len(source) > _WORTH_COUNTING or source.count(b"[") + source.count(b"{") > _DEEPEST
+    return None if may_be_deep and _is_too_deep(value) else value
 
 
 def parse_start(words: str) -> Any:

@@ -19,6 +19,7 @@ LONGEST_LINE = 6 * LONGEST_MESSAGE + (1 << 20)  # JSON spells some bytes with si
 PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, INVALID_PARAMS, REFUSED = -32700, -32600, -32601, -32602, -32000
 MOST_UNREAD = 16 << 20  # A client that has left more unread is hung up on rather than sent another message.
 _MOST_DESCRIPTORS = 4
+_ENCODER = msgspec.json.Encoder()
 
 
 class Connection:
@@ -115,4 +116,4 @@ class Connection:
             with suppress(OSError):
                 self._sock.shutdown(socket.SHUT_RDWR)  # Writing then fails, and reading finds the end.
         elif self.is_open:
-            self._unsent.write(msgspec.json.encode(message) + b"\n")
+            self._unsent.write(_ENCODER.encode_lines([message]))

@@ -102,7 +102,7 @@ class Frames:
             end = position + HEADER.size + length
             if end > len(buffer):
                 break
-            frames.append((kind, bytes(buffer[end - length : end])))
+            frames.append((kind, bytes(memoryview(buffer)[end - length : end])))
             position = end
         del buffer[:position]
         return frames

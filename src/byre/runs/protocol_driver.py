@@ -1,5 +1,6 @@
 """The driver for a headless agent, whose protocol says exactly where each turn begins and ends."""
 
+import io
 from collections.abc import Callable
 
 import msgspec
@@ -41,8 +42,8 @@ class ProtocolDriver(Driver):
             self._apply(self._protocol.open(), self._now())
 
     def receive(self, lines: bytes, at: float) -> None:
-        for line in lines.split(b"\n"):
-            if self._protocol and line and (message := parse_line(line)):
+        for line in io.BytesIO(lines):  # Unlike `split`, this does not copy a lone line, which may have 64 MiB.
+            if self._protocol and not line.isspace() and (message := parse_line(line)):
                 self._apply(self._protocol.receive(message), at)
 
     def obstacle(self) -> str | None:

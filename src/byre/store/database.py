@@ -39,11 +39,19 @@ MIGRATIONS = [
     END;
     """,
     "CREATE TABLE tasks (id TEXT PRIMARY KEY, body BLOB NOT NULL)",
+    """
+    CREATE TABLE reply_parts (id TEXT PRIMARY KEY, body BLOB NOT NULL, turn TEXT
+        AS (substr(id, 1, instr(id, ' ') - 1)));
+    CREATE INDEX reply_parts_by_turn ON reply_parts (turn);
+    CREATE TRIGGER forget_replies AFTER DELETE ON ended_turns BEGIN
+        DELETE FROM reply_parts WHERE turn = old.id;
+    END;
+    """,
 ]
 
 _RECENT_PAST = 1 << 20  # Bytes that are backed up of each table that is pruned.
 # A recovery fails the turns that messages and writes belong to, and conversations can be shown without logs.
-_NOT_BACKED_UP = ("messages", "writes", "turn_logs")
+_NOT_BACKED_UP = ("messages", "writes", "turn_logs", "reply_parts")
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 

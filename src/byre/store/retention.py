@@ -49,6 +49,8 @@ _EXPENDABLE = {
 _DROP_REPLIES = f"""UPDATE ended_turns SET body = CAST(json_set(CAST(body AS TEXT), '$.reply', NULL, '$.error',
     substr(coalesce(nullif(json_extract(CAST(body AS TEXT), '$.error'), ''), '{REPLY_DROPPED}'), 1, 300)) AS BLOB)
     WHERE length(body) > {_SHORT_TURN} AND json_valid(CAST(body AS TEXT))"""
+_DROP_PARTS = f"""DELETE FROM reply_parts WHERE turn NOT IN ({_LAST_TURNS})
+    AND turn != (SELECT turn FROM reply_parts ORDER BY rowid DESC LIMIT 1)"""
 
 
 def oldest_within(connection: sqlite3.Connection, table: str, size: int) -> int:
@@ -68,6 +70,7 @@ def prune(connection: sqlite3.Connection) -> None:
         connection.execute(f"DELETE FROM {table} WHERE {surplus}", {"oldest": oldest, "size": limit.size})
         if table == "ended_turns":
             connection.execute(f"{_DROP_REPLIES} AND {surplus}", {"oldest": by_size, "size": limit.size})
+    connection.execute(_DROP_PARTS)
     _free_space(connection)
 
 

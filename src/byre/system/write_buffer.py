@@ -8,6 +8,8 @@ from collections.abc import Callable
 
 from byre.system.tasks import happens
 
+_LONGEST_COPIED = 1 << 20
+
 
 class WriteBuffer:
     """Writes at once what fits, and the rest when there is room. After an error it discards what it holds.
@@ -22,20 +24,25 @@ class WriteBuffer:
         self.on_error: Callable[[], object] = lambda: None
         self._descriptor = descriptor
         self._merge = merge
-        self._pieces: deque[bytearray] = deque()
+        self._pieces: deque[bytearray | memoryview] = deque()
         self._loop = asyncio.get_running_loop()
         self._drained = asyncio.Event()
 
     def write(self, data: bytes) -> None:
         was_empty = not self.size
-        if was_empty and not (data := data[self._try(data) :]):
+        taken = self._try(data) if was_empty else 0
+        if taken == len(data):
             return
-        self.size += len(data)
-        if self._merge and not was_empty:
-            self._pieces[-1] += data
-            self._flush()  # A terminal takes a few KiB at a time: once in each turn of the loop would not keep up.
+        rest = memoryview(data)[taken:]
+        self.size += len(rest)
+        if len(rest) > _LONGEST_COPIED:
+            self._pieces.append(rest)
+        elif self._merge and not was_empty and isinstance(last := self._pieces[-1], bytearray):
+            last += rest
         else:
-            self._pieces.append(bytearray(data))
+            self._pieces.append(bytearray(rest))
+        if self._merge and not was_empty:
+            self._flush()  # A terminal takes a few KiB at a time: once in each turn of the loop would not keep up.
         if was_empty:
             self.moved_at = time.monotonic()
             self._drained.clear()
@@ -55,7 +62,7 @@ class WriteBuffer:
         if self.size:
             await happens(self._drained, within)
 
-    def _try(self, data: bytes | bytearray) -> int:
+    def _try(self, data: bytes | bytearray | memoryview) -> int:
         """How many bytes were written, or discarded after an error."""
         try:
             return 0 if self._descriptor is None else os.write(self._descriptor, data)
@@ -70,7 +77,10 @@ class WriteBuffer:
             if count := self._try(piece := self._pieces[0]):
                 self.moved_at = time.monotonic()
             self.size -= count
-            del piece[:count]
+            if isinstance(piece, bytearray):
+                del piece[:count]
+            else:
+                piece = self._pieces[0] = piece[count:]
             if piece:
                 return
             self._pieces.popleft()

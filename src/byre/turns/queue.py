@@ -23,6 +23,7 @@ from byre.runs.run import Run
 from byre.runs.runs import Runs
 from byre.store.journal import Journal
 from byre.system.tasks import Alarm
+from byre.turns import long_replies
 from byre.turns.steps import StepRunner, TurnSteps, ended_at
 
 _LOOK_AGAIN = 0.1
@@ -107,7 +108,7 @@ class TurnQueue:
         if turn.phase != "ended":
             self._journal.put("open_turns", turn.id, record)
         if type:
-            self._events.emit(type, self._session.id, turn, turn.id)
+            self._events.emit(type, self._session.id, long_replies.for_event(turn), turn.id)
         self._session.set_turns(
             turn,
             queued=len(self.queued) + (sent is not None and sent.turn.phase == "written"),
@@ -137,10 +138,10 @@ class TurnQueue:
                 run.driver.turn_over(message, outcome)
             self._journal.delete("messages", turn.id)
         self._journal.delete("open_turns", turn.id)
-        self._journal.put("ended_turns", turn.id, turn)
         if was_active:
             self._finish_steps(turn, at)
         self._announce("turn.ended", record)
+        long_replies.store(self._journal, turn)  # Last, when the pieces that it came in have been freed.
 
     def fail_queued(self, why: str) -> None:
         for record in list(self.queued):

@@ -11,6 +11,7 @@ from byre.model.events import Event
 from byre.model.facts import Fact, Text, Thinking, ToolCall, ToolResult, TurnStarted
 from byre.model.turn import Turn, TurnRecord
 from byre.store.journal import Journal
+from byre.turns import long_replies
 from byre.turns.merge import OwnTurn
 from byre.turns.passages import TurnLog, passages_of
 
@@ -61,7 +62,7 @@ class Recorder:
         if turn.phase == "ended":
             is_cancelled = turn.outcome == "interrupted" and not record.written_at
             if turn.source != "transcript" and not is_cancelled:
-                self._journal.put("turn_logs", turn.id, self._snapshot(session, known).log)
+                self._journal.put("turn_logs", turn.id, self._log(session, known))
                 self._overtaken.update(key for key, other in unended.items() if other.started)
             del unended[turn.id]
             self._output.pop(turn.id, None)
@@ -71,6 +72,15 @@ class Recorder:
 
     def _of(self, session: Session) -> list[_Unended]:
         return list(self._unended.get(session.id, {}).values())
+
+    def _log(self, session: Session, known: _Unended) -> TurnLog | None:
+        """A long reply leaves an empty passage in its place."""
+        if long_replies.is_long(known.turn):
+            output = self._output[known.turn.id]
+            texts = [(index, fact) for index, fact in enumerate(output) if isinstance(fact, Text)]
+            start = max((index for index, text in texts if text.fresh), default=0)
+            output[start:] = [Text("", fresh=True), *(fact for fact in output[start:] if not isinstance(fact, Text))]
+        return self._snapshot(session, known).log
 
     def _snapshot(self, session: Session, known: _Unended) -> OwnTurn:
         passages = passages_of([TurnStarted(known.message), *self._output.get(known.turn.id, ())], streamed=True)
@@ -96,5 +106,12 @@ class Recorder:
         for turn, log in reversed(await self._journal.query(_NEWEST, session.id, count)):
             with suppress(msgspec.DecodeError, UnicodeDecodeError):  # One damaged row must not hide the rest.
                 own = OwnTurn(msgspec.json.decode(turn, type=Turn), log and msgspec.json.decode(log, type=TurnLog))
-                ended[own.turn.id] = own
+                ended[own.turn.id] = await self._with_long_reply(own)
         return [*ended.values(), *(own for own in active if own.turn.id not in ended)]
+
+    async def _with_long_reply(self, own: OwnTurn) -> OwnTurn:
+        turn, log = await long_replies.restored(self._journal, own.turn), own.log
+        if log and turn is not own.turn:
+            last = max(index for index, passage in enumerate(log.passages) if passage.role == "agent")
+            log.passages[last] = structs.replace(log.passages[last], text=turn.reply or "")
+        return OwnTurn(turn, log)

@@ -18,6 +18,7 @@ from byre.model.turn import LONGEST_MESSAGE, Turn, TurnRecord
 from byre.runs.runs import Runs
 from byre.store.journal import Journal
 from byre.system.tasks import happens
+from byre.turns import long_replies
 from byre.turns.queue import TurnQueue
 from byre.turns.recorder import Recorder
 from byre.turns.steps import TurnSteps
@@ -149,7 +150,8 @@ class Turns:
     async def _look_up(self, turn_id: str) -> Turn | None:
         if record := self._open.get(turn_id):
             return record.turn
-        return await self._journal.get("ended_turns", turn_id, Turn)
+        turn = await self._journal.get("ended_turns", turn_id, Turn)
+        return turn and await long_replies.restored(self._journal, turn)
 
     async def send(
         self, session: Session, text: str, key: str | None = None, *, first: bool = False, deny_requests: bool = False

@@ -26,6 +26,7 @@ _ABORT: Message = {"type": "abort"}
 _GET_STATE = {"type": "get_state"}
 _VERDICTS = ("Approve", "Deny")  # The choices with which OMP asks to use a tool.
 _ELIDED = re.compile(r"elided for RPC frame\]$")  # OMP cuts a message of more than 1 MiB, but not its pieces.
+_LONGEST_KEPT = 1 << 20  # This state is stored with each change.
 
 
 class PiRpc(Protocol):
@@ -132,7 +133,8 @@ class PiRpc(Protocol):
         if message.get("role") != "assistant":
             return []
         ending, words = messages.ending(message), prose(message.get("content"))
-        self.ending = ending and structs.replace(ending, reply="" if _ELIDED.search(words[-40:]) else words)
+        use_pieces = len(words) > _LONGEST_KEPT or _ELIDED.search(words[-40:])
+        self.ending = ending and structs.replace(ending, reply="" if use_pieces else words)
         unstreamed: list[Fact] = [Text(words, fresh=True)] if words and not self.spoken else []
         return [*unstreamed, *messages.calls(message), *messages.used(message)]
 
