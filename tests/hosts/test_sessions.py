@@ -115,6 +115,23 @@ def test_the_page_reaches_a_terminal_on_a_host_and_uploads_to_it(byre, box):
     assert (stored.is_relative_to(box.world.home), stored.read_bytes() == content) == (True, True)
 
 
+def test_a_view_only_device_only_watches_a_session_on_a_host(byre, box):
+    session = byre.call("sessions.new", args=["sh", "-c", "echo ready; read x; echo $x $(stty size); cat"], host="box")
+    viewer = Web(byre).view_only()
+    with viewer.terminal(session["id"], wish="take", cols=33, rows=11) as page:
+        page.hears(type="seated", role="watcher")
+        page.sees("ready")
+        page.type(b"intruder")
+        page.tell(type="new_line")
+        page.tell(type="resize", cols=44, rows=12)
+        assert viewer.post("sessions.keys", session=session["id"], keys=["x"]).status == 403
+        assert viewer.fetch("POST", f"/api/v1/uploads?name=a&session={session['id']}", b"a").status == 403
+        byre.keys(session["id"], "owner", "Enter")
+        cols, rows = next(told["size"] for told in page.told if told["type"] == "size")
+        page.sees(f"owner {rows} {cols}")
+        assert b"intruder" not in page.shown and cols > 44
+
+
 def test_work_in_worktrees_on_a_host_is_compared_and_merged_there(byre, box):
     box.world.write("project/notes", "base\n")
     subprocess.run("git add . && git commit -qm base", shell=True, cwd=box.world.project, env=box.world.env, check=True)

@@ -1,6 +1,7 @@
 """The web server of a real byre, as a script sees it: plain HTTP and WebSockets, with full say over the headers."""
 
 import asyncio
+import copy
 import http.client
 import json
 import socket
@@ -29,6 +30,8 @@ class Reply(NamedTuple):
 
 
 class Web:
+    is_view_only = False
+
     def __init__(self, byre: Byre, *options: str) -> None:
         served = byre.json("web", "--port", "0", *options)
         self.byre, self.url, self.token, self.device = byre, served["url"], served["token"], served["device"]
@@ -57,7 +60,13 @@ class Web:
         return reply.json
 
     def pairing_link(self) -> str:
-        return self.byre.call("devices.pair")["url"]
+        return self.byre.call("devices.pair", view_only=self.is_view_only)["url"]
+
+    def view_only(self) -> "Web":
+        """The same server, as a view-only device sees it."""
+        other, paired = copy.copy(self), self.call("pair", code=self.byre.json("device", "pair", "--view-only")["code"])
+        other.token, other.device, other.is_view_only = paired["token"], paired["device"]["id"], True
+        return other
 
     def terminal(self, session, **query) -> "Socket":
         return Socket(f"{self.url}/api/v1/terminal?{urlencode({'session': session, **query})}", self.token)

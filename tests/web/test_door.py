@@ -12,7 +12,7 @@ import pytest
 from byre.api.operations import OPERATIONS
 from byre.api.parameters import Web as Wanted
 from byre.daemon.web.address import address_for
-from byre.daemon.web.devices import CODE_LASTS, MOST_WRONG_CODES, Codes, TooManyGuesses
+from byre.daemon.web.devices import CODE_LASTS, MOST_WRONG_CODES, Codes, Offer, TooManyGuesses
 from byre.daemon.web.server import Server
 from byre.model.errors import ByreError
 from rig import require
@@ -94,6 +94,7 @@ def test_a_code_pairs_once_and_revoking_cuts_only_that_device(byre, web):
     byre.call("daemon.status")
     eventually(lambda: is_listening(web.port))
     assert web.post("sessions.list").status == 401
+    assert "was revoked" in web.post("sessions.list").json["error"]["message"]
     web.token = paired["token"]
     assert len(web.call("sessions.list")) == 1
     assert "no device" in byre.refusal("device", "revoke", web.device, status=1)
@@ -101,13 +102,13 @@ def test_a_code_pairs_once_and_revoking_cuts_only_that_device(byre, web):
 
 def test_codes_expire_and_guessing_pauses_even_the_right_one():
     codes = Codes()
-    late, timely = codes.issue("", 0), codes.issue("phone", 0)
+    late, timely = codes.issue(Offer(), 0), codes.issue(Offer("phone"), 0)
     for _ in range(MOST_WRONG_CODES):
         with pytest.raises(ByreError):
             codes.redeem("WRONG", 1)
     with pytest.raises(TooManyGuesses):
         codes.redeem(timely, 2)
-    assert codes.redeem(timely, 62) == "phone"
+    assert codes.redeem(timely, 62).name == "phone"
     with pytest.raises(ByreError, match="expired"):
         codes.redeem(late, CODE_LASTS)
 

@@ -11,6 +11,7 @@ import "./styles/changes.css";
 import "./styles/tasks.css";
 import { render } from "preact";
 import { pairFromLink } from "./api/pairing";
+import { reloadWhenRevoked } from "./api/token";
 import { followAttention } from "./state/attention";
 import { startGuard } from "./state/guard";
 import { followPlace } from "./state/place";
@@ -19,6 +20,7 @@ import { App } from "./views/App";
 
 addEventListener("hashchange", pairFromLink);
 await pairFromLink();
+reloadWhenRevoked();
 startGuard();
 followPlace();
 followAttention();

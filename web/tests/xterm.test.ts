@@ -14,7 +14,8 @@ async function screenAfter(steps: Step[]): Promise<(string | undefined)[]> {
 }
 
 test("an alternate screen that was entered after shrinking has all its rows when it grows", async () => {
-  const rows = await screenAfter([[20, 4], `\x1b[?1049h${"a\r\n".repeat(12)}\x1b[H`, [20, 5]]);
+  const lines = "a\r\n".repeat(12);
+  const rows = await screenAfter([[20, 4], `\x1b[?1049h${lines}\x1b[H`, [20, 5], lines, [20, 15]]);
   expect(rows).not.toContain(undefined);
 });
 

@@ -243,6 +243,7 @@ class Web(Nothing, frozen=True, kw_only=True):
 class Pair(Nothing, frozen=True, kw_only=True):
     name: str = ""  # Empty: the browser names itself.
     here: bool = False  # For a browser on this machine, which needs no proxy.
+    view_only: bool = False  # It can read, but not type, approve or start.
 
 
 class Redeem(Nothing, frozen=True, kw_only=True):

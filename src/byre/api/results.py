@@ -106,6 +106,7 @@ class Device(Struct, frozen=True):
     name: str
     created: float
     used: float  # To the minute.
+    view_only: bool = False
 
 
 class Pairing(Struct, frozen=True):

@@ -1,13 +1,7 @@
-/** Calls to the daemon. The token lives in localStorage, which unlike a cookie belongs to this port alone. */
+/** Calls to the daemon. */
 
-import { signal } from "@preact/signals";
+import { loseToken, token } from "./token";
 import type { Operations, Upload } from "./types";
-
-export const token = signal(localStorage.getItem("token"));
-
-addEventListener("storage", (event) => {
-  if (event.key === "token") token.value = event.newValue;
-});
 
 export class Refusal extends Error {
   constructor(
@@ -24,10 +18,7 @@ async function post<Result>(path: string, body: BodyInit, signal?: AbortSignal):
   const response = await fetch(`/api/v1/${path}`, { method: "POST", body, headers, signal }).catch(() => null);
   const answer = await response?.json().catch(() => undefined);
   if (response?.ok && answer !== undefined) return answer;
-  if (answer?.error?.code === "unauthorized" && sent === token.peek()) {
-    localStorage.removeItem("token");
-    token.value = null;
-  }
+  if (answer?.error?.code === "unauthorized" && sent && sent === token.peek()) loseToken(answer.error.loss ?? null);
   throw new Refusal(answer?.error?.code ?? "unreachable", answer?.error?.cause ?? "byre cannot be reached.");
 }
 

@@ -1,7 +1,8 @@
 /** Trading a one-time code for this browser's token. */
 
 import { signal } from "@preact/signals";
-import { call, token } from "./http";
+import { call } from "./http";
+import { keepToken, token } from "./token";
 
 export const pairingProblem = signal("");
 
@@ -15,16 +16,14 @@ function named(names: Record<string, string>): string | undefined {
 export async function pair(code: string): Promise<void> {
   const name = `${named(BROWSERS) ?? "A browser"} on ${named(SYSTEMS) ?? "another system"}`;
   try {
-    const paired = await call("pair", { code, name });
-    localStorage.setItem("token", paired.token);
-    token.value = paired.token;
+    keepToken((await call("pair", { code, name })).token);
     pairingProblem.value = "";
   } catch (error) {
     pairingProblem.value = (error as Error).message;
   }
 }
 
-/** A paired browser keeps its token. The code is voided anyway, since others may have seen the link. */
+/** A paired browser keeps its token, with the code's rights. The code is used up, since others may have seen the link. */
 export async function pairFromLink(): Promise<void> {
   const code = location.hash.match(/^#pair=(.+)/)?.[1];
   if (!code) return;

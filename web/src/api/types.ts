@@ -135,6 +135,7 @@ export interface Device {
   name: string;
   created: number;
   used: number;
+  view_only: boolean;
 }
 
 export interface Diff {
@@ -1338,6 +1339,10 @@ export interface Operations {
       code: string;
     };
     gives: null;
+  };
+  "pairing.show": {
+    takes: Record<string, never>;
+    gives: Device;
   };
   "daemon.status": {
     takes: Record<string, never>;

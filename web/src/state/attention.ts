@@ -6,7 +6,7 @@ import type { Session } from "../api/types";
 import { epoch } from "./link";
 import { selected } from "./place";
 import { sound } from "./preferences";
-import { needingAttention, sessions } from "./sessions";
+import { needingAttention, sessions, viewOnly } from "./sessions";
 
 /** No chime if the user interacts with the session within this time. */
 const GRACE = 1200;
@@ -20,6 +20,7 @@ function ending(session: Session): string {
 
 /** A key, a click or a scroll in the session. An open tab alone does not mark it as read. */
 export function touch(session: Session): void {
+  if (viewOnly.peek()) return;
   if (touched.get(session.id) === ending(session) || !(session.unread || session.state === "idle")) return;
   touched.set(session.id, ending(session));
   call("sessions.seen", { session: session.id }).catch(() => touched.delete(session.id));

@@ -23,7 +23,7 @@ import { interrupt } from "./keys";
 import { tell } from "./notices";
 import { finding, go, renaming, selected, sheet } from "./place";
 import { isDark, isMac, sound, theme } from "./preferences";
-import { agentOf, hasCrashed, isRunning, lost, sessions } from "./sessions";
+import { agentOf, hasCrashed, isRunning, lost, sessions, viewOnly } from "./sessions";
 import { tasks } from "./tasks";
 import { check, openShell, serve, servicesOf } from "./work";
 
@@ -34,6 +34,8 @@ export interface Command {
   code?: string;
   /** What it acts on, if it cannot be undone. */
   guard?: string;
+  /** It changes nothing, so a view-only device has it too. */
+  reads?: true;
 }
 
 type Maybe = Command | false | undefined;
@@ -44,6 +46,10 @@ const KEY_NAMES: Record<string, string> = { ArrowUp: "↑", ArrowDown: "↓", Sl
 
 export function keysOf(code: string): string {
   return CHORD + (KEY_NAMES[code] ?? code.replace("Key", ""));
+}
+
+function isOffered(command: Maybe): command is Command {
+  return Boolean(command && (command.reads || !viewOnly.value));
 }
 
 function setting<Value>(target: { value: Value }, value: NoInfer<Value>): () => void {
@@ -69,17 +75,22 @@ export function sessionCommands(session: Session): Command[] {
   });
   const commands: Maybe[] = [
     { label: "Rename", code: "KeyR", run: setting(renaming, session.id) },
-    view === "terminal" && { label: "Find in terminal", code: "KeyF", run: setting(finding, true) },
-    otherView && { label: `Show the ${otherView}`, code: "KeyV", run: () => show(session, otherView) },
+    view === "terminal" && { label: "Find in terminal", reads: true, code: "KeyF", run: setting(finding, true) },
+    otherView && { label: `Show the ${otherView}`, reads: true, code: "KeyV", run: () => show(session, otherView) },
     view !== "changes" &&
       viewsOf(session).includes("changes") && {
         label: "Review changes",
+        reads: true,
         code: "KeyG",
         run: () => show(session, "changes"),
       },
     !session.owner && { label: "Open a shell here", code: "KeyE", run: () => openShell(session) },
-    tasks.value.has(session.task ?? "") && { label: "Go to its task", run: () => go(`tasks/${session.task}`) },
-    owner && { label: `Go to ${owner.name}`, code: "KeyE", run: () => select(owner) },
+    tasks.value.has(session.task ?? "") && {
+      label: "Go to its task",
+      reads: true,
+      run: () => go(`tasks/${session.task}`),
+    },
+    owner && { label: `Go to ${owner.name}`, reads: true, code: "KeyE", run: () => select(owner) },
     viewsOf(session).includes("changes") && { label: "Run the check", run: () => check(session) },
     !session.owner && !session.closed && !serving && { label: "Start services", run: () => serve(session) },
     serving && { label: "Stop services", guard: session.id, run: () => serve(session, true) },
@@ -113,7 +124,7 @@ export function sessionCommands(session: Session): Command[] {
         run: () => askToDiscard(session),
       },
   ];
-  return commands.filter((command): command is Command => Boolean(command));
+  return commands.filter(isOffered);
 }
 
 export const toggleTheme = () => setting(theme, isDark.value ? "light" : "dark")();
@@ -122,28 +133,28 @@ export const toggleSound = () => setting(sound, sound.value === "on" ? "off" : "
 export function allCommands(): Command[] {
   const session = selected.value;
   const commands: Maybe[] = [
-    { label: "Command palette", code: "KeyK", run: setting(sheet, "palette") },
+    { label: "Command palette", reads: true, code: "KeyK", run: setting(sheet, "palette") },
     { label: "New session", code: "KeyN", run: setting(sheet, "new") },
     { label: "New task", run: setting(sheet, "task") },
-    { label: "Next that needs you", code: "KeyA", run: selectNeedingAttention },
-    { label: "Next session", code: "ArrowDown", run: () => step(true) },
-    { label: "Previous session", code: "ArrowUp", run: () => step(false) },
-    { label: "Inbox", code: "KeyU", run: () => go("inbox") },
-    { label: "Tasks", code: "KeyL", run: () => go("tasks") },
-    { label: "Overview", code: "KeyO", run: () => go("overview") },
-    { label: "Search history", code: "KeyH", run: () => go("history") },
+    { label: "Next that needs you", reads: true, code: "KeyA", run: selectNeedingAttention },
+    { label: "Next session", reads: true, code: "ArrowDown", run: () => step(true) },
+    { label: "Previous session", reads: true, code: "ArrowUp", run: () => step(false) },
+    { label: "Inbox", reads: true, code: "KeyU", run: () => go("inbox") },
+    { label: "Tasks", reads: true, code: "KeyL", run: () => go("tasks") },
+    { label: "Overview", reads: true, code: "KeyO", run: () => go("overview") },
+    { label: "Search history", reads: true, code: "KeyH", run: () => go("history") },
     session && { label: "Write a message", code: "KeyM", run: focus(".composer textarea") },
-    session && { label: "Focus the terminal", code: "KeyJ", run: focus(".xterm textarea") },
+    session && { label: "Focus the terminal", reads: true, code: "KeyJ", run: focus(".xterm textarea") },
     ...(session ? sessionCommands(session) : []),
     lost.value.length > 0 && { label: "Restore lost sessions", run: restore },
-    { label: `Use the ${isDark.value ? "light" : "dark"} theme`, run: toggleTheme },
-    theme.value !== "system" && { label: "Follow the system's theme", run: setting(theme, "system") },
-    { label: `Turn sound ${sound.value === "on" ? "off" : "on"}`, run: toggleSound },
-    { label: "Accounts and quotas", run: setting(sheet, "accounts") },
+    { label: `Use the ${isDark.value ? "light" : "dark"} theme`, reads: true, run: toggleTheme },
+    theme.value !== "system" && { label: "Follow the system's theme", reads: true, run: setting(theme, "system") },
+    { label: `Turn sound ${sound.value === "on" ? "off" : "on"}`, reads: true, run: toggleSound },
+    { label: "Accounts and quotas", reads: true, run: setting(sheet, "accounts") },
     { label: "Notifications", run: setting(sheet, "notifications") },
-    { label: "Keyboard shortcuts", code: "Slash", run: setting(sheet, "shortcuts") },
+    { label: "Keyboard shortcuts", reads: true, code: "Slash", run: setting(sheet, "shortcuts") },
   ];
-  return commands.filter((command): command is Command => Boolean(command));
+  return commands.filter(isOffered);
 }
 
 function codeOf(event: KeyboardEvent): string | undefined {

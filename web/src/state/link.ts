@@ -4,7 +4,7 @@ import { batch, signal } from "@preact/signals";
 import type { Event } from "../api/events";
 import { call, openSocket } from "../api/http";
 import { tell } from "./notices";
-import { agents, drop, hosts, keep, requests, sessions, userHome, workspaceRecords } from "./sessions";
+import { agents, drop, hosts, keep, requests, sessions, userHome, viewOnly, workspaceRecords } from "./sessions";
 import { dropTask, keepTask, tasks } from "./tasks";
 
 /** The daemon says something every 10 s. */
@@ -66,16 +66,18 @@ function apply(event: Event): void {
 
 async function load(stop: AbortSignal): Promise<number> {
   const status = await call("daemon.status", {}, stop);
-  const [all, open, known, folders, machines, queue] = await Promise.all([
+  const [all, open, known, folders, machines, queue, device] = await Promise.all([
     call("sessions.list", { all: true }, stop),
     call("requests.list", {}, stop),
     call("agents.list", {}, stop),
     call("workspaces.list", {}, stop),
     call("hosts.list", {}, stop),
     call("tasks.list", {}, stop),
+    call("pairing.show", {}, stop),
   ]);
   batch(() => {
     userHome.value = status.user_home;
+    viewOnly.value = device.view_only;
     agents.value = known;
     requests.value = open;
     hosts.value = machines;
@@ -138,5 +140,6 @@ export function keepConnected(): () => void {
     attempt.abort();
     link.value = "loading";
     epoch.value = 0;
+    sessions.value = new Map(); // Or the tab's title and icon would go on telling of them.
   };
 }

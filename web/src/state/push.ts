@@ -1,6 +1,7 @@
 /** Web Push: notifications on this device while the page is closed. */
 
 import { call } from "../api/http";
+import { loss } from "../api/token";
 import type { Push } from "../api/types";
 import { go } from "./place";
 
@@ -32,6 +33,13 @@ export async function unsubscribe(): Promise<Push> {
   return push;
 }
 
+/** Those that are still shown name sessions, and may quote them. */
+async function closeNotifications(): Promise<void> {
+  const registration = await navigator.serviceWorker.getRegistration();
+  for (const notification of (await registration?.getNotifications()) ?? []) notification.close();
+}
+
 export function followNotifications(): void {
+  if (canPush && loss.peek() === "revoked") closeNotifications().catch(() => {});
   navigator.serviceWorker?.addEventListener("message", ({ data }) => go(String(data.place).replace(/^\/(#\/)?/, "")));
 }

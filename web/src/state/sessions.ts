@@ -9,6 +9,8 @@ export const agents = signal<readonly AgentInfo[]>([]);
 export const workspaceRecords = signal<ReadonlyMap<string, Workspace>>(new Map());
 export const hosts = signal<readonly Host[]>([]);
 export const userHome = signal("");
+/** This device may only read. The daemon enforces that; the page only hides what would be refused. */
+export const viewOnly = signal(false);
 
 export function keep(session: Session): void {
   sessions.value = new Map(sessions.value).set(session.id, session);

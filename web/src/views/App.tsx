@@ -1,11 +1,12 @@
 import { LoaderCircle, Unplug, X } from "lucide-preact";
 import { useEffect } from "preact/hooks";
-import { token } from "../api/http";
+import { token } from "../api/token";
 import { onShortcut } from "../state/commands";
 import { epoch, keepConnected, link } from "../state/link";
 import { dismiss, type Notice, notices } from "../state/notices";
 import { go, place, selected } from "../state/place";
 import { isPhone } from "../state/preferences";
+import { viewOnly } from "../state/sessions";
 import { History } from "./History";
 import { Inbox } from "./Inbox";
 import { Overview } from "./Overview";
@@ -49,7 +50,7 @@ function Paired() {
           </span>
         </div>
       )}
-      <div class="frame">
+      <div class={`frame${viewOnly.value ? " view-only" : ""}`}>
         {!(isPhone.value && place.value) && <Sidebar />}
         {!(isPhone.value && !place.value) && (
           <main>

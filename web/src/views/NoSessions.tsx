@@ -8,7 +8,7 @@ export function NoSessions() {
       <p>
         Start an agent here, or run <code>byre claude</code> in a terminal. It keeps running when you close this page.
       </p>
-      <button type="button" class="button primary" onClick={() => openSheet("new")}>
+      <button type="button" class="button primary" data-acts onClick={() => openSheet("new")}>
         <Plus size={15} /> Start a session
       </button>
     </Empty>

@@ -7,7 +7,7 @@ import { useConversation } from "../state/conversation";
 import { progressOf } from "../state/moves";
 import { finding, openSheet, renaming, sheet, visits } from "../state/place";
 import { isPhone } from "../state/preferences";
-import { hasCrashed, hosts, isRunning, requests } from "../state/sessions";
+import { hasCrashed, hosts, isRunning, requests, viewOnly } from "../state/sessions";
 import { clock, shortPath } from "../state/wording";
 import type { Seat } from "../terminal/viewer";
 import { Changes } from "./Changes";
@@ -61,8 +61,12 @@ export function SessionPane({ session }: { session: Session }) {
           ))}
         </div>
       )}
-      {view === "terminal" && isPhone.value && isRunning(session) && <KeyButtons session={session} />}
-      <Composer session={session} queued={conversation.queued.value} leads={view === "conversation"} />
+      {view === "terminal" && isPhone.value && isRunning(session) && !viewOnly.value && (
+        <KeyButtons session={session} />
+      )}
+      {!viewOnly.value && (
+        <Composer session={session} queued={conversation.queued.value} leads={view === "conversation"} />
+      )}
       <StatusStrip session={session} />
     </div>
   );
@@ -123,7 +127,7 @@ function Heading({ session }: { session: Session }) {
           }}
         />
       )}
-      <IconButton icon={Ellipsis} label="Session menu" onClick={() => openSheet("menu")} />
+      {!viewOnly.value && <IconButton icon={Ellipsis} label="Session menu" onClick={() => openSheet("menu")} />}
     </TopBar>
   );
 }
@@ -180,12 +184,12 @@ function Trouble({ session }: { session: Session }) {
         {session.resets_at && ` The limit lifts at ${clock(session.resets_at)}.`}
       </span>
       {session.resets_at && !way && session.mode !== "observed" && (
-        <button type="button" class="button" onClick={() => openSheet("move")}>
+        <button type="button" class="button" data-acts onClick={() => openSheet("move")}>
           Move…
         </button>
       )}
       {way && (
-        <button type="button" class="button" onClick={() => resume(session.id)}>
+        <button type="button" class="button" data-acts onClick={() => resume(session.id)}>
           {way}
         </button>
       )}

@@ -16,7 +16,7 @@ import { restore } from "../state/actions";
 import { keysOf, toggleSound, toggleTheme } from "../state/commands";
 import { go, openSheet, place, workspaces } from "../state/place";
 import { isDark, isPhone, sound } from "../state/preferences";
-import { hosts, lost, requests } from "../state/sessions";
+import { hosts, lost, requests, viewOnly } from "../state/sessions";
 import { tasksForYou } from "../state/tasks";
 import { HostHeading } from "./HostHeading";
 import { NoSessions } from "./NoSessions";
@@ -44,9 +44,13 @@ export function Sidebar() {
       <header>
         <img src="/icon.svg" alt="" width={22} height={22} />
         <h1>byre</h1>
-        <button type="button" class="button" title={keysOf("KeyN")} onClick={() => openSheet("new")}>
-          <Plus size={15} /> New
-        </button>
+        {viewOnly.value ? (
+          <span class="about">View only</span>
+        ) : (
+          <button type="button" class="button" title={keysOf("KeyN")} onClick={() => openSheet("new")}>
+            <Plus size={15} /> New
+          </button>
+        )}
       </header>
       <nav aria-label="Places">
         <Destination to="inbox" icon={Inbox} label="Inbox" count={requests.value.length} />
@@ -57,7 +61,7 @@ export function Sidebar() {
       {missing > 0 && (
         <div class="restore">
           {missing === 1 ? "1 session was lost" : `${missing} sessions were lost`}
-          <button type="button" class="button" onClick={restore}>
+          <button type="button" class="button" data-acts onClick={restore}>
             Restore
           </button>
         </div>
@@ -78,7 +82,7 @@ export function Sidebar() {
         <button type="button" class="jump" onClick={() => openSheet("palette")}>
           <Search size={14} /> Go to… <kbd>{keysOf("KeyK")}</kbd>
         </button>
-        <IconButton icon={Bell} label="Notifications" onClick={() => openSheet("notifications")} />
+        {!viewOnly.value && <IconButton icon={Bell} label="Notifications" onClick={() => openSheet("notifications")} />}
         <IconButton
           icon={sound.value === "on" ? Volume2 : VolumeX}
           label={`Turn sound ${sound.value === "on" ? "off" : "on"}`}

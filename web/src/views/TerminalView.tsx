@@ -4,6 +4,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { finding, returnKeyboard } from "../state/place";
 import { isPhone } from "../state/preferences";
+import { viewOnly } from "../state/sessions";
 import { addFeatures } from "../terminal/features";
 import { type Seat, Viewer } from "../terminal/viewer";
 import { Find } from "./Find";
@@ -32,7 +33,9 @@ export function TerminalView({ session, onSeat }: { session: Session; onSeat: (s
 
   return (
     <div class="terminal-view" data-seat={seat}>
-      {viewer && seat === "watcher" && <Watching session={session} take={() => viewer.connect("take")} />}
+      {viewer && seat === "watcher" && !viewOnly.value && (
+        <Watching session={session} take={() => viewer.connect("take")} />
+      )}
       <div class="screen" ref={host} />
       {viewer && finding.value && <Find session={session} terminal={viewer.terminal} />}
     </div>

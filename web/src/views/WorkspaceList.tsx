@@ -3,7 +3,7 @@ import { useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { move, select } from "../state/actions";
 import { renaming, returnKeyboard, selected } from "../state/place";
-import { sessions as allSessions, type Group, wantsAttention } from "../state/sessions";
+import { sessions as allSessions, type Group, viewOnly, wantsAttention } from "../state/sessions";
 import { shortPath, some, workspaceName } from "../state/wording";
 import { LineCounts, Reach, StateBadge, shownState } from "./parts";
 import { Marks } from "./Standing";
@@ -36,7 +36,7 @@ export function WorkspaceList({ group: { root, host, sessions, depths } }: { gro
 
   function grab(down: PointerEvent, session: Session, from: number) {
     dragged.current = false;
-    if (down.pointerType === "touch" || down.button !== 0) return;
+    if (down.pointerType === "touch" || down.button !== 0 || viewOnly.value) return;
     const rows = [...((down.currentTarget as HTMLElement).closest("ul")?.children ?? [])];
     const boxes = rows.map((row) => row.getBoundingClientRect());
     const [own, first, last] = [boxes[from], boxes[0], boxes.at(-1)];
@@ -98,7 +98,7 @@ export function WorkspaceList({ group: { root, host, sessions, depths } }: { gro
               onPointerDown={(event) => grab(event, session, index)}
               onClick={() => dragged.current || select(session)}
               onDblClick={() => {
-                renaming.value = session.id;
+                if (!viewOnly.value) renaming.value = session.id;
               }}
             >
               <span class="name clipped">{session.name}</span>

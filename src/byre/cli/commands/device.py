@@ -16,9 +16,14 @@ def declare(parser: ArgumentParser) -> None:
         "devices", nargs="*", metavar="DEVICE", help="a name to pair it under, or ids or names to revoke"
     )
     parser.add_argument("--all", action="store_true", help="with revoke: every device")
+    parser.add_argument(
+        "--view-only", action="store_true", help="with pair: it can read, but not type, approve or start"
+    )
 
 
 def run(args: Namespace) -> None:
+    if args.view_only and args.action != "pair":
+        raise ByreError("invalid", "--view-only goes with `byre device pair`")
     if args.action == "revoke":
         if args.all == bool(args.devices):
             raise ByreError("invalid", "name one or more devices, or give --all; `byre device ls` lists them")
@@ -30,7 +35,7 @@ def run(args: Namespace) -> None:
     elif args.action == "ls":
         _list(args, ask("devices.list"))
     else:
-        _print_pairing(args, ask("devices.pair", name=" ".join(args.devices)))
+        _print_pairing(args, ask("devices.pair", name=" ".join(args.devices), view_only=args.view_only))
 
 
 def _list(args: Namespace, devices: list[Json]) -> None:
@@ -40,8 +45,11 @@ def _list(args: Namespace, devices: list[Json]) -> None:
     from byre.cli import look
     from byre.local.wording import age
 
-    rows = [(item["id"], f"{age(item['created'])} ago", f"{age(item['used'])} ago", item["name"]) for item in devices]
-    look.print_table(["ID", "PAIRED", "LAST USED", "NAME"], rows)
+    def row(item: Json) -> tuple[str, ...]:
+        access = "view only" if item["view_only"] else "full"
+        return item["id"], f"{age(item['created'])} ago", f"{age(item['used'])} ago", access, item["name"]
+
+    look.print_table(["ID", "PAIRED", "LAST USED", "ACCESS", "NAME"], [row(item) for item in devices])
 
 
 def _print_pairing(args: Namespace, pairing: Json) -> None:

@@ -8,15 +8,21 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from byre.api.results import Device
+from byre.daemon.web import view_only
 from byre.daemon.web.address import Address
-from byre.daemon.web.answers import refusal, refusal_for
-from byre.daemon.web.devices import Devices
+from byre.daemon.web.answers import answer, refusal, refusal_for
+from byre.daemon.web.devices import Devices, Loss
 from byre.model.errors import ByreError
 
 OPEN_ROUTES = frozenset({"shell", "asset", "pair"})
 DEVICE = web.RequestKey("device", Device)
 PROTOCOL = "byre"
 _BEARER = "bearer."
+_WHY_UNAUTHORIZED: dict[Loss | None, str] = {
+    None: "send `Authorization: Bearer TOKEN`; `byre web --json` gives a token",
+    "revoked": "this token was revoked with `byre device revoke`; `byre web --json` gives a new one",
+    "exposed": "this token is void, since the port was left free for others to take; `byre web --json` gives a new one",
+}
 
 # xterm.js writes its colours and measures into style elements and attributes, which take no nonce.
 _POLICY = (
@@ -66,8 +72,11 @@ class Gate:
             return await _answer(request, handler)
         device = self._devices.holder_of(_token_of(request), by_socket=came_by_socket(request))
         if device is None or (link := request.transport) is None:
-            message = "send `Authorization: Bearer TOKEN`; `byre web --json` gives a token"
-            return refusal(401, "unauthorized", message, {"WWW-Authenticate": "Bearer"})
+            loss = self._devices.loss_of(_token_of(request))
+            error = ByreError("unauthorized", _WHY_UNAUTHORIZED[loss]).to_json()
+            return answer({"error": {**error, "loss": loss}}, 401, {"WWW-Authenticate": "Bearer"})
+        if device.view_only and request.match_info.route.name not in view_only.ROUTES:
+            return refusal(403, "forbidden", view_only.REFUSAL)
         request[DEVICE] = device
         self._calls[device.id].append(link)
         try:

@@ -5,6 +5,7 @@ import importlib
 import logging
 import secrets
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -16,7 +17,7 @@ from byre.core.signals import Signals
 from byre.daemon.dispatch import Caller, Dispatcher
 from byre.daemon.guard_rail import GuardRail
 from byre.daemon.web.address import DEFAULT_PORT, Address, address_for
-from byre.daemon.web.devices import CODE_LASTS, SCRIPT, Codes, DeviceRevoked, Devices
+from byre.daemon.web.devices import CODE_LASTS, SCRIPT, Codes, DeviceRevoked, Devices, Offer, TooManyGuesses
 from byre.daemon.web.port import Port
 from byre.model.errors import ByreError
 from byre.model.names import clean_name
@@ -175,12 +176,21 @@ class WebHandlers:
         self._guard.require_person(caller, "pair a device")
         async with self._changing:
             address, now = self._serving(), time.time()
-        code = self._codes.issue(clean_name(params.name), now)
+        code = self._codes.issue(Offer(clean_name(params.name), params.view_only), now)
         page = address.browser_url(self._label) if params.here and not address.cert else self.page()
         return r.Pairing(code, f"{page}/#pair={code}", now + CODE_LASTS, address.is_private)
 
     async def pairing_spend(self, params: p.Redeem, caller: Caller) -> None:
-        self._codes.spend(params.code)
+        """The device gets the code's rights, as whoever opened it there expects."""
+        with suppress(ByreError, TooManyGuesses):
+            offer = self._codes.redeem(params.code, time.time())
+            self.devices.set_view_only(caller.device or "", offer.view_only)
+        self._codes.spend(params.code)  # Even while guessing is paused.
+
+    async def pairing_show(self, params: p.Nothing, caller: Caller) -> r.Device:
+        if caller.device is None:
+            raise ByreError("invalid", "only a call over HTTP comes from a device")
+        return self.devices.get(caller.device)
 
     async def devices_list(self, params: p.Nothing, caller: Caller) -> list[r.Device]:
         return self.devices.all()

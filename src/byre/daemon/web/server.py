@@ -19,7 +19,7 @@ from byre.api.operations import OPERATIONS
 from byre.daemon import uploads
 from byre.daemon.connection import LONGEST_LINE
 from byre.daemon.dispatch import Caller, Dispatcher, decode
-from byre.daemon.web import event_stream
+from byre.daemon.web import event_stream, view_only
 from byre.daemon.web.address import Address
 from byre.daemon.web.answers import answer, body_of, json_of, refusal
 from byre.daemon.web.devices import Codes, Devices, TooManyGuesses
@@ -52,11 +52,11 @@ class Server:
             web.get("/", self._file, name="shell"),
             web.get(r"/{file:[\w-]+\.(?:js|css|svg|png|webmanifest)}", self._file, name="asset"),
             web.post(f"{PREFIX}/pair", self._pair, name="pair"),
-            web.get(f"{PREFIX}/openapi.json", self._openapi),
-            web.get(f"{PREFIX}/events", self._events, allow_head=False),
-            web.get(f"{PREFIX}/terminal", self._terminal, allow_head=False),
+            web.get(f"{PREFIX}/openapi.json", self._openapi, name="openapi"),
+            web.get(f"{PREFIX}/events", self._events, name="events", allow_head=False),
+            web.get(f"{PREFIX}/terminal", self._terminal, name="terminal", allow_head=False),
             web.post(f"{PREFIX}/uploads", self._upload),
-            *(web.post(f"{PREFIX}/{name}", self._operation) for name in OPERATIONS),
+            *(web.post(f"{PREFIX}/{name}", self._operation, name=name) for name in OPERATIONS),
         ]
 
     async def start(self, address: Address, listeners: list[socket.socket], tls: ssl.SSLContext | None) -> None:
@@ -87,15 +87,15 @@ class Server:
 
     async def _pair(self, request: web.Request) -> web.Response:
         try:
-            offer = msgspec.convert(await json_of(request, 4096, "a code and a name take less than 4 KiB"), p.Redeem)
-            name = self._codes.redeem(offer.code, time.time())
+            given = msgspec.convert(await json_of(request, 4096, "a code and a name take less than 4 KiB"), p.Redeem)
+            offer = self._codes.redeem(given.code, time.time())
         except (msgspec.ValidationError, UnicodeError) as error:
             raise ByreError("invalid", f"pair: {error}") from None
         except TooManyGuesses:
             message = "too many wrong codes; wait a minute, or get a new one with `byre device pair`"
             return refusal(429, "busy", message, {"Retry-After": "60"})
-        name = name or one_line(offer.name.encode(errors="replace").decode(), 80)
-        device, token = self._devices.add(name, by_socket=came_by_socket(request))
+        name = offer.name or one_line(given.name.encode(errors="replace").decode(), 80)
+        device, token = self._devices.add(name, by_socket=came_by_socket(request), view_only=offer.view_only)
         await self._journal.committed()
         return answer(r.Paired(device, token))
 
@@ -107,6 +107,8 @@ class Server:
         if operation.local:
             raise ByreError("forbidden", f"{operation.name} works only from byre's command line, on its own machine")
         params = decode(operation, await json_of(request, LONGEST_LINE, "a message may have 10 MiB"))
+        if request[DEVICE].view_only:
+            params = view_only.without_origin(params)
         if isinstance(params, p.Follow):
             return await event_stream.serve(request, self._dispatcher, params)
         work = self._dispatcher.perform(operation, params, Caller(device=request[DEVICE].id))

@@ -70,7 +70,9 @@ class Terminal(Viewer):
         self._request = request
         # After a reload or a network drop, the seat may still be held by this very tab's old socket.
         tab = f"{request[DEVICE].id} {view.tab}" if view.tab else ""
-        self._join = JoinRequest(view.wish, first=True, page=True, tile=view.tile, tab=tab)
+        # A watcher cannot type, resize, recolour or mark as read, here or on a host.
+        wish = "watch" if request[DEVICE].view_only else view.wish
+        self._join = JoinRequest(wish, first=True, page=True, tile=view.tile, tab=tab)
         self._socket = web.WebSocketResponse(
             protocols=[PROTOCOL], heartbeat=_PING_EVERY, compress=False, max_msg_size=LONGEST_MESSAGE
         )
