@@ -116,6 +116,14 @@ def test_a_mistake_is_named_and_starts_nothing(byre, words, cause):
     assert byre.keepers() == {}
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("sl", "ls"), ("list", "ls"), ("Merge", "merge"), ("claud", "claude"), ("kill", "close")]
+)
+def test_a_mistyped_command_gets_the_nearest_and_starts_no_daemon(byre, tmux, typed, meant):
+    tmux.open("byre", typed).sees(f"Did you mean {meant}?")
+    assert byre.daemon_pid() is None
+
+
 def test_an_error_cannot_steer_the_terminal(byre):
     assert r"folder /no\x1b]0;title\x07;" in byre.refusal("new", "shell", "-d", "-C", "/no\x1b]0;title\a")
 

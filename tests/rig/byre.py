@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from byre.client import Client, channel
+from byre.daemon.web import port_holder
 from byre.system import platform, processes, sockets
 from byre.system.paths import Home
 from rig.world import World
@@ -208,6 +209,8 @@ class Byre:
         return None
 
     def kill_daemon(self, number=signal.SIGKILL):
+        """It stays away until the next command, even with the web server on."""
+        Path(self.home.state, port_holder.SUCCESSOR).unlink(missing_ok=True)
         if (pid := self.daemon_pid()) and processes.identify(pid):
             kill(pid, number)
         # Its descriptors close a moment after its first thread has gone.
@@ -257,8 +260,8 @@ class Byre:
                 processes.send_signal(process, number)
         eventually(lambda: not any(map(processes.is_alive, family)))
         self.kill_daemon()  # One of them may have started another.
-        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as port_holder:
-            sockets.connect(port_holder, f"{self.home.state}/port.sock")
-            port_holder.sendall(b"q")
-            while port_holder.recv(4096):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as holder:
+            sockets.connect(holder, f"{self.home.state}/{port_holder.SOCKET}")
+            holder.sendall(port_holder.QUIT)
+            while holder.recv(4096):
                 pass

@@ -1,9 +1,10 @@
 """Another user of the machine, who wants the page's port. Each test plays that user itself, on loopback."""
 
 import json
+import signal
 import socket
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -11,9 +12,10 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from byre.daemon.web import port_holder
 from byre.local.browser import open_in_browser
 from rig.browser import row
-from rig.byre import eventually
+from rig.byre import eventually, kill
 
 
 @contextmanager
@@ -127,3 +129,21 @@ def test_the_private_file_is_put_and_named_so_that_a_confined_browser_can_read_i
     eventually(given.exists)
     page = Path(given.read_text().removeprefix(prefix))
     assert given.read_text().startswith(prefix) and page.parent == folder and "SECRET" in page.read_text()
+
+
+def test_a_killed_daemon_comes_back_for_a_phone_with_no_command(byre, web, open_page):
+    session = byre.command("echo ready; exec cat", "-n", "kept")
+    phone = open_page(phone=True)
+    expect(row(phone, "kept")).to_be_visible()
+    for number in (signal.SIGKILL, signal.SIGTERM):
+        kill(byre.daemon_pid(), number)
+        eventually(lambda: is_served(web))
+    web.call("sessions.rename", session=session, name="back")
+    expect(row(phone, "back")).to_be_visible()
+    byre.run("daemon", "stop")
+    assert not Path(byre.home.state, port_holder.SUCCESSOR).exists()
+
+
+def is_served(web):
+    with suppress(OSError):
+        return status_with(web, web.token) == 200

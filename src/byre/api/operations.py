@@ -1,6 +1,6 @@
 """Every operation, declared once. The socket's methods, the MCP tools and the reference all come from here."""
 
-from byre.api import hosts, moves, notify, preview, sandbox, shipping, tasks, trust, undo, workspaces
+from byre.api import hosts, moves, notify, preview, sandbox, shipping, tasks, trust, undo, uninstall, workspaces
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.api.operation import Operation
@@ -113,6 +113,7 @@ _TABLE = [
     *tasks.TABLE,
     *moves.TABLE,
     *trust.TABLE,
+    *uninstall.TABLE,
     *sandbox.TABLE,
     *hosts.TABLE,
     *notify.TABLE,

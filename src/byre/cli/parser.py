@@ -19,18 +19,28 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+# By job, the most used first.
 GROUPS = {
-    "Sessions": ["new", "ls", "show", "status", "attach", "rename", "restart", "switch", "fork", "sleep", "close"],
-    "Their work": ["diff", "turns", "undo", "redo", "exec", "serve", "check", "merge", "pr", "workspace"],
-    "Unattended work": ["task"],
-    "Coming back": ["restore", "resume", "forget", "history", "integrate"],
-    "Other terminals, and background work": ["focus", "adopt", "jobs", "lease"],
-    "Talking to agents": ["send", "run", "keys", "read", "wait", "interrupt", "cancel"],
-    "Requests": ["inbox", "approve", "deny", "answer"],
-    "Browser, phone and notifications": ["web", "device", "notify"],
-    "Other machines": ["host", "bridge"],
-    "Looking closer": ["explain", "events", "usage"],
-    "byre itself": ["doctor", "daemon", "mcp", "completion"],
+    "Start and watch agents": ["ls", "new", "attach", "close", "show", "status", "rename", "restart", "sleep"],
+    "Answer what they ask": ["inbox", "approve", "deny", "answer"],
+    "Talk to them": ["send", "run", "read", "wait", "interrupt", "cancel", "keys"],
+    "Review and ship their work": [
+        "diff",
+        "merge",
+        "pr",
+        "undo",
+        "redo",
+        "turns",
+        "check",
+        "exec",
+        "serve",
+        "workspace",
+    ],
+    "Come back after a crash, or to an old conversation": ["restore", "history", "resume", "fork", "forget"],
+    "Leave them alone": ["task", "notify", "web", "device"],
+    "Use other accounts and machines": ["usage", "switch", "host", "bridge"],
+    "Follow agents in other terminals, and background work": ["focus", "adopt", "integrate", "jobs", "lease"],
+    "Look after byre": ["doctor", "explain", "events", "daemon", "completion", "mcp", "uninstall"],
 }
 COMMANDS = [name for names in GROUPS.values() for name in names]
 STATES = ["starting", "working", "blocked", "idle", "background", "error", "asleep", "lost", "ended"]

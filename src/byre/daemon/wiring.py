@@ -39,6 +39,7 @@ from byre.daemon.handlers.shipping import ShippingHandlers
 from byre.daemon.handlers.tasks import TaskHandlers
 from byre.daemon.handlers.turns import TurnHandlers
 from byre.daemon.handlers.undo import UndoHandlers
+from byre.daemon.handlers.uninstall import UninstallHandlers
 from byre.daemon.handlers.workspaces import WorkspaceHandlers
 from byre.daemon.hosts.mover import Mover
 from byre.daemon.hosts.roster import Roster
@@ -225,6 +226,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
         ShippingHandlers(registry, guard, companions, checks, publisher, sender),
         ObservingHandlers(registry, runs, observer, adoption, jobs),
         DaemonHandlers(home, registry, runs, journal, configuration, events, retire),
+        UninstallHandlers(registry, runs, configuration, guard, scheduler, workspaces, cleanup, sandboxes, copies),
         notify,
         web,
         gate := SandboxGate(registry, configuration, turns, hosts, sandboxes, board),

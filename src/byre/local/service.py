@@ -119,6 +119,10 @@ def uninstall(home: Home, env: Mapping[str, str], *, manager: str = _MANAGER) ->
     return [*lines, f"Agents keep running, and their sessions stay in {home.state}."]
 
 
+def installed(env: Mapping[str, str], *, manager: str = _MANAGER) -> list[str]:
+    return [str(path) for name in (DAEMON, RESTORE) if (path := _system(env, manager).path(name)).exists()]
+
+
 def checks(env: Mapping[str, str], *, manager: str = _MANAGER) -> list[tuple[bool, str]]:
     """For `doctor`: whether each check passed, and its message. Having no service is not a failure."""
     system = _system(env, manager)

@@ -38,11 +38,11 @@ def run(args: Namespace) -> int:
         report(args, done, "\n".join(done))
         return 0
     if args.action in ("stop", "restart"):
-        stopped = _call_if_running("daemon.stop")
+        stopped = call_if_running("daemon.stop")
         if args.action == "stop":
             report(args, {"pid": None}, "stopped; agents go on running" if stopped else "not running")
             return 0
-    status = _call_if_running("daemon.status") if args.action == "status" else ask("daemon.status")
+    status = call_if_running("daemon.status") if args.action == "status" else ask("daemon.status")
     if status is None:
         report(args, {"pid": None}, "not running")
         return 1
@@ -52,7 +52,7 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _call_if_running(method: str) -> Json | None:
+def call_if_running(method: str) -> Json | None:
     """Starts no daemon. After a stop, it returns only once the daemon's end of the connection has closed."""
     result = None
     home = Home.locate()

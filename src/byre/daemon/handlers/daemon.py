@@ -18,6 +18,7 @@ from byre.core.events import Events
 from byre.core.registry import Registry
 from byre.daemon import uploads
 from byre.daemon.dispatch import Caller
+from byre.daemon.web.port import want_no_successor
 from byre.runs import inspection
 from byre.runs.runs import Runs
 from byre.store.journal import Journal
@@ -65,6 +66,7 @@ class DaemonHandlers(Struct):
         )
 
     async def daemon_stop(self, params: p.Nothing, caller: Caller) -> r.DaemonStatus:
+        want_no_successor(self.home.state)
         self.retire()
         return await self.daemon_status(params, caller)
 

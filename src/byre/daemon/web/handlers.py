@@ -18,7 +18,7 @@ from byre.daemon.dispatch import Caller, Dispatcher
 from byre.daemon.guard_rail import GuardRail
 from byre.daemon.web.address import DEFAULT_PORT, Address, address_for
 from byre.daemon.web.devices import CODE_LASTS, SCRIPT, Codes, DeviceRevoked, Devices, Offer, TooManyGuesses
-from byre.daemon.web.port import Port
+from byre.daemon.web.port import Port, ask_for_successor
 from byre.model.errors import ByreError
 from byre.model.names import clean_name
 from byre.store.journal import Journal
@@ -79,6 +79,7 @@ class WebHandlers:
         else:
             address = await self._take_port(address)
         assert self._port
+        await asyncio.to_thread(ask_for_successor, self._home.state)
         server = Server(self._home, self._journal, self.dispatcher, self.devices, self._codes)
         await server.start(address, self._port.listeners, tls)
         self._server, self._wanted = server, address

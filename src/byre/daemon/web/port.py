@@ -2,16 +2,20 @@
 
 import asyncio
 import errno
+import json
 import os
 import socket
+import sys
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from msgspec import Struct
 
 from byre.daemon.web import port_holder
 from byre.model.errors import ByreError
-from byre.system import own, sockets
+from byre.system import linger, own, sockets
 from byre.system.detached import start_detached
+from byre.system.paths import replace_file
 
 _ANSWERS_WITHIN = 10.0
 _NO_IPV6 = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
@@ -81,6 +85,20 @@ class Port(Struct):
             with self.holder, suppress(OSError):
                 self.holder.sendall(port_holder.QUIT)
                 await asyncio.to_thread(self.holder.recv, 1)
+
+
+def ask_for_successor(folder: str) -> None:
+    """Have the holder start another daemon if this one dies. Under systemd that is the service's job."""
+    if linger.own_unit() == f"{own.DAEMON_UNIT}.service":
+        want_no_successor(folder)
+        return
+    order = [[sys.executable, "-P", "-m", "byre", "daemon", "start"], dict(os.environ)]
+    with suppress(OSError):  # A full disk.
+        replace_file(f"{folder}/{port_holder.SUCCESSOR}", json.dumps(order).encode())
+
+
+def want_no_successor(folder: str) -> None:
+    Path(folder, port_holder.SUCCESSOR).unlink(missing_ok=True)
 
 
 def _bind_if_available(address: str, port: int) -> list[socket.socket]:

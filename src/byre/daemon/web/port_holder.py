@@ -4,24 +4,55 @@ A program of its own, with only the standard library. Its arguments are descript
 find it, then the listening sockets. It lends those to each daemon that connects, and leaves when one sends QUIT or
 when its socket's file is gone. While no daemon is connected it turns callers away, so that nothing waits in the
 backlog to be carried out later.
+
+If a daemon goes without having been told to stop, it starts the next, since a phone cannot. The file SUCCESSOR says how.
 """
 
+import json
 import os
 import select
 import socket
+import subprocess
 import sys
+import time
 from contextlib import suppress
 
 SOCKET = "port.sock"
+SUCCESSOR = "daemon.successor"  # JSON: a command and its environment.
 QUIT = b"q"
-_LOOK_EVERY = 5.0
+_LOOK_EVERY = 1.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
+
+
+class _Reviver:
+    """A daemon that keeps failing is started ever less often."""
+
+    def __init__(self) -> None:
+        self._pause, self._due, self._tried = _FIRST_PAUSE, 0.0, 0.0
+        self._starter: subprocess.Popen[bytes] | None = None
+
+    def look(self, *, has_daemon: bool) -> None:
+        now, is_starting = time.monotonic(), self._starter and self._starter.poll() is None
+        if has_daemon or is_starting:
+            self._due = 0.0
+            self._pause = _FIRST_PAUSE if now - self._tried > _LONGEST_PAUSE else self._pause
+        elif not self._due:
+            self._due = now + self._pause
+        elif now >= self._due:
+            self._due = 0.0
+            with suppress(OSError, ValueError), open(SUCCESSOR) as file:
+                command, env = json.load(file)
+                self._pause, self._tried = min(2 * self._pause, _LONGEST_PAUSE), now
+                self._starter = subprocess.Popen(command, env=env, cwd="/", stdin=subprocess.DEVNULL)
 
 
 def hold(control: socket.socket, listeners: list[socket.socket]) -> None:
     inode = os.stat(SOCKET).st_ino
     daemons: list[socket.socket] = []
+    reviver = _Reviver()
     while os.stat(SOCKET).st_ino == inode:
-        ready = select.select([control, *(daemons or listeners)], [], [], _LOOK_EVERY)[0]
+        reviver.look(has_daemon=bool(daemons))
+        ready = select.select([control, *(daemons or listeners)], [], [], _LOOK_EVERY * (5 if daemons else 1))[0]
         if control in ready:
             with suppress(OSError):
                 daemons.append(daemon := control.accept()[0])

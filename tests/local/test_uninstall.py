@@ -1,0 +1,75 @@
+import re
+import subprocess
+from pathlib import Path
+
+from byre.system import processes
+from rig.byre import eventually
+from rig.stand_ins import StandIn
+from rig.web import Web
+
+
+def files_in(folder):
+    return sorted(path.name for path in Path(folder).iterdir())
+
+
+def test_it_removes_byre_and_keeps_work_and_conversations(byre, world, project, tmux):
+    StandIn(world.bin / "systemctl"), StandIn(world.bin / "launchctl")
+    byre.configure("max_awake = 4")
+    mine = world.write("byre/notes.txt", "BYRE_HOME may hold other things")
+    settings = world.home / ".claude/settings.json"
+    before = settings.read_bytes() if settings.exists() else None
+    byre.run("integrate", "claude"), byre.run("daemon", "install"), Web(byre)
+    agent = byre.new("pi", "-w", "-n", "cart")
+    byre.ask(agent, "remember CODEWORD-plum @@run:echo work > unmerged")
+    clean, dirty = (byre.show(byre.command(script, "-w"))["cwd"] for script in ("exec cat", "echo x > y; exec cat"))
+    eventually(Path(dirty, "y").exists)
+    folder, family = byre.show(agent)["cwd"], byre.family()
+
+    refused = byre.run("uninstall", status=2)
+    for line in (
+        "would stop cart",
+        "would remove the service",
+        f"the integration in {settings}",
+        "would keep the worktree",
+    ):
+        assert line in refused.stdout
+    pane = tmux.open("byre", "uninstall")
+    pane.sees("Uninstall byre? [y/N]")
+    pane.keys("n", "Enter")
+    assert byre.show(agent)["state"] == "idle"
+
+    said = byre.run("uninstall", "--yes").stdout
+    eventually(lambda: not any(map(processes.is_alive, family)))
+    assert files_in(byre.home.state) == ["config.toml", mine.name, "worktrees"]
+    assert (settings.read_bytes() if settings.exists() else None) == before
+    assert not [*world.home.rglob("byre.service"), *world.home.rglob("byre.plist")]
+    assert Path(folder, "unmerged").exists() and Path(dirty, "y").exists() and not Path(clean).exists()
+    (command,) = re.findall(r"^  (cd .*)  # cart$", said, re.MULTILINE)
+    resumed = subprocess.check_output(
+        f"{command} -p 'go @@recall'", shell=True, env=world.env, stdin=subprocess.DEVNULL
+    )
+    assert b"CODEWORD-plum" in resumed
+    assert "would" not in byre.run("uninstall").stdout
+
+
+def test_what_started_after_the_list_was_shown_is_not_stopped(byre, tmux):
+    byre.command("exec cat")
+    pane = tmux.open("byre", "uninstall")
+    pane.sees("[y/N]")
+    late = byre.command("exec cat", "-n", "late")
+    pane.keys("y", "Enter")
+    pane.sees("late started meanwhile")
+    assert byre.show(late)["pid"]
+
+
+def test_it_is_refused_inside_a_session(byre):
+    byre.sees(byre.command("byre uninstall --yes; exec cat"), "run it from outside")
+
+
+def test_a_sandboxs_branches_are_brought_out(byre, project, internet):
+    script = "git switch -qc side && git commit -qm mine --allow-empty && git switch -q main; echo done; exec cat"
+    byre.sees(byre.command(script, "--sandbox"), "done")
+    byre.run("uninstall", "--yes")
+    log = subprocess.check_output(["git", "log", "--all", "--format=%s"], cwd=byre.world.project, env=byre.env)
+    assert b"mine" in log
+    assert not Path(byre.home.state).exists()
