@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -20,6 +21,16 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("orphans") and not PLATFORM.adopts_orphans:
         pytest.skip("a keeper cannot adopt orphans here")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Linux can run every test, so in CI a skip there fails. The exception is the pass that imitates macOS."""
+    report = yield
+    is_expected = item.get_closest_marker("orphans") and not PLATFORM.adopts_orphans
+    if report.skipped and os.environ.get("CI") and sys.platform == "linux" and not is_expected:
+        report.outcome, report.longrepr = "failed", f"CI allows no skip: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,14 @@
 """What other tests take on trust from the rig."""
 
 import json
+import os
 import shutil
 import subprocess
+import sys
 import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import pytest
 
@@ -72,3 +75,12 @@ def test_the_machines_own_agents_are_not_on_the_path(model, tmp_path, monkeypatc
     with World(model, npm_packages=tmp_path / "none") as world:
         assert shutil.which("claude", path=world.env["PATH"]) is None
         assert shutil.which("other", path=world.env["PATH"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can adopt orphans")
+def test_a_process_that_is_left_behind_fails_the_run_and_is_ended():
+    guard = [sys.executable, "-P", str(Path(__file__).parent / "rig/leftovers.py"), "sh", "-c"]
+    options = {"env": {"PATH": os.defpath, "LEFTOVERS_WAIT": "0.5"}, "capture_output": True, "text": True}
+    assert subprocess.run([*guard, "exit 3"], **options).returncode == 3
+    done = subprocess.run([*guard, "setsid sleep 300 &"], **options)  # It returns only once `sleep` has gone.
+    assert (done.returncode, done.stderr.endswith(": sleep 300\n")) == (1, True)

@@ -26,6 +26,7 @@ jobs:
       options: --init --shm-size 1g
     steps:
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
       - run: git config --global --add safe.directory '*'
       - run: .ci/run
 
@@ -34,6 +35,7 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
       - uses: actions/setup-python@v5
         with:
           python-version: "3.x"

@@ -20,6 +20,7 @@ jobs:
       NEWEST_AGENTS: "1" # In place of the versions in tests/rig/pins.toml.
     steps:
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
       - run: git config --global --add safe.directory '*'
       - run: scripts/test -m long
       - if: ${{ !cancelled() }}

@@ -1,4 +1,3 @@
-import os
 import re
 import subprocess
 import sys
@@ -47,17 +46,3 @@ def test_every_setting_is_in_the_manual_and_its_example_loads(byre):
     byre.configure(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
     modes = {agent["name"]: agent["modes"] for agent in byre.call("agents.list")}
     assert [len(modes[name]) for name in ("work", "aider", "goose")] == [2, 1, 2]
-
-
-def test_the_demo_shows_real_agents_in_several_states(npm_packages):
-    env = {name: value for name, value in os.environ.items() if name in ("HOME", "XDG_CACHE_HOME", "PATH")}
-    demo = subprocess.run(
-        [sys.executable, "-m", "rig.demo"],
-        input="byre status\n",
-        env=env,
-        cwd=ROOT / "tests",
-        capture_output=True,
-        text=True,
-    )
-    assert demo.stdout.endswith("1 needs you · 1 error · 1 unread · 1 working · 4 asleep\n"), demo.stdout + demo.stderr
-    assert "2 ready, 1 queued." in demo.stdout

@@ -8,8 +8,7 @@ from rig.sshd import SSHD, Machine
 def machine(world, byre):
     """Another machine, which ssh here knows as `box`."""
     require("ssh")
-    if not SSHD:
-        pytest.skip("sshd is not installed")
+    require(SSHD or "sshd")
     with Machine(world) as machine:
         machine.sshd.admit(world, "box")
         yield machine

@@ -6,15 +6,17 @@ from pathlib import Path
 
 from rig import packages, require
 
-PINS = {"gh": "2.102.0", "glab": "1.91.0"}
+# Those of a group are installed together, when one of them is first used.
+GROUPS = [{"gh": "2.102.0", "glab": "1.91.0"}, {"ntfy": "2.21.0"}, {"actionlint": "1.7.12"}]
 
 
 def program(name: str) -> Path:
     """The pinned one, or without micromamba the machine's own."""
     if not shutil.which("micromamba"):
         return Path(require(name))
-    pins = " ".join(f"{package}={version}" for package, version in PINS.items())
-    return packages._once(pins, ", ".join(PINS), _create) / "env/bin" / name
+    group = next(group for group in GROUPS if name in group)
+    pins = " ".join(f"{package}={version}" for package, version in group.items())
+    return packages._once(pins, ", ".join(group), _create) / "env/bin" / name
 
 
 def _create(folder: Path, pins: str) -> None:

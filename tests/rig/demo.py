@@ -1,7 +1,9 @@
 """What scripts/demo runs: a few agents in different states, and a shell from which to try byre on them."""
 
 import os
+import signal
 import subprocess
+import sys
 
 from byre.model.errors import ByreError
 from byre.sandbox.proof import require_sandbox
@@ -22,6 +24,7 @@ TASKS = [
     ["manual", "Document the greeting @@run:cp greeting MANUAL", "--agent", "pi", "--after", "greeting"],
     ["nightly", "Update the dependencies", "--agent", "pi", "--every", "0 2 * * *"],
 ]
+ENDINGS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT)
 WELCOME = r"""
 This shell has its own throwaway byre. Leaving it ends everything. Try:
 
@@ -43,7 +46,16 @@ def can_confine(world: World) -> bool:
         return False
 
 
+def leave(number: int, _: object) -> None:
+    """By way of the `with` below. A closing terminal signals more than once, which must not cut that short."""
+    for each in ENDINGS:
+        signal.signal(each, lambda *_: None)
+    sys.exit(128 + number)
+
+
 def main() -> None:
+    for number in ENDINGS:
+        signal.signal(number, leave)
     print("Starting Claude Code, Codex and Pi. The first time, they are downloaded.", flush=True)
     with World() as world, Byre(world) as byre:
         Checkout(world.project, world.env).commit("echo A demo. > README", "first")

@@ -5,7 +5,6 @@ import gzip
 import json
 import os
 import re
-import shutil
 import subprocess
 import termios
 
@@ -18,6 +17,7 @@ from byre.terminal.drawing import at_once
 from byre.terminal.ghostty import Terminal
 from byre.terminal.repaint import frame, leave, repaint
 from byre.terminal.reset import RESET
+from rig import require
 from terminal.program import SIZE, Program, emulate, numbered
 
 MODES = b"\x1b[?1;1003;1000;1006;1004;2004;45h\x1b=\x1b[4h\x1b[?7;25l\x1b[6 q"
@@ -100,8 +100,7 @@ def test_a_viewer_may_join_a_real_agent(xterm, path):
 
 def output_of(command, keys, prompt, home):
     """All that a program prints on an 80 by 24 terminal, typing `keys` once it has printed `prompt`."""
-    if not shutil.which(command[0]):
-        pytest.skip(f"{command[0]} is not installed")
+    require(command[0])
     master, slave = os.openpty()
     termios.tcsetwinsize(slave, (24, 80))
     environment = {"TERM": "xterm-256color", "HOME": str(home), "PATH": os.environ["PATH"], "PS1": "\\[\\e[32m\\]> "}

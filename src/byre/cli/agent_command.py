@@ -21,7 +21,8 @@ _ELSEWHERE = {
 
 
 def run_agent(agent: str, args: list[str]) -> int:
-    if not os.path.exists(f"{_BUILT_IN}/{agent}/agent.toml"):  # Reading the configuration would slow the usual start.
+    # Reading the configuration would slow the usual start.
+    if not (agent == "shell" or os.path.exists(f"{_BUILT_IN}/{agent}/agent.toml")):
         _require_known(agent)
     if args or not has_terminal():
         from byre.local.direct import direct_command

@@ -25,7 +25,7 @@ def run(args: Namespace) -> int:
     from byre.local import service, uninstall
 
     home, env = Home.locate(), os.environ
-    remains = ask("daemon.wind_up", origin=origin()) if os.path.exists(home.database) else {}
+    remains = ask("daemon.wind_up", origin=origin()) if uninstall.state_of(home) else {}
     plan = [f"would stop {name}" for name in remains.get("running", {}).values()]
     plan += [f"would cancel the task {name}" for name in remains.get("tasks", ())]
     plan += [f"would remove the service {path}" for path in service.installed(env)]
@@ -33,7 +33,7 @@ def run(args: Namespace) -> int:
         f"would remove the integration in {c.path}" for c in uninstall.remove_integrations(home, env, dry_run=True)
     ]
     plan += remains.get("removed", ())
-    if uninstall.state_of(home):
+    if remains:
         plan.append(f"would delete the sessions, checkpoints, devices and channels in {home.state}")
     if os.path.isdir(home.discarded) and os.listdir(home.discarded):
         plan.append(f"would delete the work that you have discarded, in {home.discarded}")
@@ -61,7 +61,7 @@ def _remove(home: Home, shown: Json) -> None:
         ask("web.off")
     service.uninstall(home, os.environ)
     call_if_running("daemon.stop")
-    uninstall.delete_state(home, keeps_sandboxes=remains.get("keeps_sandboxes", not shown))
+    uninstall.delete_state(home, keeps_sandboxes=bool(remains.get("keeps_sandboxes")))
 
 
 def _say(*lines: str) -> None:

@@ -5,7 +5,7 @@ find it, then the listening sockets. It lends those to each daemon that connects
 when its socket's file is gone. While no daemon is connected it turns callers away, so that nothing waits in the
 backlog to be carried out later.
 
-If a daemon goes without having been told to stop, it starts the next, since a phone cannot. The file SUCCESSOR says how.
+If a daemon goes without having been told to stop, it starts the next, which a phone cannot do.
 """
 
 import json
@@ -18,7 +18,7 @@ import time
 from contextlib import suppress
 
 SOCKET = "port.sock"
-SUCCESSOR = "daemon.successor"  # JSON: a command and its environment.
+SUCCESSOR = "daemon.successor"  # JSON: the command that does so, and its environment.
 QUIT = b"q"
 _LOOK_EVERY = 1.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
