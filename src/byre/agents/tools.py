@@ -1,11 +1,19 @@
 """A tool's input, as a person who is asked to approve it needs to see it: readable, and with nothing left out."""
 
 import json
+import re
 from typing import Any
 
 from byre.agents.shapes import at, items, pretty, text
 from byre.model.facts import Question
 
+DENIED = "The user denied this."
+# Agents mark a denied call only as failed, and say the rest in a short sentence of their own.
+_DENIAL = re.compile(
+    r"(the )?user (has )?(denied|rejected|declined|doesn't want to proceed)"
+    r"|(?!exit code|process exited)[^\n]{0,120}(denied|rejected|declined|cancell?ed) by (the )?user",
+    re.IGNORECASE,
+)
 _SUBJECTS = ("command", "cmd", "file_path", "filePath", "path", "url", "plan")
 _CHANGES = (
     ("old_string", "new_string"),
@@ -19,6 +27,8 @@ _CHANGES = (
 
 def describe(arguments: Any) -> str:
     """The command or the file first, then any change as lines of a diff, then whatever else was given."""
+    if (asked := questions(arguments)) and all(question.text for question in asked):
+        return "\n".join(line for question in asked for line in _question_lines(question))
     if isinstance(arguments, dict) and (commands := items(arguments, "commands")) and all(map(text, commands)):
         whole = arguments.get("command", "\n".join(commands))
         if all(command in str(whole) for command in commands):
@@ -35,6 +45,11 @@ def describe(arguments: Any) -> str:
         lines += changes
     lines += [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in rest.items() if value is not None]
     return "\n".join(lines)
+
+
+def is_denial(output: str) -> bool:
+    """Whether a tool failed because it was not allowed to run."""
+    return bool(_DENIAL.match(output))
 
 
 def diff(old: str, new: str) -> list[str]:
@@ -55,6 +70,16 @@ def questions(arguments: Any) -> tuple[Question, ...]:
             text(question, "question"),
             tuple(text(option, "label") for option in items(question, "options")),
             multiple=at(question, "multiSelect") is True,
+            descriptions=descriptions(question),
         )
         for question in items(arguments, "questions")
     )
+
+
+def descriptions(question: Any) -> tuple[str, ...]:
+    return tuple(text(option, "description") for option in items(question, "options"))
+
+
+def _question_lines(question: Question) -> list[str]:
+    options = zip(question.options, question.descriptions, strict=True)
+    return [question.text, *(f"  {label}" + f": {about}" * bool(about) for label, about in options)]

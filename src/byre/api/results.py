@@ -33,6 +33,7 @@ class Passage(Struct, frozen=True):
     turn: str | None = None  # None: byre did not see that turn.
     call: str | None = None  # The same for a tool's call and its result.
     outcome: Outcome | None = None  # Of a turn that an `error` ends, or of a tool that failed.
+    denied: bool = False  # The tool failed because it was not allowed to run.
     partial: bool = False  # More text may follow.
 
 

@@ -238,7 +238,7 @@ class _View:
         self._printed[passage["id"]] = (printed or 0) + len(text)
         if role == "tool_result" and len(lines := text.splitlines()) > _TOOL_LINES:
             text = "\n".join([*lines[:_TOOL_LINES], "…"])
-        shown = wording.passage(role, text, passage["tool"])
+        shown = wording.passage(role, text, wording.passage_label(passage))
         if role == "user":
             return [Text(), shown, Text()]
         # A passage drops its last newlines, but those between the parts of one must stay.

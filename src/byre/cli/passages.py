@@ -14,7 +14,7 @@ from byre.model.printable import printable
 def print_passages(passages: Iterable[Json]) -> None:
     out = look.console()
     for item in passages:
-        out.print(wording.passage(item["role"], item["text"], item["tool"]), end="\n\n", soft_wrap=True)
+        out.print(wording.passage(item["role"], item["text"], wording.passage_label(item)), end="\n\n", soft_wrap=True)
 
 
 def print_requests(requests: list[Json], names: dict[str, str]) -> None:

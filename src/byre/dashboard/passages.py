@@ -18,14 +18,14 @@ def conversation_lines(passages: list[dict[str, Any]], width: int) -> list[Text]
     lines: list[Text] = []
     for passage in passages:
         lines += [Text()] * bool(lines and passage["role"] != "tool_result")
-        lines += _passage_lines(passage["role"], passage["text"], passage["tool"], width)
+        lines += _passage_lines(passage["role"], passage["text"], wording.passage_label(passage), width)
     return lines or [Text("Nothing has been said yet.", "dim")]
 
 
 @lru_cache(maxsize=2 * MOST_PASSAGES)
-def _passage_lines(role: str, text: str, tool: str | None, width: int) -> list[Text]:
+def _passage_lines(role: str, text: str, label: str | None, width: int) -> list[Text]:
     if role.startswith("tool"):
         start = one_line(text, width * 2) if role == "tool_call" else text[: width * _TOOL_LINES * 2]
-        lines = wrapped([wording.passage(role, start, tool)], width)
+        lines = wrapped([wording.passage(role, start, label)], width)
         return lines[:_TOOL_LINES] + [Text("  …", "dim")] * (len(lines) > _TOOL_LINES)
     return wrapped([wording.passage(role, "…" * (len(text) > _MOST_CHARACTERS) + text[-_MOST_CHARACTERS:])], width)

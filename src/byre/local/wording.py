@@ -4,6 +4,7 @@ import os
 import textwrap
 import time
 from collections.abc import Iterable
+from itertools import chain, repeat
 from typing import Any, Literal
 
 from rich.text import Text
@@ -174,10 +175,21 @@ def turn_cells(turn: dict[str, Any]) -> list[Text]:
     ]
 
 
-def passage(role: str, text: str, tool: str | None = None) -> Text:
-    mark, style = _ROLES[role]
-    lines = printable(f"{tool}: {text}" if tool else text).rstrip("\n").split("\n")
+def passage_label(item: dict[str, Any]) -> str | None:
+    """The tool that was called, or what went wrong with it."""
+    label: str | None = item["outcome"] if item["role"] == "tool_result" else item["tool"]
+    return "denied" if item["denied"] else label
+
+
+def passage(role: str, text: str, label: str | None = None) -> Text:
+    mark, style = _ROLES["error" if role == "tool_result" and label else role]
+    lines = printable(f"{label}: {text}" if label else text).rstrip("\n").split("\n")
     return Text(mark + f"\n{' ' * len(mark)}".join(lines), style)
+
+
+def options(question: dict[str, Any]) -> list[tuple[str, str]]:
+    """Each label with its description, which may be empty."""
+    return list(zip(question["options"], chain(question["descriptions"], repeat("")), strict=False))
 
 
 def request_body(request: dict[str, Any]) -> Text:
@@ -186,12 +198,15 @@ def request_body(request: dict[str, Any]) -> Text:
     if request["needs_attach"]:
         lines += [line for line in request["detail"].splitlines() if line.strip() not in ("", request["summary"])]
     elif request["detail"] and request["detail"] not in request["summary"] and not request["questions"]:
-        lines.append(request["detail"])
+        subject, _, rest = request["detail"].partition("\n")
+        is_named = rest and request["summary"].endswith(f": {subject}") and rest.startswith(("+", "-"))
+        lines.append(rest if is_named else request["detail"])
     if request["always"]:
         lines.append(f"“Always” allows {request['grants']}.")
     for question in request["questions"]:
         lines += [question["text"]] * (question["text"] != request["summary"])
-        lines += [f"  {number}. {option}" for number, option in enumerate(question["options"], 1)]
+        for number, (option, description) in enumerate(options(question), 1):
+            lines.append(f"  {number}. {option}" + f" — {description}" * bool(description))
         lines += ["  (several are allowed)"] * question["multiple"]
     return Text(textwrap.indent(printable("\n".join(lines)), "  "))
 

@@ -142,6 +142,7 @@ class Question(Struct, frozen=True):
     options: tuple[str, ...] = ()
     multiple: bool = False
     free_text: bool = True
+    descriptions: tuple[str, ...] = ()  # One for each option, or none at all. Any may be empty.
 
 
 class RequestOpened(_Fact, frozen=True):

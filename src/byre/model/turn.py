@@ -1,6 +1,7 @@
 """One message and the agent's work on it."""
 
 import difflib
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -9,6 +10,8 @@ from byre.model.request import Request
 from byre.model.words import Outcome
 
 LONGEST_MESSAGE = 10 << 20
+# An image's path, or the mark that an agent puts in its place, and may move to the front.
+_IMAGE = re.compile(r"\[image[^]\n]*]|(?<!\S)\S+\.(?:png|jpe?g|gif|webp)(?!\S)", re.IGNORECASE)
 
 
 class Turn(Struct, kw_only=True):
@@ -53,4 +56,11 @@ def new_text(before: str, after: str) -> str:
 
 def resembles(message: str, prompt: str) -> bool:
     """Whether a transcript's prompt is this message. Agents trim it, wrap it and change its line ends."""
+    (words, images), (its_words, marks) = _IMAGE.subn("", message[:4000]), _IMAGE.subn("", prompt[:4000])
+    if images and marks and (_begins(words, its_words) if words.strip() else not its_words.strip()):
+        return True
+    return _begins(message, prompt)
+
+
+def _begins(message: str, prompt: str) -> bool:
     return "".join(message[:400].split())[:60] in "".join(prompt[:4000].split())

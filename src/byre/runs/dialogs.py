@@ -42,9 +42,9 @@ class Dialog(Struct, frozen=True):
             return RequestOpened("", "approval", headline(subject or reason), self.text, grants=self.menu.grants)
         asked = subject or " ".join(self.text.rpartition("\n\n")[2].split()) or reason
         labels = tuple(option.label for option in self.menu.answers)
-        question = Question(asked, labels, free_text=self.menu.own_words is not None)
-        explained = [f"{option.label}: {option.more}" for option in self.menu.answers if option.more]
-        return RequestOpened("", "question", headline(asked), "\n".join([self.text, *explained]), (question,))
+        descriptions = tuple(option.more for option in self.menu.answers)
+        question = Question(asked, labels, free_text=self.menu.own_words is not None, descriptions=descriptions)
+        return RequestOpened("", "question", headline(asked), self.text, (question,))
 
 
 def read_dialog(view: View, rules: ScreenRules | None, reason: str, *, by_screen: bool) -> Dialog:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, structs
 
+from byre.agents.tools import is_denial
 from byre.api.results import Passage
 from byre.model.facts import Fact, Handled, Steered, Text, Thinking, ToolCall, ToolResult, TurnEnded, TurnStarted
 from byre.model.words import Outcome
@@ -47,8 +48,10 @@ def _passages(fact: Fact) -> list[Passage]:
             return [Passage("thinking", text)]
         case ToolCall(call, name, given):
             return [Passage("tool_call", given, name, call=call)]
-        case ToolResult(call, output, failed):
-            return [Passage("tool_result", output, call=call, outcome="failed" if failed else None)]
+        case ToolResult(call, output, failed=True):
+            return [Passage("tool_result", output, call=call, outcome="failed", denied=is_denial(output))]
+        case ToolResult(call, output):
+            return [Passage("tool_result", output, call=call)]
         case TurnEnded(outcome, _, error):
             return ending(outcome, error)
     return []

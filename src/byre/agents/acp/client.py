@@ -3,7 +3,7 @@
 from msgspec import field
 
 from byre import __version__
-from byre.agents import failures
+from byre.agents import failures, tools
 from byre.agents.acp import tool_calls
 from byre.agents.adapter import Message, Step
 from byre.agents.jsonrpc import JsonRpc, notification, response
@@ -52,6 +52,7 @@ class AcpClient(JsonRpc):
     commands: list[str] = field(default_factory=list)  # Those that it says it has.
     speaking: str | None = None  # The id of the message whose words arrive in pieces; it may be empty.
     announced: set[str] = field(default_factory=set)  # Tool calls that are under way.
+    denied: set[str] = field(default_factory=set)  # Those of them that have had their result from byre.
     inputs: dict[str, str] = field(default_factory=dict)  # Of those that are not, as far as they have been told.
     asking: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)  # For refusals in this turn.
@@ -82,7 +83,12 @@ class AcpClient(JsonRpc):
         self.asking = [key for key in self.asking if key != request.key]
         if settlement.decision == "deny" and settlement.reason:
             self.reasons.append(settlement.reason)
-        return Step(send=[response(request.key, self._outcome(request, settlement))])
+        facts: list[Fact] = []
+        # Some agents never mention a denied call again.
+        if settlement.decision == "deny" and (call := text(request.native, "call")) in self.announced:
+            self.denied.add(call)
+            facts.append(ToolResult(call, tools.DENIED, failed=True))
+        return Step(facts, [response(request.key, self._outcome(request, settlement))])
 
     def _outcome(self, request: RequestOpened, settlement: Settlement) -> Message:
         return tool_calls.outcome(request, settlement)
@@ -170,7 +176,7 @@ class AcpClient(JsonRpc):
     def _end(self, ending: TurnEnded) -> list[Fact]:
         # Agents report a cancelled turn as an error, or as a normal end.
         facts: list[Fact] = [TurnEnded("interrupted") if self.interrupted else ending] if self.in_turn else []
-        self.interrupted = False
+        self.interrupted, self.denied = False, set()
         self.in_turn, self.announced, self.inputs, self.asking, self.reasons = False, set(), {}, [], []
         return facts
 
@@ -236,5 +242,7 @@ class AcpClient(JsonRpc):
         if is_over:
             self.announced.remove(identity)
             self.inputs.pop(identity, None)
-            facts.append(ToolResult(identity, tool_calls.output_of(call), status == "failed"))
+            if identity not in self.denied:
+                facts.append(ToolResult(identity, tool_calls.output_of(call), status == "failed"))
+            self.denied.discard(identity)
         return facts

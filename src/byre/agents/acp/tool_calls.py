@@ -35,7 +35,7 @@ def opened(key: str, call: Message, options: list[Any], told: str, always: str |
     choices = {text(o, "name"): text(o, "optionId") for o in options if text(o, "kind") == "allow_once"}
     if len(choices) > 1:  # The protocol has no questions, so agents put them this way.
         asked = output_of(call) or text(call, "title")
-        native = {"choices": choices, "reject_once": offered.get("reject_once")}
+        native: dict[str, Any] = {"choices": choices, "reject_once": offered.get("reject_once")}
         return RequestOpened(
             key, "question", headline(asked), "", (Question(asked, (*choices,), False, False),), native
         )
@@ -45,7 +45,8 @@ def opened(key: str, call: Message, options: list[Any], told: str, always: str |
     first = detail.partition("\n")[0]
     summary = title if has_input(call) and (first in title or text(call, "kind") != "execute") else f"{title}: {detail}"
     summary = detail if not title or title == detail else summary
-    return RequestOpened(key, "approval", headline(summary), detail, native=offered, grants=grants)
+    native = {**offered, "call": text(call, "toolCallId")}
+    return RequestOpened(key, "approval", headline(summary), detail, native=native, grants=grants)
 
 
 def _narrowest(call: Message, options: list[Any]) -> tuple[str, str]:

@@ -64,7 +64,7 @@ def _in_words(offer: Any) -> str:
 
 def decision(request: RequestOpened, settlement: Settlement) -> Message:
     if settlement.decision == "deny":
-        return {"behavior": "deny", "message": settlement.reason or "The user denied this."}
+        return {"behavior": "deny", "message": f"{tools.DENIED} {settlement.reason}".strip()}
     arguments = table(request.native, "input")
     if request.kind == "question":
         pairs = zip(request.questions, settlement.answers, strict=False)

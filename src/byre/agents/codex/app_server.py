@@ -117,8 +117,10 @@ class CodexAppServer(JsonRpc):
                 return [Thinking(text(params, "delta"))]
             case "item/started" if item.get("type") in _TOOLS:
                 return [ToolCall(text(item, "id"), text(item, "tool") or item["type"], _input(item))]
+            case "item/completed" if item.get("type") in _TOOLS and item.get("status") == "declined":
+                return [ToolResult(text(item, "id"), tools.DENIED, failed=True)]
             case "item/completed" if item.get("type") in _TOOLS:
-                return [ToolResult(text(item, "id"), _output(item), item.get("status") in ("failed", "declined"))]
+                return [ToolResult(text(item, "id"), _output(item), item.get("status") == "failed")]
             case "item/completed" if item.get("type") in ("agentMessage", "plan"):
                 self.reply = text(item, "text")
                 return [Text(self.reply, fresh=True)] if self.reply and self.speaking != text(item, "id") else []

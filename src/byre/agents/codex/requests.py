@@ -3,6 +3,7 @@
 import shlex
 from typing import Any
 
+from byre.agents import tools
 from byre.agents.adapter import Message
 from byre.agents.shapes import at, headline, items, pretty, table, text
 from byre.model.facts import Question, RequestOpened, Settlement
@@ -74,4 +75,5 @@ def _lasting_decision(method: str, params: Message) -> tuple[Any, str]:
 
 def _question(question: Any) -> Question:
     options = tuple(text(option, "label") for option in items(question, "options"))
-    return Question(text(question, "question"), options, free_text=not options or at(question, "isOther") is True)
+    free_text = not options or at(question, "isOther") is True
+    return Question(text(question, "question"), options, free_text=free_text, descriptions=tools.descriptions(question))

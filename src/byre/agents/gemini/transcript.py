@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import field
+from msgspec import field, structs
 
 from byre.agents import failures, tools
 from byre.agents.adapter import Message
@@ -38,6 +38,8 @@ class GeminiTranscript(TurnReader):
             case "user" if words and text(record, "id") != self.message:
                 self.message = text(record, "id")
                 return self._begin(words, when)
+            case "user":  # Only this record has the result of a call that was denied.
+                return self._unseen(results_of(record.get("content")))
             case "gemini":
                 return self._answer(record, words, when)
             case "error" if self.open:
@@ -62,12 +64,15 @@ class GeminiTranscript(TurnReader):
             if (key := text(call, "id")) not in self.calls:
                 self.calls[key] = False
                 facts.append(ToolCall(key, text(call, "name"), tools.describe(at(call, "args"))))
-            if (results := results_of(at(call, "result"))) and not self.calls[key]:
-                self.calls[key] = True
-                facts.append(ToolResult(key, results[0].output, results[0].failed))
+            facts += self._unseen([structs.replace(result, id=key) for result in results_of(at(call, "result"))[:1]])
         if self.open:
             self.ending = None if self.calls else TurnEnded("done")
         return facts
+
+    def _unseen(self, results: list[ToolResult]) -> list[Fact]:
+        unseen = [result for result in results if self.calls.get(result.id) is False]
+        self.calls |= {result.id: True for result in unseen}
+        return [*unseen]
 
 
 def words_of(parts: Any) -> str:
