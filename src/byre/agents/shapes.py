@@ -61,7 +61,9 @@ def prose(content: Any) -> str:
     """The words of a message's content, which is a string or a list of blocks. An image is shown as a mark."""
     if isinstance(content, str):
         return content
-    parts = ("[image]" if "image" in text(block, "type").lower() else text(block, "text") for block in items(content))
+    # An agent that puts a mark of its own in the words needs no second one.
+    mark = "" if any("[Image #" in text(block, "text") for block in items(content)) else "[image]"
+    parts = (mark if "image" in text(block, "type").lower() else text(block, "text") for block in items(content))
     return "\n".join(part for part in parts if part)
 
 

@@ -10,7 +10,7 @@ from byre.model.facts import Question
 DENIED = "The user denied this."
 # Agents mark a denied call only as failed, and say the rest in a short sentence of their own.
 _DENIAL = re.compile(
-    r"(the )?user (has )?(denied|rejected|declined|doesn't want to proceed)"
+    r"(\[operation cancelled] reason: )?(the )?user (has )?(denied|rejected|declined|doesn't want to proceed)"
     r"|(?!exit code|process exited)[^\n]{0,120}(denied|rejected|declined|cancell?ed) by (the )?user",
     re.IGNORECASE,
 )

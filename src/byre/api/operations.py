@@ -75,6 +75,7 @@ _TABLE = [
     Operation(
         "history.search", p.Search, list[Match], "Search past conversations, newest first.", reads=True, waits=True
     ),
+    Operation("history.read", p.ReadPast, r.ConversationPage, "A page of any past conversation.", reads=True),
     Operation(
         "sessions.close", workspaces.Close, r.Noted, "End a session and all that it started.", tool="close_session"
     ),
@@ -98,6 +99,14 @@ _TABLE = [
         tool="wait_for_turn",
     ),
     Operation("turns.cancel", p.OneTurn, Turn, "Drop a turn that is still queued."),
+    Operation("turns.message", p.OneTurn, r.Text, "The whole of a queued message.", reads=True, public=False),
+    Operation(
+        "turns.confirm",
+        p.SentKey,
+        Turn,
+        "The turn that was sent with a key. One that has not arrived counts as cancelled, and can no longer arrive.",
+        public=False,
+    ),
     Operation("requests.list", p.Nothing, list[Request], "Every open approval and question, oldest first.", reads=True),
     Operation("requests.approve", p.Approve, Request, "Approve a request."),
     Operation("requests.deny", p.Deny, Request, "Deny a request, with a reason for the agent."),

@@ -115,6 +115,14 @@ class Search(Nothing, frozen=True, kw_only=True):
     origin: Origin | None = None
 
 
+class ReadPast(OneSession, frozen=True, kw_only=True):
+    """`session` may also be any conversation in an agent's store."""
+
+    turns: Annotated[int, Meta(ge=1, le=1_000_000)] = 20
+    before: str | None = None
+    origin: Origin | None = None
+
+
 class Focus(OneSession, frozen=True, kw_only=True):
     origin: Origin | None = None
 
@@ -198,6 +206,10 @@ class Send(OneSession, frozen=True, kw_only=True):
     on_request: Literal["return", "wait", "deny"] = "return"
     create: New | None = None  # Make a headless session of that name if there is none.
     origin: Origin | None = None
+
+
+class SentKey(OneSession, frozen=True, kw_only=True):
+    key: Key
 
 
 class OneTurn(Nothing, frozen=True, kw_only=True):

@@ -8,6 +8,7 @@ from byre.cli import look
 from byre.cli.messages import how_to_settle, lasting_approvals
 from byre.cli.talk import Json
 from byre.local import wording
+from byre.model.names import one_line
 from byre.model.printable import printable
 
 
@@ -37,10 +38,14 @@ def print_requests(requests: list[Json], names: dict[str, str]) -> None:
 def print_matches(matches: list[Json]) -> None:
     out = look.console()
     for match in matches:
-        facts = [match["agent"], f"{wording.age(match['updated'])} ago", wording.place(match["cwd"] or "", 48)]
+        host = f"{match['host']}/" if match["host"] else ""
+        labels = [one_line(match[field] or "") for field in ("name", "branch")]
+        facts = [match["agent"], *labels, f"{wording.age(match['updated'])} ago", wording.place(match["cwd"] or "", 48)]
         live = Text(" · ") + Text("● live", "green") if match["live"] else ""
         out.print(Text(printable(match["title"]), "bold"), no_wrap=True, overflow="ellipsis")
-        out.print(Text(f"  {match['conversation']} · ", "dim") + " · ".join(filter(None, facts)) + live, soft_wrap=True)
+        out.print(
+            Text(f"  {host}{match['conversation']} · ", "dim") + " · ".join(filter(None, facts)) + live, soft_wrap=True
+        )
         if match["snippet"]:
             snippet = Text(match["snippet"])
             for start, end in match["ranges"]:

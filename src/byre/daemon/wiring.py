@@ -214,7 +214,7 @@ async def wire(home: Home, claim: Claim, tasks: TaskGroup, retire: Callable[[], 
         SessionHandlers(
             registry, runs, signals, configuration, Listing(registry, tasks), history, observer, changes, pull_requests
         ),
-        ConversationHandlers(registry, runs, turns),
+        ConversationHandlers(registry, runs, turns, history),
         PreviewHandlers(registry, runs, signals),
         TurnHandlers(registry, runs, guard, turns, requests, hosts, sender, limits, consent),
         lifecycle,

@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct, field, structs
 
@@ -15,11 +16,13 @@ from byre.agents.catalog import Agent
 from byre.agents.configuration import Configuration
 from byre.agents.recorded import readable
 from byre.agents.transcript_facts import folder_of, is_provably_empty
+from byre.api.results import ConversationPage
 from byre.core.callers import Tell
 from byre.core.registry import Registry
 from byre.core.session import Session
 from byre.git.choosing import project_folder
 from byre.git.repository import is_main
+from byre.history.reading import page_of
 from byre.model.ending import Stop
 from byre.model.errors import ByreError, no_such
 from byre.model.history import Match, Query
@@ -36,6 +39,15 @@ from byre.system.tasks import TaskGroup
 
 if TYPE_CHECKING:
     from byre.history.index_sync import IndexSync
+
+
+class _Stored(NamedTuple):
+    agent: Agent
+    env: dict[str, str]  # It selects the store.
+    store: Path
+    conversation: str
+    transcript: Path
+    cwd: str | None
 
 
 class History(Struct, dict=True):
@@ -82,6 +94,9 @@ class History(Struct, dict=True):
             known = {record.path: record.worktree.root for record in workspaces if record.worktree}
             folders = await asyncio.to_thread(_worktree_folders, query.under, known, self.home.worktrees)
             query = structs.replace(query, worktrees=folders)
+        moved = {part: session for session in self.registry for part in session.record.former}
+        # The parts of a session that has moved count as one, which must not make the list look complete.
+        limit, query = query.limit, structs.replace(query, limit=query.limit + len(moved), labels=self._labels(query))
         try:
             matches = await self._search(query, agents, tell)
         except ByreError as error:
@@ -91,18 +106,27 @@ class History(Struct, dict=True):
         adapters = {match.store: agents[match.store].adapter for match in matches}
         conversations = {match.conversation for match in matches}
         live = await asyncio.to_thread(outside.open_conversations, self.home, adapters, conversations)
-        moved = {part: session for session in self.registry for part in session.record.former}
-        found: dict[object, Match] = {}  # The parts of a session that has moved count as one.
+        found: dict[object, Match] = {}
         for match in matches:
             part = (match.store, match.conversation)
             session = self.registry.holder_of(match.conversation, match.store) or moved.get(part)
-            match.session = session.id if session else None
+            if session:
+                match.session, match.name, match.branch = session.id, session.name, session.shown.branch
             match.live = bool(session and session.is_running) or part in live
             if session and (session.record.former or session.record.spec.earlier):
                 match.agent, match.title = session.shown.agent, session.shown.title
                 match.conversation = session.record.conversation or match.conversation
             found.setdefault(session or part, match)
-        return list(found.values())
+        return list(found.values())[:limit]
+
+    def _labels(self, query: Query) -> dict[str, str]:
+        """Each session's name and branch. A default name must be typed whole, or "claude" would find them all."""
+        labels: defaultdict[str, str] = defaultdict(str)
+        for session in self.registry:
+            name = session.name if session.record.name or session.name in query.words.split() else ""
+            for conversation in filter(None, (session.record.conversation, *(id for _, id in session.record.former))):
+                labels[conversation] += f"{name}\n{session.shown.branch or ''}\n"
+        return labels
 
     async def _search(self, query: Query, agents: Mapping[str, Agent], tell: Tell) -> list[Match]:
         from byre.history.indexing import Source
@@ -113,8 +137,7 @@ class History(Struct, dict=True):
         await self._index_sync.sync(sources, tell)
         return await asyncio.to_thread(search, self.home.index, query, list(agents))
 
-    async def import_conversation(self, reference: str, client: Mapping[str, str]) -> Session:
-        """A stopped session for the conversation, under the agent whose store holds it."""
+    async def _locate(self, reference: str, client: Mapping[str, str]) -> _Stored:
         prefix, _, conversation = reference.rpartition(":")
         accounts = {store: found for store, found in self._accounts(client).items() if prefix in ("", found[0].name)}
 
@@ -130,7 +153,17 @@ class History(Struct, dict=True):
             choices = ", ".join(f"{accounts[store][0].name}:{conversation} in {store}" for store, _, _ in found)
             raise ByreError("conflict", f"that could mean any of: {choices}")
         ((store, transcript, cwd),) = found
-        agent, env = accounts[store]
+        return _Stored(*accounts[store], store, conversation, transcript, cwd)
+
+    async def read(self, reference: str, client: Mapping[str, str], count: int, before: str | None) -> ConversationPage:
+        stored = await self._locate(reference, client)
+        reader = readable(stored.agent.adapter).reader
+        assert reader
+        return await asyncio.to_thread(page_of, reader, stored.transcript, count, before)
+
+    async def import_conversation(self, reference: str, client: Mapping[str, str]) -> Session:
+        """A stopped session for the conversation, under the agent whose store holds it."""
+        agent, env, store, conversation, transcript, cwd = await self._locate(reference, client)
         mode: Mode = "terminal" if agent.adapter.resume else "headless"
         spec = LaunchSpec(agent.name, mode, cwd or client.get("HOME", os.sep), agent.adapter.like, str(store))
         spec.args = agent.adapter.lasting_args(agent.adapter.args)

@@ -39,15 +39,17 @@ def _search(connection: sqlite3.Connection, query: Query, stores: Sequence[str] 
         return []
     lookups = [_TermLookup(connection, term) for term in terms]
     matches: dict[tuple[str, str], Match] = {}
-    for (key,) in _newest(connection, query, stores):
+    for key, conversation in _newest(connection, query, stores):
         if len(matches) >= query.limit:
             break
-        if not all(lookup.passages(key) for lookup in lookups):
+        label = query.labels.get(conversation)
+        if not all(lookup.passages(key) or (label and lookup.term.is_in(label)) for lookup in lookups):
             continue
-        sql = "SELECT agent, conversation, cwd, title, updated, path, store FROM transcripts WHERE id = ?"
-        agent, conversation, cwd, title, updated, path, store = connection.execute(sql, [key]).fetchone()
+        sql = "SELECT agent, cwd, title, updated, path, store FROM transcripts WHERE id = ?"
+        agent, cwd, title, updated, path, store = connection.execute(sql, [key]).fetchone()
         if (agent, conversation) not in matches:
-            shown = words.snippet(_best_passage(connection, key, lookups), terms) if terms else ("", [])
+            said = [lookup for lookup in lookups if lookup.passages(key)]
+            shown = words.snippet(_best_passage(connection, key, said), terms) if said else ("", [])
             matches[agent, conversation] = Match(agent, conversation, cwd, title, updated, *shown, path, store)
     return list(matches.values())
 
@@ -90,7 +92,8 @@ def _newest(connection: sqlite3.Connection, query: Query, stores: Sequence[str] 
     given = {condition: value for condition, value in filters.items() if value is not None}
     conditions = " AND ".join(["updated IS NOT NULL", *given])
     return connection.execute(
-        f"SELECT id FROM transcripts WHERE {conditions} ORDER BY updated DESC, id DESC", list(given.values())
+        f"SELECT id, conversation FROM transcripts WHERE {conditions} ORDER BY updated DESC, id DESC",
+        list(given.values()),
     )
 
 

@@ -62,6 +62,9 @@ class Term(Struct, frozen=True):
             if not _is_inside_word(folded, start) and (self.prefix or not _is_inside_word(folded, end)):
                 yield start, end
 
+    def is_in(self, text: str) -> bool:
+        return any(self.spans(_folded(text)))
+
 
 def _is_inside_word(text: str, position: int) -> bool:
     return position > 0 and _LETTERS.match(text, position - 1) is not None

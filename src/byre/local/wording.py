@@ -187,6 +187,12 @@ def passage(role: str, text: str, label: str | None = None) -> Text:
     return Text(mark + f"\n{' ' * len(mark)}".join(lines), style)
 
 
+def reference(match: dict[str, Any]) -> str:
+    """What resumes or reads a conversation from history."""
+    host = f"{match['host']}/" if match["host"] else ""
+    return str(match["session"] or f"{host}{match['agent']}:{match['conversation']}")
+
+
 def options(question: dict[str, Any]) -> list[tuple[str, str]]:
     """Each label with its description, which may be empty."""
     return list(zip(question["options"], chain(question["descriptions"], repeat("")), strict=False))

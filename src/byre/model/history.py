@@ -11,6 +11,7 @@ class Query(Struct, frozen=True, omit_defaults=True):
     conversation: str | None = None
     limit: int = 20
     worktrees: tuple[str, ...] = ()  # Folders that count as being under `under`.
+    labels: dict[str, str] = {}  # By conversation, further words that it is found by.
 
 
 class Match(Struct):
@@ -25,3 +26,6 @@ class Match(Struct):
     store: str
     session: str | None = None
     live: bool = False
+    name: str | None = None  # Its session's, like the branch.
+    branch: str | None = None
+    host: str | None = None  # The other machine that it is on.

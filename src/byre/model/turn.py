@@ -10,6 +10,7 @@ from byre.model.request import Request
 from byre.model.words import Outcome
 
 LONGEST_MESSAGE = 10 << 20
+CANCELLED = "cancelled before it was sent"  # The error of such a turn.
 # An image's path, or the mark that an agent puts in its place, and may move to the front.
 _IMAGE = re.compile(r"\[image[^]\n]*]|(?<!\S)\S+\.(?:png|jpe?g|gif|webp)(?!\S)", re.IGNORECASE)
 

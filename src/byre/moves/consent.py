@@ -7,6 +7,7 @@ from byre.core.session import Changed, Session
 from byre.model.errors import ByreError
 from byre.model.facts import RequestOpened
 from byre.model.request import Request, RequestRecord
+from byre.model.turn import CANCELLED
 from byre.turns.requests import Decision, Requests
 from byre.turns.turns import Turns
 
@@ -49,6 +50,6 @@ class Consent(Struct):
         queue, waiting = self.turns.queue(session), self._waiting(session)
         self._close(session, "approved" if decision == "approve" else "denied")
         for each in [each for each in queue.queued if each.turn.id in waiting and decision == "deny"]:
-            queue.end(each, "interrupted", error="cancelled before it was sent")
+            queue.end(each, "interrupted", error=CANCELLED)
         session.changed()
         return request

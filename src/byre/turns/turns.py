@@ -14,7 +14,7 @@ from byre.core.session import Changed, Heard, Session
 from byre.model.errors import ByreError
 from byre.model.facts import Text
 from byre.model.names import one_line
-from byre.model.turn import LONGEST_MESSAGE, Turn, TurnRecord
+from byre.model.turn import CANCELLED, LONGEST_MESSAGE, Turn, TurnRecord
 from byre.runs.runs import Runs
 from byre.store.journal import Journal
 from byre.system.tasks import happens
@@ -147,6 +147,22 @@ class Turns:
     async def sent_before(self, session: Session, key: str | None) -> Turn | None:
         return await self._look_up(_turn_id(session, key)) if key else None
 
+    async def confirm(self, session: Session, key: str) -> Turn:
+        """For a sender that got no answer. Its call may still be on the way, so an unknown key is used up."""
+        async with self._sending.setdefault(session, asyncio.Lock()):
+            if (turn := await self.sent_before(session, key)) is None:
+                now = session.clock.wall()
+                turn = Turn(id=_turn_id(session, key), session=session.id, prompt=CANCELLED, created=now, ended=now)
+                turn.phase, turn.outcome, turn.error = "ended", "interrupted", CANCELLED
+                self._journal.put("ended_turns", turn.id, turn)
+        return await self._once_stored(turn)
+
+    async def message(self, turn_id: str) -> str:
+        queue = self._queues.get((await self.find(turn_id)).session)
+        if queue is None or turn_id not in queue.messages:
+            raise ByreError("conflict", "that message is no longer queued")
+        return queue.messages[turn_id]
+
     async def _look_up(self, turn_id: str) -> Turn | None:
         if record := self._open.get(turn_id):
             return record.turn
@@ -252,7 +268,7 @@ class Turns:
         turn = await self.find(turn_id)
         if turn.phase == "queued":
             self._registry.find(turn.session).require_here()
-            self._queues[turn.session].end(self._open[turn.id], "interrupted", error="cancelled before it was sent")
+            self._queues[turn.session].end(self._open[turn.id], "interrupted", error=CANCELLED)
         elif turn.phase != "ended":
             raise ByreError(
                 "conflict", "the agent already has that turn", f"stop it with `byre interrupt {turn.session}`"

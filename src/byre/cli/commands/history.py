@@ -1,6 +1,7 @@
 """Search every agent's past conversations, newest first.
 
-Those from outside byre count too. `byre resume CONVERSATION` takes one up.
+Those from outside byre and on hosts count too. `byre read CONVERSATION --transcript` shows one, and
+`byre resume CONVERSATION` takes it up.
 """
 
 import sys
@@ -14,10 +15,16 @@ from byre.client.channel import call, origin
 
 _PROGRESS_AFTER = 0.5
 _LARGE_BACKLOG = 100e6
+_MOST = 10_000  # That the daemon gives.
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("words", nargs="*", metavar="WORDS", help="what was said; with none, the latest are listed")
+    parser.add_argument(
+        "words",
+        nargs="*",
+        metavar="WORDS",
+        help="what was said, or a session's name or branch; with none, the latest are listed",
+    )
     parser.add_argument("--since", type=duration, metavar="24h", help="only those with a message this recent")
     parser.add_argument("--agent", action="append", default=[], metavar="AGENT", help="only this agent's")
     where = parser.add_mutually_exclusive_group()
@@ -38,15 +45,18 @@ def run(args: Namespace) -> None:
         agents=[agent for names in args.agent for agent in names.split(",")],
         under=args.under and folder(args.under),
         since=None if args.since is None else time.time() - args.since,
-        limit=args.limit,
+        limit=min(args.limit + 1, max(args.limit, _MOST)),
         origin=origin(),
     )
+    matches, more = matches[: args.limit], matches[args.limit :]
     if args.json:
         print_json(matches)
     else:
         from byre.cli.passages import print_matches
 
         print_matches(matches)
+        if more:
+            note(f"these are the newest {args.limit}; more words or a higher --limit find the others")
 
 
 def _search(**params: Any) -> Any:

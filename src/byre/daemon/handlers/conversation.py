@@ -1,11 +1,14 @@
 """The operations that read a session's conversation."""
 
+import os
+
 from msgspec import Struct
 
 from byre.api import parameters as p
 from byre.api import results as r
 from byre.core.registry import Registry
 from byre.daemon.dispatch import Caller
+from byre.history.history import History
 from byre.model.errors import ByreError
 from byre.runs.runs import Runs
 from byre.turns.conversation import Conversation
@@ -16,6 +19,7 @@ class ConversationHandlers(Struct):
     registry: Registry
     runs: Runs
     turns: Turns
+    history: History
 
     def _of(self, params: p.OneSession) -> Conversation:
         session = self.registry.find(params.session)
@@ -38,3 +42,15 @@ class ConversationHandlers(Struct):
         if params.after:
             return await self._of(params).after(params.after, params.turns)
         return await self._of(params).latest(params.turns)
+
+    async def history_read(self, params: p.ReadPast, caller: Caller) -> r.ConversationPage:
+        try:
+            conversation = self._of(params)
+        except ByreError as error:
+            if error.code != "not_found":
+                raise
+            client = (params.origin and params.origin.env) or os.environ
+            return await self.history.read(params.session, client, params.turns, params.before)
+        return await (
+            conversation.before(params.before, params.turns) if params.before else conversation.latest(params.turns)
+        )

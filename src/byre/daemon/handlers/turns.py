@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct, structs
 
 from byre.api import parameters as p
+from byre.api.results import Text
 from byre.core.registry import Registry
 from byre.daemon import expiry
 from byre.daemon.dispatch import Caller
@@ -106,6 +107,12 @@ class TurnHandlers(Struct):
 
     async def turns_cancel(self, params: p.OneTurn, caller: Caller) -> Turn:
         return await self.turns.cancel(params.turn)
+
+    async def turns_message(self, params: p.OneTurn, caller: Caller) -> Text:
+        return Text(await self.turns.message(params.turn))
+
+    async def turns_confirm(self, params: p.SentKey, caller: Caller) -> Turn:
+        return await self.turns.confirm(self.registry.find(params.session), params.key)
 
     async def requests_list(self, params: p.Nothing, caller: Caller) -> list[Request]:
         return self.requests.all()

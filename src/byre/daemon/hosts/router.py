@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct, structs
@@ -21,6 +22,7 @@ from byre.daemon.hosts.remote_seat import RemoteSeat
 from byre.daemon.hosts.roster import Roster
 from byre.daemon.seat import Seat
 from byre.model.errors import ByreError
+from byre.model.history import Match
 from byre.model.request import Request
 from byre.model.session import Session as SessionInfo
 from byre.runs.viewer import Viewer
@@ -105,6 +107,38 @@ class Router(Struct):
         self.warn(caller)
         mirrored = [request for remote in self.roster for request in remote.mirror.requests.values()]
         return sorted([*requests, *mirrored], key=lambda request: request.created) if mirrored else list(requests)
+
+    async def history_search(self, params: p.Search, caller: Caller) -> list[Match]:
+        remotes = [] if params.under else list(self.roster)  # That is a folder of this machine.
+        tasks = TaskGroup()
+        searches = [tasks.spawn(self._search_on(remote, params, caller)) for remote in remotes]
+        try:
+            own: Any = await self.own["history.search"](params, caller)
+            found = [*own, *chain.from_iterable(await asyncio.gather(*searches))]
+        finally:
+            tasks.cancel()
+        return sorted(found, key=lambda match: -match.updated)[: params.limit]
+
+    async def _search_on(self, remote: Remote, params: p.Search, caller: Caller) -> list[Match]:
+        """It is waited for only as long as it is up."""
+        limit = asyncio.timeout(None)
+
+        def give_up() -> None:
+            if not (remote.is_up or limit.expired()):
+                limit.reschedule(0)
+
+        try:
+            if remote.is_up:
+                async with limit:
+                    with remote.watched(give_up):
+                        return list(await self.on(remote, params, "history.search", caller))
+        except TimeoutError:
+            pass
+        except ByreError as error:
+            caller.notify("warning", f"{remote.name} was not searched: {error}")
+            return []
+        caller.notify("warning", f"{remote.full_status}, so it was not searched")
+        return []
 
     async def sessions_show(self, params: p.OneSession, caller: Caller) -> Any:
         remote, there = self.roster.split(params.session)
