@@ -57,6 +57,14 @@ def test_from_first_use_to_history_by_keys_alone(byre, model, dashboard):
 
     board.type("hquickly")
     board.sees("xyz, quickly")
+    board.keys("C-r")
+    assert "first-reply" in board.sees("› xyz, quickly")
+    assert byre.show("docs")["state"] == "ended"
+    board.keys("Escape")
+    board.sees("ctrl+r read")
+    board.cancel()
+    board.keys("h")
+    board.row("xyz, quickly")
     board.keys("Enter")
     board.sees("Resumed docs")
     assert byre.wait("docs", "idle")["conversation"]
@@ -96,7 +104,7 @@ def test_a_key_settles_only_the_request_that_has_been_in_view(byre, model, world
     for keys, answer in (("2", "Blue"), ("a\r", "Red"), ("aa shade of green\r", "a shade of green")):
         turn = byre.ask("two", "@@ask")
         board.keys("G")
-        board.sees("a answer")
+        assert "2. Blue — cool" in board.sees("a answer")
         board.type(keys)
         assert byre.outcome(turn.id, on_request="wait").outcome == "done"
         board.sees(f"Answered: {answer}")

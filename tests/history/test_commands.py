@@ -90,3 +90,20 @@ def test_damage_to_a_transcript_is_mentioned_once_and_to_the_index_never(byre, a
     byre.kill_daemon()
     path.unlink()
     assert titles(byre) == []
+
+
+def test_names_and_branches_are_found_a_cut_list_says_so_and_reading_resumes_nothing(byre, world):
+    subprocess.run(["git", "checkout", "-qb", "fix/flaky-login"], cwd=world.project, env=world.env, check=True)
+    outside_byre(world, "pi", "-p", "from outside @@say:an old reply")
+    byre.ask(byre.new("pi", "--headless", "-n", "billing"), "about invoices")
+    eventually(lambda: byre.json("ls")[0]["branch"])
+    for words in ("billing", "flaky", "fix/flaky-login", "billing invoices"):
+        assert titles(byre, words) == ["about invoices"], words
+    assert titles(byre, "billing", "outside") == []
+    assert "these are the newest 1" in byre.run("history", "--limit", "1").stderr
+    assert not byre.run("history", "--limit", "2").stderr
+
+    (match,) = byre.json("history", "outside")
+    assert "\nan old reply" in byre.run("read", match["conversation"], "--transcript").stdout
+    assert [session["name"] for session in byre.json("ls", "--all")] == ["billing"]
+    assert "no session or conversation" in byre.refusal("read", "nothing", "--transcript", status=None)

@@ -33,6 +33,10 @@ def test_a_run_on_a_host_gets_that_log_in_environment_and_is_addressed_like_any_
     assert [forgotten["id"] for forgotten in byre.json("forget", "box/far")] == [session["id"]]
     assert byre.run("run", "pi", "go @@say:from afar", "--host", "box").stdout == "from afar\n"
 
+    (match,) = byre.json("history", "afar")
+    assert match["host"] == "box" and f"box/{match['conversation']}" in byre.run("history").stdout
+    assert "\nfrom afar" in byre.run("read", f"box/{match['conversation']}", "--transcript").stdout
+
     assert byre.run("new", "-d", "--host", "box", "-n", "kept", "--", "cat").stdout == "box/kept\n"
     kept = byre.show("box/kept")
     byre.run("host", "remove", "box")

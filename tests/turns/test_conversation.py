@@ -1,12 +1,17 @@
 """The daemon's one conversation, with real agents: each message once, in order, however it is read."""
 
+import base64
+import re
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 from byre.client import ByreError
+from byre.model.turn import CANCELLED
 from rig.byre import eventually
+
+ONE_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 
 
 class Follower:
@@ -119,9 +124,56 @@ def test_a_denied_tool_and_a_failure_are_marked_and_a_new_conversation_starts_em
     failed = byre.ask(session, "@@fail:400")
     for passages in (follower.read(), whole(byre, session)):
         call, result = (passage for passage in passages if passage.role.startswith("tool"))
-        assert (result.call, result.outcome) == (call.call, "failed")
+        assert (result.call, result.outcome, result.denied) == (call.call, "failed", True)
         assert told(passages, "user", "error") == ["@@run:touch made", "@@fail:400", failed.error]
     byre.ask(session, "/clear")
     byre.ask(session, "@@say:afresh")
     for passages in (follower.read(), whole(byre, session)):
         assert told(passages, "user") in (["@@say:afresh"], ["/clear", "@@say:afresh"])
+
+
+@pytest.mark.parametrize("agent", ["gemini", *(pytest.param(a, marks=pytest.mark.long) for a in ("codex", "opencode"))])
+def test_a_denied_command_is_told_from_one_that_ran_and_failed(byre, agent):
+    session = byre.new(agent, "--headless")
+    follower = Follower(byre, session)
+    follower.read()
+    for settle, command in ((byre.client.deny, "touch made"), (byre.client.approve, "mkdir /nowhere/denied")):
+        turn = byre.ask(session, f"@@run:{command}")
+        follower.read()
+        settle(turn.request.id)
+        byre.outcome(turn.id, on_request="wait")
+    for passages in (follower.read(), whole(byre, session)):
+        assert [passage.denied for passage in passages if passage.role == "tool_result"] == [True, False]
+    assert "✗ denied: " in byre.run("read", session, "--transcript").stdout
+
+
+@pytest.mark.parametrize("agent", ["claude", *(pytest.param(a, marks=pytest.mark.long) for a in ("codex", "gemini"))])
+def test_a_message_with_an_image_is_sent_and_told_once(byre, world, agent):
+    (image := world.project / "shot.png").write_bytes(base64.b64decode(ONE_PIXEL))
+    session = byre.new(agent)
+    for message in (f"look @@say:seen\n{image}", str(image)):
+        assert byre.ask(session, message).outcome == "done"
+    prompts = told(whole(byre, session), "user")
+    assert [len(re.findall(r"\[image|shot\.png", prompt.lower())) for prompt in prompts] == [1, 1]
+
+
+def test_a_question_reads_as_one_and_a_write_names_its_file_once(byre, world):
+    session = byre.new("claude", "--headless")
+    turn = byre.ask(session, "@@ask")
+    assert "1. Red — warm" in byre.run("inbox").stdout
+    byre.run("answer", turn.request.id, "2")
+    byre.outcome(turn.id, on_request="wait")
+    assert told(whole(byre, session), "tool_call") == ["Which colour?\n  Red: warm\n  Blue: cool"]
+    byre.ask(session, f"@@write:{world.project}/notes.txt")
+    assert byre.run("inbox").stdout.count("notes.txt") == 1
+
+
+def test_a_message_that_was_found_not_to_have_arrived_cannot_arrive_later(byre):
+    session = byre.command("cat")
+    sent = byre.call("turns.send", session=session, text="first", key="one")
+    assert byre.call("turns.confirm", session=session, key="one")["id"] == sent["id"]
+    assert byre.call("turns.confirm", session=session, key="two")["error"] == CANCELLED
+    byre.kill_daemon()
+    assert byre.call("turns.send", session=session, text="late", key="two")["error"] == CANCELLED
+    byre.ask(session, "last")
+    assert told(whole(byre, session), "user") == ["first", "last"]

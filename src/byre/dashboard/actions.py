@@ -76,9 +76,9 @@ class Actions(TaskActions, MoveActions):
             if (session := self.board.sessions.get(match["session"])) and is_running(session):
                 self.show(session)
             else:
-                await self._resume(match["session"] or f"{match['agent']}:{match['conversation']}")
+                await self._resume(wording.reference(match))
 
-        await self.app.push_screen(History(self.palette, resume))
+        await self.app.push_screen(History(self.board, self.palette, resume))
 
     async def help(self) -> None:
         await self.app.push_screen(Sheet("Keys", keys.manual))
@@ -147,7 +147,8 @@ class Actions(TaskActions, MoveActions):
 
     async def answer(self) -> None:
         request = self._request("question")
-        await self.app.push_screen(Answer(self._session["name"], request, partial(self._answer, request)))
+        draft = self.outbox.answers[request["id"]]
+        await self.app.push_screen(Answer(self._session["name"], request, draft, partial(self._answer, request)))
 
     async def choose(self, number: int) -> None:
         request = self._request("question", at_once=True)

@@ -62,6 +62,7 @@ class Board:
     workspaces: dict[str, str] = field(default_factory=dict)  # This machine's names, by folder.
     agents: list[dict[str, Any]] = field(default_factory=list)
     drafts: dict[str, str] = field(default_factory=dict)  # By session.
+    history_words: str = ""  # The last search.
     task_draft: dict[str, Any] = field(default_factory=dict)  # The fields of a task that has not been added.
     delays: dict[str, str] = field(default_factory=dict)  # Why a session's queued messages wait.
     moves: dict[str, Moving] = field(default_factory=dict)  # By session.

@@ -216,6 +216,9 @@ export interface Match {
   store: string;
   session: string | null;
   live: boolean;
+  name: string | null;
+  branch: string | null;
+  host: string | null;
 }
 
 export interface Merged {
@@ -349,6 +352,7 @@ export interface Passage {
   turn: string | null;
   call: string | null;
   outcome: "done" | "failed" | "interrupted" | null;
+  denied: boolean;
   partial: boolean;
 }
 
@@ -383,6 +387,7 @@ export interface Question {
   options: string[];
   multiple: boolean;
   free_text: boolean;
+  descriptions: string[];
 }
 
 export interface Quota {
@@ -811,6 +816,15 @@ export interface Operations {
     };
     gives: Match[];
   };
+  "history.read": {
+    takes: {
+      session: string;
+      turns?: number;
+      before?: string | null;
+      origin?: Origin | null;
+    };
+    gives: ConversationPage;
+  };
   "sessions.close": {
     takes: {
       session: string;
@@ -888,6 +902,19 @@ export interface Operations {
   "turns.cancel": {
     takes: {
       turn: string;
+    };
+    gives: Turn;
+  };
+  "turns.message": {
+    takes: {
+      turn: string;
+    };
+    gives: Text;
+  };
+  "turns.confirm": {
+    takes: {
+      session: string;
+      key: string;
     };
     gives: Turn;
   };

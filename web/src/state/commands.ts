@@ -75,7 +75,7 @@ export function sessionCommands(session: Session): Command[] {
   });
   const commands: Maybe[] = [
     { label: "Rename", code: "KeyR", run: setting(renaming, session.id) },
-    view === "terminal" && { label: "Find in terminal", reads: true, code: "KeyF", run: setting(finding, true) },
+    view !== "changes" && { label: `Find in ${view}`, reads: true, code: "KeyF", run: setting(finding, true) },
     otherView && { label: `Show the ${otherView}`, reads: true, code: "KeyV", run: () => show(session, otherView) },
     view !== "changes" &&
       viewsOf(session).includes("changes") && {

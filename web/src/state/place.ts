@@ -24,7 +24,7 @@ export type Sheet =
   | "accounts";
 export type View = "terminal" | "conversation" | "changes";
 
-/** "", "inbox", "overview", "history", "tasks", "tasks/ID" or "session/ID". */
+/** "", "inbox", "overview", "history", "history/CONVERSATION", "tasks", "tasks/ID" or "session/ID". */
 export const place = signal("");
 export const sheet = signal<Sheet | null>(null);
 export const renaming = signal<string | null>(null);

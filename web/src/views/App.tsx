@@ -7,7 +7,7 @@ import { dismiss, type Notice, notices } from "../state/notices";
 import { go, place, selected } from "../state/place";
 import { isPhone } from "../state/preferences";
 import { viewOnly } from "../state/sessions";
-import { History } from "./History";
+import { History, PastConversation } from "./History";
 import { Inbox } from "./Inbox";
 import { Overview } from "./Overview";
 import { Pairing } from "./Pairing";
@@ -95,6 +95,7 @@ function Place() {
   if (selected.value) return <SessionPane key={selected.value.id} session={selected.value} />;
   if (place.value === "inbox") return <Inbox />;
   if (place.value === "history") return <History />;
+  if (place.value.startsWith("history/")) return <PastConversation key={place.value} />;
   if (place.value === "tasks") return <TaskList />;
   if (place.value.startsWith("tasks/")) return <TaskPane key={place.value} id={place.value.slice("tasks/".length)} />;
   return <Overview />;

@@ -1,24 +1,29 @@
-import { ArrowUp, Clock, LoaderCircle, Paperclip, Square, X } from "lucide-preact";
+import { ArrowUp, LoaderCircle, Paperclip, Square, X } from "lucide-preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { call, upload } from "../api/http";
-import type { Session, Turn } from "../api/types";
+import { upload } from "../api/http";
+import type { Session } from "../api/types";
 import { origin } from "../state/actions";
+import type { ConversationState } from "../state/conversation";
 import { draftOf, edit } from "../state/draft";
 import { interrupt } from "../state/keys";
 import { attempt } from "../state/notices";
+import { send, unconfirmed } from "../state/outbox";
+import { finding } from "../state/place";
 import { isPhone } from "../state/preferences";
 import { lastName } from "../state/wording";
 import { IconButton, submitting } from "./parts";
+import { Queue } from "./Queue";
 
 /** `leads`: no terminal is shown, so it takes the focus. */
-export function Composer({ session, queued, leads }: { session: Session; queued: Turn[]; leads: boolean }) {
+export function Composer(props: { session: Session; conversation: ConversationState; leads: boolean }) {
+  const { session, conversation, leads } = props;
   const draft = draftOf(session.id);
-  const { text, files } = draft.value;
+  const { text, files, returned } = draft.value;
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const [uploading, setUploading] = useState(0);
-  const [sending, setSending] = useState(false);
-  const ready = Boolean(text.trim() || files.length) && !uploading && !sending;
+  const sending = unconfirmed(session.id).length > 0;
+  const ready = Boolean(text.trim() || files.length) && !uploading;
 
   useLayoutEffect(() => {
     if (!box.current) return;
@@ -27,24 +32,12 @@ export function Composer({ session, queued, leads }: { session: Session; queued:
   }, [text]);
   useEffect(() => {
     if (leads && !isPhone.peek() && !document.activeElement?.matches("input")) box.current?.focus();
-  }, [leads]);
+  }, [leads, finding.value]);
 
-  async function send() {
+  function submit() {
     if (!ready) return;
-    const sent = draft.value;
-    const message = [sent.text, ...sent.files].filter(Boolean).join("\n");
-    setSending(true);
-    const turn = await attempt(
-      call("turns.send", { session: session.id, text: message, key: sent.key, origin: origin() }),
-    );
-    setSending(false);
-    if (!turn) return;
-    // What was typed meanwhile is the start of the next message.
-    const { text, files } = draft.value;
-    edit(session.id, {
-      text: text.startsWith(sent.text) ? text.slice(sent.text.length) : text,
-      files: files.filter((path) => !sent.files.includes(path)),
-    });
+    send(session.id, origin());
+    conversation.place.value = null;
   }
 
   function attach(event: Event, given: FileList | null | undefined) {
@@ -64,21 +57,22 @@ export function Composer({ session, queued, leads }: { session: Session; queued:
     const sends = event.ctrlKey || event.metaKey || !(event.shiftKey || isPhone.peek());
     if (event.key !== "Enter" || composing || !sends) return;
     event.preventDefault();
-    void send();
+    submit();
   }
 
   return (
     <form
       class={`composer${leads ? " leads" : ""}`}
-      onSubmit={submitting(send)}
+      onSubmit={submitting(submit)}
       onDragOver={(event) => event.preventDefault()}
       onDrop={(event) => attach(event, event.dataTransfer?.files)}
     >
-      <div class="queue">
-        {queued.map((turn) => (
-          <Queued key={turn.id} turn={turn} />
-        ))}
-      </div>
+      <Queue session={session.id} queued={conversation.queued.value} />
+      {returned && (
+        <p class="returned" role="alert">
+          {returned.why}
+        </p>
+      )}
       <div class="box">
         {(files.length > 0 || uploading > 0) && (
           <div class="files">
@@ -122,25 +116,9 @@ export function Composer({ session, queued, leads }: { session: Session; queued:
           <IconButton icon={Square} label="Interrupt" guard={session.turn ?? ""} onClick={() => interrupt(session)} />
         )}
         <button type="submit" class="icon-button send" aria-label="Send" disabled={!ready}>
-          <ArrowUp size={16} strokeWidth={2.5} />
+          {sending && !ready ? <LoaderCircle size={16} class="spin" /> : <ArrowUp size={16} strokeWidth={2.5} />}
         </button>
       </div>
     </form>
-  );
-}
-
-function Queued({ turn }: { turn: Turn }) {
-  return (
-    <div class="queued">
-      <Clock size={14} />
-      <b class="clipped">{turn.prompt}</b>
-      <span class="clipped">{turn.waiting && `waits: ${turn.waiting}`}</span>
-      <IconButton
-        icon={X}
-        label="Cancel this message"
-        guard={turn.id}
-        onClick={() => attempt(call("turns.cancel", { turn: turn.id }))}
-      />
-    </div>
   );
 }

@@ -1,78 +1,87 @@
-import { Brain, ChevronRight, CircleStop, CircleX, LoaderCircle, MessagesSquare, Wrench } from "lucide-preact";
+import {
+  ArrowDown,
+  Brain,
+  ChevronRight,
+  CircleStop,
+  CircleX,
+  LoaderCircle,
+  MessagesSquare,
+  Wrench,
+} from "lucide-preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Passage, Session } from "../api/types";
 import type { ConversationState } from "../state/conversation";
+import { type Hit, soughtNext } from "../state/find";
+import type { Item } from "../state/items";
+import { attempt } from "../state/notices";
+import { finding } from "../state/place";
 import { Detail } from "./Detail";
+import { FindInConversation } from "./FindInText";
 import { Markdown } from "./Markdown";
 import { Empty, Sentence } from "./parts";
+import { useReadingPlace } from "./readingPlace";
 
-const NEAR_THE_END = 60;
-
-type Item = Passage & { result?: string };
-
-/** A tool's result goes with its call, and thoughts in a row become one. */
-function itemsOf(passages: Passage[]): Item[] {
-  const items: Item[] = [];
-  const calls = new Map<string | null, Item>();
-  for (const passage of passages) {
-    const [last, call] = [items.at(-1), passage.role === "tool_result" ? calls.get(passage.call) : undefined];
-    if (call) {
-      call.result = passage.text;
-      call.outcome = passage.outcome;
-    } else if (passage.role === "thinking" && last?.role === "thinking") {
-      last.text += `\n\n${passage.text}`;
-    } else if (passage.text.trim() || passage.role === "tool_call") {
-      const item = { ...passage };
-      items.push(item);
-      if (item.role === "tool_call") calls.set(item.call, item);
-    }
-  }
-  return items;
-}
-
-export function Conversation({ session, state }: { session: Session; state: ConversationState }) {
+export function Conversation({ state, working = false }: { state: ConversationState; working?: boolean }) {
   // While another conversation loads, the last one stays.
-  const shown = useRef<Passage[] | null>(null);
-  shown.current = state.passages.value ?? shown.current;
-  const scroller = useRef<HTMLDivElement>(null);
-  const following = useRef(true);
+  const shown = useRef<Item[] | null>(null);
+  if (state.passages.value) shown.current = state.shown.value;
+  const scroller = useReadingPlace(state);
+  const [hit, setHit] = useState<Hit>();
+  const [loading, setLoading] = useState(false);
   useLayoutEffect(() => {
-    const element = scroller.current;
-    if (!element?.firstElementChild) return;
-    const observer = new ResizeObserver(() => following.current && element.scrollTo(0, element.scrollHeight));
-    observer.observe(element);
-    observer.observe(element.firstElementChild);
-    let top = 0;
-    element.onscroll = () => {
-      const atEnd = element.scrollHeight - element.scrollTop - element.clientHeight < NEAR_THE_END;
-      // Only the user scrolls up. Text that grows faster than it is followed must not count as that.
-      following.current = atEnd || (following.current && element.scrollTop >= top);
-      top = element.scrollTop;
+    finding.value = Boolean(soughtNext.peek());
+    return () => {
+      finding.value = false;
     };
-    return () => observer.disconnect();
   }, []);
 
-  const items = itemsOf(shown.current ?? []);
+  async function showEarlier() {
+    setLoading(true);
+    await attempt(state.showEarlier());
+    setLoading(false);
+  }
+
+  const items = shown.current ?? [];
   return (
-    <div class="conversation" ref={scroller}>
-      <div class="passages">
-        {state.earlier.value && (
-          <button type="button" class="button earlier" onClick={() => state.readEarlier()}>
-            Show earlier turns
-          </button>
-        )}
-        {items.map((item) => (
-          <PassageView key={item.id} item={item} />
-        ))}
-        {session.state === "working" && (
-          <div class="busy">
-            <LoaderCircle size={14} class="spin" /> Working
-          </div>
-        )}
-        {!items.length && session.state !== "working" && <Nothing state={state} loaded={shown.current !== null} />}
-      </div>
+    <div class="reading">
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, which the keyboard must be able to do */}
+      <section class="conversation" aria-label="Passages" tabIndex={0} ref={scroller}>
+        <div class="passages">
+          {state.hasEarlier.value && (
+            <button type="button" class="button earlier" disabled={loading} onClick={showEarlier}>
+              Show earlier turns
+            </button>
+          )}
+          {items.map((item) => (
+            <ItemView key={item.id} item={item} found={item.id === hit?.id} />
+          ))}
+          {working && (
+            <div class="busy">
+              <LoaderCircle size={14} class="spin" /> Working
+            </div>
+          )}
+          {!items.length && !working && <Nothing state={state} loaded={shown.current !== null} />}
+          {items.length > 0 && state.problem.value && (
+            <div class="failure" role="status">
+              <CircleX size={15} /> <span>There may be more: {state.problem.value}</span>
+            </div>
+          )}
+        </div>
+      </section>
+      <ToTheEnd state={state} />
+      {finding.value && <FindInConversation state={state} scroller={scroller} hit={hit} onHit={setHit} />}
     </div>
   );
+}
+
+function ToTheEnd({ state: { place } }: { state: ConversationState }) {
+  const jump = () => {
+    place.value = null;
+  };
+  return place.value ? (
+    <button type="button" class="button to-the-end" onClick={jump}>
+      <ArrowDown size={15} /> Jump to the end
+    </button>
+  ) : null;
 }
 
 function Nothing({ state, loaded }: { state: ConversationState; loaded: boolean }) {
@@ -93,28 +102,35 @@ function Nothing({ state, loaded }: { state: ConversationState; loaded: boolean 
   );
 }
 
-function PassageView({ item }: { item: Item }) {
-  if (item.role === "agent") return <Markdown text={item.text} />;
-  if (item.role === "user") return <div class="prompt">{item.text}</div>;
-  if (item.role !== "error") return <Folded item={item} />;
+function ItemView({ item, found }: { item: Item; found: boolean }) {
+  const { id, role, text, outcome } = item;
+  if (role === "agent" || role === "user") {
+    return (
+      <div data-id={id} class={role === "user" ? "prompt" : undefined}>
+        {role === "user" ? text : <Markdown text={text} />}
+      </div>
+    );
+  }
+  if (role !== "error") return <Folded item={item} found={found} />;
   return (
-    <div class={item.outcome === "interrupted" ? "interruption" : "failure"}>
-      {item.outcome === "interrupted" ? <CircleStop size={15} /> : <CircleX size={15} />} <span>{item.text}</span>
+    <div data-id={id} class={outcome === "interrupted" ? "interruption" : "failure"}>
+      {outcome === "interrupted" ? <CircleStop size={15} /> : <CircleX size={15} />} <span>{text}</span>
     </div>
   );
 }
 
-function Folded({ item }: { item: Item }) {
-  const [open, setOpen] = useState(false);
-  const thinking = item.role === "thinking";
+function Folded({ item, found }: { item: Item; found: boolean }) {
+  const [opened, setOpened] = useState(false);
+  const [open, thinking] = [opened || found, item.role === "thinking"];
+  const mark = item.denied ? "denied" : (item.outcome ?? (item.unfinished && "no result"));
   return (
-    <details class="folded" onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details class="folded" data-id={item.id} open={open} onToggle={(event) => setOpened(event.currentTarget.open)}>
       <summary>
         <ChevronRight size={14} class="chevron" />
         {thinking ? <Brain size={14} /> : <Wrench size={14} />}
         <b>{thinking ? "Thinking" : (item.tool ?? "Result")}</b>
         {!thinking && <code class="clipped">{item.text.slice(0, 200).split("\n")[0]}</code>}
-        {item.outcome === "failed" && <CircleX size={14} class="failed" aria-label="Failed or denied" />}
+        {mark && <span class="failed">{mark}</span>}
       </summary>
       {open && (thinking ? <Markdown text={item.text} /> : <Detail text={item.text} />)}
       {open && item.result && <pre class="detail result">{item.result}</pre>}

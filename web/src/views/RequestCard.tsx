@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { call, type Takes } from "../api/http";
 import type { Question, Request, Session } from "../api/types";
 import { act, select, show } from "../state/actions";
+import { type Answer, cardDraft, editCard } from "../state/answers";
 import { attempt } from "../state/notices";
 import { sessions } from "../state/sessions";
 import { escaped, placeOf } from "../state/wording";
@@ -21,7 +22,6 @@ function titleOf({ summary, detail }: Request): string {
 export function RequestCard({ request, named = false }: { request: Request; named?: boolean }) {
   const session = sessions.value.get(request.session);
   const [settling, setSettling] = useState(false);
-  const [denying, setDenying] = useState(false);
   if (!session) return null;
   const settle: Settle = async (how, params) => {
     setSettling(true);
@@ -36,7 +36,7 @@ export function RequestCard({ request, named = false }: { request: Request; name
         {request.trust ? "Do not trust" : request.about === "limit" ? "Dismiss" : "Deny"}
       </button>
     ) : (
-      <button type="button" class="button" onClick={() => setDenying(true)}>
+      <button type="button" class="button" onClick={() => editCard(request.id, { denying: true })}>
         {asks ? "Decline…" : "Deny…"}
       </button>
     );
@@ -74,10 +74,10 @@ export function RequestCard({ request, named = false }: { request: Request; name
         {request.always && <p class="grants">“Always” allows {escaped(request.grants)}.</p>}
         {request.needs_attach ? (
           <Attach session={session} />
-        ) : denying ? (
-          <Denial settle={settle} back={() => setDenying(false)} />
+        ) : cardDraft(request.id).denying ? (
+          <Denial request={request.id} settle={settle} />
         ) : asks ? (
-          <Answers questions={request.questions} settle={settle} deny={deny} />
+          <Answers request={request} settle={settle} deny={deny} />
         ) : (
           <div class="choices">
             <button type="button" class="button primary" data-guard onClick={() => settle("approve")}>
@@ -118,8 +118,8 @@ function Attach({ session }: { session: Session }) {
   );
 }
 
-function Denial({ settle, back }: { settle: Settle; back: () => void }) {
-  const [reason, setReason] = useState("");
+function Denial({ request, settle }: { request: string; settle: Settle }) {
+  const { reason } = cardDraft(request);
   return (
     <form class="choices" onSubmit={submitting(() => settle("deny", { reason }))}>
       <input
@@ -127,26 +127,21 @@ function Denial({ settle, back }: { settle: Settle; back: () => void }) {
         aria-label="Reason"
         placeholder="Tell the agent why (optional)"
         value={reason}
-        onInput={(event) => setReason(event.currentTarget.value)}
+        onInput={(event) => editCard(request, { reason: event.currentTarget.value })}
       />
       <button type="submit" class="button danger" data-guard>
         Deny
       </button>
-      <button type="button" class="button" onClick={back}>
+      <button type="button" class="button" onClick={() => editCard(request, { denying: false })}>
         Back
       </button>
     </form>
   );
 }
 
-interface Answer {
-  chosen: string[];
-  text: string;
-}
-
-function Answers(props: { questions: Question[]; settle: Settle; deny: preact.ComponentChild }) {
-  const { questions } = props;
-  const [answers, setAnswers] = useState<Answer[]>(questions.map(() => ({ chosen: [], text: "" })));
+function Answers(props: { request: Request; settle: Settle; deny: preact.ComponentChild }) {
+  const { id, questions } = props.request;
+  const answers = questions.map((_, index) => cardDraft(id).answers[index] ?? { chosen: [], text: "" });
   const complete = answers.every(({ chosen, text }) => chosen.length || text.trim());
   return (
     <form onSubmit={submitting(() => props.settle("answer", { answers }))}>
@@ -155,7 +150,7 @@ function Answers(props: { questions: Question[]; settle: Settle; deny: preact.Co
           key={question.text}
           question={question}
           answer={answers[index] as Answer}
-          change={(answer) => setAnswers(answers.with(index, answer))}
+          change={(answer) => editCard(id, { answers: answers.with(index, answer) })}
         />
       ))}
       <div class="choices">
@@ -176,14 +171,17 @@ function Asked({ question, answer, change }: { question: Question; answer: Answe
   return (
     <fieldset class="question">
       <legend>{question.text}</legend>
-      {question.options.map((option) => (
+      {question.options.map((option, index) => (
         <label key={option} class="option">
           <input
             type={multiple ? "checkbox" : "radio"}
             checked={chosen.includes(option)}
             onChange={() => change(multiple ? { chosen: toggled(option), text } : { chosen: [option], text: "" })}
           />
-          {option}
+          <span>
+            {option}
+            {question.descriptions[index] && <small>{question.descriptions[index]}</small>}
+          </span>
         </label>
       ))}
       {question.free_text && (

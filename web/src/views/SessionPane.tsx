@@ -22,7 +22,6 @@ import { Standing } from "./Standing";
 import { StatusStrip } from "./StatusStrip";
 import { TerminalView } from "./TerminalView";
 
-const TURNS_AT_ONCE = 20;
 const VIEWS = {
   terminal: [SquareTerminal, "Terminal"],
   conversation: [MessagesSquare, "Conversation"],
@@ -31,7 +30,7 @@ const VIEWS = {
 
 export function SessionPane({ session }: { session: Session }) {
   const view = viewOf(session);
-  const conversation = useConversation(session, view === "conversation" ? TURNS_AT_ONCE : 0);
+  const conversation = useConversation(session, view === "conversation" ? undefined : 0);
   const [seat, setSeat] = useState<Seat>("joining");
 
   // A driver at a desk has the agent's own dialog, which a card would only squeeze. byre's own cards float above it.
@@ -52,7 +51,7 @@ export function SessionPane({ session }: { session: Session }) {
       {view === "conversation" && <Conflicts conflicts={session.conflicts} base={session.base} />}
       {view === "conversation" && <Standing session={session} />}
       {view === "terminal" && <TerminalView session={session} onSeat={setSeat} />}
-      {view === "conversation" && <Conversation session={session} state={conversation} />}
+      {view === "conversation" && <Conversation state={conversation} working={session.state === "working"} />}
       {view === "changes" && <Changes session={session} />}
       {open.length > 0 && (
         <div class={`open-requests${hasDialog ? " floating" : ""}`}>
@@ -64,9 +63,7 @@ export function SessionPane({ session }: { session: Session }) {
       {view === "terminal" && isPhone.value && isRunning(session) && !viewOnly.value && (
         <KeyButtons session={session} />
       )}
-      {!viewOnly.value && (
-        <Composer session={session} queued={conversation.queued.value} leads={view === "conversation"} />
-      )}
+      {!viewOnly.value && <Composer session={session} conversation={conversation} leads={view === "conversation"} />}
       <StatusStrip session={session} />
     </div>
   );
@@ -118,10 +115,10 @@ function Heading({ session }: { session: Session }) {
           })}
         </div>
       )}
-      {view === "terminal" && !isPhone.value && (
+      {view !== "changes" && !isPhone.value && (
         <IconButton
           icon={Search}
-          label="Find in terminal"
+          label={`Find in ${view}`}
           onClick={() => {
             finding.value = !finding.value;
           }}

@@ -33,11 +33,9 @@ export function TerminalView({ session, onSeat }: { session: Session; onSeat: (s
 
   return (
     <div class="terminal-view" data-seat={seat}>
-      {viewer && seat === "watcher" && !viewOnly.value && (
-        <Watching session={session} take={() => viewer.connect("take")} />
-      )}
+      {viewer && seat === "watcher" && <Watching session={session} take={() => viewer.connect("take")} />}
       <div class="screen" ref={host} />
-      {viewer && finding.value && <Find session={session} terminal={viewer.terminal} />}
+      {viewer && finding.value && <Find session={session} terminal={viewer.terminal} watching={seat === "watcher"} />}
     </div>
   );
 }
@@ -66,7 +64,10 @@ function Watching({ session, take }: { session: Session; take: () => void }) {
     take();
     returnKeyboard();
   };
-  const asks = session.driven && !agreed;
+  const readBack = () => {
+    finding.value = true;
+  };
+  const asks = session.driven && !agreed && !viewOnly.value;
   return (
     <div class={`watching${asks ? " asks" : ""}`} role="status">
       <Eye size={15} />
@@ -76,9 +77,16 @@ function Watching({ session, take }: { session: Session; take: () => void }) {
           Just watch
         </button>
       )}
-      <button type="button" class={`button${asks ? " primary" : ""}`} onClick={takeOver}>
-        Take over
-      </button>
+      {!asks && (
+        <button type="button" class="button" onClick={readBack}>
+          Scrollback
+        </button>
+      )}
+      {!viewOnly.value && (
+        <button type="button" class={`button${asks ? " primary" : ""}`} onClick={takeOver}>
+          Take over
+        </button>
+      )}
     </div>
   );
 }

@@ -136,7 +136,7 @@ export function Empty(props: { icon: LucideIcon; title: string; children?: Compo
 }
 
 /** `above` is the place that this one is part of. On a phone, every place is part of the list of sessions. */
-export function TopBar({ above, children }: { above?: "tasks"; children: ComponentChildren }) {
+export function TopBar({ above, children }: { above?: "tasks" | "history"; children: ComponentChildren }) {
   return (
     <header class="top-bar">
       {(above || isPhone.value) && (

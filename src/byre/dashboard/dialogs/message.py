@@ -1,9 +1,13 @@
 """Writing a message."""
 
+from rich.text import Text
+
 from byre.dashboard.board import Session
 from byre.dashboard.dialogs.dialog import Dialog, MessageField
 from byre.dashboard.lines import hint
 from byre.dashboard.outbox import Outbox
+
+_SLOW_AFTER = 3.0
 
 
 class Message(Dialog):
@@ -24,8 +28,13 @@ class Message(Dialog):
         self._keep()
         self.dismiss()
 
+    def _note_delay(self) -> None:
+        if self._busy:
+            self._status.say(Text("Sending: no answer yet. Esc lets it go on meanwhile.", "dim"))
+
     def press(self, key: str) -> bool:
         if key == "enter" and (text := self._field.text).strip():
             self._keep()
             self.attempt(lambda: self._outbox.send(self._session, text), "Sending…")
+            self.set_timer(_SLOW_AFTER, self._note_delay)
         return key == "enter"
