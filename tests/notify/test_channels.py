@@ -88,7 +88,16 @@ def test_push_is_signed_and_encrypted_and_lapses_with_its_subscription_or_device
     assert post.headers["authorization"].endswith(f"k={key}")
     eventually(lambda: "500" in web.call("push.status")["channel"]["problem"])
     byre.run("notify", "test", status=1)
-    assert web.call("push.status") == {"key": key, "channel": None}
+    assert web.call("push.status")["lapsed"]
+    assert "has lapsed" in byre.run("notify", "ls").stdout
+
+    assert not web.call("push.renew", **receiver.subscription("/new"))["lapsed"]
+    receiver.statuses["/new"], receiver.retry_after["/new"] = [429], "3000"
+    assert "status 429" in byre.run("notify", "test", status=1).stdout
+    assert "send nothing for another" in byre.run("notify", "test", status=1).stdout
+    assert receiver.posts("/new").qsize() == 1
+    byre.run("notify", "remove", f"push-{web.device}")
+    assert web.call("push.renew", **receiver.subscription())["channel"] is None
 
     web.call("push.subscribe", **receiver.subscription())
     byre.run("device", "revoke", web.device)

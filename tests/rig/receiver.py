@@ -29,6 +29,7 @@ class Receiver:
 
     def __init__(self):
         self.statuses: dict[str, list[int]] = {}
+        self.retry_after: dict[str, str] = {}  # By path.
         self._posts: dict[str, queue.Queue[Post]] = {}
         self._closing = threading.Event()
         self._key, self._auth = ec.generate_private_key(ec.SECP256R1()), os.urandom(16)
@@ -43,6 +44,8 @@ class Receiver:
                     receiver._closing.wait()
                 else:
                     self.send_response(status)
+                    if self.path in receiver.retry_after:
+                        self.send_header("Retry-After", receiver.retry_after[self.path])
                     self.end_headers()
 
             def log_message(self, *_):

@@ -21,6 +21,10 @@ CLICK = """async () => {
     dispatchEvent(event);
     return notification.title;
 }"""
+CHANGE = """({endpoint, ...keys}) => new Promise((waitUntil) => {
+    const newSubscription = {toJSON: () => ({endpoint, keys})};
+    dispatchEvent(Object.assign(new Event("pushsubscriptionchange"), {newSubscription, waitUntil}));
+})"""
 
 
 def subscribed(web, receiver, open_page):
@@ -65,3 +69,20 @@ def test_the_push_for_a_drained_queue_opens_the_tasks(byre, project, web, receiv
     assert eventually(lambda: page.context.service_workers[0].evaluate(CLICK)) == "The task queue has drained: 1 ready"
     expect(page).to_have_url(f"{web.url}/#/tasks")
     assert receiver.next("/hook").json["url"] == f"{web.url}/#/tasks"
+
+
+@pytest.mark.long
+def test_a_changed_subscription_is_renewed_by_the_worker_and_a_lapsed_one_by_the_page(byre, web, receiver, open_page):
+    page, _ = subscribed(web, receiver, open_page)
+    worker = page.context.service_workers[0]
+    page.goto("about:blank")
+    worker.evaluate(CHANGE, receiver.subscription("/changed"))
+    receiver.statuses["/changed"] = [410]
+    assert "has lapsed" in byre.run("notify", "test", status=1).stdout
+    assert receiver.posts("/changed").qsize() == 1
+
+    with page.expect_response("**/push.renew"):
+        page.goto(web.url)
+    assert [(channel["problem"], channel["text"]) for channel in byre.json("notify", "ls")] == [("", True)]
+    byre.run("notify", "test")
+    assert "A test" in receiver.decrypt(receiver.next("/push"))["title"]

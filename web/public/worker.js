@@ -1,5 +1,5 @@
 // Shows pushed notifications while no page is open, and opens their session or the tasks.
-// It caches and intercepts nothing.
+// It intercepts no request.
 
 self.addEventListener("install", () => self.skipWaiting());
 
@@ -12,6 +12,19 @@ self.addEventListener("push", (event) => {
   const options = { body, icon: "/icon-512.png", tag, renotify: true, data: place };
   event.waitUntil(self.registration.showNotification(title, options));
 });
+
+async function renew(replacement) {
+  const left = await caches.match("/renewal", { cacheName: "push" });
+  if (!left) return;
+  const { token, key } = await left.json();
+  const options = { userVisibleOnly: true, applicationServerKey: key };
+  const { endpoint, keys } = (replacement ?? (await self.registration.pushManager.subscribe(options))).toJSON();
+  const body = JSON.stringify({ endpoint, p256dh: keys.p256dh, auth: keys.auth });
+  await fetch("/api/v1/push.renew", { method: "POST", headers: { Authorization: `Bearer ${token}` }, body });
+}
+
+// If byre cannot be reached now, the page renews it when it is next opened.
+self.addEventListener("pushsubscriptionchange", (event) => event.waitUntil(renew(event.newSubscription)));
 
 async function open(place) {
   const [page] = await self.clients.matchAll({ type: "window", includeUncontrolled: true });

@@ -32,6 +32,12 @@ class Subscribe(_Preferences, frozen=True, kw_only=True):
     auth: Secret
 
 
+class Renew(Nothing, frozen=True, kw_only=True):
+    endpoint: Address
+    p256dh: Secret
+    auth: Secret
+
+
 class OneChannel(Nothing, frozen=True, kw_only=True):
     channel: str
 
@@ -39,6 +45,7 @@ class OneChannel(Nothing, frozen=True, kw_only=True):
 class Push(Struct, frozen=True):
     key: str  # The `applicationServerKey` to subscribe with.
     channel: Channel | None  # The calling device's.
+    lapsed: bool = False  # The push service no longer knows that channel's subscription.
 
 
 TABLE = [
@@ -48,5 +55,6 @@ TABLE = [
     Operation("notify.test", OneChannel, Channel, "Send a test. `problem` says why it failed.", local=True),
     Operation("push.status", Nothing, Push, "The Web Push key, and this device's channel.", public=False),
     Operation("push.subscribe", Subscribe, Push, "Send notifications to this device.", public=False),
+    Operation("push.renew", Renew, Push, "Replace this device's subscription, if it has a channel.", public=False),
     Operation("push.unsubscribe", Nothing, Push, "Send no more notifications to this device.", public=False),
 ]

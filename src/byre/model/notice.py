@@ -57,5 +57,5 @@ class ChannelRecord(Struct, omit_defaults=True):
     url: str = ""
     command: tuple[str, ...] = ()
     variables: dict[str, str] = {}  # The environment that delivery needs: PATH, the desktop, proxies and certificates.
-    subscription: Subscription | None = None
+    subscription: Subscription | None = None  # None for a push channel, too, while it has lapsed.
     device: str | None = None  # The paired browser. Revoking it removes the channel.

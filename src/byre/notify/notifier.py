@@ -20,6 +20,7 @@ from byre.model.events import Event
 from byre.model.names import one_line
 from byre.model.notice import STALE_AFTER, ChannelRecord, Notice
 from byre.notify import network, programs
+from byre.notify.pauses import Pauses
 from byre.store.journal import Journal
 from byre.system import installation
 from byre.system.tasks import TaskGroup
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _KEY = "channel "
 _REPLAYED_EVENTS = 200  # The last daemon may have died between a notice and its delivery.
+_LAPSED = "its subscription has lapsed; opening the page on that device renews it"
 _MOST_WAITING = 50
 
 
@@ -50,6 +52,7 @@ class Notifier:
         meta = journal.meta
         records = (msgspec.convert(body, ChannelRecord) for key, body in meta.items() if key.startswith(_KEY))
         self.channels = {record.channel.name: record for record in records}
+        self._pauses = Pauses()
         self._push_key: str | None = meta.get("push key")
         self._since = max(meta.get("notified", events.last), events.last - _REPLAYED_EVENTS)
         self._in_order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -110,15 +113,15 @@ class Notifier:
 
     async def send(self, record: ChannelRecord, notice: Notice, *, retry: bool) -> None:
         """A failure is stored as the channel's `problem`."""
-        channel, before = record.channel, record.channel.problem
+        channel, before, subscription = record.channel, record.channel.problem, record.subscription
         try:
             await self._deliver(record, notice if channel.text else structs.replace(notice, text=""), retry)
             channel.problem = ""
         except ByreError as error:
             log.warning("channel %s: %s", channel.name, error)
             channel.problem = str(error)
-            if record.subscription and error.code == "not_found" and self.channels.get(channel.name) is record:
-                self.drop(channel.name)
+            if subscription and error.code == "not_found" and record.subscription is subscription:
+                record.subscription, channel.problem = None, _LAPSED
         if channel.problem != before and self.channels.get(channel.name) is record:
             self.keep(record)
 
@@ -134,11 +137,13 @@ class Notifier:
             await programs.desktop(record.variables, notice)
         elif kind == "command":
             await programs.command(record.command, await self._variables(record), notice, link)
+        elif kind == "push" and not record.subscription:
+            raise ByreError("missing", _LAPSED)
         else:
             await _load("byre.notify.web")
             from byre.notify import web
 
-            options = web.Options(await self._variables(record), retry)
+            options = web.Options(await self._variables(record), retry, self._pauses)
             if record.subscription:
                 await web.push(record.subscription, await self.push_key(), notice, link, options)
             else:

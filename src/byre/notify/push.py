@@ -1,6 +1,7 @@
 """Web Push's cryptography. Slow to import, and it blocks."""
 
 from base64 import urlsafe_b64encode
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
@@ -11,6 +12,7 @@ from byre.model.errors import ByreError
 from byre.model.notice import Subscription
 
 _SIGNATURE_TTL = 12 * 3600
+_SIGN_EVERY = 3600  # Apple asks for no more than one token an hour.
 
 
 def new_key() -> str:
@@ -34,11 +36,13 @@ def encrypt(subscription: Subscription, message: bytes) -> bytes:
 
 def sign(subscription: Subscription, key: str, contact: str | None, now: float) -> dict[str, str]:
     service = urlsplit(subscription.endpoint)
-    claims = {
-        "aud": f"{service.scheme}://{service.netloc}",
-        "sub": contact or "mailto:byre@example.com",
-        "exp": int(now) + _SIGNATURE_TTL,
-    }
+    period = int(now) // _SIGN_EVERY * _SIGN_EVERY
+    return dict(_signed(f"{service.scheme}://{service.netloc}", key, contact, period))
+
+
+@lru_cache(maxsize=64)
+def _signed(audience: str, key: str, contact: str | None, since: int) -> dict[str, str]:
+    claims = {"aud": audience, "sub": contact or "mailto:byre@example.com", "exp": since + _SIGNATURE_TTL}
     vapid = Vapid.from_pem(key.encode())
     vapid.conf["no-strict"] = True  # In strict mode it rejects an audience that has a port.
     return dict(vapid.sign(claims))

@@ -15,6 +15,7 @@ from byre import __version__
 from byre.model.errors import ByreError
 from byre.model.notice import Notice, Subscription
 from byre.notify import network
+from byre.notify.pauses import LONGEST_WAIT, Pauses
 from byre.notify.payload import payload
 
 _TIMEOUT = 10.0
@@ -26,6 +27,7 @@ _PUSH_TTL = 3600
 class Options(NamedTuple):
     variables: Mapping[str, str]  # They name the proxy and the certificates.
     retry: bool
+    pauses: Pauses
 
 
 async def webhook(url: str, notice: Notice, link: str | None, options: Options) -> None:
@@ -64,6 +66,7 @@ async def _post(url: str, body: bytes, headers: Mapping[str, str], options: Opti
     is_secure = any(address.startswith("https:") for address in (url.lower(), proxy or ""))
     context = await asyncio.to_thread(_ssl_context, options.variables) if is_secure else True
     for pause in (*_RETRY_DELAYS, None) if options.retry else (None,):
+        await asyncio.sleep(options.pauses.left(url, time.time(), patience=LONGEST_WAIT * options.retry))
         try:
             async with (
                 aiohttp.ClientSession(headers={"User-Agent": f"byre/{__version__}"}) as client,
@@ -78,6 +81,7 @@ async def _post(url: str, body: bytes, headers: Mapping[str, str], options: Opti
                 failure = ByreError(code, f"{host} answered with status {response.status}")
                 if response.status not in (429, 503):
                     raise failure
+                options.pauses.note(url, response.headers.get("Retry-After"), time.time())
         except aiohttp.ClientConnectorCertificateError as error:
             why = getattr(error.certificate_error, "verify_message", None) or error.certificate_error
             hint = "add the channel again with SSL_CERT_FILE naming its authority"

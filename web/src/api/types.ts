@@ -123,6 +123,8 @@ export interface Details {
   task: string | null;
   sandbox: boolean;
   unasked: boolean;
+  fork_of: string | null;
+  mid_turn: boolean;
   args: string[];
   transcript: string | null;
   resume_command: string | null;
@@ -295,7 +297,10 @@ export interface Noted {
   task: string | null;
   sandbox: boolean;
   unasked: boolean;
+  fork_of: string | null;
+  mid_turn: boolean;
   notes: string[];
+  repeated: boolean;
 }
 
 export interface Opinion {
@@ -380,6 +385,7 @@ export interface PullRequest {
 export interface Push {
   key: string;
   channel: Channel | null;
+  lapsed: boolean;
 }
 
 export interface Question {
@@ -489,6 +495,8 @@ export interface Session {
   task: string | null;
   sandbox: boolean;
   unasked: boolean;
+  fork_of: string | null;
+  mid_turn: boolean;
 }
 
 export interface Setup {
@@ -1350,6 +1358,14 @@ export interface Operations {
     takes: {
       on?: ("blocked" | "failed" | "finished")[];
       text?: boolean;
+      endpoint: string;
+      p256dh: string;
+      auth: string;
+    };
+    gives: Push;
+  };
+  "push.renew": {
+    takes: {
       endpoint: string;
       p256dh: string;
       auth: string;

@@ -1,7 +1,7 @@
 /** Web Push: notifications on this device while the page is closed. */
 
 import { call } from "../api/http";
-import { loss } from "../api/token";
+import { loss, token } from "../api/token";
 import type { Push } from "../api/types";
 import { go } from "./place";
 
@@ -20,14 +20,41 @@ export async function subscribe(key: string, text: boolean): Promise<Push> {
   }
   await navigator.serviceWorker.register(policy.createScriptURL(""));
   const { pushManager } = await navigator.serviceWorker.ready;
-  await (await pushManager.getSubscription())?.unsubscribe(); // It may be for another home's key.
-  const subscription = await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: key });
+  const push = await call("push.subscribe", { ...addressOf(await subscribeAnew(pushManager, key)), text });
+  await leaveForWorker(push);
+  return push;
+}
+
+async function subscribeAnew(pushManager: PushManager, key: string): Promise<PushSubscription> {
+  await (await pushManager.getSubscription())?.unsubscribe(); // It may have lapsed, or be for another home's key.
+  return pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: key });
+}
+
+function addressOf(subscription: PushSubscription) {
   const { endpoint = "", keys } = subscription.toJSON();
-  return call("push.subscribe", { endpoint, p256dh: keys?.p256dh ?? "", auth: keys?.auth ?? "", text });
+  return { endpoint, p256dh: keys?.p256dh ?? "", auth: keys?.auth ?? "" };
+}
+
+/** What worker.js needs to renew the subscription while no page is open. It cannot read localStorage. */
+async function leaveForWorker(push: Push | null): Promise<void> {
+  if (!push?.channel) return void (await caches.delete("push"));
+  await (await caches.open("push")).put("/renewal", Response.json({ token: token.peek(), key: push.key }));
+}
+
+/** A browser may replace or drop a subscription, and not every one tells the worker. */
+async function renew(): Promise<void> {
+  const registration = await navigator.serviceWorker.getRegistration();
+  if (!registration) return;
+  const push = token.peek() ? await call("push.status", {}) : null;
+  await leaveForWorker(push);
+  if (!push?.channel || Notification.permission !== "granted") return;
+  const current = push.lapsed ? null : await registration.pushManager.getSubscription();
+  await call("push.renew", addressOf(current ?? (await subscribeAnew(registration.pushManager, push.key))));
 }
 
 export async function unsubscribe(): Promise<Push> {
   const push = await call("push.unsubscribe", {});
+  await leaveForWorker(push);
   const registration = await navigator.serviceWorker.getRegistration();
   await (await registration?.pushManager.getSubscription())?.unsubscribe();
   return push;
@@ -41,5 +68,7 @@ async function closeNotifications(): Promise<void> {
 
 export function followNotifications(): void {
   if (canPush && loss.peek() === "revoked") closeNotifications().catch(() => {});
+  // If it fails, the next load tries again, and Notifications says that the subscription has lapsed.
+  if (canPush) token.subscribe(() => void renew().catch(() => {}));
   navigator.serviceWorker?.addEventListener("message", ({ data }) => go(String(data.place).replace(/^\/(#\/)?/, "")));
 }

@@ -3,9 +3,9 @@
 import asyncio
 import os
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from byre.api.notify import AddChannel, OneChannel, Push, Subscribe
+from byre.api.notify import AddChannel, OneChannel, Push, Renew, Subscribe
 from byre.api.parameters import Nothing
 from byre.daemon.dispatch import Caller
 from byre.daemon.guard_rail import GuardRail
@@ -70,7 +70,8 @@ class NotifyHandlers(Struct):
     async def push_status(self, params: Nothing, caller: Caller) -> Push:
         key = await self.notifier.push_key()
         record = self._of(caller.device)
-        return Push(await asyncio.to_thread(_public, key), record.channel if record else None)
+        lapsed = record is not None and record.subscription is None
+        return Push(await asyncio.to_thread(_public, key), record.channel if record else None, lapsed)
 
     async def push_subscribe(self, params: Subscribe, caller: Caller) -> Push:
         if caller.device is None:
@@ -78,6 +79,18 @@ class NotifyHandlers(Struct):
         record = push_channel(params, caller.device)
         await asyncio.to_thread(_check_keys, record)
         self._keep(record)
+        return await self.push_status(params, caller)
+
+    async def push_renew(self, params: Renew, caller: Caller) -> Push:
+        """It never brings back a channel that somebody has removed."""
+        if (record := self._of(caller.device)) and record.device:
+            wanted = Subscribe(**structs.asdict(params), on=record.channel.on, text=record.channel.text)
+            renewed = push_channel(wanted, record.device)
+            await asyncio.to_thread(_check_keys, renewed)
+            if renewed.subscription != record.subscription and self._of(caller.device) is record:
+                # In place, so that the notices that wait for this channel are still sent.
+                record.channel, record.subscription = renewed.channel, renewed.subscription
+                self.notifier.keep(record)
         return await self.push_status(params, caller)
 
     async def push_unsubscribe(self, params: Nothing, caller: Caller) -> Push:
