@@ -155,3 +155,21 @@ def test_sessions_that_are_given_the_same_words_at_once_each_find_their_own_conv
         assert [p.text.strip() for p in byre.client.conversation(session).passages if p.role == "tool_result"] == [
             session
         ]
+
+
+@pytest.mark.long
+def test_a_panel_is_told_of_and_only_one_that_byre_opened_is_closed_for_the_next_message(byre):
+    session = byre.new("claude")
+    assert "Estimated cost" in byre.ask(session, "/cost").reply
+    assert byre.until(session, state="idle", reason=bool)["reason"] == "a menu or panel is open in its terminal"
+    assert byre.ask(session, "go @@say:through").reply == "through"
+    assert byre.wait(session, "idle")["reason"] == ""
+
+    byre.run("keys", session, "/cost")
+    byre.sees(session, "/cost")
+    byre.run("keys", session, "Enter")
+    byre.until(session, reason=bool)
+    waiting = byre.start("send", session, "go @@say:later", "--wait")
+    assert any("a menu is open" in line for line in waiting.stderr)
+    byre.run("keys", session, "Escape")
+    assert waiting.stdout.read().strip() == "later"

@@ -18,6 +18,7 @@ Source = Literal["protocol", "turn", "report", "file", "screen", "command", "rhy
 
 _REPORT_LAG = 1.0  # How long a report may trail the end of its turn before it is overruled.
 _LONGEST_START = 30.0  # After this, an agent whose screen was never recognised is judged by rhythm.
+_COVERED = "a menu or panel is open in its terminal"  # Nobody is being asked, but it takes no message.
 _BLOCKS: dict[Block, str] = {
     "permission": "asks for approval",
     "question": "asks a question",
@@ -49,7 +50,9 @@ def opinions(evidence: Evidence, now: float) -> Iterator[Verdict]:
     if seen and seen.block == "auth":  # An agent tells nothing of this dialog in any other way.
         yield _verdict(seen.activity, "screen", seen.reason, seen.block)
         seen = None
-    yield from _by_reports(evidence, now)
+    for verdict in _by_reports(evidence, now):
+        is_covered = verdict.activity == "idle" and seen and seen.activity == "blocked"
+        yield structs.replace(verdict, reason=_COVERED) if is_covered else verdict
     if status := evidence.status:
         yield _verdict(status.activity, "file", status.reason, status.block)
     if seen:

@@ -128,6 +128,14 @@ class Console(ABC):
         is_unanswered = typed_at > self.last_output and now - typed_at < _KEY_ANSWERED_WITHIN
         return self.run.caught_up_at > 0 and not (self.is_being_typed_in or is_unanswered)
 
+    @property
+    def shows_own_panel(self) -> bool:
+        """A panel that asks nothing is open, and nobody has typed since byre's last message."""
+        rules = self.run.agent.rules
+        with self.screen as emulator:
+            sighting = rules.judge(emulator.view()) if rules else None
+        return bool(sighting and sighting.rule == "panel") and self._evidence.typed_at < self._evidence.prompted_at
+
     def obstacle(self) -> str | None:
         """Why a message that was typed now would not be taken as one."""
         if not self.run.verdict.sure:

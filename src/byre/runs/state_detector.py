@@ -85,7 +85,7 @@ class StateDetector:
             self.check_foreground()
             with self._screen as emulator:
                 if report := self._evidence.reports.get(""):
-                    self._look_for_log_in(emulator, report)
+                    self._look_for_dialog(emulator, report)
                 elif not self._classifier.look(emulator, now):
                     self.look_soon()
                 title = plain_title(emulator.title)
@@ -101,11 +101,11 @@ class StateDetector:
         dirty |= self._note_command(now)
         self.judge(now, dirty=dirty)
 
-    def _look_for_log_in(self, emulator: Emulator, report: StatusReport) -> None:
-        """An agent reports idle under that dialog. Nothing else is asked of its screen: `explain` looks for itself."""
+    def _look_for_dialog(self, emulator: Emulator, report: StatusReport) -> None:
+        """An agent reports idle under its log-in and its menus. Nothing else is asked of its screen."""
         rules, may_be_open = self._run.agent.rules, self._evidence.sighting or not self._record.drafting
         seen = rules.judge(emulator.view()) if rules and may_be_open and report.state in ("idle", "done") else None
-        self._evidence.sighting = seen if seen and seen.block == "auth" else None
+        self._evidence.sighting = seen if seen and seen.activity == "blocked" else None
 
     def _note_command(self, now: float) -> bool:
         """Whether a shell's command has changed. A silent one gives no sign as it starts, so a key is followed up."""

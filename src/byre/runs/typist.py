@@ -33,6 +33,7 @@ class Typist(Driver):
         self._run = console.run
         self._session = console.run.session
         self._leftover = ""  # The start of a message that was cut short, and may be back in the input.
+        self._sent_command = False  # The last message was one of the agent's own commands, which may open a panel.
 
     def check(self, message: str = "") -> None:
         self._console.require_keyboard()
@@ -43,6 +44,9 @@ class Typist(Driver):
         if self._leftover and self._console.sees_typing and self._console.holds(self._leftover):
             self._console.tap("C-c")
             self._leftover = ""
+        if self._sent_command and self._console.sees_typing and self._console.shows_own_panel:
+            self._console.tap("Escape")  # Only once: a second would open another menu.
+            self._sent_command = False
         return self._console.obstacle() or self._must_wait() or self._still_loading()
 
     def _still_loading(self) -> str | None:
@@ -68,6 +72,7 @@ class Typist(Driver):
 
     def turn_over(self, message: str, outcome: Outcome) -> None:
         self._leftover = "" if outcome == "done" else message[:400]
+        self._sent_command = message.startswith("/")
 
     def interrupt(self) -> None:
         self._console.tap(*self._run.agent.adapter.interrupt_keys)
