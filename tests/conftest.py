@@ -8,6 +8,7 @@ from rig import packages, require
 from rig.byre import Byre
 from rig.checkout import FIRST, Checkout
 from rig.model import Model
+from rig.outside import Outside
 from rig.sandbox import Site
 from rig.tmux import Tmux
 from rig.world import World
@@ -64,6 +65,13 @@ def tmux(world, byre):
     require("tmux")
     with Tmux(world) as tmux:
         yield tmux
+
+
+@pytest.fixture
+def outside(byre, tmux):
+    outside = Outside(byre, tmux)
+    yield outside
+    outside.close()
 
 
 @pytest.fixture

@@ -88,3 +88,10 @@ def test_a_hung_server_blocks_no_caller_and_hides_no_other(byre, world, outside,
         subprocess.run([*other, "kill-server"], env=world.env)
     pane.enter("exit")
     assert byre.wait(session, "ended")["reason"] == "quit"
+
+
+def test_an_agent_has_its_branch_before_any_list_is_asked_for(byre, project, outside, toy):
+    pane = outside.open("true", cwd=project.path)
+    byre.run("ls")  # Tells the daemon where to look.
+    pane.enter(str(toy))
+    assert byre.until(eventually(lambda: next((e.session for e in byre.events() if e.session), None)), branch="main")

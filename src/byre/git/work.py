@@ -19,7 +19,10 @@ from byre.model.workspace import Changes, Worktree
 from byre.system.repository import repository_of
 
 _STATUS: dict[str, diff.Status] = {"A": "added", "D": "deleted", "R": "renamed"}
-_PLAIN = ("--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/", "--find-renames", "--submodule=short")
+_PLAIN = (
+    *("--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/", "--find-renames", "--submodule=short"),
+    *("--ignore-submodules=none", f"-O{os.devnull}"),  # So that the patches are those of `changed_files`, in its order.
+)
 _FILE_HEADER = re.compile(rb"^(?:\x1b\[[0-9;]*m)?diff --git ", re.MULTILINE)
 
 

@@ -23,7 +23,7 @@ from byre.git.work import Work, WorkGone
 from byre.model.errors import ByreError
 from byre.model.workspace import Conflict, WorkspaceRecord
 from byre.system.paths import Home
-from byre.system.repository import repository_of, top_of
+from byre.system.repository import branch_of, repository_of, top_of
 from byre.system.tasks import TaskGroup
 from byre.workspaces.git_access import git_for, in_own_thread
 from byre.workspaces.repointing import Repointer
@@ -159,7 +159,17 @@ class ChangeTracker:
                 backoff = took * _BACKOFF if took > _SLOW_SCAN else 0
                 scratch.store.scans[checkout.top] = Scan(record, found, time.monotonic() + backoff)
             self._store_changes(record, found, is_there=is_there)
+            if is_there:
+                branch = await asyncio.to_thread(branch_of, checkout.top)
+                for session in self._workspaces.members(record):
+                    if session.shown.is_listed:
+                        session.set_branch(branch)
             return found
+
+    def compare_if_new(self, checkout: CheckoutRef, record: WorkspaceRecord, found: Work) -> None:
+        """Its files or its base may have been changed by hand, and then the conflicts that lists show are old."""
+        if _against_base(found) not in self._repositories[checkout.repository].conflicts:
+            self.refresh_soon(record)
 
     def _store_changes(self, record: WorkspaceRecord, found: Work | None, *, is_there: bool) -> None:
         tree, changes = record.worktree, found.changes if found else None
@@ -256,6 +266,10 @@ def _read_work(scratch: Git, checkout: CheckoutRef, record: WorkspaceRecord) -> 
     return work.read_work(git, record.worktree, present=present), present
 
 
+def _against_base(one: Work) -> tuple[str, ...]:
+    return (one.target, one.snapshot.commit, *one.snapshot.status.unmerged)
+
+
 def _find_conflicts(git: Git, works: dict[str, Work], state: _Repository) -> dict[frozenset[str | None], list[str]]:
     """Conflicting files by pair of checkouts. None stands for a checkout's base. Pairs that git fails on are absent."""
 
@@ -266,7 +280,7 @@ def _find_conflicts(git: Git, works: dict[str, Work], state: _Repository) -> dic
     found: dict[frozenset[str | None], list[str]] = {frozenset((top,)): [] for top in works}
     earlier, state.conflicts = state.conflicts, {}
     for top, one in works.items():
-        key: tuple[str, ...] = (one.target, one.snapshot.commit, *one.snapshot.status.unmerged)
+        key = _against_base(one)
         with suppress(ByreError):
             files = earlier[key] if key in earlier else work.conflicts_with_base(at(top), one)
             found[frozenset((top, None))] = state.conflicts[key] = files

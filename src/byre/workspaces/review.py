@@ -69,10 +69,8 @@ class Review(Struct):
         async with self.changes.stores.open(git, checkout.repository) as scratch:
             if earlier := await in_own_thread(_stored_diff, scratch.git, wanted):
                 return earlier
-            before = record.changes
             found = await self.changes.scan(scratch, checkout, record)
-            if record.changes != before:
-                self.changes.refresh_soon(record)
+            self.changes.compare_if_new(checkout, record, found)
             if not wanted.range:
                 return await in_own_thread(_current_diff, scratch.git, found, wanted)
             # The range's snapshot had been deleted. The scan recreated it, unless the work has changed.

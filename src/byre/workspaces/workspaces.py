@@ -20,7 +20,7 @@ from byre.model.errors import ByreError, no_such
 from byre.model.names import LONGEST_NAME, clean_name, one_line
 from byre.model.workspace import WorkspaceRecord, is_within
 from byre.store.journal import Journal
-from byre.system.repository import top_of
+from byre.system.repository import branch_of, top_of
 from byre.workspaces.ports import free_block
 
 
@@ -211,11 +211,12 @@ class Workspaces:
             session.tasks.spawn(self.place(session))
 
     async def place(self, session: Session) -> None:
-        """Give the session the workspace that its folder is in."""
+        """Give the session the workspace that its folder is in, and that folder's branch."""
         cwd = self._placed[session.id] = session.record.spec.cwd
-        location = await self.locate(cwd)
+        location, branch = await self.locate(cwd), await asyncio.to_thread(branch_of, cwd)
         if session.record.spec.cwd == cwd and not session.is_removed:
             session.set_workspace(self.ensure_for(location))
+            session.set_branch(branch)
 
 
 def _is_inside(session: Session, folder: str) -> bool:
