@@ -1,5 +1,7 @@
 """Running, checking and merging at a terminal."""
 
+from pathlib import Path
+
 import pytest
 
 from rig.work import start
@@ -22,3 +24,8 @@ def test_a_service_that_is_named_as_a_session_is_stopped_alone(byre, project):
     byre.call("sessions.serve", session="task", origin={"env": byre.env})
     assert byre.run("serve", "task:dev", "--stop").stdout == "stopped task:dev\n"
     assert byre.show("task:api")["pid"]
+
+
+def test_a_worktree_is_listed_with_its_own_folder(byre, project):
+    folder = Path(start(byre, "task")["cwd"])
+    assert f"{folder.parent.name[-8:]}/{folder.name} " in byre.run("ls", env={"COLUMNS": "200"}).stdout

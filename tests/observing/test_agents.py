@@ -86,8 +86,9 @@ def test_the_shared_server_of_codex_is_neither_work_nor_stopped(byre, outside):
     assert (byre.wait(session, "idle", "background")["state"], byre.json("jobs")) == ("idle", [])
     assert "left alone" in byre.refusal("jobs", "--stop", servers[0].pid, status=None)
     # The server takes a minute to let go of the conversation, and no second writer is started before.
-    byre.start("adopt", session)
-    assert byre.until(session, pid=None)["mode"] == "observed"
+    adopting = byre.start("adopt", session)
+    assert byre.until(session, pid=None, reason=lambda reason: "shared server" in reason)["mode"] == "observed"
+    assert any("about a minute" in line for line in adopting.stderr)
     assert processes.is_alive(servers[0])
 
 

@@ -19,6 +19,7 @@ class Details(Session, frozen=True, kw_only=True):
 
 class Noted(Session, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()  # What the user should know, as about its worktree.
+    repeated: bool = False  # An earlier `sessions.new` with the same key had made it, from that call's parameters.
 
 
 class Text(Struct, frozen=True):

@@ -38,7 +38,7 @@ def print_summary(results: list[Json], *, dry_run: bool, told_to_go_on: bool) ->
         continued = told_to_go_on and not dry_run and result["action"] == "resumed" and not result["reason"]
         mid_turn = "was in mid-turn" + ", told to go on" * continued
         session = result["session"]
-        where = wording.folder(session) + f" on {one_line(session['branch'] or '', 40)}" * bool(session["base"])
+        where = wording.place(session["cwd"])
         reason = with_way_out(result["reason"], result["way_out"])
         remarks = [where, mid_turn * result["mid_turn"], one_line(reason, 1000)]
         name.truncate(width, pad=True)

@@ -31,10 +31,10 @@ def print_sessions(sessions: list[Json], *, filtered: bool) -> None:
             wording.state(session),
             wording.age(session["since"]),
             wording.agent(session),
-            Text(wording.folder(session), "dim"),
+            Text(wording.place(session["cwd"]), "dim"),
             Text(one_line(session["branch"] or "", 24), "dim"),
             wording.changes(session["changes"]),
-            _about(session),
+            _about(session, names),
         )
         for session, depth in families(sorted(sessions, key=wording.urgency))
     ]
@@ -105,13 +105,15 @@ def print_workspaces(workspaces: list[Json], sessions: list[Json]) -> None:
     look.print_table(["NAME", "SESSIONS", "BRANCH", "BASE", "CHANGES", "FOLDER"], rows, spare=["BASE", "BRANCH"])
 
 
-def _about(session: Json) -> Text:
+def _about(session: Json, names: dict[str, str]) -> Text:
     parts = [
         Text("conflict" if session["conflicts"] else "", "bold yellow"),
         *wording.standing(session),
         Text(f"resets {wording.clock(session['resets_at'])}" if session["resets_at"] else "", "yellow"),
         Text(f"{session['queued']} queued" if session["queued"] else "", "cyan"),
         wording.reach(session),
+        Text("was in mid-turn" * session["mid_turn"], "yellow"),
+        Text(wording.origin(session, names), "dim"),
         Text(session.get("asking") or session["reason"]),
         Text(session["title"], "dim" if session.get("asking") or session["reason"] else ""),
     ]
@@ -154,6 +156,7 @@ def print_details(session: Json, names: dict[str, str]) -> None:
             ("pid", session["pid"] and str(session["pid"])),
             ("started", wording.clock(session["created"])),
             ("parent", names.get(session["parent"], session["parent"])),
+            ("fork of", names.get(session["fork_of"], session["fork_of"])),
             ("viewers", session["viewers"] and str(session["viewers"])),
             ("queued turns", session["queued"] and str(session["queued"])),
             *((name.lower(), value) for name, value in usage.items()),

@@ -59,4 +59,6 @@ def describe(
         task=record.task,
         sandbox=spec.sandbox is not None,
         unasked=run.unasked,
+        fork_of=record.fork_of,
+        mid_turn=record.mid_turn and record.state == "lost",
     )

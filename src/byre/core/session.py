@@ -402,10 +402,10 @@ class Session:
         """For its next run."""
         self.env = env
 
-    def intend(self, intent: Intent) -> None:
+    def intend(self, intent: Intent, awaited: str = "") -> None:
         """Its run is about to be stopped, for this reason."""
         run = self.record.run
-        run.intent = intent
+        run.intent, run.awaited = intent, awaited
         if intent == "close" and run.stop:
             run.stop = run.stop if run.stop.state == "ended" else Stop("ended", "closed")
             self.record.attention.unread = False

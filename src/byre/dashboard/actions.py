@@ -180,15 +180,28 @@ class Actions(TaskActions, MoveActions):
     async def start(self) -> None:
         asked: set[str] = set()
 
-        async def start(params: dict[str, Any]) -> None:
+        async def start(params: dict[str, Any]) -> Session:
             if params["worktree"] and params["cwd"] not in asked:
                 await self._offer_trust(params["cwd"], params["host"], "Without that, it starts with no set-up.")
                 asked.add(params["cwd"])
-            self._started(await ask("sessions.new", **params, key=channel.new_key(), origin=self._origin()), "Started")
+            session: Session = await ask("sessions.new", **params, origin=self._origin())
+            self._started(session, "Started")
+            return session
 
         if not self.board.loaded:
             raise ByreError("unavailable", "the daemon has not answered yet")
         await self.app.push_screen(Start(self.board, start))
+
+    async def fork(self) -> None:
+        session = self._reachable
+        if not session["conversation"]:
+            raise ByreError("invalid", f"{session['name']} has no conversation to fork")
+        params = {"session": session["id"], "key": channel.new_key(), "origin": self._origin()}
+
+        async def fork(name: str) -> None:
+            self._started(await ask("sessions.fork", name=name.strip() or None, **params), "Forked it as")
+
+        await self.app.push_screen(Line(f"Fork {session['name']}", "fork", fork, empty="the copy's name, if you like"))
 
     async def rename(self) -> None:
         session = self._session
@@ -232,12 +245,25 @@ class Actions(TaskActions, MoveActions):
 
     async def adopt(self) -> None:
         session = self._session
-        if not is_outside(session):
+        if call_off := self.board.adoptions.get(session["id"]):
+            call_off()
+            self.notice.tell(f"Called off the adoption of {session['name']}, unless it had begun.")
+        elif is_outside(session):
+            self._do(partial(self._adopt, session))
+        else:
             raise ByreError("invalid", "this session does not run in another terminal")
-        adopt = partial(
-            self._call, f"Adopted {session['name']}.", "sessions.adopt", session=session["id"], origin=self._origin()
-        )
-        self._do(adopt, f"Adopting {session['name']} as soon as it is idle…")
+
+    async def _adopt(self, session: Session) -> None:
+        task = asyncio.current_task()
+        assert task
+        self.board.adoptions[session["id"]] = task.cancel  # The daemon stops waiting when the call is hung up.
+        self.redraw()
+        try:
+            name = session["name"]
+            await self._call(f"Adopted {name}.", "sessions.adopt", session=session["id"], origin=self._origin())
+        finally:
+            del self.board.adoptions[session["id"]]
+            self.redraw()
 
     async def restore(self) -> None:
         lost = [one for one in self.board.present if one["state"] == "lost" and not self.board.is_stale(one)]
@@ -254,9 +280,12 @@ class Actions(TaskActions, MoveActions):
         if not lost:
             self._do(partial(restore, False), "Restoring…")  # The daemon also knows of agents that died outside byre.
             return
-        choices: dict[str, tuple[str, Work]] = {
-            "y": ("restore", partial(restore, False)),
-            "g": ("and tell those that were in mid-turn to go on", partial(restore, True)),
-        }
-        lines = [Text.assemble(label(one["name"], "bold"), "  ", prose(one["reason"], "dim")) for one in lost]
+        choices: dict[str, tuple[str, Work]] = {"y": ("restore", partial(restore, False))}
+        if any(one["mid_turn"] for one in lost):
+            choices["g"] = ("and tell those that were in mid-turn to go on", partial(restore, True))
+        mid_turn = ("was in mid-turn  ", self.palette.amber)
+        lines = [
+            Text.assemble(label(one["name"], "bold"), "  ", *[mid_turn] * one["mid_turn"], prose(one["reason"], "dim"))
+            for one in lost
+        ]
         await self._confirm(f"Restore {wording.counted(len(lost), 'lost session')}?", lines, choices)

@@ -287,6 +287,8 @@ def run(colours: str) -> int:
             os.write(1, terminal.RESTORE_TITLE)
             for session, draft in board.drafts.items():
                 print(printable(f"Not sent to {board.sessions.get(session, {}).get('name', session)}:\n{draft}"))
+            if prompt := board.start_draft.get("prompt", "").strip():
+                print(printable(f"Not started as a session:\n{prompt}"))
             if prompt := board.task_draft.get("prompt", "").strip():
                 print(printable(f"Not added as a task:\n{prompt}"))
     return dashboard.return_code or 0

@@ -64,8 +64,10 @@ class Board:
     drafts: dict[str, str] = field(default_factory=dict)  # By session.
     history_words: str = ""  # The last search.
     task_draft: dict[str, Any] = field(default_factory=dict)  # The fields of a task that has not been added.
+    start_draft: dict[str, Any] = field(default_factory=dict)  # The same for a session.
     delays: dict[str, str] = field(default_factory=dict)  # Why a session's queued messages wait.
     moves: dict[str, Moving] = field(default_factory=dict)  # By session.
+    adoptions: dict[str, Callable[[], object]] = field(default_factory=dict)  # By session, what calls each off.
     loaded: bool = False
     away: str = ""  # Why the daemon cannot be reached. Everything else here is then stale.
     problems: list[str] = field(default_factory=list)

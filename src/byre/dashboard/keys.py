@@ -86,6 +86,7 @@ GROUPS = {
     "Keep": [
         Key("c", "start", "c", "start an agent", "new"),
         Key("r", "rename", "r", "rename", "rename", _selected()),
+        Key("b", "fork", "b", "fork: go on in a copy"),
         Key("M", "move", "M", "move: account, agent, host", "move", _movable),
         Key("z", "sleep", "z", "put to sleep", "sleep", _idle),
         Key("x", "close", "x", "close, or discard", "close", _own),

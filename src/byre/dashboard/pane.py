@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 from byre.dashboard.board import Board, Session, is_outside, is_running
 from byre.dashboard.facts import age, sentence
-from byre.dashboard.lines import Lines, dotted, hint, hints, label, spread
+from byre.dashboard.lines import Lines, dotted, hint, hints, label, prose, spread
 from byre.dashboard.outbox import Outbox
 from byre.dashboard.palette import Palette
 from byre.dashboard.preview import Preview
@@ -53,7 +53,8 @@ class Pane(Widget):
         name = label(session["name"], "bold")
         name.truncate(max(width // 2, 8), overflow="ellipsis")
         folder = f"{session['host']}:" * bool(session["host"]) + wording.place(session["cwd"], 28)
-        facts = (wording.agent(session), folder, session["branch"])
+        origin = wording.origin(session, {key: other["name"] for key, other in self._board.sessions.items()})
+        facts = (wording.agent(session), origin, folder, session["branch"])
         return spread(
             hints(name, state, dotted(label(fact, "dim") for fact in facts)), wording.changes(session["changes"]), width
         )
@@ -68,13 +69,20 @@ class Pane(Widget):
             yield hints(label(f"Moving to {moving.to}: {moving.progress}…", "cyan"), hint("M", "call it off"))
         elif session["reason"].startswith("moving to "):
             yield label(f"{sentence(session['reason'])}…", "cyan")
+        elif is_outside(session) and session["pid"] is None:
+            yield prose(f"Being adopted: {session['reason']}…", "cyan")
         elif state == "asleep":
             yield hints(Text("Asleep to free memory."), hint("enter", "wake"))
         elif not is_running(session):
+            reason += ", in mid-turn" * session["mid_turn"]
             yield hints(reason, hint("enter", "resume"), hint("R", "restore all") if state == "lost" else Text())
-        elif state in ("error", "background"):
+        elif state in ("error", "background") or (state == "idle" and reason):
             yield reason
-        if is_outside(session):
+        is_there = is_outside(session) and session["pid"] is not None
+        if is_there and session["id"] in self._board.adoptions:
+            waits = "It is stopped and adopted once it is idle, with no background work."
+            yield hints(Text(waits, "cyan"), hint("A", "call it off"))
+        elif is_there:
             yield hints(Text("It runs in another terminal."), hint("enter", "go there"), hint("A", "adopt it"))
         if session["resets_at"] and not session.get("asks_about_limit"):
             lifts = Text(f"The usage limit lifts at {wording.clock(session['resets_at'])}.", amber)

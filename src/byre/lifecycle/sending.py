@@ -1,8 +1,11 @@
 """Sending to a session that may have to be made or woken first."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from weakref import WeakValueDictionary
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from byre.api.parameters import New, Send
 from byre.core.callers import Tell
@@ -26,6 +29,13 @@ class Sender(Struct):
     tasks: TaskGroup
     _creating: dict[str, asyncio.Task[tuple[Session, list[str]]]] = {}
     _restarting: set[Session] = set()
+    _claims: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+
+    @asynccontextmanager
+    async def claim(self, key: str | None) -> AsyncIterator[bool]:
+        """Waits for an earlier `new` with this key, and yields whether one has made a session."""
+        async with self._claims.setdefault(key, asyncio.Lock()) if key else asyncio.Lock():
+            yield bool(key) and any(session.record.key == key for session in self.registry)
 
     async def new(self, new: New, caller: int, tell: Tell) -> tuple[Session, list[str]]:
         """Create a session and send its first prompt. Returns it with notes for the user. `caller` is a pid."""

@@ -28,6 +28,7 @@ from byre.workspaces.workspaces import Workspaces
 from byre.workspaces.worktrees import Worktrees
 
 _RELEASED_WITHIN = 120.0
+_AWAITS_RELEASE = "waiting for the agent's shared server to let go of the conversation, which takes about a minute"
 
 
 class Reason(Struct, frozen=True):
@@ -80,7 +81,7 @@ class Supervisor(Struct):
                 self.planner.discard(await self._plan(session, reason))
                 await self.runs.stop(session, "restart")
             if reason.replaces and session.is_observed:
-                await self._until_released(session)
+                await self._until_released(session, reason.tell)
             try:
                 await self.launch(session, await self._plan(session, reason))
             except ByreError:
@@ -127,10 +128,13 @@ class Supervisor(Struct):
     async def _plan(self, session: Session, reason: Reason) -> Plan:
         return await self.planner.again(session, reason.origin, reason.given, reason.mode)
 
-    async def _until_released(self, session: Session) -> None:
+    async def _until_released(self, session: Session, tell: Tell) -> None:
         """A shared server keeps a conversation open for a while after its last terminal has left."""
         deadline = session.clock.now() + _RELEASED_WITHIN
         while session.clock.now() < deadline and await self.planner.is_open(session.record):
+            if session.record.run.intent == "restart" and not session.record.run.awaited:
+                session.intend("restart", _AWAITS_RELEASE)
+                tell("progress", f"{session.name}: {_AWAITS_RELEASE}")
             await asyncio.sleep(0.5)
 
     # New sessions.
@@ -191,7 +195,7 @@ class Supervisor(Struct):
         async with self.prepared(source, Reason(origin, tell)):
             forked_from = record.conversation if record.first_prompt else record.forked_from or record.conversation
             session = await self._create(
-                lambda: self.planner.again(source, origin, fork=True), name, key, source, forked_from
+                lambda: self.planner.again(source, origin, fork=True), name, key, source, forked_from, fork_of=source.id
             )
         _tell_notes(session, tell)
         return session
@@ -206,7 +210,7 @@ class Supervisor(Struct):
     ) -> Session:
         """A fork with a plan of its own. Without `forked_from` its conversation is a new one."""
         parent = source if forked_from else self.registry.get(source.record.parent or "")
-        return await self._create(make_plan, name, key, parent, forked_from)
+        return await self._create(make_plan, name, key, parent, forked_from, fork_of=source.id)
 
     async def _create(
         self,
@@ -217,6 +221,7 @@ class Supervisor(Struct):
         forked_from: str | None = None,
         owned: tuple[str | None, str | None] = (None, None),
         task: str | None = None,
+        fork_of: str | None = None,
     ) -> Session:
         if earlier := await self._created_by(key):
             return earlier
@@ -236,6 +241,7 @@ class Supervisor(Struct):
             key=key,
             conversation=plan.conversation,
             forked_from=forked_from,
+            fork_of=fork_of,
             owner=owned[0],
             service=owned[1],
             task=task,

@@ -3,7 +3,7 @@
 import os
 import textwrap
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain, repeat
 from typing import Any, Literal
 
@@ -94,9 +94,10 @@ def place(path: str, limit: int = 32) -> str:
     return short if len(short) <= limit else "…" + short[1 - limit :]
 
 
-def folder(session: dict[str, Any]) -> str:
-    """For one of byre's worktrees, the checkout that it was made from."""
-    return place(session["root"] if session["base"] else session["cwd"])
+def origin(session: dict[str, Any], names: Mapping[str, str]) -> str:
+    """Empty unless it is a fork. `names` are by id, and may lack a session that is gone."""
+    source = session["fork_of"]
+    return "" if not source else f"fork of {one_line(names[source], 40)}" if source in names else "a fork"
 
 
 def counted(count: int, noun: str) -> str:

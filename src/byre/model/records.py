@@ -153,6 +153,7 @@ class RunRecord(Struct, omit_defaults=True):
     signalled: bool = False
     strikes: int = 0  # How often its output has crashed or hung the emulator.
     intent: Intent | None = None
+    awaited: str = ""  # What a restart waits for.
     failure: str = ""  # The reason, when `intent` is "fail".
     exit: Exit | None = None
     stop: Stop | None = None
@@ -176,6 +177,7 @@ class SessionRecord(Struct, omit_defaults=True, rename={"spec": "recipe", "guest
     spoken: bool = False  # The conversation has had a turn.
     transcribed: bool = False  # The conversation is known to have reached a transcript.
     forked_from: str | None = None
+    fork_of: str | None = None  # The session that it began as a copy of.
     resume: ResumeReport | None = None
     guest_spec: LaunchSpec | None = None  # For the agent that is open in this shell.
     orphans: list[Process] = []  # What earlier runs left running, for `close` to find.
@@ -238,7 +240,7 @@ def background_work(run: RunRecord) -> tuple[str, ...]:
 def derive_state(run: RunRecord) -> tuple[State, str]:
     """The state and its reason, from whether it is running, what it is doing, and its background work."""
     if run.stop and run.intent == "restart":
-        return "starting", "restarting"
+        return "starting", run.awaited or "restarting"
     if (run.stop.state == "ended" if run.stop else run.activity == "idle") and (work := background_work(run)):
         return "background", ", ".join(work)
     if run.stop:

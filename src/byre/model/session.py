@@ -53,6 +53,8 @@ class Session(Struct, frozen=True, kw_only=True):
     task: str | None = None  # The id of the one that it is an attempt at.
     sandbox: bool = False
     unasked: bool = False  # It runs any command without asking, as a shell does too.
+    fork_of: str | None = None  # The session that it began as a copy of.
+    mid_turn: bool = False  # It is lost, and a turn was running then.
 
     @property
     def is_listed(self) -> bool:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from byre.agents import environment, outside, secrets
 from byre.agents.configuration import Configuration
 from byre.api.origin import Origin
+from byre.core.callers import Tell
 from byre.core.session import Session
 from byre.core.signals import Signals
 from byre.lifecycle.admission import Admission
@@ -30,7 +31,7 @@ class Adoption(Struct):
     configuration: Configuration
     signals: Signals
 
-    async def adopt(self, session: Session, origin: Origin | None, timeout: float | None) -> None:
+    async def adopt(self, session: Session, origin: Origin | None, timeout: float | None, tell: Tell) -> None:
         if (run := self.runs.observed(session)) is None:
             if session.is_running:
                 return
@@ -40,10 +41,14 @@ class Adoption(Struct):
         deadline = None if timeout is None else clock.now() + timeout
         while True:
             remaining = None if deadline is None else max(0.0, deadline - clock.now())
+            if session.state not in ("idle", "error"):
+                awaited = "its background work" if session.state == "background" else "its turn"
+                awaited = "it to start" if session.state == "starting" else f"{awaited} to end"
+                tell("progress", f"{session.name}: waiting for {awaited}")
             await waiting.wait(self.signals, [session], ("idle", "error"), False, remaining)
             await _refresh_state(run)
             if self.runs.of(session) is not run:
-                await self.adopt(session, origin, remaining)
+                await self.adopt(session, origin, remaining, tell)
                 return
             if session.state in ("idle", "error") and not session.is_busy:
                 break
@@ -54,7 +59,7 @@ class Adoption(Struct):
                 args = self.configuration.catalog.arguments_in(run.agent, processes.argv(run.process.pid))
                 _, hidden = secrets.conceal(run.agent.adapter.lasting_args(args))
                 session.set_env(environment.first_environment(run.agent, env, hidden) if env else None)
-                await session.tasks.finish(self.supervisor.start(session, Reason(origin, replaces=True)))
+                await session.tasks.finish(self.supervisor.start(session, Reason(origin, tell, replaces=True)))
 
     async def _check(self, run: ObservedRun) -> None:
         record, name = run.session.record, run.session.name

@@ -16,7 +16,7 @@ export function select(session: Session): void {
   touch(session);
 }
 
-type Verb = "adopt" | "colour" | "focus" | "fork" | "move" | "rename" | "restart" | "sleep" | "switch";
+type Verb = "colour" | "focus" | "fork" | "move" | "rename" | "restart" | "sleep" | "switch";
 
 export function act<V extends Verb>(verb: V, session: Session, params?: Omit<Takes<`sessions.${V}`>, "session">) {
   return attempt<Session>(call<`sessions.${Verb}`>(`sessions.${verb}`, { session: session.id, ...params }));
@@ -67,14 +67,22 @@ export async function stopOrAsk(verb: string, session: Session, run: () => unkno
   sheet.value = "stop";
 }
 
+/** Asks first if a turn was cut off, since that could go on. */
 export async function restore(): Promise<void> {
+  if (lost.peek().some((session) => session.mid_turn)) sheet.value = "restore";
+  else await restoreAll(false);
+}
+
+export async function restoreAll(goOn: boolean): Promise<void> {
   const machines = [...new Set([null, ...lost.peek().map(({ host }) => host)])];
   const answers = await Promise.all(
-    machines.map((host) => attempt(call("sessions.restore", { host, origin: origin() }))),
+    machines.map((host) => attempt(call("sessions.restore", { host, continue: goOn, origin: origin() }))),
   );
   const results = answers.flatMap((answer) => answer ?? []);
   const left = results.filter(({ action }) => action === "failed" || action === "skipped");
-  for (const { session, reason } of left) tell(`${session.name}: ${reason}`, "problem");
+  for (const result of results) {
+    if (result.reason) tell(`${result.session.name}: ${result.reason}`, left.includes(result) ? "problem" : "note");
+  }
   if (answers.every(Boolean)) tell(`Restored ${results.length - left.length} of ${results.length}.`);
 }
 

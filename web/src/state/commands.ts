@@ -20,6 +20,7 @@ import {
 } from "./actions";
 import { allowsAction } from "./guard";
 import { interrupt } from "./keys";
+import { adopt } from "./moves";
 import { tell } from "./notices";
 import { finding, go, renaming, selected, sheet } from "./place";
 import { isDark, isMac, sound, theme } from "./preferences";
@@ -98,7 +99,7 @@ export function sessionCommands(session: Session): Command[] {
     { label: "Move down", run: () => nudge(session, 1) },
     session.state === "working" && { label: "Interrupt", guard: session.turn ?? "", run: () => interrupt(session) },
     observed && Boolean(session.pane) && { label: "Go to its pane", run: () => act("focus", session) },
-    observed && { label: "Adopt", guard: session.id, run: () => act("adopt", session, { origin: origin() }) },
+    observed && { label: "Adopt", guard: session.id, run: () => adopt(session) },
     own && agent?.resumes && { label: "Put to sleep", guard: session.id, run: () => act("sleep", session) },
     !running && { label: session.state === "asleep" ? "Wake" : "Resume", run: () => resume(session.id) },
     own && { label: "Restart", ...stopping("Restart", () => act("restart", session, { origin: origin() })) },

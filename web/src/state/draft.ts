@@ -1,6 +1,8 @@
 /** What has been written to a session and not sent. It outlives a reload, and is the same in every tab. */
 
 import { type Signal, signal } from "@preact/signals";
+import { comments } from "./comments";
+import { sessionDraft } from "./sessionDraft";
 import { store, stored, storedUnder } from "./stored";
 import { taskDraft } from "./taskDraft";
 
@@ -37,6 +39,8 @@ export function unsentTexts(): string[] {
   return [
     ...sent.flatMap((message) => (message && message.phase !== "arrived" ? message.text : [])),
     ...storedUnder("draft").map((session) => draftOf(session).value.text),
+    ...Object.values(comments.value).map((comment) => comment?.text ?? ""),
+    sessionDraft.value.prompt,
     taskDraft.value.prompt,
   ].filter(Boolean);
 }

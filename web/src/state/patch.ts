@@ -37,7 +37,27 @@ export function linesOf(patch: string): Line[] {
 
 /** The message that tells an agent which line a comment is about. */
 export function commentOn(path: string, line: Line, comment: string): string {
-  const place = line.after ? `${path}:${line.after}` : `${path}, the removed line ${line.before}`;
   const quoted = line.text.replace(/(?!\t)\p{Cc}/gu, "").slice(0, 500);
-  return `Review comment on ${place}\n\n> ${quoted}\n\n${comment.trim()}`;
+  return `Review comment on ${placeOfLine(path, line)}\n\n> ${quoted}\n\n${comment.trim()}`;
+}
+
+/** git takes a path as a folder too, so the answer about one file may hold others: a patch each, in their order. */
+export function patchOf(path: string, { text, files }: { text: string; files: { path: string }[] }): string {
+  if (files.length < 2) return text;
+  const patches = new Map<string, string>(); // By header. A file that became a link has the same one twice.
+  for (const patch of text.split(/(?<=\n)(?=diff --git )/)) {
+    const header = patch.slice(0, patch.indexOf("\n"));
+    patches.set(header, (patches.get(header) ?? "") + patch);
+  }
+  return [...patches.values()][files.findIndex((file) => file.path === path)] ?? "";
+}
+
+export function isSameLine(one: Line, other: Line): boolean {
+  return (
+    one.kind === other.kind && one.text === other.text && (one.after ?? one.before) === (other.after ?? other.before)
+  );
+}
+
+export function placeOfLine(path: string, line: Line): string {
+  return line.after ? `${path}:${line.after}` : `${path}, the removed line ${line.before}`;
 }

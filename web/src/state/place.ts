@@ -15,6 +15,7 @@ export type Sheet =
   | "task"
   | "menu"
   | "stop"
+  | "restore"
   | "trust"
   | "shortcuts"
   | "type"

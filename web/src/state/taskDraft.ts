@@ -1,9 +1,8 @@
 /** What has been written for a new task and not added. It outlives a reload. */
 
-import { signal } from "@preact/signals";
 import { randomKey } from "../api/http";
+import { storedForm } from "./stored";
 
-const STORED = "new task";
 const BLANK = { prompt: "", name: "", check: "", after: "", at: "", every: "", sandbox: "" };
 
 export type TaskText = keyof typeof BLANK;
@@ -16,23 +15,13 @@ export interface TaskDraft extends Record<TaskText, string> {
   key: string;
 }
 
-export const taskDraft = signal<TaskDraft>({
+export const { fields: taskDraft, edit: editTask } = storedForm<TaskDraft>("new task", {
   ...BLANK,
   agents: [],
   host: null,
   folder: null,
   key: randomKey(),
-  ...JSON.parse(localStorage.getItem(STORED) ?? "{}"),
 });
-
-export function editTask(change: Partial<TaskDraft>): void {
-  taskDraft.value = { ...taskDraft.value, ...change };
-  try {
-    localStorage.setItem(STORED, JSON.stringify(taskDraft.value));
-  } catch {
-    // Too large to store. It is still here until the tab closes.
-  }
-}
 
 /** The agents and the place stay, since the next task is likely to want them too. */
 export function beginNextTask(): void {

@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals";
 import type { Session } from "../api/types";
-import { rootOf, userHome, workspaceRecords } from "./sessions";
+import { rootOf, sessions, userHome, workspaceRecords } from "./sessions";
 
 export const now = signal(Date.now() / 1000);
 setInterval(() => {
@@ -56,4 +56,10 @@ export function some(names: string[], most = 3): string {
 export function escaped(text: string): string {
   const hidden = /(?![\n\t\u200d])[\p{Cc}\p{Cf}]/gu;
   return text.replaceAll("\r\n", "\n").replace(hidden, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+}
+
+/** Empty unless it is a fork. */
+export function forkOf({ fork_of: id }: Session): string {
+  const source = sessions.value.get(id ?? "");
+  return source ? `fork of ${source.name}` : id ? "a fork" : "";
 }

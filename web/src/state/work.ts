@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals";
 import { call, Refusal, randomKey } from "../api/http";
-import type { PullRequest, Session, Setup } from "../api/types";
+import type { Diff, PullRequest, Session, Setup } from "../api/types";
 import { origin, select } from "./actions";
 import { attempt, tell } from "./notices";
 import { sheet } from "./place";
@@ -81,4 +81,11 @@ export function hasFeedback(pull: PullRequest): boolean {
 
 export function addressOf(session: Session, port: number): string {
   return `http://${session.host ?? location.hostname}:${port}`;
+}
+
+/** For conflicts with the base, a diff of all its work is more recent than the session. */
+export function conflictsOf({ conflicts }: Session, diff: Diff | null): Session["conflicts"] {
+  if (!diff) return conflicts;
+  const withBase = diff.conflicts.length ? [{ session: null, files: diff.conflicts }] : [];
+  return [...conflicts.filter((conflict) => conflict.session), ...withBase];
 }

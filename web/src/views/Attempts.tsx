@@ -10,8 +10,8 @@ import { isPhone } from "../state/preferences";
 import { sessions } from "../state/sessions";
 import { isOver, isStale, timeTaken } from "../state/tasks";
 import { plural } from "../state/wording";
-import type { Comment } from "./ChangedFile";
 import { ChangedFiles } from "./ChangedFiles";
+import { Commenting } from "./Commenting";
 import { Conflicts } from "./Conflicts";
 import { Picking } from "./Picking";
 import { LineCounts, Sentence } from "./parts";
@@ -86,7 +86,7 @@ function Figures({ attempt }: { attempt: Attempt }) {
   );
 }
 
-/** While `frozen` it is not read again: a line must not move from under a comment, and only what was shown is picked. */
+/** While `frozen` it is not read again: only what was shown is picked. */
 function useDiff(task: Task, attempt: Attempt, session: Session | undefined, frozen: boolean): Diff | string | null {
   const [diff, setDiff] = useState<Diff | string | null>(null);
   // A layout effect, so that an answer on its way is dropped in the same instant that a dialog opens.
@@ -105,9 +105,8 @@ function useDiff(task: Task, attempt: Attempt, session: Session | undefined, fro
 function Card({ task, attempt, onPick }: { task: Task; attempt: Attempt; onPick: () => void }) {
   const known = sessions.value.get(attempt.session ?? "");
   const session = known && (known.unmerged || !known.closed) ? known : undefined;
-  const [comment, setComment] = useState<Comment | null>(null);
   const [picking, setPicking] = useState<"merge" | "pull request" | null>(null);
-  const found = useDiff(task, attempt, session, Boolean(comment || picking));
+  const found = useDiff(task, attempt, session, Boolean(picking));
   const diff = typeof found === "string" ? null : found;
   const canPick = !isOver(task) && (attempt.state === "ready" || attempt.state === "failed");
   const pick = (how: typeof picking) => ({
@@ -166,14 +165,8 @@ function Card({ task, attempt, onPick }: { task: Task; attempt: Attempt; onPick:
               conflicts={diff.conflicts.length ? [{ session: null, files: diff.conflicts }] : []}
               base={diff.base}
             />
-            <ChangedFiles
-              session={session}
-              diff={diff}
-              turn={null}
-              clashing={new Set(diff.conflicts)}
-              comment={comment}
-              onComment={setComment}
-            />
+            <ChangedFiles session={session} diff={diff} turn={null} clashing={new Set(diff.conflicts)} />
+            <Commenting session={session} />
           </>
         )}
       </div>

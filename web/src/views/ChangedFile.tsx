@@ -1,15 +1,13 @@
-import { signal } from "@preact/signals";
-import { ChevronRight, MessageSquarePlus, TriangleAlert } from "lucide-preact";
-import { Fragment } from "preact";
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { call, randomKey } from "../api/http";
+import { useComputed } from "@preact/signals";
+import { ChevronRight, TriangleAlert } from "lucide-preact";
+import { useEffect, useState } from "preact/hooks";
+import { call } from "../api/http";
 import type { FileChange, Session } from "../api/types";
-import { origin } from "../state/actions";
-import { attempt, tell } from "../state/notices";
-import { commentOn, type Line, linesOf } from "../state/patch";
+import { comments, pickLine } from "../state/comments";
+import { isSameLine, type Line, linesOf, patchOf } from "../state/patch";
 import { agentOf } from "../state/sessions";
 import { escaped, plural } from "../state/wording";
-import { LineCounts, Sentence, submitting } from "./parts";
+import { LineCounts, Sentence } from "./parts";
 
 const MOST_LINES = 3000;
 const MOST_BYTES = 400 << 10;
@@ -20,15 +18,6 @@ const OPAQUE = {
   repository: "A git repository of its own.",
 };
 
-/** The line that a comment is being written on. */
-export interface Comment {
-  path: string;
-  index: number;
-}
-
-/** It follows the box to another line, so that a stray tap loses nothing. */
-const unsent = signal("");
-
 interface Props {
   session: Session;
   range: string;
@@ -36,8 +25,6 @@ interface Props {
   file: FileChange;
   openAtFirst: boolean;
   clashes: boolean;
-  comment: Comment | null;
-  onComment: (comment: Comment | null) => void;
 }
 
 export function ChangedFile(props: Props) {
@@ -47,14 +34,7 @@ export function ChangedFile(props: Props) {
   const cut = file.path.lastIndexOf("/") + 1;
   return (
     <section class="file" aria-label={file.path}>
-      <button
-        type="button"
-        aria-expanded={open}
-        onClick={() => {
-          setChosen(!open);
-          if (props.comment) props.onComment(null);
-        }}
-      >
+      <button type="button" aria-expanded={open} onClick={() => setChosen(!open)}>
         <ChevronRight size={15} class="chevron" />
         <span class="path">
           <span class="about">{escaped((file.old_path ? `${file.old_path} → ` : "") + file.path.slice(0, cut))}</span>
@@ -69,8 +49,13 @@ export function ChangedFile(props: Props) {
   );
 }
 
-function Patch({ session, range, turn, file, comment, onComment }: Props) {
+function Patch({ session, range, turn, file }: Props) {
   const [patch, setPatch] = useState<Line[] | string>("Loading…");
+  // Computed, so that typing the comment draws no patch again.
+  const picked = useComputed(() => {
+    const comment = comments.value[session.id];
+    return comment?.path === file.path ? comment.line : undefined;
+  }).value;
   const changed = file.added + file.removed;
   const tooLarge = `Too large to show here: ${plural(changed, "changed line")}. \`byre diff\` shows it.`;
   const summary = file.opaque ? OPAQUE[file.opaque] : changed > MOST_LINES ? tooLarge : null;
@@ -79,7 +64,10 @@ function Patch({ session, range, turn, file, comment, onComment }: Props) {
     const stop = new AbortController();
     const paths = [file.path, ...(file.old_path ? [file.old_path] : [])];
     call("sessions.diff", { session: session.id, range, turn, paths, limit: MOST_BYTES }, stop.signal).then(
-      ({ text, truncated }) => setPatch(truncated ? tooLarge : linesOf(text)),
+      (diff) => {
+        const own = patchOf(file.path, diff); // Only whole files are left off the end.
+        setPatch(diff.truncated && !own ? tooLarge : linesOf(own));
+      },
       (error) => stop.signal.aborted || setPatch(error.message),
     );
     return () => stop.abort();
@@ -94,26 +82,30 @@ function Patch({ session, range, turn, file, comment, onComment }: Props) {
     );
   // A shell would run a comment as a command.
   const listens = agentOf(session)?.plain === false;
+  const pick = (line: Line) => {
+    pickLine(session.id, file.path, line);
+    setTimeout(() => document.getElementById(`comment-${session.id}`)?.focus());
+  };
   return (
     <div class="lines">
       {lines.map((line, index) => (
-        <Fragment key={index}>
-          <Row line={line} onPick={listens ? () => onComment({ path: file.path, index }) : undefined} />
-          {comment?.index === index && (
-            <Commenting session={session} path={file.path} line={line} onDone={() => onComment(null)} />
-          )}
-        </Fragment>
+        <Row
+          key={index}
+          line={line}
+          isPicked={picked !== undefined && isSameLine(line, picked)}
+          onPick={listens ? () => pick(line) : undefined}
+        />
       ))}
     </div>
   );
 }
 
-function Row({ line, onPick }: { line: Line; onPick?: () => void }) {
+function Row({ line, isPicked, onPick }: { line: Line; isPicked: boolean; onPick?: () => void }) {
   const { kind, before, after } = line;
   if (kind === "hunk" || kind === "remark") return <div class={`line ${kind}`}>{escaped(line.text)}</div>;
   const label = after ? `Comment on line ${after}` : `Comment on removed line ${before}`;
   return (
-    <div class={`line ${kind}`}>
+    <div class={`line ${kind}${isPicked ? " picked" : ""}`}>
       <button type="button" class="gutter" aria-label={label} disabled={!onPick} onClick={onPick}>
         <span class={after ? "old" : "old only"}>{before}</span>
         <span class={after ? "new" : "new none"}>{after}</span>
@@ -122,55 +114,5 @@ function Row({ line, onPick }: { line: Line; onPick?: () => void }) {
       </button>
       <code>{escaped(line.text)}</code>
     </div>
-  );
-}
-
-function Commenting(props: { session: Session; path: string; line: Line; onDone: () => void }) {
-  const text = unsent.value;
-  const done = () => {
-    unsent.value = "";
-    props.onDone();
-  };
-  const [sending, setSending] = useState(false);
-  const key = useMemo(randomKey, [text]);
-  const box = useRef<HTMLTextAreaElement>(null);
-  useLayoutEffect(() => box.current?.focus(), []);
-
-  async function send() {
-    if (!text.trim() || sending) return;
-    setSending(true);
-    const message = commentOn(props.path, props.line, text);
-    const turn = await attempt(call("turns.send", { session: props.session.id, text: message, key, origin: origin() }));
-    setSending(false);
-    if (!turn) return;
-    tell(`Sent to ${props.session.name}.`);
-    done();
-  }
-
-  return (
-    <form class="comment" onSubmit={submitting(send)}>
-      <textarea
-        ref={box}
-        rows={2}
-        aria-label="Comment"
-        placeholder={`Tell ${props.session.agent} what to change here`}
-        value={text}
-        onInput={(event) => {
-          unsent.value = event.currentTarget.value;
-        }}
-        onKeyDown={(event) => {
-          if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) void send();
-          if (event.key === "Escape" && !text) props.onDone();
-        }}
-      />
-      <div class="choices">
-        <button type="button" class="button" onClick={done}>
-          Cancel
-        </button>
-        <button type="submit" class="button primary" disabled={sending || !text.trim()}>
-          <MessageSquarePlus size={15} /> Send comment
-        </button>
-      </div>
-    </form>
   );
 }

@@ -1,7 +1,7 @@
 import { useMemo, useState } from "preact/hooks";
 import type { Diff, FileChange, Session } from "../api/types";
 import { plural } from "../state/wording";
-import { ChangedFile, type Comment } from "./ChangedFile";
+import { ChangedFile } from "./ChangedFile";
 
 const PAGE = 200;
 const OPEN_FILES = 12;
@@ -28,11 +28,9 @@ interface Props {
   diff: Diff;
   turn: number | null;
   clashing: ReadonlySet<string>;
-  comment: Comment | null;
-  onComment: (comment: Comment | null) => void;
 }
 
-export function ChangedFiles({ session, diff, turn, clashing, comment, onComment }: Props) {
+export function ChangedFiles({ session, diff, turn, clashing }: Props) {
   const { files } = diff;
   const [shown, setShown] = useState(PAGE);
   const open = useMemo(() => openAtFirst(files), [files]);
@@ -40,15 +38,13 @@ export function ChangedFiles({ session, diff, turn, clashing, comment, onComment
     <>
       {files.slice(0, shown).map((file) => (
         <ChangedFile
-          key={`${turn} ${file.path}`}
+          key={`${session.id} ${turn} ${file.path}`}
           turn={turn}
           session={session}
           range={diff.range}
           file={file}
           openAtFirst={open.has(file.path)}
           clashes={clashing.has(file.path)}
-          comment={comment?.path === file.path ? comment : null}
-          onComment={onComment}
         />
       ))}
       {files.length > shown && (

@@ -14,9 +14,9 @@ import { call } from "../api/http";
 import type { Diff, Session } from "../api/types";
 import { epoch } from "../state/link";
 import { plural } from "../state/wording";
-import { check } from "../state/work";
-import type { Comment } from "./ChangedFile";
+import { check, conflictsOf } from "../state/work";
 import { ChangedFiles } from "./ChangedFiles";
+import { Commenting } from "./Commenting";
 import { Conflicts } from "./Conflicts";
 import { Merging } from "./Merging";
 import { Publishing } from "./Publishing";
@@ -29,15 +29,14 @@ export function Changes({ session }: { session: Session }) {
   const [diff, setDiff] = useState<(Diff & { turn: number | null }) | null>(null);
   const [problem, setProblem] = useState("");
   const [asked, setAsked] = useState(0);
-  const [comment, setComment] = useState<Comment | null>(null);
   const [shipping, setShipping] = useState<"merge" | "publish" | null>(null);
   const [turn, setTurn] = useState<number | null>(null);
+  const work = JSON.stringify([session.changes, session.branch, session.conflicts]);
   const reload = () => setAsked((count) => count + 1);
 
   // A layout effect, so that an answer on its way is dropped in the same instant that a dialog opens.
   useLayoutEffect(() => {
-    // A line must not move from under a comment, and only what was shown may be merged.
-    if (comment || shipping) return;
+    if (shipping) return; // Only what was shown may be merged.
     const stop = new AbortController();
     call("sessions.diff", { session: session.id, format: "none", turn }, stop.signal).then(
       (found) => {
@@ -48,7 +47,7 @@ export function Changes({ session }: { session: Session }) {
       (error) => stop.signal.aborted || setProblem(error.message),
     );
     return () => stop.abort();
-  }, [asked, session.state, JSON.stringify(session.changes), epoch.value, !comment, shipping, turn]);
+  }, [asked, session.state, work, epoch.value, shipping, turn]);
 
   if (problem) {
     return (
@@ -65,9 +64,7 @@ export function Changes({ session }: { session: Session }) {
   if (!diff) return <Empty icon={LoaderCircle} title="Reading the changes" />;
   const { files } = diff;
   const sum = (key: "added" | "removed") => files.reduce((total, file) => total + file[key], 0);
-  // For conflicts with the base, the diff is more recent than the session.
-  const withBase = diff.conflicts.length ? [{ session: null, files: diff.conflicts }] : [];
-  const conflicts = [...session.conflicts.filter((conflict) => conflict.session), ...withBase];
+  const conflicts = conflictsOf(session, diff.turn ? null : diff);
   const clashing = new Set(conflicts.flatMap((conflict) => conflict.files));
   return (
     <>
@@ -111,15 +108,7 @@ export function Changes({ session }: { session: Session }) {
           </button>
         )}
       </div>
-      <TurnList
-        session={session}
-        shown={turn}
-        onShow={(number) => {
-          setComment(null);
-          setTurn(number);
-        }}
-        onChanged={reload}
-      />
+      <TurnList session={session} shown={turn} onShow={setTurn} onChanged={reload} />
       {!diff.turn && <Standing session={session} />}
       {diff.notes.map((note) => (
         <div key={note} class="trouble conflict">
@@ -128,17 +117,10 @@ export function Changes({ session }: { session: Session }) {
           </span>
         </div>
       ))}
-      <Conflicts conflicts={conflicts} base={diff.base} />
+      <Conflicts conflicts={conflicts} base={diff.turn ? session.base : diff.base} />
       {files.length ? (
         <div class="scroller changes">
-          <ChangedFiles
-            session={session}
-            diff={diff}
-            turn={diff.turn}
-            clashing={clashing}
-            comment={comment}
-            onComment={setComment}
-          />
+          <ChangedFiles session={session} diff={diff} turn={diff.turn} clashing={clashing} />
         </div>
       ) : (
         <Empty icon={FileDiff} title="No changes">
@@ -151,6 +133,7 @@ export function Changes({ session }: { session: Session }) {
           </p>
         </Empty>
       )}
+      <Commenting session={session} />
       {shipping === "merge" && <Merging session={session} diff={diff} onDone={() => setShipping(null)} />}
       {shipping === "publish" && <Publishing session={session} diff={diff} onDone={() => setShipping(null)} />}
     </>

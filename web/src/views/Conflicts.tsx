@@ -11,8 +11,10 @@ export function Conflicts({ conflicts, base }: Pick<Session, "conflicts" | "base
       <span>
         {conflicts.map(({ session: other, files }) => (
           <p key={other ?? ""}>
-            <b>Conflicts with {other ? (sessions.value.get(other)?.name ?? other) : (base ?? "its base")}</b> in{" "}
-            {some(files)}.
+            <b>
+              Conflicts with {other ? (sessions.value.get(other)?.name ?? "another session") : (base ?? "its base")}
+            </b>{" "}
+            in {some(files)}.
           </p>
         ))}
       </span>

@@ -4,6 +4,7 @@ import type { Diff, Session } from "../api/types";
 import { tell } from "../state/notices";
 import { plural } from "../state/wording";
 import { asksAboutCheck } from "../state/work";
+import { Choices } from "./Choices";
 import { FormError } from "./parts";
 import { Sheet } from "./Sheet";
 
@@ -80,14 +81,9 @@ export function Merging({ session, diff, onDone }: { session: Session; diff: Dif
           </label>
         )}
         <FormError text={problem} />
-        <div class="choices">
-          <button type="button" class="button" onClick={onDone}>
-            Cancel
-          </button>
-          <button type="submit" class="button primary" data-guard={diff.range} disabled={merging} autofocus>
-            {merging ? "Merging…" : "Merge"}
-          </button>
-        </div>
+        <Choices onCancel={onDone} guard={diff.range} disabled={merging} autofocus>
+          {merging ? "Merging…" : "Merge"}
+        </Choices>
       </form>
     </Sheet>
   );

@@ -5,7 +5,7 @@ import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { call, randomKey } from "../api/http";
 import type { Session } from "../api/types";
 import { origin, select } from "../state/actions";
-import { callOff, moves, moveTo, progressOf, tellNotes, useAccounts } from "../state/moves";
+import { callOff, canCallOff, moves, moveTo, progressOf, tellNotes, useAccounts } from "../state/moves";
 import { tell } from "../state/notices";
 import { openSheet } from "../state/place";
 import { agents, hosts, requests, sessions, userHome } from "../state/sessions";
@@ -175,7 +175,7 @@ export function MoveProgress({ session }: { session: Session }) {
       <span>
         <b>{progressOf(session)}</b>
       </span>
-      {moves.value.has(session.id) && <CallOff session={session} />}
+      {canCallOff(session) && <CallOff session={session} />}
     </div>
   );
 }

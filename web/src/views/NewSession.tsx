@@ -1,11 +1,20 @@
 import { useMemo, useState } from "preact/hooks";
-import { call, randomKey } from "../api/http";
+import { call } from "../api/http";
 import { origin, select } from "../state/actions";
 import { tell } from "../state/notices";
-import { openSheet, selected } from "../state/place";
+import { openSheet, selected, sheet } from "../state/place";
 import { isPhone } from "../state/preferences";
+import {
+  boundTo,
+  editSession,
+  openSessionDraft,
+  type SessionText,
+  sessionDraft,
+  startSession,
+} from "../state/sessionDraft";
 import { agents } from "../state/sessions";
-import { PlaceFields, usePlace, type Where } from "./PlaceFields";
+import { Choices } from "./Choices";
+import { PlaceFields, usePlace } from "./PlaceFields";
 import { FormError } from "./parts";
 import { Sheet } from "./Sheet";
 import { WorktreeFields } from "./WorktreeFields";
@@ -38,50 +47,51 @@ function AgentChoice({ chosen, choose }: { chosen: string | undefined; choose: (
 }
 
 export function NewSession() {
-  const known = agents.value;
-  const [name, setName] = useState(localStorage.getItem("agent"));
-  const agent = known.find((agent) => agent.name === name) ?? known[0];
+  useMemo(() => openSessionDraft(selected.peek()?.host ?? null), []);
+  const draft = sessionDraft.value;
+  const agent = agents.value.find(({ name }) => name === draft.agent) ?? agents.value[0];
+  const canBeHeadless = agent?.modes.includes("headless") ?? false;
   const [problem, setProblem] = useState("");
   const [starting, setStarting] = useState(false);
-  const key = useMemo(randomKey, []);
-  const [where, setWhere] = useState<Where>({ host: selected.peek()?.host ?? null, folder: null });
-  const place = usePlace(where);
+  const place = usePlace(draft);
   const { host, cwd } = place;
-  const [worktree, setWorktree] = useState(false);
+
+  function asked() {
+    const given = (field: SessionText) => draft[field].trim() || null;
+    const ofWorktree = (field: SessionText) => (draft.worktree ? given(field) : null);
+    return {
+      agent: agent?.name,
+      host,
+      cwd,
+      worktree: draft.worktree,
+      branch: ofWorktree("branch"),
+      base: ofWorktree("base"),
+      pull_request: Number(ofWorktree("pullRequest")?.replace("#", "")) || null,
+      name: given("name"),
+      model: given("model"),
+      prompt: given("prompt"),
+      headless: draft.headless && canBeHeadless,
+      // An older host refuses a field that it does not know.
+      ...(draft.sandbox ? { sandbox: draft.sandbox === "yes" } : {}),
+    };
+  }
 
   async function start(event: SubmitEvent) {
     event.preventDefault();
-    const form = new FormData(event.currentTarget as HTMLFormElement);
-    const given = (field: string) => String(form.get(field) ?? "").trim() || null;
+    const trusted = new FormData(event.currentTarget as HTMLFormElement).get("trust");
+    editSession({ folder: place.folder });
     setStarting(true);
     setProblem("");
     try {
-      const trusted = given("trust");
-      if (trusted) await call("workspaces.trust", { path: cwd, host, commands: JSON.parse(trusted) });
-      const session = await call("sessions.new", {
-        agent: agent?.name,
-        host,
-        cwd,
-        worktree,
-        branch: given("branch"),
-        base: given("base"),
-        pull_request: Number(given("pr")?.replace("#", "")) || null,
-        name: given("name"),
-        model: given("model"),
-        prompt: given("prompt"),
-        headless: form.has("headless"),
-        // An older host refuses a field that it does not know.
-        ...(given("sandbox") ? { sandbox: given("sandbox") === "yes" } : {}),
-        key,
-        origin: origin(true),
-      });
-      localStorage.setItem("agent", session.agent);
-      openSheet(null);
+      if (trusted) await call("workspaces.trust", { path: cwd, host, commands: JSON.parse(String(trusted)) });
+      const session = await startSession(asked(), origin(true));
+      if (sheet.peek() === "new") openSheet(null);
       select(session);
       for (const note of session.notes) tell(note, "note");
     } catch (error) {
       setProblem((error as Error).message);
       setStarting(false);
+      if (sheet.peek() !== "new") tell((error as Error).message, "problem");
     }
   }
 
@@ -89,20 +99,20 @@ export function NewSession() {
     <Sheet label="New session">
       <form class="fields" onSubmit={start}>
         <h2>New session</h2>
-        <AgentChoice chosen={agent?.name} choose={setName} />
-        <PlaceFields place={place} onChange={setWhere} />
+        <AgentChoice chosen={agent?.name} choose={(name) => editSession({ agent: name })} />
+        <PlaceFields place={place} onChange={editSession} />
         <div class="abreast">
           <label>
             Name
-            <input name="name" placeholder="Optional" autocomplete="off" />
+            <input {...boundTo("name")} placeholder="Optional" autocomplete="off" />
           </label>
           <label>
             Model
-            <input name="model" placeholder="Default" autocapitalize="off" />
+            <input {...boundTo("model")} placeholder="Default" autocapitalize="off" />
           </label>
           <label>
             Sandbox
-            <select name="sandbox">
+            <select {...boundTo("sandbox")}>
               <option value="">As configured</option>
               <option value="yes">In a sandbox</option>
               <option value="no">No sandbox</option>
@@ -111,27 +121,27 @@ export function NewSession() {
         </div>
         <label>
           First message
-          <textarea name="prompt" rows={3} placeholder="Optional" />
+          <textarea {...boundTo("prompt")} rows={3} placeholder="Optional" />
         </label>
-        {agent?.modes.includes("headless") && (
+        {canBeHeadless && (
           <label class="tick">
-            <input type="checkbox" name="headless" /> Headless: a conversation with no terminal
+            <input
+              type="checkbox"
+              checked={draft.headless}
+              onChange={() => editSession({ headless: !draft.headless })}
+            />{" "}
+            Headless: a conversation with no terminal
           </label>
         )}
         <label class="tick">
-          <input type="checkbox" checked={worktree} onChange={() => setWorktree(!worktree)} /> Worktree: a branch and a
-          copy of its own
+          <input type="checkbox" checked={draft.worktree} onChange={() => editSession({ worktree: !draft.worktree })} />{" "}
+          Worktree: a branch and a copy of its own
         </label>
-        {worktree && <WorktreeFields folder={cwd} host={host} starting={starting} />}
+        {draft.worktree && <WorktreeFields folder={cwd} host={host} starting={starting} />}
         <FormError text={problem} />
-        <div class="choices">
-          <button type="button" class="button" onClick={() => openSheet(null)}>
-            Cancel
-          </button>
-          <button type="submit" class="button primary" disabled={starting}>
-            {starting ? "Starting…" : "Start"}
-          </button>
-        </div>
+        <Choices onCancel={() => openSheet(null)} disabled={starting}>
+          {starting ? "Starting…" : "Start"}
+        </Choices>
       </form>
     </Sheet>
   );

@@ -4,6 +4,7 @@ import type { Attempt, Diff, Session, Task } from "../api/types";
 import { tell } from "../state/notices";
 import { plural } from "../state/wording";
 import { asksAboutCheck } from "../state/work";
+import { Choices } from "./Choices";
 import { FormError, submitting } from "./parts";
 import { Sheet } from "./Sheet";
 
@@ -53,14 +54,9 @@ export function Picking({ task, attempt, session, diff, how, onDone }: Props) {
           {others > 0 && ` It discards ${plural(others, "other attempt")}. For 14 days, History brings one back.`}
         </p>
         <FormError text={problem} />
-        <div class="choices">
-          <button type="button" class="button" onClick={onDone}>
-            Cancel
-          </button>
-          <button type="submit" class="button primary" data-guard={diff.range} disabled={picking} autofocus>
-            {merges ? (picking ? "Merging…" : "Merge") : picking ? "Pushing…" : "Push"}
-          </button>
-        </div>
+        <Choices onCancel={onDone} guard={diff.range} disabled={picking} autofocus>
+          {merges ? (picking ? "Merging…" : "Merge") : picking ? "Pushing…" : "Push"}
+        </Choices>
       </form>
     </Sheet>
   );

@@ -4,6 +4,7 @@ import type { Diff, Session } from "../api/types";
 import { tell } from "../state/notices";
 import { plural } from "../state/wording";
 import { isOpen } from "../state/work";
+import { Choices } from "./Choices";
 import { FormError, submitting } from "./parts";
 import { Sheet } from "./Sheet";
 
@@ -48,14 +49,9 @@ export function Publishing({ session, diff, onDone }: { session: Session; diff: 
           />
         </label>
         <FormError text={problem} />
-        <div class="choices">
-          <button type="button" class="button" onClick={onDone}>
-            Cancel
-          </button>
-          <button type="submit" class="button primary" data-guard={diff.range} disabled={pushing}>
-            {pushing ? "Pushing…" : "Push"}
-          </button>
-        </div>
+        <Choices onCancel={onDone} guard={diff.range} disabled={pushing}>
+          {pushing ? "Pushing…" : "Push"}
+        </Choices>
       </form>
     </Sheet>
   );

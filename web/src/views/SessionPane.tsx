@@ -134,8 +134,9 @@ function Renaming({ session }: { session: Session }) {
   const stop = () => {
     renaming.value = null;
   };
+  const save = async () => (name === session.name || (await act("rename", session, { name }))) && stop();
   return (
-    <form onSubmit={submitting(async () => (await act("rename", session, { name })) && stop())}>
+    <form onSubmit={submitting(save)}>
       <input
         ref={useFocused()}
         aria-label="Session name"
@@ -143,7 +144,7 @@ function Renaming({ session }: { session: Session }) {
         value={name}
         onInput={(event) => setName(event.currentTarget.value)}
         onKeyDown={(event) => event.key === "Escape" && stop()}
-        onBlur={stop}
+        onBlur={() => renaming.peek() === session.id && document.hasFocus() && save()}
       />
     </form>
   );

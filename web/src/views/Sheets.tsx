@@ -12,12 +12,14 @@ import { isRunning } from "../state/sessions";
 import { lastName } from "../state/wording";
 import { pendingTrust } from "../state/work";
 import { Accounts } from "./Accounts";
+import { Choices } from "./Choices";
 import { Fork, Move } from "./Moving";
 import { NewSession } from "./NewSession";
 import { NewTask } from "./NewTask";
 import { Notifications } from "./Notifications";
 import { Palette } from "./Palette";
 import { Sentence, submitting } from "./parts";
+import { Restoring } from "./Restoring";
 import { closeThen, Sheet } from "./Sheet";
 import { Commands } from "./WorktreeFields";
 
@@ -34,6 +36,7 @@ export function Sheets() {
   if (sheet.value === "stop" && pendingStop.value) return <Stopping {...pendingStop.value} />;
   if (sheet.value === "move" && session) return <Move session={session} />;
   if (sheet.value === "fork" && session) return <Fork session={session} />;
+  if (sheet.value === "restore") return <Restoring />;
   if (sheet.value === "accounts") return <Accounts />;
   if (sheet.value === "trust") return <Trusting />;
   if (sheet.value === "type" && session) return <Typing session={session} />;
@@ -81,14 +84,9 @@ function Stopping({ verb, session, atStake, run }: Stop) {
         {isRunning(session) && "This stops its program."}
         {session.conversation && " The conversation is kept."}
       </p>
-      <div class="choices">
-        <button type="button" class="button" onClick={() => openSheet(null)}>
-          Cancel
-        </button>
-        <button type="button" class="button danger" data-guard={session.id} onClick={() => closeThen(run)}>
-          {verb} session
-        </button>
-      </div>
+      <Choices onCancel={() => openSheet(null)} onClick={() => closeThen(run)} guard={session.id} danger>
+        {verb} session
+      </Choices>
     </Sheet>
   );
 }
@@ -103,14 +101,9 @@ function Trusting() {
     <Sheet label="Trust">
       <h2>Let {lastName(setup.repository)} run these commands?</h2>
       <Commands setup={setup} />
-      <div class="choices">
-        <button type="button" class="button" onClick={() => openSheet(null)}>
-          Cancel
-        </button>
-        <button type="button" class="button primary" data-guard={commands.join()} onClick={() => closeThen(trust)}>
-          Trust them
-        </button>
-      </div>
+      <Choices onCancel={() => openSheet(null)} onClick={() => closeThen(trust)} guard={commands.join()}>
+        Trust them
+      </Choices>
     </Sheet>
   );
 }

@@ -22,12 +22,13 @@ function wordsFor(pull: PullRequest): string {
 
 /** For a row of a list. */
 export function Marks({ session }: { session: Session }) {
-  const { check, pull_request: pull, ports, unmerged } = session;
+  const { check, pull_request: pull, ports, unmerged, mid_turn: midTurn } = session;
   const [Icon, words] = check ? CHECKS[check] : [];
-  if (!(check || pull || ports.length || unmerged || hasCrashed(session))) return null;
+  if (!(check || pull || ports.length || unmerged || midTurn || hasCrashed(session))) return null;
   return (
     <span class="marks">
       {hasCrashed(session) && <span class="failed">crashed</span>}
+      {midTurn && <span class="clash">was in mid-turn</span>}
       {unmerged && <span class="clash">unmerged</span>}
       {Icon && (
         <span class={check ?? ""}>

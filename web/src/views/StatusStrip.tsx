@@ -1,7 +1,7 @@
 import type { Session, Usage } from "../api/types";
 import { quotaLeft } from "../state/moves";
 import { openSheet } from "../state/place";
-import { count } from "../state/wording";
+import { count, forkOf } from "../state/wording";
 import { addressOf, servicesOf } from "../state/work";
 
 interface Figure {
@@ -19,10 +19,12 @@ function context({ context_tokens: tokens, context_window: window }: Usage): Fig
 }
 
 /** What is unknown is left out, never shown as zero. */
-function figuresOf({ agent, usage }: Session): Figure[] {
+function figuresOf(session: Session): Figure[] {
+  const { agent, usage } = session;
   const { input_tokens: input, output_tokens: output, cost_usd: cost } = usage;
   const tokens = [input != null && `${count(input)} in`, output != null && `${count(output)} out`];
   const figures = [
+    session.state === "idle" && session.reason,
     usage.model,
     usage.effort && `effort ${usage.effort}`,
     context(usage),
@@ -30,6 +32,7 @@ function figuresOf({ agent, usage }: Session): Figure[] {
     tokens.filter(Boolean).join(", "),
     cost != null && (cost > 0 && cost < 0.005 ? "<$0.01" : `$${cost.toFixed(2)}`),
     [agent, usage.version].filter(Boolean).join(" "),
+    forkOf(session),
   ];
   return figures.flatMap((figure) => (!figure ? [] : typeof figure === "string" ? { text: figure } : figure));
 }

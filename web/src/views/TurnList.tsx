@@ -5,6 +5,7 @@ import type { Session, TurnSummary, Undone } from "../api/types";
 import { epoch } from "../state/link";
 import { attempt, tell } from "../state/notices";
 import { escaped, plural, some } from "../state/wording";
+import { Choices } from "./Choices";
 import { FormError, Sentence } from "./parts";
 import { Sheet } from "./Sheet";
 
@@ -118,20 +119,10 @@ function Undoing({ verb, params, result, onDone }: Planned & { onDone: () => voi
         </p>
       ))}
       <FormError text={problem} />
-      <div class="choices">
-        <button type="button" class="button" onClick={onDone}>
-          Cancel
-        </button>
-        <button
-          type="button"
-          class={`button ${result.warnings.length ? "danger" : "primary"}`}
-          data-guard={result.plan}
-          onClick={carryOut}
-        >
-          {word}
-          {result.warnings.length > 0 && " anyway"}
-        </button>
-      </div>
+      <Choices onCancel={onDone} onClick={carryOut} guard={result.plan} danger={result.warnings.length > 0}>
+        {word}
+        {result.warnings.length > 0 && " anyway"}
+      </Choices>
     </Sheet>
   );
 }

@@ -4,7 +4,7 @@ import type { Session } from "../api/types";
 import { move, select } from "../state/actions";
 import { renaming, returnKeyboard, selected } from "../state/place";
 import { sessions as allSessions, type Group, viewOnly, wantsAttention } from "../state/sessions";
-import { shortPath, some, workspaceName } from "../state/wording";
+import { forkOf, shortPath, some, workspaceName } from "../state/wording";
 import { LineCounts, Reach, StateBadge, shownState } from "./parts";
 import { Marks } from "./Standing";
 
@@ -108,6 +108,7 @@ export function WorkspaceList({ group: { root, host, sessions, depths } }: { gro
                 <span class="clipped">
                   {session.agent}
                   {!depths.get(session.id) && origin(session)}
+                  {session.fork_of && ` · ${forkOf(session)}`}
                   {session.title && ` · ${session.title}`}
                 </span>
                 <Reach session={session} />

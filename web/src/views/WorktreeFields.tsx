@@ -3,6 +3,7 @@ import type { Event } from "../api/events";
 import { call } from "../api/http";
 import type { Setup } from "../api/types";
 import { listeners } from "../state/link";
+import { boundTo } from "../state/sessionDraft";
 import { workspaceRecords } from "../state/sessions";
 import { escaped } from "../state/wording";
 
@@ -44,16 +45,22 @@ export function WorktreeFields({ folder, host, starting }: { folder: string; hos
       <div class="pair">
         <label>
           Branch
-          <input name="branch" placeholder="From its name" autocapitalize="off" autocomplete="off" />
+          <input {...boundTo("branch")} placeholder="From its name" autocapitalize="off" autocomplete="off" />
         </label>
         <label>
           Base
-          <input name="base" placeholder="Current branch" autocapitalize="off" autocomplete="off" />
+          <input {...boundTo("base")} placeholder="Current branch" autocapitalize="off" autocomplete="off" />
         </label>
       </div>
       <label>
         Or start on a pull request
-        <input name="pr" inputMode="numeric" pattern="#?[0-9]+" placeholder="Its number" autocomplete="off" />
+        <input
+          {...boundTo("pullRequest")}
+          inputMode="numeric"
+          pattern="#?[0-9]+"
+          placeholder="Its number"
+          autocomplete="off"
+        />
       </label>
       {setup && <TrustField setup={setup} />}
       {output && (

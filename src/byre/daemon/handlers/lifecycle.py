@@ -44,7 +44,9 @@ class LifecycleHandlers(Struct):
         return LocalSeat(self.registry.find(reference), viewer, self.runs, wake)
 
     async def sessions_new(self, params: p.New, caller: Caller) -> r.Noted:
-        return noted(*await self.sender.new(params, caller.pid, caller.notify))
+        async with self.sender.claim(params.key) as repeated:
+            started = noted(*await self.sender.new(params, caller.pid, caller.notify))
+        return structs.replace(started, repeated=repeated)
 
     async def sessions_restart(self, params: p.Restart, caller: Caller) -> SessionInfo:
         session = self.registry.find(params.session)

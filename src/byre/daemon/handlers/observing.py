@@ -25,7 +25,7 @@ class ObservingHandlers(Struct):
     async def sessions_adopt(self, params: p.Adopt, caller: Caller) -> SessionInfo:
         await self.observer.catch_up(params.origin)
         session = self.registry.find(params.session)
-        await self.adoption.adopt(session, params.origin, params.timeout)
+        await self.adoption.adopt(session, params.origin, params.timeout, caller.notify)
         return session.shown
 
     async def sessions_focus(self, params: p.Focus, caller: Caller) -> SessionInfo:

@@ -23,7 +23,7 @@ from byre.model.task import Task
 from byre.model.turn import Turn
 
 REFERENCES = ("session", "request", "turn", "workspace")
-_IDS = {*REFERENCES, "id", "parent", "owner", "sessions", "task"}
+_IDS = {*REFERENCES, "id", "parent", "owner", "fork_of", "sessions", "task"}
 _ONE_LINE = {"name": LONGEST_NAME, "agent": 100, "inside": 100, "pane": 100, "conversation": 200, "branch": 300}
 _ONE_LINE |= {"title": 500, "reason": 1000, "summary": 500, "background": 500, "base": 300, "cwd": 4096, "root": 4096}
 _ONE_LINE |= {"after": LONGEST_NAME, "every": 200, "service": 100, "url": 2000, "snippet": 1000}

@@ -1,11 +1,12 @@
-"""Starting a session."""
+"""Starting a session. What is typed stays on the board as a draft until the daemon has it."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from textual.widget import Widget
 
-from byre.dashboard.board import Board
+from byre.client.channel import new_key
+from byre.dashboard.board import Board, Session
 from byre.dashboard.dialogs.dialog import MessageField, field
 from byre.dashboard.dialogs.form import HERE, Choice, Form, folder_field, folder_on
 from byre.dashboard.lines import hint, legend
@@ -14,21 +15,25 @@ from byre.model.errors import ByreError
 
 
 class Start(Form):
-    def __init__(self, board: Board, submit: Callable[[dict[str, Any]], Awaitable[object]]) -> None:
+    def __init__(self, board: Board, submit: Callable[[dict[str, Any]], Awaitable[Session]]) -> None:
         arrows = legend("←→", "choose or complete")
         super().__init__("New session", hint("enter", "start"), hint("tab", "next field"), arrows)
+        self._board = board
         self._submit = submit
-        selected, found = board.selected, installed(board)
+        draft, selected, found = board.start_draft, board.selected, installed(board)
+        self._key = draft.get("key") or new_key()
+        self._sent: dict[str, Any] | None = draft.get("sent")  # What was first asked for with that key.
         agents = sorted((agent["name"] for agent in board.agents), key=lambda name: name not in found)
-        self._agent = Choice(agents, selected["agent"] if selected else None)
-        self._host = Choice([HERE, *board.hosts], selected["host"] if selected else None)
+        self._agent = Choice(agents, draft.get("agent", selected and selected["agent"]))
+        self._host = Choice([HERE, *board.hosts], draft.get("host", selected and selected["host"]))
         self._folder = folder_field(board)
-        self._place = Choice(["the folder itself", "a new worktree"])
-        self._mode = Choice(["terminal", "headless"])
-        self._sandbox = Choice(["as configured", "yes", "no"])
-        self._session_name = field(placeholder="optional")
-        self._prompt = MessageField()
-        self._pull_request = field(placeholder="optional: a pull request to work on")
+        self._folder.value = draft.get("folder", self._folder.value)
+        self._place = Choice(["the folder itself", "a new worktree"], draft.get("place"))
+        self._mode = Choice(["terminal", "headless"], draft.get("mode"))
+        self._sandbox = Choice(["as configured", "yes", "no"], draft.get("sandbox"))
+        self._session_name = field(draft.get("name", ""), "optional")
+        self._prompt = MessageField(draft.get("prompt", ""))
+        self._pull_request = field(draft.get("pull_request", ""), "optional: a pull request to work on")
         rows: dict[str, Widget] = {
             "Agent": self._agent,
             **({"Host": self._host} if board.hosts else {}),
@@ -42,8 +47,52 @@ class Start(Form):
         }
         self.lay_out(rows)
 
+    def _keep(self) -> None:
+        """With no message there is little to lose, and the next form follows the selected session again."""
+        draft = {
+            "key": self._key,
+            "sent": self._sent,
+            "agent": self._agent.value,
+            "host": self._host.value,
+            "folder": self._folder.value,
+            "place": self._place.value,
+            "mode": self._mode.value,
+            "sandbox": self._sandbox.value,
+            "name": self._session_name.value,
+            "prompt": self._prompt.text,
+            "pull_request": self._pull_request.value,
+        }
+        self._board.start_draft = draft if self._prompt.text.strip() else {}
+
+    def cancel(self) -> None:
+        if not self._busy:  # Otherwise it is kept already, and dropped once it has started.
+            self._keep()
+        self.dismiss()
+
     def submit(self) -> None:
-        self.attempt(lambda: self._submit(self._params()), "Starting…")
+        self.attempt(self._send, "Starting…")
+
+    async def _send(self) -> None:
+        params, earlier = self._params(), self._sent
+        self._sent = earlier or params
+        self._keep()
+        try:
+            session = await self._submit(params | {"key": self._key})
+        except ByreError as error:
+            if error.code == "conflict":  # The key may lead to a session that has ended.
+                self._begin_anew()
+            raise
+        if self._board.start_draft.get("key") == self._key:
+            self._board.start_draft = {}
+        if session.get("repeated") and earlier != params:
+            self._begin_anew()
+            raise ByreError(
+                "conflict", f"{session['name']} had been started before your last changes. Enter starts this one too"
+            )
+
+    def _begin_anew(self) -> None:
+        self._key, self._sent = new_key(), None
+        self._keep()
 
     def _params(self) -> dict[str, Any]:
         host = self._host.value if self._host.index else None
