@@ -29,6 +29,8 @@ sessionStorage.removeItem("tab");
 addEventListener("pagehide", () => sessionStorage.setItem("tab", tab));
 addEventListener("pageshow", () => sessionStorage.removeItem("tab"));
 
+/** xterm.js gives way to clicks and keys only between two writes. */
+const SLICE_BYTES = 4 << 10;
 const ACK_BYTES = 256 << 10;
 /** A watcher's next frame waits for its ack, so these also set the frame rate. */
 const ACK_AFTER = { whole: 20, tile: 300 };
@@ -131,7 +133,7 @@ export class Viewer {
       this.unansweredAt = -Infinity;
       if (typeof data === "string") return this.hear(JSON.parse(data));
       const { role } = this;
-      this.terminal.write(new Uint8Array(data), () => {
+      this.draw(new Uint8Array(data), () => {
         if (socket !== this.socket) return;
         if (role === "driver" && role === this.role) this.seat.value = role;
         drawn += data.byteLength;
@@ -144,6 +146,13 @@ export class Viewer {
       this.lose();
       this.retry = setTimeout(() => link.peek() === "up" && this.connect(), 1000);
     };
+  }
+
+  private draw(bytes: Uint8Array, done: () => void): void {
+    let at = 0;
+    for (; at + SLICE_BYTES < bytes.length; at += SLICE_BYTES)
+      this.terminal.write(bytes.subarray(at, at + SLICE_BYTES));
+    this.terminal.write(bytes.subarray(at), done);
   }
 
   private hear(told: Told): void {

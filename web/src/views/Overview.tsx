@@ -11,6 +11,7 @@ import { Reach, StateBadge, shownState, TopBar } from "./parts";
 import { Marks } from "./Standing";
 
 const TILE_TURNS = 3;
+const BETWEEN_TILES = 20;
 
 export function Overview() {
   const count = listed.value.length;
@@ -33,6 +34,17 @@ export function Overview() {
       )}
     </>
   );
+}
+
+let lastOpening = Promise.resolve();
+
+/** Opening a terminal takes some 20 ms, so tiles take turns, and the page is drawn in between. */
+function inTurn(open: () => void, stop: AbortSignal): void {
+  lastOpening = lastOpening.then(async () => {
+    if (stop.aborted) return;
+    open();
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done, BETWEEN_TILES)));
+  });
 }
 
 /** Only a tile that is in sight has a terminal and a socket. */
@@ -69,12 +81,18 @@ function Tile({ session }: { session: Session }) {
 
 function SmallScreen({ session }: { session: Session }) {
   const host = useRef<HTMLDivElement>(null);
-  const viewer = useRef<Viewer | null>(null);
+  const [viewer, setViewer] = useState<Viewer>();
   useEffect(() => {
-    viewer.current = host.current && new Viewer(host.current, session, "watch", "tile");
-    return () => viewer.current?.dispose();
+    const gone = new AbortController();
+    inTurn(() => {
+      if (!host.current) return;
+      const opened = new Viewer(host.current, session, "watch", "tile");
+      gone.signal.onabort = () => opened.dispose();
+      setViewer(opened);
+    }, gone.signal);
+    return () => gone.abort();
   }, [session.id]);
-  useEffect(() => viewer.current?.follow(session.pid), [session.pid]);
+  useEffect(() => viewer?.follow(session.pid), [viewer, session.pid]);
   return <div class="screen" ref={host} />;
 }
 
