@@ -4,7 +4,8 @@ import os
 import shutil
 import sys
 
-_OF_LINUX = ("Xvfb", "kitty", "systemd-analyze", "dunst", "notify-send", "dbus-daemon")  # kitty is run under Xvfb.
+_UNDER_XVFB = ("kitty", "firefox-esr", "geckodriver", "WebKitWebDriver")
+_OF_LINUX = ("Xvfb", "systemd-analyze", "dunst", "notify-send", "dbus-daemon", *_UNDER_XVFB)
 
 
 def require(program: str) -> str:

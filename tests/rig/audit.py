@@ -5,21 +5,23 @@ from playwright.sync_api import Page, expect
 from rig import packages
 
 _AXE = {"axe-core": "4.14.1"}
-# A terminal's colours are its program's choice.
+# A terminal's colours are its program's choice. A line of a diff is as high as its text, and shows two numbers.
 _VIOLATIONS = """async rules => {
     await Promise.allSettled(document.getAnimations().map(each => each.finished));
     const tags = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"];
     const options = { runOnly: rules ?? tags, resultTypes: ["violations"], preload: false };
+    const selector = ":is(button, a, input, select, textarea, summary):not(.gutter)";
+    axe.configure({ rules: ["target-size", "label-content-name-mismatch"].map(id => ({ id, selector })) });
     const { violations } = await axe.run({ exclude: [".xterm-screen"] }, options);
     return violations.flatMap(({ id, nodes }) => nodes.map(({ html, any }) =>
         `${id}: ${html.slice(0, 110)} ${any[0]?.message.slice(0, 130) ?? ""}`));
 }"""
-# A link in a sentence and a line of a diff are as high as their text, which WCAG allows.
+# A link in a sentence, too, is as high as its text.
 _SMALL_TARGETS = """() => {
     if (!matchMedia("(pointer: coarse)").matches) return [];
     const scope = document.querySelector("dialog[open]") ?? document;
     return [...scope.querySelectorAll("button, a, input, select, textarea, summary")]
-        .filter(each => each.checkVisibility() && !each.matches(".xterm *, .gutter, :is(p, li, td) > a"))
+        .filter(each => each.checkVisibility() && !each.matches(".xterm *, .gutter, :is(p, li, td) > a:not(.status-strip a)"))
         .map(each => [each, (each.closest("label, .tile") ?? each).getBoundingClientRect()])
         .filter(([, box]) => Math.min(box.width, box.height) < 43.9)
         .map(([each, box]) => `${Math.round(box.width)} by ${Math.round(box.height)} px: ${each.outerHTML.slice(0, 110)}`);

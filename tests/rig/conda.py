@@ -7,7 +7,7 @@ from pathlib import Path
 from rig import packages, require
 
 # Those of a group are installed together, when one of them is first used.
-GROUPS = [{"gh": "2.102.0", "glab": "1.91.0"}, {"ntfy": "2.21.0"}, {"actionlint": "1.7.12"}]
+GROUPS = [{"gh": "2.102.0", "glab": "1.91.0"}, {"ntfy": "2.21.0"}, {"actionlint": "1.7.12"}, {"geckodriver": "0.37.1"}]
 
 
 def program(name: str) -> Path:

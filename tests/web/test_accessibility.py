@@ -24,6 +24,7 @@ class Tour(Audit):
         self.look(words)
 
     def home(self):
+        self.page.locator(".notice .icon-button").evaluate_all("all => all.forEach(each => each.click())")
         self.page.evaluate("location.hash = '#/'")
 
     def place(self, name, words):
@@ -92,7 +93,7 @@ def test_every_view_and_sheet(byre, project, model, open_page, screen):
     tour.see("1 session was lost")
     tour.place("Inbox", "Approve")
     tour.press("Deny…", "Back")
-    tour.place("Overview", "fenced")
+    tour.place("Overview", "touch made")
     tour.place("History", "Open")
     tour.place("Tasks", "chore")
     tour.sheet("New task", "Prompt")
@@ -117,7 +118,7 @@ def test_every_view_and_sheet(byre, project, model, open_page, screen):
     page.locator(".line.added .gutter").first.click()
     tour.see("Send comment")
 
-    tour.session("plain", "ready")
+    tour.session("plain", "plain")
     seated(page, "watcher" if screen == "phone" else "driver")
     if screen == "phone":
         tour.sheet("Type into the terminal", "Type")

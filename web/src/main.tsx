@@ -10,6 +10,7 @@ import "./styles/sheets.css";
 import "./styles/phone.css";
 import "./styles/changes.css";
 import "./styles/tasks.css";
+import "./styles/touch.css";
 import { render } from "preact";
 import { pairFromLink } from "./api/pairing";
 import { reloadWhenRevoked } from "./api/token";
