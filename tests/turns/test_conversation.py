@@ -137,7 +137,7 @@ def test_a_denied_command_is_told_from_one_that_ran_and_failed(byre, agent):
     session = byre.new(agent, "--headless")
     follower = Follower(byre, session)
     follower.read()
-    for settle, command in ((byre.client.deny, "touch made"), (byre.client.approve, "mkdir /nowhere/denied")):
+    for settle, command in ((byre.client.deny, "touch made"), (byre.client.approve, "mkdir no/such/denied")):
         turn = byre.ask(session, f"@@run:{command}")
         follower.read()
         settle(turn.request.id)

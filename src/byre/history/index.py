@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 # Raise it with any change to the schema, to `words.indexed`, or to what is taken from a transcript.
-FORMAT = 1
+FORMAT = 2
 PASSAGE_BITS = 24
 
 _SCHEMA = f"""

@@ -124,16 +124,19 @@ async function confirm(key: string): Promise<void> {
   }
 }
 
-async function ask({ session, key }: Outgoing): Promise<boolean> {
+/** Null if the daemon could not say. */
+async function ask({ session, key }: Outgoing): Promise<Turn | null> {
   try {
-    learn(key, await call("turns.confirm", { session, key }, AbortSignal.timeout(ASK_WITHIN)));
+    const turn = await call("turns.confirm", { session, key }, AbortSignal.timeout(ASK_WITHIN));
+    learn(key, turn);
+    return turn;
   } catch (error) {
-    if (isUnclear(error) || (error as Refusal).code === "unauthorized") return false;
+    if (isUnclear(error) || (error as Refusal).code === "unauthorized") return null;
     const message = find(key);
     if (message?.phase === "arrived") remove(key);
     else if (message) giveBack(message, `It may have arrived: ${(error as Error).message}`);
+    return null;
   }
-  return true;
 }
 
 /** For one that the daemon has not confirmed. */
@@ -141,9 +144,10 @@ export async function takeBack(key: string): Promise<void> {
   const message = find(key);
   if (!message) return;
   if (message.phase === "new") return giveBack(message, "Not sent: you took it back.", true);
-  await ask(message);
+  const turn = await ask(message);
   const now = find(key);
   if (now && now.phase !== "arrived") giveBack(now, "It may have arrived. Look before you send it again.", true);
+  else if (turn && !turn.error) tell("That message had already arrived.", "note");
 }
 
 function learn(key: string, told: Turn): void {

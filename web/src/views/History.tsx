@@ -150,7 +150,7 @@ function TakeUp({ reference, live }: { reference: string; live: boolean }) {
     setResuming(false);
   }
   return (
-    <button type="button" class="button" disabled={resuming || (live && !session)} onClick={open}>
+    <button type="button" class="button" data-acts disabled={resuming || (live && !session)} onClick={open}>
       {session || live ? "Open" : "Resume"}
     </button>
   );
