@@ -1,1 +1,1 @@
-"""Fuzz targets for byre's own parsers. docs/fuzzing.md says how to run them."""
+"""Fuzz targets for byre's own parsers. docs/testing.md says how to run them."""

@@ -1,7 +1,6 @@
 """Every target, by name."""
 
-from fuzz import agents, git, hosts, keeper, keys, output, tasks
+from fuzz import agents, dialogs, git, hosts, keeper, keys, output, strangers, tasks
 
-TARGETS = {
-    name: target for part in (keeper, output, keys, agents, hosts, git, tasks) for name, target in part.TARGETS.items()
-}
+_PARTS = (keeper, output, keys, agents, dialogs, hosts, git, tasks, strangers)
+TARGETS = {name: target for part in _PARTS for name, target in part.TARGETS.items()}

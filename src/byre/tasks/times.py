@@ -39,7 +39,7 @@ def moment(text: str, now: float, zone: str | None) -> float:
         found, next_day = (parser.parse(rest, default=first_day + timedelta(days=days)) for days in (0, 1))
         is_time_of_day = next_day - found == timedelta(days=1)
         at = (next_day if is_time_of_day and found.timestamp() <= now else found).timestamp()
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):
         examples = '"02:00", "tomorrow 9am", "2027-01-31 09:00" or "in 2h"'
         raise ByreError("invalid", f"{text!r} is no time; write one such as {examples}") from None
     if at <= now:
