@@ -1,4 +1,4 @@
-"""The fault trial: `python bench/faults.py [--kills N | --tasks N]`. docs/faults.md says what it does and checks."""
+"""The fault trial: `python bench/faults.py [--kills N | --tasks N | --work N]`. docs/testing.md describes it."""
 
 import argparse
 import math
@@ -10,7 +10,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
-from rig.trial import course, tasks
+from rig.trial import course, mixed, tasks
 
 
 def main() -> int:
@@ -20,9 +20,13 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=math.inf, help="cause no more faults after so many")
     parser.add_argument("--no-mount", action="store_true", help="limit the size of files in place of filling a tmpfs")
     parser.add_argument("--tasks", type=int, metavar="N", help="run the trial of the task queue instead")
+    parser.add_argument("--work", type=int, metavar="N", help="run so many turns, undos, tasks and moves instead")
     options, began = parser.parse_args(), time.monotonic()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it leaves no process behind.
-    counts, violations = tasks.run(options.seed, options.tasks) if options.tasks else run_course(options, began)
+    if options.tasks or options.work:
+        counts, violations = (tasks if options.tasks else mixed).run(options.seed, options.tasks or options.work)
+    else:
+        counts, violations = run_course(options, began)
     for what, count in sorted(counts.items()):
         print(f"{count:8} {what}")
     print(f"{len(violations):8} violations in {time.monotonic() - began:.0f} s")

@@ -31,3 +31,10 @@ def test_nothing_dies_is_lost_doubled_or_leaks_under_every_fault(disk):
 def test_no_task_is_lost_or_started_twice_under_kills_and_power_cuts():
     trial = subprocess.run([sys.executable, TRIAL, "--tasks", "20"], capture_output=True, text=True)
     assert trial.returncode == 0 and " 20 tasks ready" in trial.stdout, trial.stdout + trial.stderr
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_undo_sandboxes_tasks_and_moves_lose_nothing_under_kills():
+    trial = subprocess.run([sys.executable, TRIAL, "--work", "25"], capture_output=True, text=True)
+    assert trial.returncode == 0 and " steps: machine" in trial.stdout, trial.stdout + trial.stderr
