@@ -1,4 +1,4 @@
-"""Fuzz byre's own parsers with atheris: `python bench/fuzz.py [TARGET...] [--seconds N]`. See docs/fuzzing.md."""
+"""Fuzz byre's own parsers with atheris: `python bench/fuzz.py [TARGET...] [--seconds N]`. See docs/testing.md."""
 
 import argparse
 import gc

@@ -1,4 +1,4 @@
-"""Every stated limit under caps on memory and time: `python bench/limits.py [NAME…]`. See docs/faults.md."""
+"""Every stated limit under caps on memory and time: `python bench/limits.py [NAME…]`. See docs/testing.md."""
 
 import contextlib
 import signal

@@ -1,4 +1,4 @@
-"""What long replies cost in disk and memory: `python bench/storage.py`. See docs/faults.md."""
+"""What long replies cost in disk and memory: `python bench/storage.py`. See docs/performance.md."""
 
 import socket
 import sys

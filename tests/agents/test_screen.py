@@ -156,7 +156,7 @@ def test_a_draft_ends_at_the_edge_of_its_box(rules):
 
 
 def test_the_documented_example_works(rules):
-    page = (Path(__file__).parents[2] / "docs/screen-rules.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/definitions.md").read_text().partition("## Screen rules")[2]
     mine = rules(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     assert mine.judge(screen("Run make? [y/n]")) == Sighting("blocked", "confirm", "Run make?", "permission")
     assert mine.judge(screen("⠋ thinking\n>")).activity == "working"

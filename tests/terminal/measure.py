@@ -1,4 +1,4 @@
-"""Prints the figures in docs/terminal.md: the best of five runs, in processor time, at 120 by 40."""
+"""Prints the figures in docs/performance.md: the best of five runs, in processor time, at 120 by 40."""
 
 import time
 import timeit

@@ -1,4 +1,4 @@
-"""Screen rules: what an agent's screen says about its state. docs/screen-rules.md describes the format."""
+"""Screen rules: what an agent's screen says about its state. docs/definitions.md describes the format."""
 
 import re
 import tomllib
