@@ -59,15 +59,15 @@ def test_on_a_phone_work_is_started_reviewed_commented_on_and_merged(byre, world
 
     byre.wait("task", "idle")
     button(page, "Merge").click()
+    page.get_by_label("Commit message").fill("Count to 33")
     byre.ask("task", "@@run:head -c 30000000 /dev/zero > late")
     button(page.get_by_role("dialog"), "Merge").click()
     expect(page.get_by_role("alert")).to_contain_text("changed since it was shown")
-    button(page, "Cancel").click()
+    button(page, "Look again").click()
     expect(page.get_by_label("late", exact=True)).to_be_attached()
     button(page, "Merge").click()
     page.get_by_label("Squash").check()
     page.get_by_label("Then close").check()
-    page.get_by_label("Commit message").fill("Count to 33")
     button(page.get_by_role("dialog"), "Merge").click()
     expect(page.get_by_text("Removed the worktree")).to_be_visible()
     assert project("git log -1 --format=%s; sed -n 3p a.txt") == "Count to 33\n33"

@@ -1,10 +1,12 @@
 import { beforeEach, expect, test, vi } from "vitest";
+import { Refusal } from "../src/api/http";
 import type { Diff, Task } from "../src/api/types";
 import { restore, restoreAll } from "../src/state/actions";
 import { adopt, callOff, canCallOff, progressOf } from "../src/state/moves";
 import { notices, tell } from "../src/state/notices";
 import { sheet } from "../src/state/place";
 import { keep, sessions } from "../src/state/sessions";
+import { isOutdated } from "../src/state/shipping";
 import { about } from "../src/state/tasks";
 import { escaped, forkOf } from "../src/state/wording";
 import { conflictsOf } from "../src/state/work";
@@ -61,6 +63,17 @@ test("conflicts with the base come from a diff of all the work, if there is one"
   const listed = session({ conflicts: [withOther, withBase] });
   expect(conflictsOf(listed, null)).toEqual([withOther, withBase]);
   expect(conflictsOf(listed, { conflicts: [] as string[] } as Diff)).toEqual([withOther]);
+});
+
+test("only a change of the work itself makes what was shown outdated", async () => {
+  const [shown, refusal] = [{ range: "base..work" } as Diff, new Refusal("conflict", "")];
+  answering(
+    () => ({ range: "base..more" }),
+    () => ({ range: "newer..work" }),
+  );
+  expect(await isOutdated(new Refusal("busy", ""), session(), shown)).toBe(false);
+  expect(await isOutdated(refusal, session(), shown)).toBe(true);
+  expect(await isOutdated(refusal, session(), shown)).toBe(false);
 });
 
 test("a notice is shown once, and only the newest four are", () => {

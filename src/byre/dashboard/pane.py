@@ -101,8 +101,8 @@ class Pane(Widget):
             )
             yield hints(standing, *offers, *[hint("m", "merge"), hint("x", "discard")] * session["unmerged"])
         for conflict in session["conflicts"]:
-            other = self._board.sessions.get(conflict["session"], {}).get("name", conflict["session"])
-            other = other or session["base"] or "its base"
+            other = self._board.sessions.get(conflict["session"], {}).get("name", "another session")
+            other = other if conflict["session"] else session["base"] or "its base"
             yield label(f"≠ Would conflict with {other}: {', '.join(conflict['files'])}", "red")
         if (reach := wording.reach(session, "meaning")) and not self.card.request:
             yield Text(

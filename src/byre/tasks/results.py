@@ -89,5 +89,5 @@ class Results(Struct):
                 try:
                     notes += await self.review.cleanup.close(session, origin, discard=discard)
                 except ByreError as error:
-                    notes.append(str(error))
+                    notes.append(error.cause)
         return notes

@@ -5,7 +5,7 @@ import { call } from "../api/http";
 import type { FileChange, Session } from "../api/types";
 import { comments, pickLine } from "../state/comments";
 import { isSameLine, type Line, linesOf, patchOf } from "../state/patch";
-import { agentOf } from "../state/sessions";
+import { agentOf, viewOnly } from "../state/sessions";
 import { escaped, plural } from "../state/wording";
 import { LineCounts, Sentence } from "./parts";
 
@@ -81,7 +81,7 @@ function Patch({ session, range, turn, file }: Props) {
       </p>
     );
   // A shell would run a comment as a command.
-  const listens = agentOf(session)?.plain === false;
+  const listens = agentOf(session)?.plain === false && !viewOnly.value;
   const pick = (line: Line) => {
     pickLine(session.id, file.path, line);
     setTimeout(() => document.getElementById(`comment-${session.id}`)?.focus());

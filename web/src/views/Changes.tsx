@@ -81,7 +81,13 @@ export function Changes({ session }: { session: Session }) {
         </span>
         <IconButton icon={RefreshCw} label="Read the changes again" onClick={reload} />
         {!diff.turn && (
-          <button type="button" class="button" disabled={session.check === "running"} onClick={() => check(session)}>
+          <button
+            type="button"
+            class="button"
+            data-acts
+            disabled={session.check === "running"}
+            onClick={() => check(session)}
+          >
             <ListChecks size={15} /> Check
           </button>
         )}
@@ -89,6 +95,7 @@ export function Changes({ session }: { session: Session }) {
           <button
             type="button"
             class="button"
+            data-acts
             aria-label="Pull request"
             disabled={!files.length}
             onClick={() => setShipping("publish")}

@@ -30,3 +30,12 @@ export function Choices({ onCancel, guard, danger, children, ...main }: Props) {
     </div>
   );
 }
+
+/** In place of a button that would be refused again. */
+export function LookAgain({ onDone }: { onDone: () => void }) {
+  return (
+    <Choices onCancel={onDone} onClick={onDone}>
+      Look again
+    </Choices>
+  );
+}

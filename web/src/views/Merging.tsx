@@ -2,59 +2,57 @@ import { useState } from "preact/hooks";
 import { call } from "../api/http";
 import type { Diff, Session } from "../api/types";
 import { tell } from "../state/notices";
+import { commitMessageOf, editCommitMessages, useShipping } from "../state/shipping";
 import { plural } from "../state/wording";
 import { asksAboutCheck } from "../state/work";
-import { Choices } from "./Choices";
+import { Choices, LookAgain } from "./Choices";
 import { FormError } from "./parts";
 import { Sheet } from "./Sheet";
 
 export function Merging({ session, diff, onDone }: { session: Session; diff: Diff; onDone: () => void }) {
-  const [problem, setProblem] = useState("");
-  const [merging, setMerging] = useState(false);
+  const { busy: merging, problem, outdated, ship } = useShipping(session, diff);
   const [warned, setWarned] = useState(false);
   const [offeredTrust, setOfferedTrust] = useState(false);
 
-  async function merge(event: SubmitEvent) {
-    event.preventDefault();
-    const fields = event.currentTarget as HTMLFormElement;
+  async function merge(fields: HTMLFormElement) {
     const form = new FormData(fields);
     const into = String(form.get("into")).trim();
-    setMerging(true);
-    try {
-      // Only once: what the person declines to trust may be another command than the check.
-      if (form.has("check") && !offeredTrust && (await asksAboutCheck(session, () => fields.requestSubmit()))) {
-        setOfferedTrust(true);
-        setMerging(false);
-        return;
-      }
-      const asks = form.has("close") && !warned;
-      const atStake = asks && (await call("sessions.show", { session: session.id })).at_stake;
-      if (atStake) {
-        setWarned(true);
-        throw new Error(`${atStake}. Press Merge again to close it all the same.`);
-      }
-      const merged = await call("sessions.merge", {
-        session: session.id,
-        commit: diff.uncommitted > 0,
-        check: form.has("check"),
-        squash: form.has("squash"),
-        close: form.has("close"),
-        message: String(form.get("message")).trim() || null,
-        into: into === diff.base ? null : into,
-        reviewed: diff.range,
-      });
-      tell(merged.commit ? `Merged ${session.name} into ${merged.into}.` : `Nothing to merge into ${merged.into}.`);
-      for (const note of merged.notes) tell(note, "note");
-      onDone();
-    } catch (error) {
-      setProblem((error as Error).message);
-      setMerging(false);
+    // Only once: what the person declines to trust may be another command than the check.
+    if (form.has("check") && !offeredTrust && (await asksAboutCheck(session, () => fields.requestSubmit()))) {
+      setOfferedTrust(true);
+      return;
     }
+    const asks = form.has("close") && !warned;
+    const atStake = asks && (await call("sessions.show", { session: session.id })).at_stake;
+    if (atStake) {
+      setWarned(true);
+      throw new Error(`${atStake}. Press Merge again to close it all the same.`);
+    }
+    const merged = await call("sessions.merge", {
+      session: session.id,
+      commit: diff.uncommitted > 0,
+      check: form.has("check"),
+      squash: form.has("squash"),
+      close: form.has("close"),
+      message: String(form.get("message")).trim() || null,
+      into: into === diff.base ? null : into,
+      reviewed: diff.range,
+    });
+    tell(merged.commit ? `Merged ${session.name} into ${merged.into}.` : `Nothing to merge into ${merged.into}.`);
+    for (const note of merged.notes) tell(note, "note");
+    editCommitMessages({ [session.id]: undefined });
+    onDone();
   }
 
   return (
     <Sheet label="Merge" onClose={onDone}>
-      <form class="fields" onSubmit={merge}>
+      <form
+        class="fields"
+        onSubmit={(event) => {
+          event.preventDefault();
+          void ship(() => merge(event.currentTarget));
+        }}
+      >
         <h2 class="clipped">Merge {session.name}</h2>
         <p>
           {plural(diff.files.length, "file")} changed.
@@ -66,7 +64,7 @@ export function Merging({ session, diff, onDone }: { session: Session; diff: Dif
         </label>
         <label>
           Commit message
-          <textarea name="message" rows={2} placeholder="Optional" />
+          <textarea name="message" rows={2} placeholder="Optional" {...commitMessageOf(session)} />
         </label>
         <label class="tick">
           <input type="checkbox" name="check" defaultChecked /> Run the check, if there is one, on the merged result
@@ -81,9 +79,13 @@ export function Merging({ session, diff, onDone }: { session: Session; diff: Dif
           </label>
         )}
         <FormError text={problem} />
-        <Choices onCancel={onDone} guard={diff.range} disabled={merging} autofocus>
-          {merging ? "Merging…" : "Merge"}
-        </Choices>
+        {outdated ? (
+          <LookAgain onDone={onDone} />
+        ) : (
+          <Choices onCancel={onDone} guard={diff.range} disabled={merging} autofocus>
+            {merging ? "Merging…" : "Merge"}
+          </Choices>
+        )}
       </form>
     </Sheet>
   );

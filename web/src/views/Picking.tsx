@@ -1,10 +1,10 @@
-import { useState } from "preact/hooks";
 import { call, Refusal } from "../api/http";
 import type { Attempt, Diff, Session, Task } from "../api/types";
 import { tell } from "../state/notices";
+import { useShipping } from "../state/shipping";
 import { plural } from "../state/wording";
 import { asksAboutCheck } from "../state/work";
-import { Choices } from "./Choices";
+import { Choices, LookAgain } from "./Choices";
 import { FormError, submitting } from "./parts";
 import { Sheet } from "./Sheet";
 
@@ -18,29 +18,26 @@ interface Props {
 }
 
 export function Picking({ task, attempt, session, diff, how, onDone }: Props) {
-  const [problem, setProblem] = useState("");
-  const [picking, setPicking] = useState(false);
+  const { busy: picking, problem, outdated, ship } = useShipping(session, diff);
   const [merges, others] = [how === "merge", task.attempts.length - 1];
 
   async function pick() {
-    setPicking(true);
-    setProblem("");
     try {
       const params = { task: task.id, session: session.id, pull_request: !merges, reviewed: diff.range };
       const { notes } = await call("tasks.pick", params);
       tell(notes.join("; "), "note");
       onDone();
     } catch (error) {
-      setProblem((error as Error).message);
-      setPicking(false);
-      // If that fails too, the refusal above still says why.
-      if (error instanceof Refusal && error.code === "forbidden") await asksAboutCheck(session, pick).catch(() => {});
+      // If that fails too, the refusal still says why.
+      if (error instanceof Refusal && error.code === "forbidden")
+        await asksAboutCheck(session, () => ship(pick)).catch(() => {});
+      throw error;
     }
   }
 
   return (
     <Sheet label="Pick" onClose={onDone}>
-      <form class="fields" onSubmit={submitting(pick)}>
+      <form class="fields" onSubmit={submitting(() => ship(pick))}>
         <h2 class="clipped">{merges ? `Merge ${session.name}?` : `Open a pull request for ${session.name}?`}</h2>
         {attempt.state === "failed" && (
           <p>
@@ -54,9 +51,13 @@ export function Picking({ task, attempt, session, diff, how, onDone }: Props) {
           {others > 0 && ` It discards ${plural(others, "other attempt")}. For 14 days, History brings one back.`}
         </p>
         <FormError text={problem} />
-        <Choices onCancel={onDone} guard={diff.range} disabled={picking} autofocus>
-          {merges ? (picking ? "Merging…" : "Merge") : picking ? "Pushing…" : "Push"}
-        </Choices>
+        {outdated ? (
+          <LookAgain onDone={onDone} />
+        ) : (
+          <Choices onCancel={onDone} guard={diff.range} disabled={picking} autofocus>
+            {merges ? (picking ? "Merging…" : "Merge") : picking ? "Pushing…" : "Push"}
+          </Choices>
+        )}
       </form>
     </Sheet>
   );

@@ -60,11 +60,11 @@ export function TurnList({ session, shown, onShow, onChanged }: Props) {
           </option>
         ))}
       </select>
-      <button type="button" class="button" onClick={() => plan("undo", shown ? { to: shown - 1 } : {})}>
+      <button type="button" class="button" data-acts onClick={() => plan("undo", shown ? { to: shown - 1 } : {})}>
         <Undo2 size={15} /> {shown ? "Undo from here" : "Undo"}
       </button>
       {turns.some(({ undone }) => undone) && (
-        <button type="button" class="button" onClick={() => plan("redo")}>
+        <button type="button" class="button" data-acts onClick={() => plan("redo")}>
           <Redo2 size={15} /> Redo
         </button>
       )}
