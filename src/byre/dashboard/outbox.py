@@ -8,7 +8,7 @@ from byre.client import channel
 from byre.client.async_channel import ask
 from byre.dashboard.bars import Notice
 from byre.dashboard.board import Board, Event, Session
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, cause_of
 from byre.model.request import Reply
 from byre.model.turn import CANCELLED, resembles
 
@@ -81,7 +81,7 @@ class Outbox:
                 self._answered(message, None)
                 raise
             if not (turn := await self._confirm(message)):
-                raise ByreError("failed", f"nothing was sent: {error}") from None
+                raise ByreError("failed", f"nothing was sent: {cause_of(error)}") from None
         else:
             if self._unanswered.get(session["id"]) is not message:
                 return  # A later try has found out what became of it.
@@ -95,7 +95,9 @@ class Outbox:
         except (ByreError, OSError) as error:
             if isinstance(error, ByreError) and error.code not in _UNCLEAR:
                 self._answered(message, None)
-            raise ByreError("unavailable", f"it may have arrived; Enter finds out before it sends. {error}") from None
+            raise ByreError(
+                "unavailable", f"it may have arrived; Enter finds out before it sends. {cause_of(error)}"
+            ) from None
         return self._answered(message, None if turn["error"] == CANCELLED else turn)
 
     def _answered(self, message: _Message, turn: Turn | None) -> Turn | None:

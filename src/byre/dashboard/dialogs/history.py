@@ -18,7 +18,7 @@ from byre.dashboard.lines import Lines, clickable, dotted, hint, label, legend, 
 from byre.dashboard.palette import Palette
 from byre.dashboard.passages import conversation_lines
 from byre.local import wording
-from byre.model.errors import ByreError
+from byre.model.errors import ByreError, cause_of
 
 Match = dict[str, Any]
 
@@ -64,7 +64,7 @@ class History(Dialog):
             )
         except (ByreError, OSError) as error:
             self._matches = []
-            self._list.say(failure_text(str(error)))
+            self._list.say(failure_text(cause_of(error)))
             return
         self._matches, self._has_more, self._words = found[:limit], len(found) > limit, words
         if is_new := limit == _AT_ONCE:
