@@ -274,7 +274,7 @@ def test_work_in_worktrees_is_started_compared_and_flagged(byre, world, dashboar
         board.keys("Escape")
         board.row(f"│ {drink}", "+1 -1")
         board.lacks("New session")
-    board.sees("`make`; `byre workspace trust")
+    board.sees("`make`, since you have not trusted it")
     board.sees("Would conflict with coffee: menu.txt")
     board.row("≠ coffee")
     assert (world.project / "menu.txt").read_text() == "tea\n"
@@ -338,7 +338,7 @@ def test_a_host_is_listed_previewed_and_never_shown_as_fresh_while_it_is_away(by
         )
         board.keys("R")
         board.sees("Restore 1 lost session?")
-        board.keys("g")
+        board.keys("y")
         board.sees("Restored 1 of 1")
         byre.run("host", "remove", "far")
         board.sees("No sessions yet")

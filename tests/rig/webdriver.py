@@ -71,7 +71,10 @@ class Window:
         )
 
     def lacks(self, selector: str) -> None:
-        eventually(lambda: not self.script("return Boolean(document.querySelector(arguments[0]))", selector), lambda: f"no {selector}")
+        eventually(
+            lambda: not self.script("return Boolean(document.querySelector(arguments[0]))", selector),
+            lambda: f"no {selector}",
+        )
 
     def click(self, selector: str, words: str = "") -> None:
         (element,) = self.find(selector, words).values()
