@@ -21,10 +21,11 @@ _SMALL_TARGETS = """() => {
     if (!matchMedia("(pointer: coarse)").matches) return [];
     const scope = document.querySelector("dialog[open]") ?? document;
     return [...scope.querySelectorAll("button, a, input, select, textarea, summary")]
-        .filter(each => each.checkVisibility() && !each.matches(".xterm *, .gutter, :is(p, li, td) > a:not(.status-strip a)"))
-        .map(each => [each, (each.closest("label, .tile") ?? each).getBoundingClientRect()])
+        .filter(each => each.checkVisibility())
+        .filter(each => !each.matches(".xterm *, .gutter, :is(p, li, td) > a:not(.status-strip a)"))
+        .map(each => [each.outerHTML.slice(0, 110), (each.closest("label, .tile") ?? each).getBoundingClientRect()])
         .filter(([, box]) => Math.min(box.width, box.height) < 43.9)
-        .map(([each, box]) => `${Math.round(box.width)} by ${Math.round(box.height)} px: ${each.outerHTML.slice(0, 110)}`);
+        .map(([html, box]) => `${Math.round(box.width)} by ${Math.round(box.height)} px: ${html}`);
 }"""
 
 

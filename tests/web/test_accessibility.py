@@ -5,11 +5,8 @@ from playwright.sync_api import expect
 
 from rig.audit import Audit
 from rig.browser import button, row, seated
-from rig.byre import kill
-from rig.tasks import Tasks
-from rig.work import agent, start, turn
+from rig.scene import stage
 
-REPLY = r"A [link](https://example.com) and `code`.\n\n```\nfenced\n```\n\n| a | b |\n| - | - |\n| 1 | 2 |"
 SCREENS = {"phone": {"phone": True}, "desk": {}, "tablet": {"has_touch": True}}
 
 
@@ -64,23 +61,6 @@ def test_the_list_a_terminal_and_its_menu_on_a_phone(byre, open_page):
     tour.assert_clean()
 
 
-def stage(byre, project):
-    project.commit("""printf 'check = "! ls good"' > .byre.toml""")
-    tasks = Tasks(byre)
-    for name, prompt in (("approval", "@@run:touch made"), ("question", "go @@ask")):
-        byre.ask(byre.new("claude", "--headless", "-n", name), prompt)
-    byre.client.send("approval", "a queued message", wait=False)
-    project.at(start(byre, "rival")["cwd"])("echo other > a.txt")
-    agent(byre, "work", "-w")
-    turn(byre, "work", "echo good > good; sed -i 3s/3/three/ a.txt")
-    byre.ask("work", f"@@say:{REPLY}")
-    byre.wait(byre.command("exit 3", "-n", "failed"), "ended")
-    kill(byre.show(byre.command("cat", "-n", "gone"))["pid"])
-    byre.command("echo ready; cat", "-n", "plain")
-    tasks.add("chore", "echo 1 > done", check="true")
-    tasks.wait("chore")
-
-
 @pytest.mark.long
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("screen", SCREENS)
@@ -90,11 +70,14 @@ def test_every_view_and_sheet(byre, project, model, open_page, screen):
     tour.see("Start a session")
     stage(byre, project)
     tour.home()
-    tour.see("1 session was lost")
+    tour.see("were lost")
+    tour.sheet("Restore", "in mid-turn")
     tour.place("Inbox", "Approve")
     tour.press("Deny…", "Back")
     tour.place("Overview", "touch made")
     tour.place("History", "Open")
+    page.get_by_title("Read it").filter(has_text="echo good").click()
+    tour.see("all done")
     tour.place("Tasks", "chore")
     tour.sheet("New task", "Prompt")
     page.locator(".task").click()
@@ -102,17 +85,22 @@ def test_every_view_and_sheet(byre, project, model, open_page, screen):
     tour.sheet("Merge", "Cancel")
 
     tour.session("approval", "a queued message")
+    page.get_by_text("a queued message").click()
+    tour.look("an open message")
     tour.sheet("Close session", "Cancel")
     tour.session("question", "Answer")
     tour.session("failed", "This session has ended")
     tour.session("gone", "This session was lost")
     tour.session("work", "fenced")
     page.locator("summary").first.click()
-    tour.look("an open fold")
+    page.keyboard.press("Alt+Shift+F")
+    page.get_by_label("Find", exact=True).fill("fenced")
+    tour.see("2 of 2")
+    page.keyboard.press("Escape")
     for command, words in {"Move…": "Cancel", "Fork with": "Cancel", "Session menu": "Rename"}.items():
         tour.sheet(command, words)
     tour.press("Changes", "three")
-    for command, words in {"Check": "Trust them", "Merge": "Squash", "Pull request": "Cancel"}.items():
+    for command, words in {"Check": "Trust them", "Merge": "Squash", "PR: pull request": "Cancel"}.items():
         tour.sheet(command, words)
     tour.sheet("Undo", "Cancel")
     page.locator(".line.added .gutter").first.click()

@@ -1,14 +1,28 @@
 """Devices that may only look, and devices that have been revoked."""
 
+import re
 from contextlib import suppress
 
+import pytest
 from playwright.sync_api import expect
 
 from byre.api.operations import OPERATIONS
 from byre.daemon.web import view_only
 from byre.daemon.web.server import Server
+from rig.browser import button, row
 from rig.byre import eventually
+from rig.scene import stage
 from rig.web import Web
+
+# But for those that only lead somewhere or unfold something.
+CONTROLS = """() => [...document.querySelectorAll("button, input, select, textarea")]
+    .filter(each => each.checkVisibility() && !each.disabled && !each.closest("fieldset:disabled"))
+    .filter(each => !each.matches("nav *, footer *, .segments *, .row, .task, .link, h3 *, .tile *, [aria-expanded]"))
+    .map(each => (each.ariaLabel ?? each.textContent).trim())"""
+READING = {
+    *("All sessions", "All tasks", "Session", "Open", "Copy", "Turn", "Read the changes again", "Dismiss"),
+    *("Find in terminal", "Find in conversation", "Scrollback", "Terminal input", "Search history"),
+}
 
 
 def test_a_view_only_device_is_refused_every_route_that_is_not_listed(byre, web):
@@ -56,7 +70,7 @@ def test_a_view_only_terminal_neither_types_nor_resizes_nor_marks_as_read(byre, 
     byre.until(session, state="ended", unread=True)
     with viewer.terminal(session) as page:
         page.sees(f"got owner {rows} {cols}.")
-    viewer.call("sessions.show", session=session)
+    assert "got owner" in viewer.call("sessions.read", session=session)["text"]
     assert cols > 44 and byre.show(session)["unread"]
 
 
@@ -74,6 +88,41 @@ def test_a_paired_browser_gets_the_rights_of_the_link_that_it_opens(byre):
     web.call("pairing.spend", code="WRONG")
     assert web.post("sessions.new", args=["cat"]).status == 403
     assert not open_link()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("phone", [False, True])
+def test_a_view_only_page_offers_nothing_that_would_be_refused(byre, project, model, web, open_page, phone):
+    stage(byre, project)
+    page, refused, offered = open_page(by=web.view_only(), phone=phone), [], set()
+    page.on("response", lambda response: response.status == 403 and refused.append(response.url))
+
+    def see(words):
+        expect(page.get_by_text(words).locator("visible=true").first).to_be_visible()
+        offered.update(page.evaluate(CONTROLS))
+
+    def visit(target, words):
+        page.evaluate("location.hash = '#/'")
+        target.click()
+        see(words)
+
+    see("View only")
+    for name, words in {"Inbox": "Which colour?", "History": "touch made", "Tasks": "chore"}.items():
+        visit(page.get_by_role("navigation").get_by_text(name), words)
+    page.locator(".task").click()
+    see("all done")
+    for name, words in {"approval": "a queued message", "gone": "was lost", "plain": "Watching"}.items():
+        visit(row(page, name), words)
+    button(page, "Scrollback").click()
+    expect(page.locator(".scrollback")).to_contain_text("ready")
+    visit(row(page, "work"), "fenced")
+    button(page, "Changes").click()
+    see("three")
+    page.keyboard.press("Alt+Shift+K")
+    expect(page.get_by_role("option", name="Overview")).to_be_visible()
+    expect(page.get_by_role("option", name=re.compile("New|Rename|Close|Restore|Fork"))).to_have_count(0)
+    assert offered - READING == set()
+    assert refused == []
 
 
 def test_a_revoked_browser_is_told_so_and_keeps_nothing(byre, web, open_page):

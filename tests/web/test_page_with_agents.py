@@ -211,7 +211,7 @@ def test_a_phone_reads_settles_and_sends_without_disturbing_the_desk(byre, model
     seated(phone, "watcher")
     model.wait_held("long")
     byre.until(session, state="working")
-    button(phone, "Escape").tap()
+    button(phone, "Esc").tap()
     expect(screen(phone)).to_contain_text("Interrupted")
     assert phone.evaluate("document.documentElement.scrollWidth") == 390
     seated(desk, "driver")

@@ -141,7 +141,7 @@ def test_work_is_checked_undone_served_offered_and_discarded(byre, world, model,
         page.get_by_label("Turn", exact=True).select_option("")
         expect(page.locator(".line.added code")).to_have_text(["good"])
 
-        button(page, "Pull request").click()
+        button(page, "PR: pull request").click()
         button(dialog, "Push").click()
         expect(page.get_by_role("link", name="Pull request #1 open")).to_be_visible()
         for command, sign in (("Start services", "task:dev"), ("Open a shell here", "task:shell")):

@@ -113,7 +113,7 @@ def test_attempts_are_compared_opened_and_offered_as_a_pull_request(byre, world,
         button(claude, "Session").click()
         expect(row(page, "it-claude")).to_have_attribute("aria-current", "true")
         page.go_back()
-        button(claude, "Pull request").click()
+        button(claude, "PR: pull request").click()
         button(page, "Push").click()
         expect(claude).to_contain_text("Its pull request is http")
         eventually(lambda: [session["name"] for session in byre.json("ls")] == ["it-claude"])

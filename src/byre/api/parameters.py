@@ -161,6 +161,7 @@ class Interrupt(Expiring, frozen=True, kw_only=True):
 
 class Read(OneSession, frozen=True, kw_only=True):
     lines: Count | None = None
+    peek: bool = False  # Do not mark an ended session as read.
 
 
 class Transcript(OneSession, frozen=True, kw_only=True):

@@ -676,6 +676,7 @@ export interface Operations {
     takes: {
       session: string;
       lines?: number | null;
+      peek?: boolean;
     };
     gives: Text;
   };

@@ -144,7 +144,7 @@ function Card({ task, attempt, onPick }: { task: Task; attempt: Attempt; onPick:
         )}
         {session && canPick && (
           <>
-            <button type="button" class="button" aria-label="Pull request" {...pick("pull request")}>
+            <button type="button" class="button" aria-label="PR: pull request" {...pick("pull request")}>
               <GitPullRequest size={15} /> PR
             </button>
             <button type="button" class={`button${attempt.state === "ready" ? " primary" : ""}`} {...pick("merge")}>

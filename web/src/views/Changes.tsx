@@ -95,8 +95,8 @@ export function Changes({ session }: { session: Session }) {
           <button
             type="button"
             class="button"
+            aria-label="PR: pull request"
             data-acts
-            aria-label="Pull request"
             disabled={!files.length}
             onClick={() => setShipping("publish")}
           >

@@ -150,7 +150,13 @@ function TakeUp({ reference, live }: { reference: string; live: boolean }) {
     setResuming(false);
   }
   return (
-    <button type="button" class="button" data-acts disabled={resuming || (live && !session)} onClick={open}>
+    <button
+      type="button"
+      class="button"
+      data-acts={session ? undefined : true}
+      disabled={resuming || (live && !session)}
+      onClick={open}
+    >
       {session || live ? "Open" : "Resume"}
     </button>
   );

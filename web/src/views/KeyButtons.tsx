@@ -4,7 +4,7 @@ import { openSheet } from "../state/place";
 
 /** What is on each button, its name when spoken, and tmux's name for its key. */
 const KEYS = [
-  ["Esc", "Escape", "Escape"],
+  ["Esc", "Esc", "Escape"],
   ["Tab", "Tab", "Tab"],
   ["←", "Left", "Left"],
   ["↑", "Up", "Up"],

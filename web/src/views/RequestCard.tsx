@@ -5,7 +5,7 @@ import type { Question, Request, Session } from "../api/types";
 import { act, select, show } from "../state/actions";
 import { type Answer, cardDraft, editCard } from "../state/answers";
 import { attempt } from "../state/notices";
-import { sessions } from "../state/sessions";
+import { sessions, viewOnly } from "../state/sessions";
 import { escaped, placeOf } from "../state/wording";
 import { Detail } from "./Detail";
 import { Age, submitting, useFocused } from "./parts";
@@ -36,7 +36,7 @@ export function RequestCard({ request, named = false }: { request: Request; name
         {request.trust ? "Do not trust" : request.about === "limit" ? "Dismiss" : "Deny"}
       </button>
     ) : (
-      <button type="button" class="button" onClick={() => editCard(request.id, { denying: true })}>
+      <button type="button" class="button" data-acts onClick={() => editCard(request.id, { denying: true })}>
         {asks ? "Decline…" : "Deny…"}
       </button>
     );
@@ -64,7 +64,7 @@ export function RequestCard({ request, named = false }: { request: Request; name
         </span>
         <Age since={request.created} />
       </header>
-      <fieldset disabled={settling}>
+      <fieldset disabled={settling || viewOnly.value}>
         {!asks && <h3>{escaped(titleOf(request))}</h3>}
         {request.about === "limit" ? (
           <p class="grants">{request.detail}</p>
@@ -111,7 +111,7 @@ function Attach({ session }: { session: Session }) {
   };
   return (
     <div class="choices">
-      <button type="button" class="button primary" onClick={open}>
+      <button type="button" class="button primary" data-acts onClick={open}>
         <SquareTerminal size={15} /> {observed ? "Go to its pane" : "Answer in the terminal"}
       </button>
     </div>

@@ -17,6 +17,7 @@ import { Conversation } from "./Conversation";
 import { KeyButtons } from "./KeyButtons";
 import { MoveProgress } from "./Moving";
 import { IconButton, Reach, Sentence, StateBadge, submitting, TopBar, useFocused } from "./parts";
+import { Queue } from "./Queue";
 import { RequestCard } from "./RequestCard";
 import { Standing } from "./Standing";
 import { StatusStrip } from "./StatusStrip";
@@ -63,7 +64,13 @@ export function SessionPane({ session }: { session: Session }) {
       {view === "terminal" && isPhone.value && isRunning(session) && !viewOnly.value && (
         <KeyButtons session={session} />
       )}
-      {!viewOnly.value && <Composer session={session} conversation={conversation} leads={view === "conversation"} />}
+      {viewOnly.value ? (
+        <div class={`composer${view === "conversation" ? " leads" : ""}`}>
+          <Queue session={session.id} queued={conversation.queued.value} />
+        </div>
+      ) : (
+        <Composer session={session} conversation={conversation} leads={view === "conversation"} />
+      )}
       <StatusStrip session={session} />
     </div>
   );

@@ -39,7 +39,8 @@ function figuresOf(session: Session): Figure[] {
 
 export function StatusStrip({ session }: { session: Session }) {
   return (
-    <ul class="status-strip" aria-label="Status">
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, which the keyboard must be able to do
+    <ul class="status-strip" aria-label="Status" tabIndex={0}>
       {[session, ...servicesOf(session)].flatMap((one) =>
         one.ports.map((port) => (
           <li key={port}>

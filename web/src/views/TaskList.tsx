@@ -43,7 +43,7 @@ export function TaskList() {
     <div class="pane tasks">
       <TopBar>
         <h2>Tasks</h2>
-        <button type="button" class="button primary" onClick={() => openSheet("task")}>
+        <button type="button" class="button primary" data-acts onClick={() => openSheet("task")}>
           <Plus size={15} /> New task
         </button>
       </TopBar>

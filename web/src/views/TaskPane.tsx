@@ -66,7 +66,7 @@ function Known({ task }: { task: Task }) {
           </button>
         )}
         {!isOver(task) && (
-          <button type="button" class="button" disabled={busy} onClick={() => setCancelling(true)}>
+          <button type="button" class="button" data-acts disabled={busy} onClick={() => setCancelling(true)}>
             Cancel task
           </button>
         )}

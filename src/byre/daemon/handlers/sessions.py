@@ -55,7 +55,7 @@ class SessionHandlers(Struct):
             )
         if run := self.runs.observed(session):
             return r.Text(await run.console.read(params.lines))
-        if session.state == "ended":
+        if session.state == "ended" and not params.peek:
             session.mark_seen()
         with self.runs.emulator_of(session) as emulator:
             return r.Text(emulator.text(params.lines))

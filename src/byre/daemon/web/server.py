@@ -108,7 +108,7 @@ class Server:
             raise ByreError("forbidden", f"{operation.name} works only from byre's command line, on its own machine")
         params = decode(operation, await json_of(request, LONGEST_LINE, "a message may have 10 MiB"))
         if request[DEVICE].view_only:
-            params = view_only.without_origin(params)
+            params = view_only.narrowed(params)
         if isinstance(params, p.Follow):
             return await event_stream.serve(request, self._dispatcher, params)
         work = self._dispatcher.perform(operation, params, Caller(device=request[DEVICE].id))

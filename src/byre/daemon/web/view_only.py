@@ -4,7 +4,9 @@ from typing import Any
 
 from msgspec import structs
 
-# Not every operation that `reads`: `sessions.read` marks a session as read, and `daemon.stop` stores nothing.
+from byre.api.parameters import Read
+
+# Not every operation that `reads`: `daemon.stop` does, in that it stores nothing.
 # Not `push.subscribe`, which has the daemon connect to an address of the caller's choice.
 ROUTES = frozenset(
     {
@@ -15,6 +17,7 @@ ROUTES = frozenset(
         "agents.list",
         "daemon.status",
         "events.follow",
+        "history.read",
         "history.search",
         "hosts.list",
         "jobs.list",
@@ -26,17 +29,21 @@ ROUTES = frozenset(
         "sessions.diff",
         "sessions.explain",
         "sessions.list",
+        "sessions.read",
         "sessions.show",
         "sessions.transcript",
         "sessions.turns",
         "tasks.list",
         "tasks.show",
+        "turns.message",
         "workspaces.list",
     }
 )
 REFUSAL = "this device was paired to view only, so nothing was done"
 
 
-def without_origin(params: Any) -> Any:
-    """An environment of the caller's choice could have git run any command."""
+def narrowed(params: Any) -> Any:
+    if isinstance(params, Read):
+        return structs.replace(params, peek=True)
+    # An environment of the caller's choice could have git run any command.
     return structs.replace(params, origin=None) if hasattr(params, "origin") else params
