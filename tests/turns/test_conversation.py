@@ -132,7 +132,8 @@ def test_a_denied_tool_and_a_failure_are_marked_and_a_new_conversation_starts_em
         assert told(passages, "user") in (["@@say:afresh"], ["/clear", "@@say:afresh"])
 
 
-@pytest.mark.parametrize("agent", ["gemini", *(pytest.param(a, marks=pytest.mark.long) for a in ("codex", "opencode"))])
+@pytest.mark.long
+@pytest.mark.parametrize("agent", ["gemini", "codex", "opencode"])
 def test_a_denied_command_is_told_from_one_that_ran_and_failed(byre, agent):
     session = byre.new(agent, "--headless")
     follower = Follower(byre, session)

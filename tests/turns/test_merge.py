@@ -1,7 +1,9 @@
 """Merging a transcript with byre's own turns, in orderings that real agents seldom produce."""
 
-from byre.model.facts import Handled, Steered, Text, TurnEnded, TurnStarted
-from byre.model.turn import Turn
+import pytest
+
+from byre.model.facts import Handled, Steered, Text, ToolResult, TurnEnded, TurnStarted
+from byre.model.turn import Turn, resembles
 from byre.turns.merge import OwnTurn, labelled, merge, split
 from byre.turns.passages import TurnLog, passages_of
 
@@ -61,3 +63,30 @@ def test_a_retry_that_the_transcript_splits_off_stays_in_its_turn():
 
 def test_a_turn_that_the_agent_began_is_matched_though_byre_heard_of_it_late():
     assert shown(recorded(None, 4, "news"), own("t", "", 5, 6, "news", origin="other")) == [("t", "news")]
+
+
+@pytest.mark.parametrize(
+    ("message", "prompt", "same"),
+    [
+        ("look\n/uploads/a.png", "[Image #1] look", True),
+        ("/uploads/a.png", "[Image a.png]", True),
+        ("/uploads/a.png", "[Image #1] a person's words", False),
+        ("look\n/uploads/a.png", "look", False),
+    ],
+)
+def test_a_message_is_recognised_when_its_image_has_become_a_mark(message, prompt, same):
+    assert resembles(message, prompt) == same
+
+
+@pytest.mark.parametrize(
+    ("output", "denied"),
+    [
+        ("The user doesn't want to proceed with this tool use.", True),
+        ("[Operation Cancelled] Reason: User denied execution.", True),
+        ('exec_command failed: CreateProcess { message: "Rejected(\\"rejected by user\\")" }', True),
+        ("Exit code 1\nrejected by user", False),
+        ("mkdir: Permission denied", False),
+    ],
+)
+def test_a_denial_is_told_from_a_failure(output, denied):
+    assert passages_of([ToolResult("call", output, failed=True)])[0].denied == denied

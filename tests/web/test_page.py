@@ -173,6 +173,7 @@ def test_a_shell_is_started_used_lost_and_restored_from_the_page(byre, web, open
     run("clear; echo needle-$((1+1))", "needle-2")
     line = screen(page).locator("> div").first.bounding_box()
     page.mouse.dblclick(line["x"] + 10, line["y"] + 5)
+    page.mouse.move(line["x"] + 10, line["y"] + 100)  # xterm.js looks for links only on entering a line.
     keyboard.press("Control+C")
     eventually(lambda: page.evaluate("navigator.clipboard.readText()") == "needle-2")
     keyboard.type("clear; echo pasted-")

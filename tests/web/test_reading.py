@@ -83,6 +83,7 @@ def test_the_readers_place_is_kept_and_find_goes_to_a_reply_that_has_scrolled_of
     expect(page.locator(".find output")).to_have_text("1 of 1")
 
 
+@pytest.mark.long
 def test_a_watcher_reads_and_searches_the_scrollback(byre, web, open_page):
     session = byre.command("echo needle-$((1+1)); seq 300; exec cat", "-n", "log")
     byre.sees(session, "300")
@@ -96,6 +97,7 @@ def test_a_watcher_reads_and_searches_the_scrollback(byre, web, open_page):
     expect(phone.locator(".scrollback")).to_have_count(0)
 
 
+@pytest.mark.long
 def test_history_says_that_there_is_more_and_shows_a_conversation_without_resuming_it(byre, world, web, open_page):
     write_conversation(world, "old-and-long", 30)
     for number in range(55):

@@ -178,8 +178,8 @@ def turn_cells(turn: dict[str, Any]) -> list[Text]:
 
 def passage_label(item: dict[str, Any]) -> str | None:
     """The tool that was called, or what went wrong with it."""
-    label: str | None = item["outcome"] if item["role"] == "tool_result" else item["tool"]
-    return "denied" if item["denied"] else label
+    label: str | None = item.get("outcome") if item["role"] == "tool_result" else item["tool"]
+    return "denied" if item.get("denied") else label
 
 
 def passage(role: str, text: str, label: str | None = None) -> Text:
