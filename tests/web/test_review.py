@@ -43,7 +43,7 @@ def test_on_a_phone_work_is_started_reviewed_commented_on_and_merged(byre, world
     button(page, "Changes").click()
     expect(page.get_by_label(HOSTILE).locator("code")).to_have_text(HOSTILE)
     expect(page.get_by_label("logo.png")).to_contain_text("A binary file")
-    for name in ("Check", "Pull request"):  # Neither lies under another button.
+    for name in ("Check", "PR: pull request"):  # Neither lies under another button.
         button(page, name).click(trial=True)
     page.get_by_label("huge").get_by_role("button").click()
     for name in ("huge", "minified"):
