@@ -18,8 +18,9 @@ def test_a_host_that_is_frozen_or_down_is_shown_as_last_known_and_comes_back_by_
     session = byre.call("sessions.new", args=["cat"], name="far", host="box")
     box.sshd.freeze()
     assert [listed["id"] for listed in byre.json("ls")] == [session["id"]]
-    reading = byre.start("read", "box/far")
+    reading, searching = byre.start("read", "box/far"), byre.start("history")
     host_is(byre, "slow")
+    assert ("so it was not searched" in searching.communicate()[1], searching.returncode) == (True, 0)
     assert ("box is not answering" in reading.communicate()[1], reading.returncode) == (True, 1)
     listing = byre.run("ls")
     assert ("last known" in listing.stdout, "box is not answering" in listing.stderr) == (True, True)
