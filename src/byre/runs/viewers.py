@@ -191,7 +191,7 @@ class Viewers:
             watcher.sized(size)
         cols, rows = clamp_size(*size)
         drawn = await self._screen.draw(partial(thumbnail if request.tile else frame, cols=cols, rows=rows))
-        if self._members.get(watcher) is not member:
+        if watcher is self.driver or self._members.get(watcher) is not member:
             return
         bar = f"\x1b7\x1b[{rows}H\x1b[0;7m{member.notice[:cols]:{cols}}\x1b[0m\x1b8" if member.notice else ""
         watcher.write(b"\x1b[?2026h" + drawn + bar.encode() + b"\x1b[?2026l")
