@@ -2,6 +2,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from byre.system import processes
 from rig.byre import eventually
 from rig.stand_ins import StandIn
@@ -73,3 +75,36 @@ def test_a_sandboxs_branches_are_brought_out(byre, project, internet):
     log = subprocess.check_output(["git", "log", "--all", "--format=%s"], cwd=byre.world.project, env=byre.env)
     assert b"mine" in log
     assert not Path(byre.home.state).exists()
+
+
+def test_the_users_own_files_stay_in_folders_that_have_byres_names(byre, world):
+    mine = [world.write(f"byre/{folder}/shop/notes", "mine") for folder in ("git", "runs", "uploads", "sandboxes")]
+    byre.run("uninstall", "--yes")
+    assert all(path.exists() for path in mine)
+
+
+@pytest.mark.long
+def test_a_sandbox_that_has_outlived_its_sessions_is_brought_out_too(byre, project, internet):
+    stash = "echo precious > stashed && git stash -qu && echo x > unmerged; echo done; exec cat"
+    byre.sees(session := byre.command(stash, "--sandbox", "-w"), "done")
+    folder = byre.show(session)["cwd"]
+    byre.ask(byre.new("pi", "-C", folder, "--no-sandbox"), "@@say:hello")  # So the worktree is kept, unsearched.
+    byre.run("close", session), byre.run("forget", session)
+    byre.run("uninstall", "--yes")
+    assert b"precious" in subprocess.check_output(["git", "log", "--all", "-p", "-m"], cwd=folder, env=byre.env)
+
+
+@pytest.mark.long
+def test_a_broken_configuration_stops_it_and_then_no_state_is_left_in_the_xdg_folders(byre, world, project):
+    StandIn(world.bin / "systemctl"), StandIn(world.bin / "launchctl")
+    del byre.env["BYRE_HOME"]
+    byre.ask(byre.new("claude", "-w", "-n", "cart"), "@@say:hello")
+    byre.reboot()
+    byre.configure("max_awake = = 4")
+    assert "line 1" in byre.refusal("uninstall", "--yes")
+    assert byre.show("cart")["state"] == "lost"
+    byre.configure("max_awake = 4")
+    said = byre.run("uninstall", "--yes").stdout
+    assert "--resume" in said
+    assert not Path(byre.home.state).exists(), [*Path(byre.home.state).rglob("*")]
+    assert Path(byre.home.config_file).exists()

@@ -1,6 +1,7 @@
 """What `byre uninstall` deletes. It goes by name, since BYRE_HOME may be a folder that holds other things too."""
 
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -22,11 +23,32 @@ def remove_integrations(home: Home, env: Mapping[str, str], *, dry_run: bool) ->
 
 
 def state_of(home: Home, *, keeps_sandboxes: bool = False) -> list[Path]:
-    folders = [home.screen_snapshots, os.path.dirname(home.checkpoints), home.runs, home.outside, home.transcripts]
-    folders += [home.moves, home.uploads, home.git, home.handovers, home.discarded]
-    found = [Path(folder) for folder in folders if os.path.lexists(folder)]
-    found += [path for pattern in (*_FILES, *_SOCKETS) for path in Path(home.state).glob(pattern)]
-    return found + [path for path in Path(home.sandboxes).glob("*") if not (keeps_sandboxes or path.name == "unread")]
+    found = [path for pattern in (*_FILES, *_SOCKETS) for path in Path(home.state).glob(pattern)]
+    for folder, name in _folders(home).items():
+        if not (keeps_sandboxes and folder == home.sandboxes):
+            found += [path for path in Path(folder).glob("*") if re.fullmatch(name, path.name)]
+    return found
+
+
+def _folders(home: Home) -> dict[str, str]:
+    """Each with the names that byre gives inside it. The user may have had a `git` or an `uploads` there first."""
+
+    def key(digits: int) -> str:
+        return rf"[0-9a-f]{{{digits}}}(\..+)?"
+
+    return {
+        home.screen_snapshots: key(8),
+        os.path.dirname(home.checkpoints): r"checkpoints\.db.*",
+        home.runs: key(16),
+        home.outside: r"\d+-[0-9a-f]*\.(json|\d+\.draft)",
+        home.transcripts: key(8),
+        home.moves: key(32),
+        home.uploads: key(12),
+        home.git: rf"([a-z]+-)?{key(16)}|(tmp|merge-)[a-z0-9_]{{8}}",
+        home.handovers: key(16),
+        home.discarded: key(8),
+        home.sandboxes: f"{key(16)}|bin",
+    }
 
 
 def users_own(home: Home) -> dict[str, str]:
@@ -49,6 +71,6 @@ def delete_state(home: Home, *, keeps_sandboxes: bool) -> None:
             raise ByreError(
                 "failed", f"cannot delete {error.filename}: {error.strerror}", "mend that and run it again"
             ) from None
-    for folder in (home.sandboxes, home.worktrees, os.path.dirname(home.worktrees), home.state, home.config):
+    for folder in (*_folders(home), home.worktrees, os.path.dirname(home.worktrees), home.state, home.config):
         with suppress(OSError):  # It holds something that stays.
             os.rmdir(folder)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import os
 import shutil
 import time
@@ -223,16 +224,17 @@ class Sandboxes(Struct):
             if not self._sessions_in(folder):
                 await self.empty(folder, unmark=True)
 
-    async def sweep_periodically(self) -> None:
-        def old() -> list[str]:
-            marks = Path(self.home.sandboxes).glob("*/folder")
-            return [os.fsdecode(m.read_bytes()) for m in marks if time.time() - m.stat().st_mtime > _CLAIMED_WITHIN]
+    def folders(self, older_than: float = -math.inf) -> list[str]:
+        """Those that are marked as a sandbox's. It blocks."""
+        marks = Path(self.home.sandboxes).glob("*/folder")
+        return [os.fsdecode(mark.read_bytes()) for mark in marks if time.time() - mark.stat().st_mtime > older_than]
 
+    async def sweep_periodically(self) -> None:
         for session in self.registry:
             self.on_changed(Changed(session))
         while True:
             with suppress(OSError):
-                for folder in await asyncio.to_thread(old) if not self.journal.damage else ():
+                for folder in await asyncio.to_thread(self.folders, _CLAIMED_WITHIN) if not self.journal.damage else ():
                     await self._release(folder, Origin(dict(os.environ)))
             await asyncio.sleep(_SWEEP_EVERY)
 

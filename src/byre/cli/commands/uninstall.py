@@ -34,8 +34,8 @@ def run(args: Namespace) -> int:
     ]
     plan += remains.get("removed", ())
     if remains:
-        plan.append(f"would delete the sessions, checkpoints, devices and channels in {home.state}")
-    if os.path.isdir(home.discarded) and os.listdir(home.discarded):
+        plan.append(f"would delete the sessions, checkpoints, uploads, devices and channels in {home.state}")
+    if any(str(path.parent) == home.discarded for path in uninstall.state_of(home)):
         plan.append(f"would delete the work that you have discarded, in {home.discarded}")
     own = [f"kept {path}: {what}" for path, what in uninstall.users_own(home).items()]
     if plan:

@@ -1,5 +1,6 @@
 """Leaves nothing in the state folder that the user would miss, before `byre uninstall` deletes it."""
 
+import asyncio
 import shlex
 
 from msgspec import Struct
@@ -55,7 +56,7 @@ class UninstallHandlers(Struct):
             for session in open_ones:
                 await self.copies.put_back(session.record)
             await self.cleanup.close_all(open_ones)
-            keeps_sandboxes = not await self._empty_sandboxes(own, params.origin, kept)
+            keeps_sandboxes = not await self._empty_sandboxes(params.origin, kept)
         removed = await self._tidy_worktrees(list(commands), params, kept)
         resume = {session.name: command for session, command in commands.items()}
         return Remains(running, [task.name for task in tasks], resume, removed, kept, keeps_sandboxes)
@@ -64,10 +65,10 @@ class UninstallHandlers(Struct):
         command = inspection.details(session, self.runs, self.configuration.catalog).resume_command
         return command and f"cd {shlex.quote(session.shown.cwd)} && {command}"
 
-    async def _empty_sandboxes(self, sessions: list[Session], origin: Origin | None, kept: list[str]) -> bool:
+    async def _empty_sandboxes(self, origin: Origin | None, kept: list[str]) -> bool:
         """False if one still has commits of its own."""
         is_done = True
-        for folder in {boundary.folder for session in sessions if (boundary := session.record.spec.sandbox)}:
+        for folder in await asyncio.to_thread(self.sandboxes.folders):  # One may have outlived its sessions.
             try:
                 kept += [f"{folder}: {note}" for note in await self.sandboxes.rescue(folder, origin, insists=True)]
                 await self.sandboxes.empty(folder, unmark=True)
