@@ -144,6 +144,13 @@ def test_a_killed_daemon_comes_back_for_a_phone_with_no_command(byre, web, open_
     assert not Path(byre.home.state, port_holder.SUCCESSOR).exists()
 
 
+def test_a_daemon_that_has_just_died_is_not_revived_after_a_stop(byre, web):
+    kill(byre.daemon_pid())
+    eventually(lambda: byre.daemon_pid() is None)
+    byre.run("daemon", "stop")
+    assert not Path(byre.home.state, port_holder.SUCCESSOR).exists()
+
+
 def is_served(web):
     with suppress(OSError):
         return status_with(web, web.token) == 200

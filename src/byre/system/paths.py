@@ -38,6 +38,7 @@ class Home:
         self.git = f"{state}/git"  # Locks, snapshots and the output of set-up commands.
         self.log = f"{state}/daemon.log"
         self.lock = f"{state}/daemon.lock"
+        self.successor = f"{state}/daemon.successor"  # While it exists, the port's holder revives a dead daemon.
         self.crash = f"{state}/daemon.crash"
         # Not in XDG_RUNTIME_DIR or the temp folder: both are emptied while agents still run.
         self.socket = f"{state}/daemon.sock"

@@ -38,6 +38,8 @@ def run(args: Namespace) -> int:
         report(args, done, "\n".join(done))
         return 0
     if args.action in ("stop", "restart"):
+        with suppress(FileNotFoundError):  # One that has just died would be started again.
+            os.unlink(Home.locate().successor)
         stopped = call_if_running("daemon.stop")
         if args.action == "stop":
             report(args, {"pid": None}, "stopped; agents go on running" if stopped else "not running")
