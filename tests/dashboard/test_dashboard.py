@@ -382,3 +382,20 @@ def test_a_doubled_enter_attaches_once_and_does_not_answer_the_dialog(byre, dash
     board.sees("q quit")
     board.keys("q")
     eventually(lambda: board.pane.get("pane_current_command") == "bash")
+
+
+@pytest.mark.long
+def test_a_reason_for_denying_is_kept_on_escape(byre, model, dashboard):
+    byre.ask(byre.new("claude", "--headless"), "@@run:touch made")
+    board = dashboard()
+    board.sees("touch made")
+    board.keys("n")
+    board.sees("why, if you like")
+    board.keys("staging")
+    board.sees("staging")
+    board.keys("Escape")
+    board.sees("q quit")
+    board.keys("n")
+    board.sees("staging")
+    board.keys("Enter")
+    board.sees("Denied")

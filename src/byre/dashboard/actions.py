@@ -138,7 +138,9 @@ class Actions(TaskActions, MoveActions):
             self._request(at_once=True)
             self._do(partial(deny, ""), f"Denying: {request['summary']}")
             return
-        await self.app.push_screen(Line(f"Deny: {request['summary']}", "deny", deny, empty="why, if you like"))
+        reasons, heading = self.outbox.reasons, f"Deny: {request['summary']}"
+        typed, keep = reasons.get(request["id"], ""), partial(reasons.__setitem__, request["id"])
+        await self.app.push_screen(Line(heading, "deny", deny, typed, "why, if you like", keep=keep))
 
     async def _answer(self, request: Request, answers: list[str | Reply]) -> None:
         said = (word for one in answers for word in ((*one.chosen, one.text) if isinstance(one, Reply) else (one,)))

@@ -42,6 +42,7 @@ class Outbox:
         self._board = board
         self._notice = notice
         self.answers: defaultdict[str, AnswerDraft] = defaultdict(AnswerDraft)  # By request.
+        self.reasons: dict[str, str] = {}  # For denying, as far as they have been typed. By request.
         self._messages: list[_Message] = []
         self._unanswered: dict[str, _Message] = {}  # By session. Nothing more is sent until its fate is known.
 
@@ -124,6 +125,7 @@ class Outbox:
     def hear(self, event: Event) -> None:
         if event["type"] == "request.closed":
             self.answers.pop(event["data"]["id"], None)
+            self.reasons.pop(event["data"]["id"], None)
         if event["type"] not in ("turn.started", "turn.ended"):
             return
         turn = event["data"]

@@ -194,12 +194,24 @@ class Line(Dialog):
     """Asks for one line."""
 
     def __init__(
-        self, heading: str, does: str, submit: Callable[[str], Awaitable[object]], value: str = "", empty: str = ""
+        self,
+        heading: str,
+        does: str,
+        submit: Callable[[str], Awaitable[object]],
+        value: str = "",
+        empty: str = "",
+        keep: Callable[[str], None] = lambda text: None,
     ) -> None:
+        """`keep` is given what has been typed, if the user leaves."""
         super().__init__(heading, hint("enter", does))
         self._field = field(value, empty)
         self._submit = submit
+        self._keep = keep
         self.parts = [self._field]
+
+    def cancel(self) -> None:
+        self._keep(self._field.value)
+        super().cancel()
 
     def press(self, key: str) -> bool:
         if key == "enter":
