@@ -185,3 +185,11 @@ def test_work_on_a_host_is_undone_run_checked_and_discarded_from_here(byre, box)
     assert "looked" in byre.run("check", "box/it").stderr
     assert [service.owner for service in byre.client.serve("box/it")] == [session["id"]]
     assert "discarded" in byre.run("close", "box/it", "--discard").stdout and byre.json("ls") == []
+
+
+@pytest.mark.long
+def test_over_http_a_host_that_fails_its_search_is_named(byre, box):
+    Path(box.byre.home.index).mkdir(exist_ok=True)
+    reply = Web(byre).post("history.search", words="anything")
+    assert (reply.status, reply.json) == (200, [])
+    assert json.loads(reply.headers["Byre-Warnings"])[0].startswith("on box: cannot update the search index")

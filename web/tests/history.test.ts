@@ -20,3 +20,9 @@ test("it knows whether there are more, and new words start from the newest again
 test("a conversation on a host is named with it", () => {
   expect(referenceOf({ session: null, host: "box", agent: "pi", conversation: "c" } as Match)).toBe("box/pi:c");
 });
+
+test("a host that was not searched is told of beside the matches", async () => {
+  vi.stubGlobal("fetch", async () => Response.json([], { headers: { "Byre-Warnings": '["box was not searched"]' } }));
+  await search(new AbortController().signal);
+  expect(found.value).toMatchObject({ matches: [], warnings: ["box was not searched"] });
+});

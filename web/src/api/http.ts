@@ -12,11 +12,14 @@ export class Refusal extends Error {
   }
 }
 
-async function post<Result>(path: string, body: BodyInit, signal?: AbortSignal): Promise<Result> {
+type Warn = (warnings: string[]) => void;
+
+async function post<Result>(path: string, body: BodyInit, signal?: AbortSignal, warn?: Warn): Promise<Result> {
   const sent = token.peek();
   const headers: HeadersInit = sent ? { Authorization: `Bearer ${sent}` } : {};
   const response = await fetch(`/api/v1/${path}`, { method: "POST", body, headers, signal }).catch(() => null);
   const answer = await response?.json().catch(() => undefined);
+  warn?.(JSON.parse(response?.headers.get("Byre-Warnings") ?? "[]"));
   if (response?.ok && answer !== undefined) return answer;
   if (answer?.error?.code === "unauthorized" && sent && sent === token.peek()) loseToken(answer.error.loss ?? null);
   throw new Refusal(answer?.error?.code ?? "unreachable", answer?.error?.cause ?? "byre cannot be reached.");
@@ -26,8 +29,8 @@ export type Operation = keyof Operations;
 export type Takes<Name extends Operation> = Operations[Name]["takes"];
 export type Gives<Name extends Operation> = Operations[Name]["gives"];
 
-export function call<Name extends Operation>(operation: Name, params: Takes<Name>, signal?: AbortSignal) {
-  return post<Gives<Name>>(operation, JSON.stringify(params), signal);
+export function call<Name extends Operation>(operation: Name, params: Takes<Name>, signal?: AbortSignal, warn?: Warn) {
+  return post<Gives<Name>>(operation, JSON.stringify(params), signal, warn);
 }
 
 export async function upload(file: File, session: string): Promise<string> {

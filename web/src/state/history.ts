@@ -13,6 +13,8 @@ export interface Found {
   matches: Match[];
   /** There are older matches. */
   more: boolean;
+  /** Such as that a host was not searched. */
+  warnings: string[];
 }
 
 export const words = signal(sessionStorage.getItem("history") ?? "");
@@ -33,8 +35,11 @@ export function showMore(): void {
 
 export async function search(replaced: AbortSignal): Promise<void> {
   const [typed, most] = [words.peek(), limit.peek()];
-  const result = await call("history.search", { words: typed, limit: most + 1 }, replaced).then(
-    (matches) => ({ words: typed, matches: matches.slice(0, most), more: matches.length > most }),
+  const warnings: string[] = [];
+  const result = await call("history.search", { words: typed, limit: most + 1 }, replaced, (told) =>
+    warnings.push(...told),
+  ).then(
+    (matches) => ({ words: typed, matches: matches.slice(0, most), more: matches.length > most, warnings }),
     (error: Error) => error,
   );
   if (!replaced.aborted) found.value = result;

@@ -38,6 +38,7 @@ export function History() {
       replaced.abort();
     };
   }, [words.value, limit.value, epoch.value, away.join()]);
+  const warnings = found.value instanceof Error ? [] : (found.value?.warnings ?? []);
   const onScroll = () => {
     scrolled = scroller.current?.scrollTop ?? 0;
   };
@@ -60,7 +61,11 @@ export function History() {
               onInput={(event) => setWords(event.currentTarget.value)}
             />
           </label>
-          {away.length > 0 && <p class="caveat">Not searched, since byre cannot reach it: {away.join(", ")}.</p>}
+          {warnings.map((warning) => (
+            <p key={warning} class="caveat">
+              {warning}.
+            </p>
+          ))}
           <Results found={found.value} />
         </div>
       </div>

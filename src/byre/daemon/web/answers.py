@@ -7,6 +7,7 @@ import msgspec
 from aiohttp import web
 
 from byre.model.errors import ByreError
+from byre.model.names import one_line
 
 STATUS = {
     "invalid": 400,
@@ -20,6 +21,26 @@ STATUS = {
     "unavailable": 503,
     "timeout": 504,  # Not 408, after which a browser sends the request again by itself.
 }
+_MOST_WARNINGS = 2000  # Characters. Proxies refuse long headers.
+
+
+class Warnings:
+    """What the command line would print beside a call's result."""
+
+    def __init__(self) -> None:
+        self._heard: list[str] = []
+
+    def hear(self, method: str, params: object) -> None:
+        if method == "warning":
+            self._heard.append(one_line(str(params), 200))
+
+    def headers(self) -> dict[str, str]:
+        told = self._heard.copy()
+        while len(json.dumps(told)) > _MOST_WARNINGS:
+            told.pop()
+        if left_out := len(self._heard) - len(told):
+            told.append(f"there are {left_out} more warnings")
+        return {"Byre-Warnings": json.dumps(told)} if told else {}
 
 
 def answer(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:

@@ -21,7 +21,7 @@ from byre.daemon.connection import LONGEST_LINE
 from byre.daemon.dispatch import Caller, Dispatcher, decode
 from byre.daemon.web import event_stream, view_only
 from byre.daemon.web.address import Address
-from byre.daemon.web.answers import answer, body_of, json_of, refusal
+from byre.daemon.web.answers import Warnings, answer, body_of, json_of, refusal
 from byre.daemon.web.devices import Codes, Devices, TooManyGuesses
 from byre.daemon.web.gate import DEVICE, Gate, add_headers, came_by_socket
 from byre.daemon.web.terminal import Terminal
@@ -111,8 +111,10 @@ class Server:
             params = view_only.narrowed(params)
         if isinstance(params, p.Follow):
             return await event_stream.serve(request, self._dispatcher, params)
-        work = self._dispatcher.perform(operation, params, Caller(device=request[DEVICE].id))
-        return answer(await (work if operation.waits else self._dispatcher.tasks.finish(work)))
+        warnings = Warnings()
+        work = self._dispatcher.perform(operation, params, Caller(notify=warnings.hear, device=request[DEVICE].id))
+        result = await (work if operation.waits else self._dispatcher.tasks.finish(work))
+        return answer(result, headers=warnings.headers())
 
     async def _events(self, request: web.Request) -> web.StreamResponse:
         return await event_stream.serve(request, self._dispatcher, _query(request, p.Follow))
