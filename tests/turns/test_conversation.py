@@ -133,9 +133,34 @@ def test_a_denied_tool_and_a_failure_are_marked_and_a_new_conversation_starts_em
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("agent", ["gemini", "codex", "opencode"])
-def test_a_denied_command_is_told_from_one_that_ran_and_failed(byre, agent):
-    session = byre.new(agent, "--headless")
+@pytest.mark.parametrize("agent", ["codex", "gemini"])
+def test_an_interrupted_reply_that_the_transcript_omits_is_kept_from_the_screen(byre, model, agent):
+    session = byre.new(agent)
+    follower = Follower(byre, session)
+    sent = byre.client.send(session, "go @@hold:sent", wait=False)
+    byre.sees(session, "holding")
+    follower.read()
+    byre.run("interrupt", session)
+    turn = byre.outcome(sent.id)
+    assert (turn.outcome, turn.reply, turn.source) == ("interrupted", "holding", "screen")
+    silent = byre.client.send(session, "go @@mute:60", wait=False)
+    model.wait_request("@@mute")
+    byre.wait(session, "working")
+    byre.run("interrupt", session)
+    assert byre.outcome(silent.id).reply == ""
+    byre.kill_daemon()
+    for passages in (follower.read(), whole(byre, session)):
+        assert [(each.text, each.from_screen) for each in passages if each.role == "agent"] == [("holding", True)]
+        assert told(passages, "user", "error")[:2] == ["go @@hold:sent", "interrupted"]
+    assert "from the screen: holding" in byre.run("read", session, "--transcript").stdout
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "words", ["codex", *(f"{agent} --headless" for agent in ("gemini", "codex", "opencode"))], ids=str
+)
+def test_a_denied_command_is_told_from_one_that_ran_and_failed(byre, words):
+    session = byre.new(*words.split())
     follower = Follower(byre, session)
     follower.read()
     for settle, command in ((byre.client.deny, "touch made"), (byre.client.approve, "mkdir no/such/denied")):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from byre.model.facts import Handled, Steered, Text, ToolResult, TurnEnded, TurnStarted
+from byre.model.facts import Handled, Steered, Text, ToolCall, ToolResult, TurnEnded, TurnStarted
 from byre.model.turn import Turn, resembles
 from byre.turns.merge import OwnTurn, labelled, merge, split
 from byre.turns.passages import TurnLog, passages_of
@@ -90,3 +90,11 @@ def test_a_message_is_recognised_when_its_image_has_become_a_mark(message, promp
 )
 def test_a_denial_is_told_from_a_failure(output, denied):
     assert passages_of([ToolResult("call", output, failed=True)])[0].denied == denied
+
+
+def test_of_several_aborted_calls_only_the_one_that_was_denied_is_marked():
+    calls = {"a": "sleep 9", "b": "rm x"}
+    facts = [TurnStarted("go", 6), *(ToolCall(call, "shell", command) for call, command in calls.items())]
+    facts += [ToolResult(call, "aborted by user", failed=True) for call in calls]
+    (exchange,) = merge(split(facts), [own("t", "go", 5, 7, outcome="interrupted", denied="rm x")], "c")
+    assert [passage.call for passage in exchange.passages if passage.denied] == ["b"]

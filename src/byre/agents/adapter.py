@@ -12,6 +12,7 @@ from msgspec import Struct, field
 
 from byre.agents import apart, places
 from byre.agents.arguments import Arguments
+from byre.agents.cut_replies import CutReply
 from byre.agents.definition import Definition, fill
 from byre.agents.integration import Integration
 from byre.agents.shapes import moment, text
@@ -159,6 +160,7 @@ class Adapter(Definition, frozen=True):
     protocol: ClassVar[type[Protocol] | None] = None
     reader: ClassVar[type[TranscriptReader] | None] = None
     integration: ClassVar[Integration | None] = None
+    cut_reply: ClassVar[CutReply | None] = None
 
     @property
     def runs_headless(self) -> bool:

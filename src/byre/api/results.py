@@ -35,6 +35,7 @@ class Passage(Struct, frozen=True):
     call: str | None = None  # The same for a tool's call and its result.
     outcome: Outcome | None = None  # Of a turn that an `error` ends, or of a tool that failed.
     denied: bool = False  # The tool failed because it was not allowed to run.
+    from_screen: bool = False  # The agent did not record it, so it is as its screen showed it.
     partial: bool = False  # More text may follow.
 
 

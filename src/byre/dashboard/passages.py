@@ -28,4 +28,5 @@ def _passage_lines(role: str, text: str, label: str | None, width: int) -> list[
         start = one_line(text, width * 2) if role == "tool_call" else text[: width * _TOOL_LINES * 2]
         lines = wrapped([wording.passage(role, start, label)], width)
         return lines[:_TOOL_LINES] + [Text("  …", "dim")] * (len(lines) > _TOOL_LINES)
-    return wrapped([wording.passage(role, "…" * (len(text) > _MOST_CHARACTERS) + text[-_MOST_CHARACTERS:])], width)
+    end = "…" * (len(text) > _MOST_CHARACTERS) + text[-_MOST_CHARACTERS:]
+    return wrapped([wording.passage(role, end, label)], width)

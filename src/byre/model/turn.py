@@ -29,9 +29,15 @@ class Turn(Struct, kw_only=True):
     request: Request | None = None  # What it is blocked on.
     origin: Literal["byre", "other"] = "byre"  # "other": typed by a person, or begun by the agent.
     prompt: str = ""  # The start of the message.
+    omitted: bool = False  # The transcript has the turn but not its reply, which was read from the screen.
+    denied: str = ""  # The summary of the last approval that byre denied with keys.
     limited: bool = False  # It failed at a usage limit.
     created: float
     ended: float | None = None
+
+    @property
+    def is_transcribed(self) -> bool:
+        return self.source == "transcript" or self.omitted
 
 
 class TurnRecord(Struct, omit_defaults=True, eq=False):
@@ -42,6 +48,7 @@ class TurnRecord(Struct, omit_defaults=True, eq=False):
     bound: bool = False  # The agent's protocol or transcript has begun this very turn.
     enters: int = 0  # How often Enter was pressed again.
     interrupting: bool = False
+    cut_at: float = 0.0  # When its transcript called it interrupted, while its reply is awaited on the screen.
     deny_requests: bool = False
     screen_before: str = ""
     conversation: str | None = None  # The one that it was written into.

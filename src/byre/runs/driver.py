@@ -40,13 +40,18 @@ class Driver(ABC):
         """Whether the turn that the agent began with `prompt` is the one that it was handed."""
         return True
 
-    def watch(self, record: TurnRecord, message: str) -> Progress:
-        """What has become of a turn, as far as can be told without the agent's word."""
+    def watch(self, record: TurnRecord, message: str, said: list[str]) -> Progress:
+        """What has become of a turn, as far as can be told without the agent's word. `said` is its newest message."""
         return None
 
     def by_appearance(self, record: TurnRecord) -> Over:
         """How a turn has ended, when the agent's own account of that cannot be read."""
         raise NotImplementedError
+
+    @property
+    def reads_cut_replies(self) -> bool:
+        """`watch` ends a turn that has a `cut_at`, with what the screen shows of its reply."""
+        return False
 
     def turn_over(self, message: str, outcome: Outcome) -> None:  # noqa: B027
         """A turn that it was handed has ended."""

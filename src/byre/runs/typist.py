@@ -8,6 +8,7 @@ nothing, so each phase has a time limit. None runs out while the agent's files m
 import re
 from collections.abc import Callable
 
+from byre.agents.cut_replies import is_recorded
 from byre.model.facts import RequestOpened, Settlement
 from byre.model.names import one_line
 from byre.model.turn import TurnRecord, new_text, resembles
@@ -19,6 +20,7 @@ _READ_WITHIN = 120.0
 _ACCEPTED_WITHIN = 30.0
 _TRANSCRIPT_LAG = 5.0  # An agent that has been idle this long will write no ending to its transcript.
 _SCREEN_QUIET = 1.5
+_CUT_SHOWS_WITHIN = 1.0
 _ENTER_AGAIN, _MOST_ENTERS = 1.0, 3
 _LONGEST_FLICKER = 10.0
 _LINES_BEFORE, _LINES_AFTER = 100, 2000
@@ -80,7 +82,23 @@ class Typist(Driver):
     def settle(self, request: RequestOpened, settlement: Settlement | None) -> None:
         self._console.answer_hook(request, settlement)
 
-    def watch(self, record: TurnRecord, message: str) -> Progress:
+    @property
+    def reads_cut_replies(self) -> bool:
+        return self._run.agent.adapter.cut_reply is not None
+
+    def _cut_short(self, record: TurnRecord, said: str) -> Over | None:
+        rule = self._run.agent.adapter.cut_reply
+        shown = rule and rule.read(self._console.text(_LINES_AFTER))
+        if shown is None and self._session.clock.now() - record.cut_at < _CUT_SHOWS_WITHIN:
+            return None
+        if not shown or is_recorded(shown, said):
+            return Over("interrupted")
+        record.turn.source, record.turn.omitted = "screen", True
+        return Over("interrupted", shown)
+
+    def watch(self, record: TurnRecord, message: str, said: list[str]) -> Progress:
+        if record.cut_at:
+            return self._cut_short(record, "".join(said))
         run, console = self._run, self._console
         began = max(record.written_at, run.caught_up_at)
         if console.is_writing:

@@ -10,6 +10,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
+from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -78,6 +79,7 @@ def merge(
                 exchange.passages = _seen(turn, log) if exchange.is_streamed else exchange.passages
             if turn.outcome:
                 said = [passage for passage in exchange.passages if passage.role != "error"]
+                said = _with_denial(said, turn) + [Passage("agent", turn.reply or "", from_screen=True)] * turn.omitted
                 exchange.passages = said + ending(turn.outcome, turn.error)
             if turn.origin == "byre" or exchange.is_streamed:  # Any other was in the transcript before it had an id.
                 exchange.id = turn.id
@@ -125,7 +127,7 @@ def _match(recorded: list[Exchange], own: list[OwnTurn]) -> None:
 
 
 def _has_reached_agent(turn: Turn) -> bool:
-    return turn.source in ("protocol", "transcript") or not turn.outcome
+    return turn.source == "protocol" or turn.is_transcribed or not turn.outcome
 
 
 def _has_prompt_of(exchange: Exchange, turn: Turn) -> bool:
@@ -146,6 +148,19 @@ def _join_continuations(recorded: list[Exchange]) -> list[Exchange]:
     return joined
 
 
+def _with_denial(passages: list[Passage], turn: Turn) -> list[Passage]:
+    """An agent that stops at a denial may record the call only as aborted, like any other that was under way."""
+    if not turn.denied or turn.outcome != "interrupted" or any(passage.denied for passage in passages):
+        return passages
+    last = [*takewhile(lambda passage: passage.role == "tool_result", reversed(passages))]
+    failed = [passage for passage in last if passage.outcome == "failed"]
+    if len(failed) > 1:
+        command = turn.denied.removesuffix("…")
+        calls = {each.call for each in passages if each.role == "tool_call" and command in " ".join(each.text.split())}
+        failed = [passage for passage in failed if passage.call in calls]
+    return [structs.replace(each, denied=True) if [each] == failed else each for each in passages]
+
+
 def _is_behind(exchange: Exchange, turn: Turn, *, is_last: bool) -> bool:
     """A transcript is written late, and may leave out the text of a turn that was cut short."""
     reply = (turn.reply or "").strip()[-80:]
@@ -160,7 +175,7 @@ def _seen(turn: Turn, log: TurnLog | None) -> list[Passage]:
 
 
 def _is_shown_unmatched(turn: Turn, log: TurnLog | None, conversation: str | None, *, has_transcript: bool) -> bool:
-    if turn.source == "transcript":
+    if turn.is_transcribed:
         return False  # It belongs to another conversation.
     if log:
         return not has_transcript or log.conversation in (None, conversation)

@@ -120,6 +120,8 @@ class TurnQueue:
     def end(self, record: TurnRecord, outcome: Outcome, reply: str = "", error: str = "", at: float = 0.0) -> None:
         """`at` is when the agent says that it ended."""
         turn, was_active = record.turn, record is self.active
+        if record.cut_at:  # Whatever has ended the wait for its reply, the agent's word stands.
+            outcome, error, at = "interrupted", "", record.cut_at
         if record is self.open:
             self.open, reply, self.said = None, reply or "".join(self.said), []
         elif record is self.sent:
@@ -191,12 +193,21 @@ class TurnQueue:
                 if isinstance(fact, Handled):
                     self.end(sent, "done", fact.output)
         elif record := self.open:
-            if isinstance(fact, TurnEnded) and fact.unsure and (run := self._runs.of(self._session)):
-                self.end(record, *run.driver.by_appearance(record))
-            elif isinstance(fact, TurnEnded):
-                self.end(record, fact.outcome, fact.reply, fact.error, at)
+            if isinstance(fact, TurnEnded):
+                self._hear_end(fact, record, at)
             elif isinstance(fact, Text | Thinking | ToolCall | ToolResult):
                 self._relay(fact, record)
+
+    def _hear_end(self, fact: TurnEnded, record: TurnRecord, at: float) -> None:
+        run = self._runs.of(self._session)
+        if run and fact.unsure:
+            self.end(record, *run.driver.by_appearance(record))
+        elif run and fact.outcome == "interrupted" and run.driver.reads_cut_replies:
+            record.cut_at = at
+            self._journal.put("open_turns", record.turn.id, record)
+            self._alarm.within(0)
+        else:
+            self.end(record, fact.outcome, fact.reply, fact.error, at)
 
     def _relay(self, fact: Text | Thinking | ToolCall | ToolResult, record: TurnRecord) -> None:
         data: dict[str, object]
@@ -268,7 +279,7 @@ class TurnQueue:
         self._end_orphans()
         run = self._runs.live(self._session)
         if run and run.is_current and (record := self.active):
-            progress = run.driver.watch(record, self.messages.get(record.turn.id, ""))
+            progress = run.driver.watch(record, self.messages.get(record.turn.id, ""), self.said)
             if isinstance(progress, Over):
                 self.end(record, *progress)
             elif progress == "accepted":
@@ -276,7 +287,8 @@ class TurnQueue:
         if self.queued:
             self._hand_over(run)
         is_watching = self.active and run and run.driver.needs_watching and run.verdict.activity != "blocked"
-        if (self.queued or is_watching) and (self._session.is_running or self._session.lock.locked()):
+        is_cut = self.open and self.open.cut_at
+        if (self.queued or is_watching or is_cut) and (self._session.is_running or self._session.lock.locked()):
             self._alarm.within(_LOOK_AGAIN)
 
     def _end_orphans(self) -> None:

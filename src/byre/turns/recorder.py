@@ -61,7 +61,7 @@ class Recorder:
             known.started = session.clock.to_wall(record.written_at) if record.written_at else turn.ended
         if turn.phase == "ended":
             is_cancelled = turn.outcome == "interrupted" and not record.written_at
-            if turn.source != "transcript" and not is_cancelled:
+            if not turn.is_transcribed and not is_cancelled:
                 self._journal.put("turn_logs", turn.id, self._log(session, known))
                 self._overtaken.update(key for key, other in unended.items() if other.started)
             del unended[turn.id]

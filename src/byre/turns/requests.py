@@ -2,8 +2,8 @@
 
 import asyncio
 import secrets
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -17,6 +17,7 @@ from byre.model.errors import ByreError, no_such
 from byre.model.facts import RequestClosed, RequestOpened, Settlement, TurnEnded
 from byre.model.names import abbreviates, one_line
 from byre.model.request import About, Reply, Request, RequestRecord, fit_answers
+from byre.model.turn import Turn
 from byre.runs.answering import Answering
 from byre.runs.console import Console
 from byre.runs.dialogs import Dialog
@@ -297,8 +298,11 @@ class Requests:
 
     async def _press(self, console: Console, record: RequestRecord, settlement: Settlement, watch: _Watch) -> None:
         session, answering = console.run.session, Answering(console, record.dialog)
+        active = self._turns.queue(session).active
+        is_denial = settlement.decision == "deny" and record.request.kind == "approval"
         try:
-            await answering.give(settlement)
+            with _noting_denial(active.turn, record.request) if active and is_denial else nullcontext():
+                await answering.give(settlement)
             watch.answered, watch.answered_at = record.dialog, session.clock.now()
             if not record.closed:
                 self.close(session, record, _CLOSED[settlement.decision])
@@ -338,3 +342,14 @@ class Requests:
             if error.code != "not_found":
                 raise
             raise no_such("request or session", reference, "inbox") from None
+
+
+@contextmanager
+def _noting_denial(turn: Turn, request: Request) -> Iterator[None]:
+    """Beforehand, since the key may end the turn at once."""
+    before, turn.denied = turn.denied, request.summary
+    try:
+        yield
+    except ByreError:
+        turn.denied = before
+        raise

@@ -358,6 +358,7 @@ export interface Passage {
   call: string | null;
   outcome: "done" | "failed" | "interrupted" | null;
   denied: boolean;
+  from_screen: boolean;
   partial: boolean;
 }
 
@@ -571,6 +572,8 @@ export interface Turn {
   request: Request | null;
   origin: "byre" | "other";
   prompt: string;
+  omitted: boolean;
+  denied: string;
   limited: boolean;
   created: number;
   ended: number | null;

@@ -108,6 +108,7 @@ function ItemView({ item, found }: { item: Item; found: boolean }) {
     return (
       <div data-id={id} class={role === "user" ? "prompt" : undefined}>
         {role === "user" ? text : <Markdown text={text} />}
+        {item.from_screen && <p class="caveat">Read from the screen, since the agent did not record it.</p>}
       </div>
     );
   }

@@ -12,6 +12,7 @@ from byre.agents.arguments import Arguments
 from byre.agents.codex import locks, permissions, rollouts
 from byre.agents.codex.app_server import CodexAppServer
 from byre.agents.codex.transcript import CodexTranscript
+from byre.agents.cut_replies import CutReply
 from byre.agents.shapes import table, text
 from byre.config.toml_file import read_toml
 from byre.model.errors import ByreError
@@ -30,6 +31,11 @@ _LONGEST_MESSAGE = 1 << 20
 class Codex(Adapter, frozen=True):
     protocol = CodexAppServer
     reader = CodexTranscript
+    cut_reply = CutReply(
+        prompt="[›>] ",
+        reply=r"• (?!Ran |Running |Called |Explor(?:ed|ing)$|.*\(\+\d+ -\d+\)$)",  # Tools have the same bullet.
+        interruption="■ Conversation interrupted",
+    )
 
     def _command(self, launch: Launch, args: Arguments) -> Command:
         args = self.in_mode(args.setting("--model -m", launch.model), launch.permission_mode)

@@ -15,6 +15,7 @@ from msgspec import structs
 from byre.agents import foreign_json, places, probe
 from byre.agents.adapter import RENEW_AFTER, Command, Launch
 from byre.agents.arguments import Arguments
+from byre.agents.cut_replies import CutReply
 from byre.agents.defined import DefinedAgent
 from byre.agents.gemini.transcript import GeminiTranscript
 from byre.agents.shapes import at, table, text
@@ -27,6 +28,7 @@ _TAKES_AN_ID = (0, 72)  # The oldest version that is known to.
 
 class Gemini(DefinedAgent, frozen=True):
     reader = GeminiTranscript
+    cut_reply = CutReply(prompt=" [>!*](?: |$)", reply="✦ ", interruption="ℹ Request cancelled")
 
     def _command(self, launch: Launch, args: Arguments) -> Command:
         if launch.mode == "terminal" and self.new and probe.package_version(launch) < _TAKES_AN_ID:
