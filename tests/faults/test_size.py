@@ -153,14 +153,15 @@ def test_surplus_uploads_and_screens_are_removed_oldest_first(byre):
     eventually(lambda: len(os.listdir(byre.home.runs)) == 1)
     byre.run("daemon", "stop")
     uploads, screens = Path(byre.home.uploads), Path(byre.home.screen_snapshots)
-    for name, age in {"in use": 60, "in use too": 120, "surplus": 7200}.items():
+    in_use, in_use_too, surplus, old = (digit * 12 for digit in "1234")
+    for name, age in {in_use: 60, in_use_too: 120, surplus: 7200}.items():
         fill(uploads / name / "file", housekeeping.UPLOADS * 2 // 3, age)
-    fill(uploads / "old" / "file", 1, 8 * 86400)
-    for name, age in {newer: 60, older: 120, running: 180, "forgotten": 0}.items():
+    fill(uploads / old / "file", 1, 8 * 86400)
+    for name, age in {newer: 60, older: 120, running: 180, "0123abcd": 0}.items():
         fill(screens / name, housekeeping.ENDED_SCREENS * 2 // 3, age)
     byre.run("daemon", "start")
     eventually(lambda: sorted(os.listdir(screens)) == sorted([newer, running]))
-    assert sorted(os.listdir(uploads)) == ["in use", "in use too"]
+    assert sorted(os.listdir(uploads)) == [in_use, in_use_too]
 
 
 def test_a_very_long_reply_is_stored_once_and_read_back_whole(byre):

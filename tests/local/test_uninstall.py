@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -79,6 +80,10 @@ def test_a_sandboxs_branches_are_brought_out(byre, project, internet):
 
 def test_the_users_own_files_stay_in_folders_that_have_byres_names(byre, world):
     mine = [world.write(f"byre/{folder}/shop/notes", "mine") for folder in ("git", "runs", "uploads", "sandboxes")]
+    mine += [world.write(f"byre/{folder}/notes", "mine") for folder in ("checkpoints", "moves", "handovers")]
+    for path in (*mine, *(path.parent for path in mine)):
+        os.utime(path, (0, 0))
+    byre.run("ls")  # A daemon tidies these folders as it starts.
     byre.run("uninstall", "--yes")
     assert all(path.exists() for path in mine)
 

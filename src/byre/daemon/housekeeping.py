@@ -11,7 +11,7 @@ from pathlib import Path
 from byre.core.registry import Registry
 from byre.store.journal import Journal
 from byre.store.screen_snapshots import ScreenSnapshots
-from byre.system.paths import Home, size_of
+from byre.system.paths import Home, keyed_names, size_of
 
 UPLOADS = 256 << 20
 ENDED_SCREENS = 64 << 20
@@ -29,21 +29,21 @@ async def sweep_periodically(home: Home, registry: Registry, journal: Journal, s
                 await _sweep_screens(home.screen_snapshots, registry, snapshots)
             records = (each.record.spec.earlier for each in registry)
             in_use = {Path(earlier.record).stem for earlier in records if earlier}
-            await asyncio.to_thread(_sweep_unused, home.handovers, in_use)
-            await asyncio.to_thread(_sweep_unused, home.moves, set())
+            await asyncio.to_thread(_sweep_unused, home.handovers, 16, in_use)
+            await asyncio.to_thread(_sweep_unused, home.moves, 32, set())
         await asyncio.sleep(_EVERY)
 
 
-def _sweep_unused(folder: str, in_use: set[str]) -> None:
+def _sweep_unused(folder: str, digits: int, in_use: set[str]) -> None:
     with suppress(OSError):
-        for path in Path(folder).iterdir():
+        for path in (Path(folder, name) for name in keyed_names(folder, digits)):
             if path.stem not in in_use and time.time() - path.stat().st_mtime > _UNUSED_LAST:
                 path.unlink()
 
 
 def _sweep_uploads(folder: str) -> None:
     with suppress(OSError):
-        uploads = _newest_first(entry.path for entry in os.scandir(folder))
+        uploads = _newest_first(f"{folder}/{name}" for name in keyed_names(folder, 12))
         surplus = set(_beyond(uploads, UPLOADS))
         for path, modified in uploads.items():
             if time.time() - modified > (_UPLOADS_IN_USE if path in surplus else _UPLOADS_LAST):
@@ -54,7 +54,7 @@ async def _sweep_screens(folder: str, registry: Registry, snapshots: ScreenSnaps
     def has_ended(name: str) -> bool:
         return (session := registry.get(name)) is not None and session.state == "ended" and session.record.run.released
 
-    names = [name for name in await asyncio.to_thread(os.listdir, folder) if not name.endswith(".new")]
+    names = [name for name in await asyncio.to_thread(keyed_names, folder, 8) if not name.endswith(".new")]
     ended = [f"{folder}/{name}" for name in names if has_ended(name)]
     surplus = set(await asyncio.to_thread(lambda: list(_beyond(_newest_first(ended), ENDED_SCREENS))))
     for name in names:

@@ -17,7 +17,7 @@ from byre.runs.runs import Runs
 from byre.runs.screen import Screens
 from byre.store.journal import Journal
 from byre.store.screen_snapshots import ScreenSnapshots
-from byre.system.paths import Home
+from byre.system.paths import Home, keyed_names
 
 _KEEPER_TIMEOUT = 2.0  # A stuck keeper must not keep the daemon from serving the others.
 
@@ -35,7 +35,7 @@ async def load_records(home: Home, journal: Journal, snapshots: ScreenSnapshots)
         for found in snapshots.records():
             keep_newer(found)
     known = {record.run.id for record in records.values() if not record.run.released}
-    for run_id in set(os.listdir(home.runs)) - known:
+    for run_id in set(keyed_names(home.runs, 16)) - known:
         with suppress(OSError, TimeoutError):
             welcome = await _greet(home, run_id)
             if welcome is None:

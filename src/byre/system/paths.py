@@ -77,6 +77,12 @@ class Home:
         return f"{self.runs}/{run_id}"
 
 
+def keyed_names(folder: str, digits: int) -> list[str]:
+    """Those that byre gives: a hexadecimal key, and any suffix. BYRE_HOME may hold the user's own files too."""
+    stems = {name: name.partition(".")[0] for name in os.listdir(folder)}
+    return [name for name, stem in stems.items() if len(stem) == digits and not stem.strip("0123456789abcdef")]
+
+
 def identity(file: str | int) -> tuple[int, int] | None:
     """The device and inode of a path or a descriptor. None if there is no such file."""
     try:
