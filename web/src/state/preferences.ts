@@ -42,5 +42,5 @@ function fitViewport(): void {
   document.documentElement.style.setProperty("--visible-height", `${visualViewport.height}px`);
   document.documentElement.style.setProperty("--visible-top", `${visualViewport.offsetTop}px`);
 }
-visualViewport?.addEventListener("resize", fitViewport);
-visualViewport?.addEventListener("scroll", fitViewport);
+window.visualViewport?.addEventListener("resize", fitViewport);
+window.visualViewport?.addEventListener("scroll", fitViewport);

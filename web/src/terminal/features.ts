@@ -1,4 +1,4 @@
-/** Features of the main terminal, which tiles lack: keys, links, the clipboard, touch, and the fast renderer. */
+/** A terminal's features: keys, links, the clipboard, touch, and the fast renderer. */
 
 import { WebLinksAddon } from "@xterm/addon-web-links";
 import type { Terminal } from "@xterm/xterm";

@@ -10,10 +10,10 @@ export const FONT_SIZE = 13;
 export const CELL_WIDTH = 0.61;
 
 const NAMES = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
+const ALL_NAMES = [...NAMES, ...NAMES.map((name) => `bright${name.charAt(0).toUpperCase()}${name.slice(1)}`)];
 
 function palette(normal: string, bright: string): ITheme {
-  const names = [...NAMES, ...NAMES.map((name) => `bright${name.charAt(0).toUpperCase()}${name.slice(1)}`)];
-  return Object.fromEntries(`${normal} ${bright}`.split(" ").map((colour, index) => [names[index], `#${colour}`]));
+  return Object.fromEntries(`${normal} ${bright}`.split(" ").map((colour, index) => [ALL_NAMES[index], `#${colour}`]));
 }
 
 const DARK = {
@@ -40,6 +40,21 @@ const LIGHT = {
 
 export function colours(): ITheme & { background: string; foreground: string } {
   return isDark.value ? DARK : LIGHT;
+}
+
+export function rgb(colour: number): string {
+  return `#${colour.toString(16).padStart(6, "0")}`;
+}
+
+/** The theme's 16, then xterm's cube of 216 and its 24 greys. */
+export function paletteColour(index: number): string {
+  if (index < 16) return String(colours()[ALL_NAMES[index] as keyof ITheme]);
+  if (index >= 232) return rgb((8 + 10 * (index - 232)) * 0x010101);
+  const level = (place: number) => {
+    const step = Math.floor((index - 16) / place) % 6;
+    return step && 55 + 40 * step;
+  };
+  return rgb((level(36) << 16) | (level(6) << 8) | level(1));
 }
 
 /** What a terminal would answer if asked for its colours. The daemon answers programs with these. */

@@ -2,7 +2,6 @@
 
 import { effect, signal } from "@preact/signals";
 import { FitAddon } from "@xterm/addon-fit";
-import { Unicode11Addon } from "@xterm/addon-unicode11";
 import type { Terminal } from "@xterm/xterm";
 import { openSocket, randomKey } from "../api/http";
 import type { Session } from "../api/types";
@@ -32,9 +31,9 @@ addEventListener("pageshow", () => sessionStorage.removeItem("tab"));
 /** xterm.js gives way to clicks and keys only between two writes. */
 const SLICE_BYTES = 4 << 10;
 const ACK_BYTES = 256 << 10;
-/** A watcher's next frame waits for its ack, so these also set the frame rate. */
-const ACK_AFTER = { whole: 20, tile: 300 };
-const FONT_SIZES = { smallest: 9, tile: 9.5 };
+/** A watcher's next frame waits for its ack, so this also sets the frame rate. */
+const ACK_AFTER = 20;
+const SMALLEST_FONT = 9;
 const OBSTACLES: Record<Seat, string> = {
   driver: "",
   joining: "the screen was not shown yet",
@@ -72,20 +71,16 @@ export class Viewer {
     private host: HTMLElement,
     session: Session,
     private wish: Wish,
-    private kind: "whole" | "tile" = "whole",
   ) {
     this.session = session.id;
     this.pids = { now: session.pid };
     this.terminal = createTerminal({
       fontFamily: FONT,
-      fontSize: kind === "tile" ? FONT_SIZES.tile : FONT_SIZE,
-      scrollback: kind === "tile" ? 0 : 10_000,
-      cursorInactiveStyle: kind === "tile" ? "none" : "outline",
+      fontSize: FONT_SIZE,
+      scrollback: 10_000,
       macOptionClickForcesSelection: true,
     });
     this.terminal.loadAddon(this.fit);
-    this.terminal.loadAddon(new Unicode11Addon());
-    this.terminal.unicode.activeVersion = "11";
     this.stopColouring = effect(() => {
       this.terminal.options.theme = colours();
       // Many programs assume a dark background whatever they are told.
@@ -114,9 +109,9 @@ export class Viewer {
     this.hangUp();
     this.wish = wish;
     this.pids.shown = this.pids.now;
-    if (wish !== "watch" || this.kind === "tile") this.fillHost();
+    if (wish !== "watch") this.fillHost();
     const { cols, rows } = this.terminal;
-    const socket = openSocket("terminal", { session: this.session, wish, cols, rows, tab, tile: this.kind === "tile" });
+    const socket = openSocket("terminal", { session: this.session, wish, cols, rows, tab });
     this.socket = socket;
     let [drawn, timer] = [0, 0];
     const acknowledge = () => {
@@ -138,7 +133,7 @@ export class Viewer {
         if (role === "driver" && role === this.role) this.seat.value = role;
         drawn += data.byteLength;
         if (drawn >= ACK_BYTES) acknowledge();
-        else timer ||= setTimeout(acknowledge, ACK_AFTER[this.kind]);
+        else timer ||= setTimeout(acknowledge, ACK_AFTER);
       });
     };
     socket.onclose = () => {
@@ -181,18 +176,18 @@ export class Viewer {
   }
 
   private fillHost(): void {
-    if (this.kind === "whole") this.terminal.options.fontSize = FONT_SIZE;
+    this.terminal.options.fontSize = FONT_SIZE;
     this.fit.fit();
   }
 
   /** A driver resizes the session to the page. A watcher scales the font instead, and pans if that is not enough. */
   private layOut(): void {
-    if (this.role === "driver" || this.kind === "tile") {
+    if (this.role === "driver") {
       this.fillHost();
       this.order({ type: "resize", cols: this.terminal.cols, rows: this.terminal.rows });
     } else if (this.seat.peek() !== "joining") {
       const fitting = Math.floor((2 * (this.host.clientWidth - 14)) / this.terminal.cols / CELL_WIDTH) / 2;
-      this.terminal.options.fontSize = Math.max(FONT_SIZES.smallest, Math.min(FONT_SIZE, fitting));
+      this.terminal.options.fontSize = Math.max(SMALLEST_FONT, Math.min(FONT_SIZE, fitting));
     }
   }
 

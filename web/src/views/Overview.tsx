@@ -2,16 +2,19 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { select } from "../state/actions";
 import { useConversation } from "../state/conversation";
+import { link } from "../state/link";
 import { listed } from "../state/place";
+import { isDark } from "../state/preferences";
 import { wantsAttention } from "../state/sessions";
 import { placeOf, plural } from "../state/wording";
-import { Viewer } from "../terminal/viewer";
+import type { Run } from "../terminal/runs";
+import { followThumbnail } from "../terminal/thumbnail";
 import { NoSessions } from "./NoSessions";
 import { Reach, StateBadge, shownState, TopBar } from "./parts";
 import { Marks } from "./Standing";
 
 const TILE_TURNS = 3;
-const BETWEEN_TILES = 20;
+const RESIZED_AFTER = 200;
 
 export function Overview() {
   const count = listed.value.length;
@@ -36,18 +39,7 @@ export function Overview() {
   );
 }
 
-let lastOpening = Promise.resolve();
-
-/** Opening a terminal takes some 20 ms, so tiles take turns, and the page is drawn in between. */
-function inTurn(open: () => void, stop: AbortSignal): void {
-  lastOpening = lastOpening.then(async () => {
-    if (stop.aborted) return;
-    open();
-    await new Promise((done) => requestAnimationFrame(() => setTimeout(done, BETWEEN_TILES)));
-  });
-}
-
-/** Only a tile that is in sight has a terminal and a socket. */
+/** Only a tile that is in sight has a socket. */
 function Tile({ session }: { session: Session }) {
   const tile = useRef<HTMLElement>(null);
   const [inSight, setInSight] = useState(false);
@@ -81,19 +73,37 @@ function Tile({ session }: { session: Session }) {
 
 function SmallScreen({ session }: { session: Session }) {
   const host = useRef<HTMLDivElement>(null);
-  const [viewer, setViewer] = useState<Viewer>();
+  const [box, setBox] = useState<DOMRectReadOnly>();
+  const [rows, setRows] = useState<Run[][]>([]);
   useEffect(() => {
-    const gone = new AbortController();
-    inTurn(() => {
-      if (!host.current) return;
-      const opened = new Viewer(host.current, session, "watch", "tile");
-      gone.signal.onabort = () => opened.dispose();
-      setViewer(opened);
-    }, gone.signal);
-    return () => gone.abort();
-  }, [session.id]);
-  useEffect(() => viewer?.follow(session.pid), [viewer, session.pid]);
-  return <div class="screen" ref={host} />;
+    let timer = 0;
+    const observer = new ResizeObserver(([change]) => {
+      clearTimeout(timer);
+      timer = setTimeout(() => setBox(change?.contentRect), timer && RESIZED_AFTER);
+    });
+    if (host.current) observer.observe(host.current);
+    return () => observer.disconnect();
+  }, []);
+  useEffect(() => {
+    if (box && link.value === "up") return followThumbnail(session.id, box, setRows);
+  }, [session.id, session.pid, box, link.value, isDark.value]);
+  return (
+    <div class="thumbnail" ref={host}>
+      {rows.map((runs, row) => (
+        <div key={row}>
+          {runs.map(({ text, style }, index) =>
+            style ? (
+              <span key={index} style={style}>
+                {text}
+              </span>
+            ) : (
+              text
+            ),
+          )}
+        </div>
+      ))}
+    </div>
+  );
 }
 
 function ConversationTail({ session }: { session: Session }) {
