@@ -10,6 +10,7 @@ import { link } from "../state/link";
 import { tell } from "../state/notices";
 import { isDark } from "../state/preferences";
 import { admitsKey, dropKeys } from "../state/typing";
+import { Feed } from "./feed";
 import { CELL_WIDTH, colourAnswers, colours, FONT, FONT_SIZE } from "./look";
 import { createTerminal } from "./xterm";
 
@@ -28,8 +29,6 @@ sessionStorage.removeItem("tab");
 addEventListener("pagehide", () => sessionStorage.setItem("tab", tab));
 addEventListener("pageshow", () => sessionStorage.removeItem("tab"));
 
-/** xterm.js gives way to clicks and keys only between two writes. */
-const SLICE_BYTES = 4 << 10;
 const ACK_BYTES = 256 << 10;
 /** A watcher's next frame waits for its ack, so this also sets the frame rate. */
 const ACK_AFTER = 20;
@@ -51,6 +50,7 @@ export class Viewer {
   readonly terminal: Terminal;
   readonly seat = signal<Seat>("joining");
   readonly session: string;
+  private feed: Feed;
   private fit = new FitAddon();
   private socket?: WebSocket;
   /** As the daemon has said on this socket. */
@@ -80,6 +80,7 @@ export class Viewer {
       scrollback: 10_000,
       macOptionClickForcesSelection: true,
     });
+    this.feed = new Feed(this.terminal);
     this.terminal.loadAddon(this.fit);
     this.stopColouring = effect(() => {
       this.terminal.options.theme = colours();
@@ -121,14 +122,14 @@ export class Viewer {
     };
     // The old screen is kept until now, so that something shows while the daemon is down.
     socket.onopen = () => {
-      this.terminal.write("\x1bc");
+      this.feed.write(encoder.encode("\x1bc"));
       this.clockStart = performance.now();
     };
     socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
       this.unansweredAt = -Infinity;
       if (typeof data === "string") return this.hear(JSON.parse(data));
       const { role } = this;
-      this.draw(new Uint8Array(data), () => {
+      this.feed.write(new Uint8Array(data), () => {
         if (socket !== this.socket) return;
         if (role === "driver" && role === this.role) this.seat.value = role;
         drawn += data.byteLength;
@@ -143,17 +144,10 @@ export class Viewer {
     };
   }
 
-  private draw(bytes: Uint8Array, done: () => void): void {
-    let at = 0;
-    for (; at + SLICE_BYTES < bytes.length; at += SLICE_BYTES)
-      this.terminal.write(bytes.subarray(at, at + SLICE_BYTES));
-    this.terminal.write(bytes.subarray(at), done);
-  }
-
   private hear(told: Told): void {
     if (told.type === "size") {
       // After what is waiting to be drawn, which is for the old size.
-      this.terminal.write("", () => {
+      this.feed.write(new Uint8Array(), () => {
         if (this.role !== "driver") this.terminal.resize(...told.size);
         this.layOut();
       });
@@ -215,6 +209,7 @@ export class Viewer {
     if (!admitsKey(link.peek() === "up" ? OBSTACLES[this.seat.peek()] : "byre cannot be reached")) return false;
     this.announceKeys();
     this.unansweredAt = performance.now();
+    this.feed.hurry();
     return true;
   }
 
@@ -239,6 +234,7 @@ export class Viewer {
 
   private hangUp(): void {
     clearTimeout(this.retry);
+    this.feed.clear();
     [this.role, this.unansweredAt] = [undefined, -Infinity];
     this.seat.value = "joining";
     if (!this.socket) return;
