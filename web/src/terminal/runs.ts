@@ -25,11 +25,11 @@ function styleOf(cell: IBufferCell): string {
   let ink = cell.isFgDefault() ? foreground : (cell.isFgRGB() ? rgb : paletteColour)(cell.getFgColor());
   let paper = cell.isBgDefault() ? background : (cell.isBgRGB() ? rgb : paletteColour)(cell.getBgColor());
   if (cell.isInverse()) [ink, paper] = [paper, ink];
+  ink = cell.isInvisible() ? "transparent" : legible(ink, paper);
   const parts = [
-    `color:${cell.isInvisible() ? "transparent" : legible(ink, paper)}`,
+    `color:${cell.isDim() ? `color-mix(in srgb, ${ink} 65%, transparent)` : ink}`,
     paper !== background && `background:${paper}`,
     cell.isBold() && "font-weight:bold",
-    cell.isDim() && "opacity:.6",
   ];
   return parts.filter(Boolean).join(";");
 }

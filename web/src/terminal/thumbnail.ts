@@ -21,7 +21,7 @@ export function followThumbnail(session: string, box: DOMRectReadOnly, show: (ro
   const rows = Math.max(1, Math.floor(box.height / LINE_HEIGHT));
   const terminal = createTerminal({ cols, rows });
   let [socket, timer] = [connect(), 0];
-  let unacknowledged = 0;
+  let [unacknowledged, acknowledged] = [0, false];
 
   function connect(): WebSocket {
     const opened = openSocket("terminal", { session, wish: "watch", tile: true, cols, rows });
@@ -32,7 +32,7 @@ export function followThumbnail(session: string, box: DOMRectReadOnly, show: (ro
     opened.onclose = () => {
       clearTimeout(timer);
       timer = setTimeout(() => {
-        [socket, timer, unacknowledged] = [connect(), 0, 0];
+        [socket, timer, unacknowledged, acknowledged] = [connect(), 0, 0, false];
       }, RETRY_AFTER);
     };
     return opened;
@@ -41,10 +41,11 @@ export function followThumbnail(session: string, box: DOMRectReadOnly, show: (ro
   function draw(data: ArrayBuffer): void {
     terminal.write(new Uint8Array(data));
     unacknowledged += data.byteLength;
+    const after = acknowledged ? ACK_AFTER : 0; // What comes first only clears the screen.
     timer ||= setTimeout(() => {
       if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ type: "ack", bytes: unacknowledged }));
-      timer = unacknowledged = 0;
-    }, ACK_AFTER);
+      [timer, unacknowledged, acknowledged] = [0, 0, true];
+    }, after);
   }
 
   terminal.onWriteParsed(() => show(runsOf(terminal)));
