@@ -164,7 +164,9 @@ def page(web: Web) -> None:
             stalls = f"median {statistics.median(delays):.0f} ms, 99th percentile {percentile(delays, 0.99):.0f} ms"
             print(f"  {what:22} stalls: {stalls}; the tab's private memory: {', '.join(sizes)} MB", flush=True)
 
-        print(f"the page with {SESSIONS} sessions, one of them flooding, drawn without a GPU (target: stalls < 100 ms):")
+        print(
+            f"the page with {SESSIONS} sessions, one of them flooding, drawn without a GPU (target: stalls < 100 ms):"
+        )
         seated(tab, "driver")
         byre.keys("flood", "Enter")
         watch("driving the flood")

@@ -122,11 +122,13 @@ def test_names_order_and_colours_are_shared_and_kept_and_the_page_recovers(byre,
     assert screen(page).inner_text().count("got meanwhile") == 1
 
     byre.run("device", "revoke", "--all")
+    expect(page).to_have_url(f"{web.url}/")
     page.get_by_label("Pairing code").fill("WRONG")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("wrong, used or expired")
     page.get_by_label("Pairing code").fill(byre.call("devices.pair")["code"])
     page.keyboard.press("Enter")
+    row(page, hostile).click()
     expect(screen(page)).to_contain_text("got back")
 
 
