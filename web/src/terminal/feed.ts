@@ -4,11 +4,13 @@
  */
 
 const SLICE_BYTES = 4 << 10;
-/** More slices than this are a flood. An echo or a redraw is never held back. */
+/** More slices than this are a flood. An echo or a redraw alone is not held back. */
 const FLOOD_FROM = 16;
+/** It comes in bursts, and is not over when one has been read. */
+const FLOOD_LASTS = 500;
 /** Less than the 12 ms after which xterm.js pauses by itself. */
-const SPELL = 11;
-const REST = 30;
+const SPELL = 6;
+const REST = 20;
 const HURRIES_FOR = 3000;
 
 interface Slice {
@@ -19,6 +21,7 @@ interface Slice {
 export class Feed {
   private waiting: Slice[] = [];
   private isBusy = false;
+  private floodsUntil = 0;
   private hurriesUntil = 0;
 
   constructor(private terminal: { write(bytes: Uint8Array, done: () => void): void }) {}
@@ -49,10 +52,15 @@ export class Feed {
     this.terminal.write(slice.bytes, () => {
       slice.done?.();
       const now = performance.now();
+      if (this.waiting.length > FLOOD_FROM) this.floodsUntil = now + FLOOD_LASTS;
       const mayRest = now >= this.hurriesUntil && !document.hidden; // A hidden page gets no frames.
-      const rests = mayRest && this.waiting.length > FLOOD_FROM && now - began > SPELL;
-      if (rests) requestAnimationFrame(() => setTimeout(() => this.next(performance.now()), REST));
+      if (mayRest && now < this.floodsUntil && (now - began > SPELL || !this.waiting.length)) this.rest();
       else this.next(began);
     });
+  }
+
+  /** From the end of the next frame, which the first timer waits for. */
+  private rest(): void {
+    requestAnimationFrame(() => setTimeout(() => setTimeout(() => this.next(performance.now()), REST)));
   }
 }
