@@ -1,6 +1,7 @@
 """Turns, with the real agents on the scripted model: `python bench/turns.py [chaos] [overhead] [memory] [last]`."""
 
 import json
+import os
 import random
 import statistics
 import subprocess
@@ -18,6 +19,7 @@ from byre.agents.adapter import Launch
 from byre.agents.builtin import ADAPTERS
 from byre.model.facts import Ready, TurnEnded
 from rig.byre import Byre
+from rig.checkout import FIRST, Checkout
 from rig.world import World
 
 AGENTS = ("claude", "codex", "pi")
@@ -91,25 +93,29 @@ def timed(work: object, *args: object) -> float:
 
 
 def overhead(byre: Byre) -> None:
-    client = byre.client
-    for agent in AGENTS:
-        session, direct = byre.new(agent, "--headless"), Direct(agent, byre.world)
-        # A model that answers at once is the worst case. No real one does.
-        for label, text, count in (
-            ("an instant model", "go @@say:ok", 60),
-            ("a model that takes 0.2 s", "go @@mute:0.2", 15),
-        ):
-            pairs = []
-            for _ in range(count):
-                time.sleep(0.05)  # Agents tidy up after a turn.
-                ours = timed(client.send, session, text)
-                time.sleep(0.05)
-                pairs.append((ours, timed(direct.ask, text)))
+    """The model answers at once, which is the worst case. In a checkout, a turn also waits for two checkpoints."""
+    client, project = byre.client, Checkout(byre.world.project, byre.env).commit(FIRST)
+    print(f"one disk sync takes {statistics.median(sync_time(byre) for _ in range(50)):.1f} ms")
+    for place, target in (("in a checkout", "none"), ("outside git", "≤ 5 ms more, beside the sync")):
+        for agent in AGENTS:
+            session, direct, pairs = byre.new(agent, "--headless"), Direct(agent, byre.world), []
+            for _ in range(60):
+                time.sleep(0.1)  # Agents tidy up after a turn, and so does byre.
+                ours = timed(client.send, session, "go @@say:ok")
+                time.sleep(0.1)
+                pairs.append((ours, timed(direct.ask, "go @@say:ok")))
             ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-            report(f"{agent}, {label}", ours, theirs, "ms", "direct", "≤ 1.15")
-        direct.process.terminate()
-        direct.process.wait()
-        byre.run("close", session)
+            report(f"{agent}, {place}: {ours - theirs:.1f} ms more", ours, theirs, "ms", "direct", target)
+            direct.process.terminate()
+            direct.process.wait()
+            byre.run("close", session)
+        project("rm -rf .git")
+
+
+def sync_time(byre: Byre) -> float:
+    with open(byre.world.home / "synced", "ab", buffering=0) as file:
+        file.write(bytes(4096))
+        return timed(os.fdatasync, file.fileno())
 
 
 def memory(byre: Byre) -> None:
