@@ -175,7 +175,7 @@ class Link:
             os.set_blocking(descriptor, False)
         self._loop.add_reader(incoming, self._read)
         self._tasks = TaskGroup()
-        self._tasks.later(BEAT_EVERY, self._beat)
+        self._tasks.later(_until_next_beat(), self._beat)
 
     @property
     def is_slow(self) -> bool:
@@ -214,7 +214,7 @@ class Link:
             self._unsent.write(frame)
 
     def _beat(self) -> None:
-        self._tasks.later(BEAT_EVERY, self._beat)
+        self._tasks.later(_until_next_beat(), self._beat)
         self._silent += 1
         if not self._unsent.size:
             self.emit(BEAT, 0)
@@ -265,3 +265,9 @@ class Link:
             raise ProtocolViolation("a call of its own, which a host may not make")
         stream = self.streams[number] = Stream(self, number)
         self._accept(stream)
+
+
+def _until_next_beat() -> float:
+    """All links beat together, so that fifty idle hosts wake the daemon no more often than one."""
+    now = asyncio.get_running_loop().time()
+    return (round(now / BEAT_EVERY) + 1) * BEAT_EVERY - now
