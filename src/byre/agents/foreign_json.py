@@ -1,6 +1,5 @@
 """Reads JSON that an agent wrote. Whatever comes out can be stored and sent again."""
 
-import codecs
 import json
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,18 @@ _DEEPEST = 200  # Far below the depth at which Python gives up writing it, whate
 _WORTH_COUNTING = 1 << 20  # A longer source is mostly text, which the walk steps over.
 
 
-def parse(source: bytes) -> Any:
+def parse(source: bytes | memoryview) -> Any:
     """None if it is no JSON, or is nested too deeply."""
     try:
         value = msgspec.json.decode(source)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         try:
             # JavaScript writes half a surrogate pair where it cut a string; such text could not be stored.
-            value = json.loads(source.removeprefix(codecs.BOM_UTF8).decode(errors="replace"), parse_constant=_nothing)
+            value = json.loads(str(source, "utf-8-sig", "replace"), parse_constant=_nothing)
             value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"), parse_constant=_nothing)
         except (ValueError, RecursionError):
             return None
-    may_be_deep = len(source) > _WORTH_COUNTING or source.count(b"[") + source.count(b"{") > _DEEPEST
+    may_be_deep = len(source) > _WORTH_COUNTING or sum(map(bytes(source).count, b"[{")) > _DEEPEST
     return None if may_be_deep and _is_too_deep(value) else value
 
 

@@ -53,7 +53,7 @@ class Source(ABC):
         """Each record with the offset of its start, the last one first."""
 
 
-def parse_line(line: bytes) -> Message | None:
+def parse_line(line: bytes | memoryview) -> Message | None:
     value = foreign_json.parse(line)
     return value if isinstance(value, dict) else None
 

@@ -22,6 +22,7 @@ from byre.model.errors import ByreError
 from byre.system.commands import ask, locate
 from byre.system.sandboxes import marked_around, path_outside
 from byre.system.termination import kill_group
+from byre.system.threads import waiting
 
 OLDEST = (2, 38)  # The first with `merge-tree --write-tree`.
 _TIMEOUT = 1800.0  # A checkout may have to download large files.
@@ -123,6 +124,7 @@ class Git(Struct, frozen=True):
         preamble = f'exec >&2; git() {{ command {shlex.join(self._command)} "$@"; }}\n'
         return self._execute(["/bin/sh", "-c", preamble + source, "sh", *arguments], feed, -1)
 
+    @waiting()
     def _execute(self, argv: list[str], feed: bytes, limit: int) -> Outcome:
         env = self.env
         if (marked := self.marked) and self.sandboxes:

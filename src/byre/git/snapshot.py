@@ -15,6 +15,7 @@ from byre.git.repository import fingerprint
 from byre.git.status import Status, read_status
 from byre.model.errors import ByreError
 from byre.model.workspace import Worktree
+from byre.system.threads import with_rests
 
 LARGEST_FILE = 16 << 20
 MOST_BYTES = 32 << 20  # Of all the files that one snapshot copies.
@@ -115,7 +116,7 @@ def stamp_of(top: str, paths: Collection[str]) -> str:
                 return found.st_size, found.st_ctime_ns
         return None
 
-    return fingerprint(repr([(path, stat_of(path)) for path in sorted(paths)])) if paths else ""
+    return fingerprint(repr([(path, stat_of(path)) for path in with_rests(sorted(paths))])) if paths else ""
 
 
 def empty_commit(git: Git) -> str:
@@ -151,7 +152,7 @@ def _within_bounds(top: str, status: Status) -> tuple[set[str], int]:
     """The files to copy, and their size on disk. Tracked files come first, and then the smallest."""
     kept, total, on_disk = set(), 0, 0
     for paths in (status.modified, status.untracked):
-        sizes = {path: size for path in paths if (size := _size(f"{top}/{path}")) is not None}
+        sizes = {path: size for path in with_rests(paths) if (size := _size(f"{top}/{path}")) is not None}
         for size, path in sorted((size, path) for path, size in sizes.items()):
             if size > LARGEST_FILE or total + size > MOST_BYTES:
                 break

@@ -1,11 +1,10 @@
 """The driver for a headless agent, whose protocol says exactly where each turn begins and ends."""
 
-import io
 from collections.abc import Callable
 
 import msgspec
 
-from byre.agents.adapter import Step
+from byre.agents.adapter import Protocol, Step
 from byre.agents.sources import parse_line
 from byre.model.facts import (
     Fact,
@@ -42,9 +41,15 @@ class ProtocolDriver(Driver):
             self._apply(self._protocol.open(), self._now())
 
     def receive(self, lines: bytes, at: float) -> None:
-        for line in io.BytesIO(lines):  # Unlike `split`, this does not copy a lone line, which may have 64 MiB.
-            if self._protocol and not line.isspace() and (message := parse_line(line)):
-                self._apply(self._protocol.receive(message), at)
+        start = 0
+        while self._protocol and (end := lines.find(b"\n", start) + 1):
+            # A line may have 64 MiB. So it is not copied, and what it holds is freed before the next is read.
+            self._receive_line(self._protocol, memoryview(lines)[start:end], at)
+            start = end
+
+    def _receive_line(self, protocol: Protocol, line: memoryview, at: float) -> None:
+        if message := parse_line(line):
+            self._apply(protocol.receive(message), at)
 
     def obstacle(self) -> str | None:
         return None if self._protocol else f"{self._run.agent.name} is no longer in config.toml"

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from byre.git.program import Git
 from byre.git.status import read_status
 from byre.system.repository import git_folder_of
+from byre.system.threads import with_rests
 from byre.undo.records import Checkpoint, Seen, Version
 from byre.undo.store import Store
 
@@ -64,8 +65,8 @@ class Disk:
 
     def read(self, paths: Iterable[bytes]) -> dict[bytes, Seen]:
         """The smallest first, so that the limits leave out as few as they can."""
-        looks = sorted(((path, *self.look(path)) for path in paths), key=lambda each: each[1].size)
-        return {path: self._read(path, seen, mode) if mode else seen for path, seen, mode in looks}
+        looks = sorted(((path, *self.look(path)) for path in with_rests(paths)), key=lambda each: each[1].size)
+        return {path: self._read(path, seen, mode) if mode else seen for path, seen, mode in with_rests(looks)}
 
     def _read(self, path: bytes, seen: Seen, mode: int) -> Seen:
         known = self._earlier.files.get(path)

@@ -5,6 +5,7 @@ from itertools import takewhile
 from byre.git import packs
 from byre.git.program import Git
 from byre.model.workspace import Worktree
+from byre.system.threads import taking_turns
 from byre.undo import reading
 from byre.undo.comparing import compare, rewind
 from byre.undo.records import Change, Checkpoint, Effect, OpenTurn, PastTurn, alike
@@ -17,6 +18,7 @@ def take_latest(git: Git, store: Store) -> None:
     store.save((git.folder, reading.take(git, store, store.one(Checkpoint, git.folder))))
 
 
+@taking_turns()
 def take_before(git: Git, store: Store, opened: OpenTurn, *, has_begun: bool) -> None:
     earlier = store.one(Checkpoint, git.folder)
     opened.before = reading.take(git, store, earlier)
@@ -24,6 +26,7 @@ def take_before(git: Git, store: Store, opened: OpenTurn, *, has_begun: bool) ->
         opened.unsure = rewind(git, store, earlier, opened.before, opened.began)
 
 
+@taking_turns()
 def take_after(git: Git, store: Store, before: Checkpoint, turn: PastTurn, own: Worktree | None) -> Checkpoint:
     """Fills in what the turn did. `own` is the checkout, if it is a worktree that byre made."""
     after = reading.take(git, store, before)

@@ -19,7 +19,8 @@ GAPS: dict[Gap, str] = {
 }
 
 
-class Version(Struct, frozen=True, array_like=True):
+# There are thousands of these and of `Seen`. Walking them in a garbage collection would stall every session.
+class Version(Struct, frozen=True, array_like=True, gc=False):
     """A file or a symbolic link. Wherever one is optional, None means that there is no such file."""
 
     mode: int
@@ -39,7 +40,7 @@ def alike(one: Version | None, other: Version | None) -> bool:
     return (one and (one.git_mode, one.digest)) == (other and (other.git_mode, other.digest))
 
 
-class Seen(Struct, frozen=True, array_like=True):
+class Seen(Struct, frozen=True, array_like=True, gc=False):
     version: Version | None = None
     gap: Gap | None = None  # Why it was not read.
     size: int = 0

@@ -19,6 +19,7 @@ from byre.git.work import Work
 from byre.model.errors import ByreError
 from byre.model.workspace import WorkspaceRecord
 from byre.system.tasks import TaskGroup
+from byre.system.threads import with_rests
 from byre.workspaces.git_access import in_own_thread
 
 _PREFIX = "objects-"
@@ -89,7 +90,7 @@ class ScratchStores:
 def _size(folder: str) -> int:
     total = 0
     for parent, _, names in os.walk(folder):
-        for name in names:
+        for name in with_rests(names):
             with suppress(OSError):
                 total += os.lstat(f"{parent}/{name}").st_blocks * 512
     return total
