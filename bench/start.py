@@ -11,7 +11,7 @@ from recordings.subjects import SUBJECTS
 from rig.byre import COMMAND, Byre
 from rig.world import World
 
-PAIRS = 15
+PAIRS = 9
 (CLAUDE,) = (subject for subject in SUBJECTS if subject.agent == "claude" and not subject.version)
 
 

@@ -1,16 +1,22 @@
-"""Photographs the page with real agents: `PYTHONPATH=tests python tests/web/screenshots.py FOLDER`."""
+"""Photographs the page and the dashboard: `PYTHONPATH=tests python tests/web/screenshots.py FOLDER`."""
 
+import io
 import json
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from playwright.sync_api import expect
+from rich.console import Console
+from rich.terminal_theme import MONOKAI
+from rich.text import Text
 
 from rig.browser import DESK, PHONE, button, chromium, paired, row, seated
 from rig.byre import Byre
 from rig.model import Model
+from rig.tmux import Tmux
 from rig.web import Web
 from rig.world import World
 
@@ -111,6 +117,21 @@ def photograph(browser, web: Web, folder: Path) -> None:
                 shoot("new", "First message")
 
 
+def photograph_dashboard(browser, byre: Byre, folder: Path) -> None:
+    """As tmux shows it."""
+    with Tmux(byre.world) as tmux:
+        pane = tmux.open("byre", cols=140, rows=32)
+        pane.sees("migration"), pane.keys("Tab"), pane.sees("1-2 choose")
+        console = Console(record=True, width=140, file=io.StringIO())
+        time.sleep(1)  # For the preview.
+        console.print(Text.from_ansi(pane("capture-pane", "-p", "-e", "-N").rstrip("\n")), soft_wrap=True)
+    style = "margin:0;padding:16px;width:max-content;background:#0c0c0c;color:#d8dbe2;font:14px/16px 'DejaVu Sans Mono'"
+    html = console.export_html(theme=MONOKAI, inline_styles=True, code_format=f'<pre style="{style}">{{code}}</pre>')
+    with browser.new_context(device_scale_factor=1.5, viewport={"width": 1400, "height": 800}) as context:
+        (page := context.new_page()).set_content(html)
+        page.locator("pre").screenshot(path=folder / "dashboard.png")
+
+
 if __name__ == "__main__":
     with (
         Stagehand() as model,
@@ -119,4 +140,5 @@ if __name__ == "__main__":
         chromium(shutil.which("chromium")) as browser,
     ):
         stage(byre)
+        photograph_dashboard(browser, byre, Path(sys.argv[1]))
         photograph(browser, Web(byre), Path(sys.argv[1]))
