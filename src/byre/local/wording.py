@@ -178,7 +178,7 @@ def turn_cells(turn: dict[str, Any]) -> list[Text]:
 
 def passage_label(item: dict[str, Any]) -> str | None:
     """The tool that was called, what went wrong with it, or that a reply is not the agent's own record."""
-    if item["from_screen"]:
+    if item.get("from_screen"):
         return "from the screen"
     label: str | None = item.get("outcome") if item["role"] == "tool_result" else item["tool"]
     return "denied" if item.get("denied") else label

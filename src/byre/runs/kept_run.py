@@ -257,7 +257,8 @@ class KeptRun(Run):
             if self.evidence.ready:
                 finished = self.evidence.ending is not None and self.evidence.ending.outcome != "interrupted"
                 cut_short = at - record.busy_at < _EXIT_TAKES and exit is not None and not finished
-                stored.mid_turn = record.stop.state == "lost" and (record.activity in BUSY or cut_short)
+                was_busy = self.session.holds_agent and (record.activity in BUSY or cut_short)  # A shell has no turns.
+                stored.mid_turn = record.stop.state == "lost" and was_busy
             finished_alone = record.plain and not self.agent.is_shell and not record.intent
             if record.stop.state == "error" or (record.stop.state == "ended" and finished_alone):
                 stored.attention.unread = True
