@@ -29,7 +29,8 @@ def pytest_runtest_makereport(item):
     """Linux can run every test, so in CI a skip there fails. The exception is the pass that imitates macOS."""
     report = yield
     is_expected = item.get_closest_marker("orphans") and not PLATFORM.adopts_orphans
-    if report.skipped and os.environ.get("CI") and sys.platform == "linux" and not is_expected:
+    is_skipped = report.skipped and not hasattr(report, "wasxfail")
+    if is_skipped and os.environ.get("CI") and sys.platform == "linux" and not is_expected:
         report.outcome, report.longrepr = "failed", f"CI allows no skip: {report.longrepr}"
     return report
 

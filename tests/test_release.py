@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -35,8 +36,12 @@ def git_url(folder, env):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("make", [wheel, pytest.param(git_url, marks=pytest.mark.long)])
-def test_an_installed_byre_does_the_main_job(byre, world, project, make):
+@pytest.mark.parametrize(
+    ("make", "alone"),
+    [(wheel, False), *(pytest.param(each, True, marks=pytest.mark.long) for each in (wheel, git_url))],
+)
+def test_an_installed_byre_does_the_main_job(byre, world, project, make, alone):
+    """Unless it is `alone`, it borrows its dependencies from the tests, which saves a minute."""
     source, venv = world.home / "source", world.home / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     install = [
@@ -48,7 +53,9 @@ def test_an_installed_byre_does_the_main_job(byre, world, project, make):
         "--constraint",
         ROOT / "constraints.txt",
     ]
-    subprocess.run([*install, make(source, world.env)], check=True)
+    subprocess.run([*install, *["--no-deps"] * (not alone), make(source, world.env)], check=True)
+    if not alone:
+        (next(venv.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     shutil.rmtree(source)
     byre.command_line = [str(venv / "bin/byre")]
     byre.env["PATH"] = f"{venv}/bin:{byre.env['PATH']}"

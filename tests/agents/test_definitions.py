@@ -37,6 +37,7 @@ def test_new_and_resume_make_an_agent_restorable(byre, world):
     assert "cannot fork" in byre.refusal("fork", "-d", session)
 
 
+@pytest.mark.long
 def test_byre_records_the_conversation_of_an_acp_agent_whose_store_it_cannot_read(byre, world):
     byre.configure('[agents.own]\ncommand = "gemini"\nacp = ["--acp"]\n')
     session = byre.new("own", "--headless")
@@ -87,6 +88,7 @@ def test_a_built_in_definition_is_one_that_a_user_could_have_written(byre, name)
     assert (adapter.resume, adapter.options) == (ADAPTERS[name].resume, ADAPTERS[name].options)
 
 
+@pytest.mark.long
 def test_a_record_of_a_new_kind_lowers_what_is_claimed_and_is_named(byre, world, model):
     """No release is known to do this, so the real Pi's answers are renamed as it writes them."""
     rename = """import fs from "node:fs"; import { syncBuiltinESMExports } from "node:module";

@@ -187,7 +187,8 @@ def test_questions_and_edits_are_shown_whole_and_answered(world, agent, args):
     with start(world, agent, args) as run:
         run.started().prompt("@@ask")
         request = run.next(RequestOpened)
-        assert (request.kind, request.questions) == ("question", (Question("Which colour?", ("Red", "Blue")),))
+        asked = Question("Which colour?", ("Red", "Blue"), descriptions=("warm", "cool"))
+        assert (request.kind, request.questions) == ("question", (asked,))
         run.settle(request, Settlement("answer", answers=(("Mauve",),)))
         run.next(TurnEnded)
         assert "Mauve" in str(world.model.requests[-1].body)

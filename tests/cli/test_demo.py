@@ -3,12 +3,15 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
+
 from byre.system import processes
 from rig.byre import eventually
 
 TESTS = Path(__file__).parents[1]
 
 
+@pytest.mark.long
 def test_the_demo_shows_real_agents_in_several_states_and_ends_with_its_terminal(tmux):
     given = [f"{name}={os.environ[name]}" for name in ("HOME", "XDG_CACHE_HOME", "PATH") if name in os.environ]
     pane = tmux.open(

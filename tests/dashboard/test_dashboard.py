@@ -10,6 +10,7 @@ from rig.sshd import bridge_to
 from rig.world import World
 
 
+@pytest.mark.long
 def test_from_first_use_to_history_by_keys_alone(byre, model, dashboard):
     assert "No sessions" in byre.run().stdout  # With no terminal, it is `ls`.
     board = dashboard()

@@ -21,6 +21,7 @@ def press(board, key, text):
     return board.sees(text)
 
 
+@pytest.mark.long
 def test_only_the_work_that_was_listed_is_picked(byre, project, tasks, dashboard):
     board = dashboard()
     tasks.add("[b]it", "echo 1 > done", check="test -e done")

@@ -51,6 +51,7 @@ def test_work_is_pushed_mended_after_feedback_and_counts_as_merged_once_it_is(by
 
 
 @pytest.mark.parametrize("forge", ["github"], indirect=True)
+@pytest.mark.long
 def test_they_are_polled_together_a_failure_is_unknown_and_nobody_elses_commit_is_replaced(byre, project, forge):
     for name in ("one", "two", "three"):
         work = project.at(start(byre, name)["cwd"]).commit(f"touch {name}")

@@ -7,6 +7,7 @@ from rig.byre import PATIENCE, eventually
 from rig.checkout import Checkout
 
 
+@pytest.mark.long
 def test_a_task_goes_to_a_host_that_has_its_repository_and_outlives_the_link(byre, model, project, box):
     def add(name, prompt, **options):
         return byre.client.add_task(prompt, name=name, agents=["pi"], cwd=project.path, host="any", **options)

@@ -92,7 +92,7 @@ def test_plain_variables_come_back_and_no_other_value_is_taken_silently(byre):
     assert b"hush-" not in stored(byre)
     results = {r["session"]["name"]: r for r in byre.json("restore", status=1, env={"PORT": "9", "SEED": "hush-1"})}
     assert [environment(byre, name)["PORT"] for name in "ab"] == ["3001", "3002"]
-    assert (environment(byre, "c")["SEED"], "--env SEED=" in results["d"]["reason"]) == ("hush-1", True)
+    assert (environment(byre, "c")["SEED"], "--env SEED=" in results["d"]["way_out"]) == ("hush-1", True)
     assert (results["e"]["action"], "ANTHROPIC_CUSTOM_HEADERS" in results["e"]["reason"]) == ("failed", True)
     said = byre.run("resume", "-d", "e", env={"ANTHROPIC_CUSTOM_HEADERS": "X-Team: other"}).stderr
     assert "without GITHUB_TOKEN" in said and "another value of ANTHROPIC_CUSTOM_HEADERS" in said
@@ -129,6 +129,7 @@ def test_a_restart_into_another_account_is_refused_before_anything_is_stopped(by
     assert (byre.show(session)["pid"], byre.ask(session, "go @@recall").reply) == (pid, "recalled CODEWORD-kept")
 
 
+@pytest.mark.long
 def test_every_way_of_starting_a_run_puts_a_deleted_worktree_back(byre, world):
     commit(world)
     session = byre.new("pi", "--headless", "-w")

@@ -54,6 +54,7 @@ def gone(found):
     eventually(lambda: not processes.is_alive(found.process))
 
 
+@pytest.mark.long
 def test_claude_code_is_restored_after_a_signal_but_not_after_a_quit(byre, world, tmux, bare):
     byre.run("integrate", "claude")
     pane = tmux.open(*bare, "claude", "--model", "scripted-2")

@@ -74,6 +74,7 @@ def test_a_failed_check_goes_back_to_the_agent_and_a_later_task_starts_from_the_
     assert attempt(*tasks.wait("never"))["session"] != earlier
 
 
+@pytest.mark.long
 def test_at_most_max_tasks_run_and_one_that_is_blocked_or_limited_gives_up_its_place(byre, world, model, tasks):
     world.write("bin/bwrap", "#!/bin/sh\nexit 1\n").chmod(0o700)  # No sandbox can be made.
     byre.configure("max_tasks = 1")
@@ -114,6 +115,7 @@ def test_an_attempt_is_held_to_its_time_and_cost_and_can_be_interrupted_steered_
     eventually(lambda: {each["state"] for each in byre.json("ls")} == {"asleep"}, byre.summary)
 
 
+@pytest.mark.long
 def test_the_queue_outlives_daemons_agents_and_power_and_starts_nothing_twice(byre, world, model, tasks):
     byre.configure("max_tasks = 1")
     tasks.add("cut", prompt="CODEWORD-cut @@hold:cut", agents=["claude"])
@@ -137,6 +139,7 @@ def test_the_queue_outlives_daemons_agents_and_power_and_starts_nothing_twice(by
     assert tasks.wait("crashes")[0]["state"] == "ready"
 
 
+@pytest.mark.long
 def test_what_a_reboot_has_cut_off_keeps_its_place_until_it_is_restored(byre, model, tasks):
     byre.configure("max_tasks = 1")
     tasks.add("cut", prompt="go @@hold:cut"), tasks.add("next", "true"), model.wait_held("cut")

@@ -98,6 +98,7 @@ for call in map(json.loads, sys.stdin):
 """
 
 
+@pytest.mark.long
 def test_always_for_one_of_geminis_mcp_tools_leaves_the_servers_others_asking(byre, world):
     settings = json.loads((world.home / ".gemini/settings.json").read_text())
     server = {"command": sys.executable, "args": ["-c", MCP_SERVER]}

@@ -43,6 +43,7 @@ def test_new_keeps_its_message_and_says_when_an_earlier_one_has_started(byre, wo
     expect(page.locator(".heading h2")).to_have_text("kept")
 
 
+@pytest.mark.long
 def test_changes_follows_the_work_under_a_comment_and_agrees_with_the_list(byre, project, open_page):
     work = project.at(agent(byre, "it", "-w")["cwd"])
     start(byre, "other")

@@ -1,5 +1,6 @@
 """Where the keyboard is, what becomes of keys that cannot be typed, and the Back button."""
 
+import pytest
 from playwright.sync_api import expect
 
 from rig.browser import TYPING_PAUSE_MS, button, row, screen, seated
@@ -45,6 +46,7 @@ def test_keys_for_a_screen_that_is_not_shown_are_dropped_and_the_page_says_so(by
     assert "got" not in byre.sees("one", "ready")
 
 
+@pytest.mark.long
 def test_every_way_to_a_terminal_gives_it_the_keyboard(byre, model, open_page):
     byre.ask(byre.new("claude", "-n", "asks"), "@@run:touch made")
     byre.command(ECHO, "-n", "other")

@@ -22,6 +22,7 @@ def command(page, words):
     page.keyboard.press("Enter")
 
 
+@pytest.mark.long
 def test_a_reload_keeps_the_seat_a_duplicate_asks_and_a_new_tab_picks_a_free_session(byre, web, open_page):
     for name in ("one", "two", "three"):
         byre.command(ECHO, "-n", name)

@@ -157,6 +157,7 @@ def test_the_status_strip_shows_what_is_known_and_nothing_else(byre, open_page):
     )
 
 
+@pytest.mark.long
 def test_a_phone_reads_settles_and_sends_without_disturbing_the_desk(byre, model, open_page):
     session, project = byre.new("claude", "-n", "work"), byre.world.project
     desk, phone = open_page(), open_page(phone=True)

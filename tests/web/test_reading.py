@@ -34,6 +34,7 @@ def top_of(locator):
     return round(locator.bounding_box()["y"])
 
 
+@pytest.mark.long
 def test_the_readers_place_is_kept_and_find_goes_to_a_reply_that_has_scrolled_off(byre, world, web, open_page):
     write_conversation(world, "long", 70)
     session = byre.call("sessions.resume", session="pi:long", origin={"env": byre.env})["id"]

@@ -112,6 +112,7 @@ def test_sessions_are_grouped_by_host_and_one_that_is_down_says_so(byre, world, 
         expect(box).to_have_count(0)
 
 
+@pytest.mark.long
 def test_work_is_checked_undone_served_offered_and_discarded(byre, world, model, project, open_page):
     project.commit("""printf 'check = "! ls bad"\\n[services]\\ndev = "echo serving; cat"' > .byre.toml""")
     with ForgeServer(world, "github") as forge:

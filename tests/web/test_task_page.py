@@ -37,6 +37,7 @@ def lose_next_answer(page):
     page.route("**/tasks.add", lambda route: (route.fetch(), route.abort()), times=1)
 
 
+@pytest.mark.long
 def test_a_phone_adds_a_task_once_and_merges_only_what_it_has_shown(byre, project, tasks, open_page):
     page = open_page(phone=True)
     form = begin(page, project, "go @@run:echo '<b>' > done")

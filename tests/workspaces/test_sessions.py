@@ -46,6 +46,7 @@ def test_a_folder_is_one_workspace_that_outlives_the_daemon_and_is_never_deleted
     assert kinds == [f"workspace.{kind}" for kind in ("created", "changed", "removed") for _ in range(2)]
 
 
+@pytest.mark.long
 def test_agents_fan_out_are_warned_of_conflicts_and_bring_their_work_home(byre, project, tmux):
     one = byre.new("pi", "-w", "--headless", "-n", "one")
     two = byre.new("pi", "-w", "-n", "two")
