@@ -16,6 +16,7 @@ from rig.web import Web
 pytestmark = pytest.mark.long
 
 NAME = "a 'b\" <b>& 数据"
+UNLIMITED = "visitor-request-limit-exempt-hosts: 127.0.0.1\n"  # The test asks often.
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def server(world):
     """Its address. Only the user `me` may use it."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
-    config = world.write("ntfy.yml", f"auth-file: {world.home}/users.db\nauth-default-access: deny-all\n")
+    config = world.write("ntfy.yml", f"auth-file: {world.home}/users.db\nauth-default-access: deny-all\n{UNLIMITED}")
     program, env = conda.program("ntfy"), {"HOME": str(world.home), "NTFY_CONFIG_FILE": str(config)}
     with subprocess.Popen([program, "serve", "--listen-http", address], env=env) as serving:
         try:

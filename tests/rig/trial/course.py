@@ -97,9 +97,9 @@ def _course(
     def grown() -> dict[str, list[str]]:
         return {name: held for name, held in _keepers_descriptors(work).items() if len(held) > len(fresh_keepers[name])}
 
-    _none_left(ledger, "descriptors in keepers", grown)
-    for viewer in work.viewers:
+    for viewer in work.viewers:  # A keeper holds its driver's terminal.
         viewer.close()
+    _none_left(ledger, "descriptors in keepers", grown)
     for session in byre.call("sessions.list"):
         byre.client.close(session["id"])
     daemon = byre.call("daemon.status")["pid"]
