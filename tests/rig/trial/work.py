@@ -52,12 +52,13 @@ class Work:
         self._start_counter(CLOCK, 9500, 0.25)
         for name in (*AGENTS, CLOCK):
             self.settle(name)
+
+    def begin(self) -> None:
+        byre = self._byre
         self.viewers = [Viewer(byre, CLOCK), Viewer(byre, CLOCK, "--watch", size=(70, 20))]
         self.viewers.append(Viewer(byre, "claude-terminal"))
         byre.until(CLOCK, viewers=2)
         byre.until("claude-terminal", viewers=1)
-
-    def begin(self) -> None:
         for name, step in [*((name, self._converse) for name in AGENTS), ("counter", self._count)]:
             self._threads.append(threading.Thread(target=self._repeat, args=(step, name), daemon=True))
             self._threads[-1].start()
