@@ -149,6 +149,7 @@ def test_work_is_checked_undone_served_offered_and_discarded(byre, world, model,
             button(page, "Session menu").click()
             dialog.get_by_text(command).click()
             expect(row(page, sign)).to_be_visible()
+        page.wait_for_url(f"**/{byre.show('task:shell')['id']}")  # The row comes before the page goes there.
         row(page, "task").first.click()
         button(page, "Session menu").click()
         button(dialog, "Discard its work").click()
