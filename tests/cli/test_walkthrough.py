@@ -9,8 +9,8 @@ import pytest
 from rig.accounts import second_account
 from rig.byre import eventually
 from rig.forge import ForgeServer
-from rig.model import Model
 from rig.sshd import Machine
+from rig.stagehand import Stagehand
 from rig.stand_ins import StandIn
 
 ROOT = Path(__file__).parents[2]
@@ -28,15 +28,9 @@ ATTACHES = re.compile(r"byre (claude|attach)\b")
 UNSETTLED = ("starting", "working")
 
 
-class Cast(Model):
-    def respond(self, api, request):
-        lines = [directive for prompt, directive in SCRIPT.items() if prompt in request.prompt.strip()[-60:]]
-        return super().respond(api, type(request)(**vars(request) | {"prompt": "\n".join([request.prompt, *lines])}))
-
-
 @pytest.fixture
 def model():
-    with Cast() as model:
+    with Stagehand(SCRIPT) as model:
         yield model
 
 

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from rig.browser import DESK, PHONE, button, chromium, paired, row, seated
 from rig.byre import Byre
-from rig.model import Model
+from rig.stagehand import Stagehand
 from rig.tmux import Tmux
 from rig.web import Web
 from rig.world import World
@@ -47,12 +47,6 @@ SCRIPT = {
     "Pick a colour for the banner": "@@ask",
     "List the source files": "@@run:ls -a",
 }
-
-
-class Stagehand(Model):
-    def respond(self, api, request):
-        lines = [directive for prompt, directive in SCRIPT.items() if prompt in request.prompt]
-        return super().respond(api, type(request)(**vars(request) | {"prompt": "\n".join([request.prompt, *lines])}))
 
 
 def stage(byre: Byre) -> None:
@@ -134,7 +128,7 @@ def photograph_dashboard(browser, byre: Byre, folder: Path) -> None:
 
 if __name__ == "__main__":
     with (
-        Stagehand() as model,
+        Stagehand(SCRIPT) as model,
         World(model) as world,
         Byre(world) as byre,
         chromium(shutil.which("chromium")) as browser,
